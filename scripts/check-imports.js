@@ -1,0 +1,43 @@
+// Checks that imports point down the layers, that the client half never reaches the server half, and
+// that code which the simulator runs gets its time, randomness and I/O passed in.
+import { readdirSync, readFileSync } from "node:fs";
+import { join, posix } from "node:path";
+
+const CLIENT_HALF = ["doctor", "curator", "client"];
+const SERVER_HALF = ["server", "api", "member", "storage", "state", "raft"];
+const LAYERS = ["cli", ...CLIENT_HALF, ...SERVER_HALF, "wire", "base"];
+const PURE = ["state", "raft"];
+const SIMULATED = ["member", "storage", ...PURE];
+
+const IMPORT = /(?:\bfrom|\bimport)\s*\(?\s*"([^"]+)"/g;
+const AMBIENT =
+  /\b(?:setTimeout|setInterval|setImmediate|Date\.now|new Date|performance\.now|Math\.random|systemClock|systemRandom)\b/;
+const IO_MODULE = /^node:(?!zlib$|buffer$)/;
+
+function* faultsIn(file, source) {
+  const layer = file.split("/")[0];
+  if (!LAYERS.includes(layer)) yield "is in no layer";
+  const code = source.replace(/\/\*[\s\S]*?\*\/|^\s*\/\/.*$/gm, "");
+  for (const [, specifier] of code.matchAll(IMPORT)) {
+    if (SIMULATED.includes(layer) && IO_MODULE.test(specifier))
+      yield `imports ${specifier}; have it passed in`;
+    if (!specifier.startsWith(".")) continue;
+    const target = posix.join(posix.dirname(file), specifier).split("/")[0];
+    if (LAYERS.indexOf(target) < LAYERS.indexOf(layer)) yield `imports ${specifier}, which is not below it`;
+    else if (CLIENT_HALF.includes(layer) && SERVER_HALF.includes(target)) {
+      yield `imports ${specifier}, from the server half`;
+    }
+  }
+  const ambient = SIMULATED.includes(layer) && AMBIENT.exec(code);
+  if (ambient) yield `uses ${ambient[0]}; have it passed in`;
+  if (PURE.includes(layer) && /\b(?:await|async|Promise)\b/.test(code)) yield "must be synchronous";
+}
+
+const root = process.argv[2] ?? "src";
+for (const name of readdirSync(root, { recursive: true })) {
+  if (!name.endsWith(".ts") || /\.(test|fixture)\.ts$/.test(name)) continue;
+  for (const fault of faultsIn(name.replaceAll("\\", "/"), readFileSync(join(root, name), "utf8"))) {
+    console.error(`${join(root, name)} ${fault}`);
+    process.exitCode = 1;
+  }
+}

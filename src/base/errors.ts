@@ -1,0 +1,14 @@
+/** The text of anything that was thrown. */
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+/** The system's code for a failure, such as `ENOSPC`. */
+export function codeOf(error: unknown): string | undefined {
+  return error instanceof Error && "code" in error && typeof error.code === "string" ? error.code : undefined;
+}
+
+/** A flag or option that cannot be used as given. The message names it and says what would work. */
+export class OptionError extends Error {
+  override readonly name = "OptionError";
+}

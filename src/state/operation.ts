@@ -1,0 +1,29 @@
+import type { Command } from "../wire/generated/command_pb.js";
+import type { DeleteRangeResponse, PutResponse, TxnResponse } from "../wire/generated/etcd_pb.js";
+
+/** One change to the replicated state. */
+export type Operation = Exclude<Command["operation"], { case: undefined }>;
+
+/** Every result carries the store's revision after the operation. */
+interface Applied {
+  readonly revision: bigint;
+}
+
+/** etcd's responses have a header with the revision alone, nested as etcd nests it; the API adds the ids. */
+export interface Results {
+  put: PutResponse;
+  deleteRange: DeleteRangeResponse;
+  txn: TxnResponse;
+  compact: Applied;
+  grantLease: Applied;
+  revokeLease: Applied;
+  /** The TTL of each lease in the request, in order, or 0 for one that is gone. */
+  renewLeases: Applied & { readonly ttlSeconds: readonly number[] };
+  /** The leases that really ended; a void verdict is left out. */
+  expireLeases: Applied & { readonly ids: readonly bigint[] };
+  /** The leases whose verdict still held. */
+  noteRemaining: Applied & { readonly ids: readonly bigint[] };
+  advertise: Applied;
+}
+
+export type Result = Results[Operation["case"]];

@@ -1,0 +1,22 @@
+import { defineConfig } from "vitest/config";
+
+// The time limits only catch a hang: a rule about time is tested on the simulated clock. CommonJS
+// packages must look here as they do in Node.
+const shared = { testTimeout: 60_000, hookTimeout: 60_000, deps: { interopDefault: false } };
+
+export default defineConfig({
+  test: {
+    maxWorkers: 3,
+    projects: [
+      {
+        test: {
+          ...shared,
+          name: "default",
+          include: ["{src,sim,test}/**/*.test.ts"],
+          exclude: ["test/interop/**"],
+        },
+      },
+      { test: { ...shared, name: "interop", include: ["test/interop/**/*.test.ts"] } },
+    ],
+  },
+});
