@@ -1,0 +1,37 @@
+// etcd's errors. Clients match on the texts, so they are part of the protocol.
+import { GrpcError, Status } from "./grpc.js";
+
+export const ETCD_ERRORS = {
+  emptyKey: [Status.INVALID_ARGUMENT, "etcdserver: key is not provided"],
+  keyNotFound: [Status.INVALID_ARGUMENT, "etcdserver: key not found"],
+  valueProvided: [Status.INVALID_ARGUMENT, "etcdserver: value is provided"],
+  leaseProvided: [Status.INVALID_ARGUMENT, "etcdserver: lease is provided"],
+  tooManyOperations: [Status.INVALID_ARGUMENT, "etcdserver: too many operations in txn request"],
+  duplicateKey: [Status.INVALID_ARGUMENT, "etcdserver: duplicate key given in txn request"],
+  invalidSort: [Status.INVALID_ARGUMENT, "etcdserver: invalid sort option"],
+  requestTooLarge: [Status.INVALID_ARGUMENT, "etcdserver: request is too large"],
+  compacted: [Status.OUT_OF_RANGE, "etcdserver: mvcc: required revision has been compacted"],
+  futureRevision: [Status.OUT_OF_RANGE, "etcdserver: mvcc: required revision is a future revision"],
+  leaseNotFound: [Status.NOT_FOUND, "etcdserver: requested lease not found"],
+  leaseExists: [Status.FAILED_PRECONDITION, "etcdserver: lease already exists"],
+  leaseTtlTooLarge: [Status.OUT_OF_RANGE, "etcdserver: too large lease TTL"],
+  notLeader: [Status.FAILED_PRECONDITION, "etcdserver: not leader"],
+  badTransferee: [Status.FAILED_PRECONDITION, "etcdserver: bad leader transferee"],
+  noSpace: [Status.RESOURCE_EXHAUSTED, "etcdserver: mvcc: database space exceeded"],
+
+  // A write that gets one of these was not carried out, so clients send it again.
+  noLeader: [Status.UNAVAILABLE, "etcdserver: no leader"],
+  tooManyRequests: [Status.RESOURCE_EXHAUSTED, "etcdserver: too many requests"],
+
+  // A write that gets one of these may still take effect.
+  timeout: [Status.UNAVAILABLE, "etcdserver: request timed out"],
+  leaderLost: [Status.UNAVAILABLE, "etcdserver: request timed out, possibly due to previous leader failure"],
+  stopped: [Status.UNAVAILABLE, "etcdserver: server stopped"],
+} as const;
+
+export type EtcdErrorName = keyof typeof ETCD_ERRORS;
+
+export function etcdError(name: EtcdErrorName): GrpcError {
+  const [status, text] = ETCD_ERRORS[name];
+  return new GrpcError(status, text);
+}
