@@ -1,0 +1,19 @@
+import type { RequestOp, TxnRequest } from "../wire/generated/etcd_pb.js";
+import type { Operation } from "./operation.js";
+
+/** Whether no branch, at any depth, writes. */
+export function isReadOnly(txn: TxnRequest): boolean {
+  return !includes(txn, "requestPut") && !includes(txn, "requestDeleteRange");
+}
+
+/** Whether it can add keys, values or leases. A full store must still take everything else. */
+export function mayGrow(operation: Operation): boolean {
+  if (operation.case === "txn") return includes(operation.value, "requestPut");
+  return operation.case === "put" || operation.case === "grantLease";
+}
+
+function includes(txn: TxnRequest, kind: RequestOp["request"]["case"]): boolean {
+  const matches = ({ request }: RequestOp): boolean =>
+    request.case === "requestTxn" ? includes(request.value, kind) : request.case === kind;
+  return txn.success.some(matches) || txn.failure.some(matches);
+}

@@ -1,0 +1,130 @@
+import { BTree } from "../base/btree.js";
+import { bisect } from "./bisect.js";
+import { ChangeLog } from "./change-log.js";
+import { bytesOf, type Entry, isDeletion } from "./entry.js";
+import type { KeyRange } from "./key-range.js";
+import { ascending } from "./text.js";
+
+/** As in etcd, where it shows: compacting to revision 0 succeeds once. */
+export const NEVER_COMPACTED = -1;
+
+/** About two milliseconds of work. */
+const SWEEP_CHANGES_MAX = 2048;
+/** A change's slots in the log. */
+const CHANGE_OVERHEAD_BYTES = 24;
+
+type Moment = Pick<Entry, "key" | "modRevision">;
+
+function byKeyThenRevision(a: Moment, b: Moment): number {
+  return ascending(a.key, b.key) || a.modRevision - b.modRevision;
+}
+
+/**
+ * Every change from the compact revision on, and what each change after it replaced.
+ *
+ * A compaction does not alter a History: it starts a successor, and only that one is written to and
+ * swept from then on. So whoever still holds the old one can finish reading it.
+ */
+export class History {
+  #revision: number;
+  #successor: History | undefined;
+  #log = new ChangeLog();
+  /** From a key's first change in a revision to the version that stood before that revision. */
+  #replaced = new BTree<Moment, Entry>(undefined, byKeyThenRevision);
+  /** Changes before this position are no longer in `#replaced`. */
+  #swept = 0;
+
+  constructor(
+    revision: number,
+    readonly compactRevision: number,
+  ) {
+    this.#revision = revision;
+  }
+
+  get revision(): number {
+    return this.#revision;
+  }
+
+  get successor(): History | undefined {
+    return this.#successor;
+  }
+
+  /** Positions before that of the compact revision may have been swept. */
+  get log(): Pick<ChangeLog, "at" | "end" | "positionOf"> {
+    return this.#log;
+  }
+
+  /** What compacting to the present revision would free. */
+  get bytes(): number {
+    return this.#log.bytesFrom(this.#compactedEnd);
+  }
+
+  /** The position of the first change after the compact revision. */
+  get #compactedEnd(): number {
+    return this.#log.positionOf(this.compactRevision + 1);
+  }
+
+  record(change: Entry, before: Entry | undefined): void {
+    // A change is charged for what only history keeps alive: the version it replaced, and a deletion.
+    const bytes = (before ? bytesOf(before) : 0) + (isDeletion(change) ? bytesOf(change) : 0);
+    this.#log.append(change, CHANGE_OVERHEAD_BYTES + bytes);
+    if (before && before.modRevision < change.modRevision) this.#replaced.set(change, before);
+    this.#revision = Math.max(this.#revision, change.modRevision);
+  }
+
+  /** The changed key as it was one revision earlier, unless it was absent or that revision is compacted. */
+  before(change: Entry): Entry | undefined {
+    return change.modRevision > this.compactRevision ? this.#replaced.get(change) : undefined;
+  }
+
+  /** As `before`, but only for a key's first change in a revision, so that no version is named twice. */
+  replacedBy(change: Entry): Entry | undefined {
+    return this.#replaced.getPairOrNextLower(change)?.[0] === change ? this.before(change) : undefined;
+  }
+
+  /** In key order, the versions that stood at the revision and have since been replaced or deleted. */
+  *replacedSince(range: KeyRange, revision: number): Generator<Entry, undefined> {
+    for (let key = range.start; ; ) {
+      const pair = this.#replaced.nextHigherPair({ key, modRevision: revision });
+      if (pair === undefined || pair[0].key >= range.end) return;
+      const [change, before] = pair;
+      if (change.modRevision <= revision) key = change.key;
+      else {
+        if (before.modRevision <= revision) yield before;
+        key = `${change.key}\0`;
+      }
+    }
+  }
+
+  /** The lowest revision to compact to that leaves at most so many bytes. */
+  revisionKeeping(bytes: number): number {
+    const start = this.#compactedEnd;
+    const kept = bisect(start, this.#log.end, (position) => this.#log.bytesFrom(position) <= bytes);
+    return kept === start ? this.compactRevision : this.#log.at(kept - 1).modRevision;
+  }
+
+  /** Returns the successor. */
+  compact(revision: number): History {
+    this.#successor = this.clone(revision);
+    return this.#successor;
+  }
+
+  /** Frees one slice of what is compacted, and says whether more is left. */
+  sweep(): boolean {
+    const compactedEnd = this.#compactedEnd;
+    const end = Math.min(compactedEnd, this.#swept + SWEEP_CHANGES_MAX);
+    for (; this.#swept < end; this.#swept++) this.#replaced.delete(this.#log.at(this.#swept));
+    // The changes of the compact revision itself stay, because a watch may start there.
+    this.#log.dropBefore(Math.min(end, this.#log.positionOf(this.compactRevision)));
+    return end < compactedEnd;
+  }
+
+  /** Afterwards only one of the two may be written to. */
+  clone(compactRevision = this.compactRevision): History {
+    const copy = new History(this.#revision, compactRevision);
+    copy.#log = this.#log.clone();
+    copy.#replaced = this.#replaced.clone();
+    copy.#swept = this.#swept;
+    return copy;
+  }
+}

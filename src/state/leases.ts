@@ -1,0 +1,90 @@
+import { BTree } from "../base/btree.js";
+import { mark } from "../base/coverage.js";
+import type { GrantLease, LeaseVerdict } from "../wire/generated/command_pb.js";
+import { Refusal } from "./refusal.js";
+import { ascending } from "./text.js";
+
+/** Never changed: a renewal or a note makes a new one. */
+export interface Lease {
+  readonly id: bigint;
+  readonly ttlSeconds: number;
+  /** The log index of its grant or last renewal. */
+  readonly renewedIndex: number;
+  /** What the last NoteRemaining since that renewal said, or 0. */
+  readonly remainingMs: number;
+}
+
+/** The object, its id and its place in the tree. */
+const LEASE_BYTES = 128;
+
+/** Rounding a huge value up would take it out of 64 bits, and then no snapshot could be encoded. */
+function toSafeNumber(value: bigint): number {
+  return Math.min(Number(value), Number.MAX_SAFE_INTEGER);
+}
+
+/** The leases that exist. Which keys they hold is known to the keyspace, and what time it is to the member. */
+export class Leases {
+  readonly #byId = new BTree<bigint, Lease>(undefined, ascending);
+
+  get bytes(): number {
+    return this.#byId.size * LEASE_BYTES;
+  }
+
+  get(id: bigint): Lease | undefined {
+    return this.#byId.get(id);
+  }
+
+  require(id: bigint): Lease {
+    const lease = this.get(id);
+    if (lease === undefined) throw new Refusal("lease-not-found");
+    return lease;
+  }
+
+  /** In order of id, safe from later changes. */
+  freeze(): Iterable<Lease> {
+    const frozen = this.#byId.clone();
+    return { [Symbol.iterator]: () => frozen.values() };
+  }
+
+  set(lease: Lease): void {
+    this.#byId.set(lease.id, lease);
+  }
+
+  delete(id: bigint): void {
+    this.#byId.delete(id);
+  }
+
+  grant({ id, ttlSeconds }: GrantLease, index: number): void {
+    // On a key, 0 means no lease.
+    if (id === 0n) throw new Refusal("lease-not-found");
+    if (this.#byId.has(id)) throw new Refusal("lease-exists");
+    this.set({ id, ttlSeconds: toSafeNumber(ttlSeconds), renewedIndex: index, remainingMs: 0 });
+  }
+
+  /** Returns the TTL, or 0 if the lease is gone. */
+  renew(id: bigint, index: number): number {
+    const lease = this.get(id);
+    if (lease === undefined) return 0;
+    this.set({ id: lease.id, ttlSeconds: lease.ttlSeconds, renewedIndex: index, remainingMs: 0 });
+    return lease.ttlSeconds;
+  }
+
+  /** Acts on each verdict that is not void, and returns the ids of those. */
+  uphold(verdicts: readonly LeaseVerdict[], act: (lease: Lease, verdict: LeaseVerdict) => void): bigint[] {
+    const ids: bigint[] = [];
+    for (const verdict of verdicts) {
+      const lease = this.get(verdict.id);
+      if (lease && BigInt(lease.renewedIndex) === verdict.renewedIndex) {
+        act(lease, verdict);
+        ids.push(lease.id);
+      } else mark("state: a lease verdict was void");
+    }
+    return ids;
+  }
+
+  noteRemaining(verdicts: readonly LeaseVerdict[]): bigint[] {
+    return this.uphold(verdicts, ({ id, ttlSeconds, renewedIndex }, verdict) => {
+      this.set({ id, ttlSeconds, renewedIndex, remainingMs: toSafeNumber(verdict.remainingMs) });
+    });
+  }
+}

@@ -1,0 +1,118 @@
+import { fromBinary } from "@bufbuild/protobuf";
+import { messageOf } from "../base/errors.js";
+import type { KeyValue } from "../wire/generated/mvcc_pb.js";
+import {
+  type StateChunk,
+  StateChunkSchema,
+  type StateLease,
+  type StateRevisions,
+} from "../wire/generated/snapshot_pb.js";
+import type { Entry } from "./entry.js";
+import { History, NEVER_COMPACTED } from "./history.js";
+import { Keyspace } from "./keyspace.js";
+import { Leases } from "./leases.js";
+import { State } from "./state.js";
+import { toText } from "./text.js";
+
+/** The chunks are not a state that this version can load. */
+export class MalformedSnapshotError extends Error {
+  override readonly name = "MalformedSnapshotError";
+
+  constructor(sequence: number, fault: string) {
+    super(
+      `chunk ${sequence} of the snapshot ${fault}; it is damaged or from a newer Tenure, so use another copy or upgrade`,
+    );
+  }
+}
+
+/** Rebuilds a State from the chunks of `State.snapshot`, in order. After an error it is of no further use. */
+export class StateLoader {
+  #keys = new Keyspace();
+  readonly #leases = new Leases();
+  readonly #clientUrls = new Map<bigint, readonly string[]>();
+  #sequence = 0;
+  #ended = false;
+  /** No later change may have a lower revision. */
+  #changeRevision = 1;
+
+  add(bytes: Uint8Array): void {
+    const chunk = this.#decode(bytes);
+    this.#check(!this.#ended, "follows the last one");
+    this.#check(chunk.sequence === this.#sequence, `is numbered ${chunk.sequence}`);
+    this.#check(!chunk.$unknown?.length, "has unknown fields");
+    this.#check((chunk.revisions !== undefined) === (this.#sequence === 0), "misplaces the revisions");
+    if (chunk.revisions) this.#begin(chunk.revisions);
+    for (const { member, clientUrls } of chunk.members) this.#clientUrls.set(member, clientUrls);
+    for (const lease of chunk.leases) this.#addLease(lease);
+    for (const key of chunk.keys) this.#addKey(key);
+    for (const change of chunk.changes) this.#addChange(change);
+    this.#ended = chunk.last;
+    this.#sequence++;
+  }
+
+  /** With no chunks, the state is empty. */
+  finish(): State {
+    this.#check(this.#ended || this.#sequence === 0, "is missing");
+    return new State(this.#keys, this.#leases, this.#clientUrls);
+  }
+
+  #decode(bytes: Uint8Array): StateChunk {
+    try {
+      return fromBinary(StateChunkSchema, bytes);
+    } catch (error) {
+      throw new MalformedSnapshotError(this.#sequence, `cannot be decoded (${messageOf(error)})`);
+    }
+  }
+
+  #begin(revisions: StateRevisions): void {
+    const revision = this.#number(revisions.revision, 1);
+    const compactRevision = this.#number(revisions.compactRevision, NEVER_COMPACTED, revision);
+    this.#keys = new Keyspace(new History(revision, compactRevision));
+    this.#changeRevision = Math.max(1, compactRevision);
+  }
+
+  #addLease(lease: StateLease): void {
+    this.#check(lease.id !== 0n && !this.#leases.get(lease.id), "has a lease whose id is 0 or repeated");
+    this.#leases.set({
+      id: lease.id,
+      ttlSeconds: this.#number(lease.ttlSeconds, -Infinity),
+      renewedIndex: this.#number(lease.renewedIndex, 0),
+      remainingMs: this.#number(lease.remainingMs, 0),
+    });
+  }
+
+  #addKey(record: KeyValue): void {
+    const key = toText(record.key);
+    this.#check(record.version > 0n && !this.#keys.get(key), "has a key that is deleted or repeated");
+    this.#keys.insert(this.#entryOf(key, record, 1, this.#keys.history.compactRevision - 1));
+  }
+
+  /** Replaying a change rebuilds the same history, and the same byte counts, as making it did. */
+  #addChange(record: KeyValue): void {
+    const key = toText(record.key);
+    const before = this.#keys.get(key);
+    const change = this.#entryOf(before?.key ?? key, record, this.#changeRevision, this.#keys.revision);
+    this.#changeRevision = change.modRevision;
+    this.#keys.write(change, before);
+  }
+
+  #entryOf(key: string, record: KeyValue, minRevision: number, maxRevision: number): Entry {
+    return {
+      key,
+      value: toText(record.value),
+      createRevision: this.#number(record.createRevision, 0, maxRevision),
+      modRevision: this.#number(record.modRevision, minRevision, maxRevision),
+      version: this.#number(record.version, 0),
+      lease: record.lease === 0n ? 0n : (this.#leases.get(record.lease)?.id ?? record.lease),
+    };
+  }
+
+  #number(value: bigint, min: number, max = Number.MAX_SAFE_INTEGER): number {
+    if (min <= value && value <= max) return Number(value);
+    throw new MalformedSnapshotError(this.#sequence, `has ${value} where ${min} to ${max} is possible`);
+  }
+
+  #check(condition: boolean, fault: string): void {
+    if (!condition) throw new MalformedSnapshotError(this.#sequence, fault);
+  }
+}

@@ -1,0 +1,80 @@
+import { create, toBinary } from "@bufbuild/protobuf";
+import { AdvertiseSchema } from "../wire/generated/command_pb.js";
+import {
+  type StateChunk,
+  StateChunkSchema,
+  StateLeaseSchema,
+  StateRevisionsSchema,
+} from "../wire/generated/snapshot_pb.js";
+import { type Entry, toKeyValue } from "./entry.js";
+import type { History } from "./history.js";
+import type { Lease } from "./leases.js";
+import { ascending } from "./text.js";
+
+export interface FrozenState {
+  readonly live: Iterable<Entry>;
+  readonly history: History;
+  readonly leases: Iterable<Lease>;
+  readonly clientUrls: ReadonlyMap<bigint, readonly string[]>;
+}
+
+// These decide where chunks end, so they are part of what makes two members' snapshots equal.
+const CHUNK_BYTES = 256 * 1024;
+/** More than a record's numbers take, so that a chunk of tiny records is still quick to encode. */
+const RECORD_BYTES = 64;
+/** Passing over a key adds nothing to the chunk, but takes time, which must be bounded too. */
+const SKIP_BYTES = 4;
+
+export function* encodeSnapshot(state: FrozenState): Generator<Uint8Array> {
+  const chunk = create(StateChunkSchema);
+  let bytes = 0;
+  for (const added of fill(chunk, state)) {
+    bytes += added;
+    if (bytes < CHUNK_BYTES) continue;
+    yield toBinary(StateChunkSchema, chunk);
+    bytes = 0;
+    chunk.sequence++;
+    chunk.revisions = undefined;
+    for (const records of [chunk.members, chunk.leases, chunk.keys, chunk.changes]) records.length = 0;
+  }
+  chunk.last = true;
+  yield toBinary(StateChunkSchema, chunk);
+}
+
+/** Adds the state to the chunk one record at a time, and yields the size of each. */
+function* fill(chunk: StateChunk, state: FrozenState): Generator<number> {
+  chunk.revisions = create(StateRevisionsSchema, {
+    revision: BigInt(state.history.revision),
+    compactRevision: BigInt(state.history.compactRevision),
+  });
+  for (const [member, urls] of [...state.clientUrls].sort(([a], [b]) => ascending(a, b))) {
+    chunk.members.push(create(AdvertiseSchema, { member, clientUrls: [...urls] }));
+    yield RECORD_BYTES + urls.join().length;
+  }
+  for (const { id, ttlSeconds, renewedIndex, remainingMs } of state.leases) {
+    chunk.leases.push({
+      $typeName: StateLeaseSchema.typeName,
+      id,
+      ttlSeconds: BigInt(ttlSeconds),
+      renewedIndex: BigInt(renewedIndex),
+      remainingMs: BigInt(remainingMs),
+    });
+    yield RECORD_BYTES;
+  }
+  yield* fillKeys(chunk, state);
+}
+
+function* fillKeys(chunk: StateChunk, { live, history }: FrozenState): Generator<number> {
+  const { log, compactRevision } = history;
+  const add = (field: "keys" | "changes", entry: Entry): number => {
+    chunk[field].push(toKeyValue(entry));
+    return RECORD_BYTES + entry.key.length + entry.value.length;
+  };
+  for (const entry of live) yield entry.modRevision < compactRevision ? add("keys", entry) : SKIP_BYTES;
+  for (let position = log.positionOf(compactRevision); position < log.end; position++) {
+    const change = log.at(position);
+    const before = history.replacedBy(change);
+    if (before && before.modRevision < compactRevision) yield add("keys", before);
+    yield add("changes", change);
+  }
+}

@@ -1,0 +1,149 @@
+import { assert, present, unreachable } from "../base/assert.js";
+import type { RangeRequest, RangeResponse, TxnRequest, TxnResponse } from "../wire/generated/etcd_pb.js";
+import { isReadOnly } from "./classify.js";
+import type { History } from "./history.js";
+import { Keyspace } from "./keyspace.js";
+import { type Lease, Leases } from "./leases.js";
+import type { Operation, Result } from "./operation.js";
+import { readRange } from "./range.js";
+import { encodeSnapshot } from "./snapshot.js";
+import { toBytes } from "./text.js";
+import { runTxn } from "./txn.js";
+import { deleteRange, put } from "./write.js";
+
+export type { Lease };
+
+/** The replicated state machine. What it shows depends on nothing but the entries applied to it. */
+export class State {
+  readonly #keys: Keyspace;
+  readonly #leases: Leases;
+  readonly #clientUrls: Map<bigint, readonly string[]>;
+
+  /** Empty, at revision 1. Only the loader passes arguments. */
+  constructor(
+    keys = new Keyspace(),
+    leases = new Leases(),
+    clientUrls = new Map<bigint, readonly string[]>(),
+  ) {
+    this.#keys = keys;
+    this.#leases = leases;
+    this.#clientUrls = clientUrls;
+  }
+
+  get revision(): bigint {
+    return BigInt(this.#keys.revision);
+  }
+
+  /** 0 until the first compaction. */
+  get compactRevision(): bigint {
+    return BigInt(Math.max(0, this.history.compactRevision));
+  }
+
+  /** For watches to read. */
+  get history(): History {
+    return this.#keys.history;
+  }
+
+  /** An estimate of the memory that the present keys and leases take. */
+  get liveBytes(): number {
+    return this.#keys.liveBytes + this.#leases.bytes;
+  }
+
+  /** An estimate of the memory that compacting to the present revision would free. */
+  get historyBytes(): number {
+    return this.history.bytes;
+  }
+
+  /** Applies the log entry at `index`, or throws a Refusal having changed nothing. */
+  apply(index: number, { case: kind, value }: Operation): Result {
+    const [keys, leases] = [this.#keys, this.#leases];
+    switch (kind) {
+      case "put":
+        return put(keys, leases, value, keys.revision + 1);
+      case "deleteRange":
+        return deleteRange(keys, value, keys.revision + 1);
+      case "txn":
+        return runTxn(keys, leases, value);
+      case "compact":
+        keys.compact(Number(value.revision));
+        break;
+      case "grantLease":
+        leases.grant(value, index);
+        break;
+      case "revokeLease":
+        this.#endLease(leases.require(value.id));
+        break;
+      case "renewLeases":
+        return { ttlSeconds: value.ids.map((id) => leases.renew(id, index)), revision: this.revision };
+      case "expireLeases":
+        return {
+          ids: leases.uphold(value.leases, (lease) => this.#endLease(lease)),
+          revision: this.revision,
+        };
+      case "noteRemaining":
+        return { ids: leases.noteRemaining(value.leases), revision: this.revision };
+      case "advertise":
+        this.#clientUrls.set(value.member, [...value.clientUrls]);
+        break;
+      default:
+        unreachable(kind);
+    }
+    return { revision: this.revision };
+  }
+
+  /** May throw a Refusal. */
+  range(request: RangeRequest): RangeResponse {
+    return readRange(this.#keys, request);
+  }
+
+  /** Runs a transaction that `isReadOnly`. May throw a Refusal. */
+  readTxn(request: TxnRequest): TxnResponse {
+    assert(isReadOnly(request), "a transaction that writes goes through the log");
+    return runTxn(this.#keys, this.#leases, request);
+  }
+
+  lease(id: bigint): Lease | undefined {
+    return this.#leases.get(id);
+  }
+
+  /** In order of id, as they are now. Entries may be applied while the caller iterates. */
+  leases(): Iterable<Lease> {
+    return this.#leases.freeze();
+  }
+
+  /** In key order. */
+  leaseKeys(id: bigint): Uint8Array[] {
+    return this.#keys.keysOf(id).map(toBytes);
+  }
+
+  clientUrls(member: bigint): readonly string[] {
+    return this.#clientUrls.get(member) ?? [];
+  }
+
+  /** The lowest revision to compact to that leaves at most so much history; `compactRevision` if that does. */
+  revisionKeeping(historyBytes: number): bigint {
+    return BigInt(Math.max(0, this.history.revisionKeeping(historyBytes)));
+  }
+
+  /** Frees one bounded slice of compacted history, and says whether more is left. */
+  sweep(): boolean {
+    return this.history.sweep();
+  }
+
+  /** Freezes the state now, and encodes each chunk when it is asked for. Dropping the iterator frees it. */
+  snapshot(): IterableIterator<Uint8Array> {
+    return encodeSnapshot({
+      ...this.#keys.freeze(),
+      leases: this.#leases.freeze(),
+      clientUrls: new Map(this.#clientUrls),
+    });
+  }
+
+  #endLease({ id }: Lease): void {
+    const revision = this.#keys.revision + 1;
+    for (const key of this.#keys.keysOf(id)) {
+      this.#keys.remove(present(this.#keys.get(key), "a lease's key exists"), revision);
+    }
+    this.#leases.delete(id);
+  }
+}

@@ -1,0 +1,20 @@
+import { Buffer } from "node:buffer";
+
+/**
+ * Bytes as a latin1 string, one character each. It is immutable, sorts as the bytes do, costs far less
+ * than a Uint8Array, and keeps no request's buffer alive.
+ */
+export type Text = string;
+
+export function toText(bytes: Uint8Array): Text {
+  if (bytes.length === 0) return "";
+  return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString("latin1");
+}
+
+export function toBytes(text: Text): Uint8Array {
+  return Buffer.from(text, "latin1");
+}
+
+export function ascending<T extends Text | number | bigint>(a: T, b: T): number {
+  return a < b ? -1 : a > b ? 1 : 0;
+}
