@@ -1,0 +1,55 @@
+import { codeOf, messageOf } from "../base/errors.js";
+
+export type StorageErrorKind =
+  /** No space or quota is left. */
+  | "full"
+  /** The system failed or refused an operation. */
+  | "io"
+  /** Something that was durable is missing or has changed. */
+  | "damaged"
+  /** A later release wrote the directory. */
+  | "newer-format"
+  /** Another member is using the directory. */
+  | "locked"
+  /** The path holds something other than Tenure's data. */
+  | "foreign"
+  /** The storage was closed, or the snapshot was ended, before the call. */
+  | "closed";
+
+/** The message gives the path, the cause and the next step. */
+export class StorageError extends Error {
+  override readonly name = "StorageError";
+  readonly kind: StorageErrorKind;
+
+  constructor(kind: StorageErrorKind, message: string, options?: ErrorOptions) {
+    super(message, options);
+    this.kind = kind;
+  }
+}
+
+/** `fault` goes on from the file's path, as in "is missing". */
+export function damaged(directory: string, name: string, fault: string): StorageError {
+  return new StorageError(
+    "damaged",
+    `the data directory is damaged: ${directory}/${name} ${fault}. Nothing was changed. Check the disk, ` +
+      "and do not delete single files: restore the whole directory, or replace this member " +
+      "(see docs/storage.md)",
+  );
+}
+
+const NEXT_STEPS: Readonly<Record<string, string>> = {
+  ENOSPC: "The disk is full: free some space or enlarge the volume",
+  EDQUOT: "The disk quota is used up: free some space or raise the quota",
+  EACCES: "Let this user read and write the directory and its files, or choose another --data-dir",
+  EPERM: "Let this user read and write the directory and its files, or choose another --data-dir",
+  EROFS: "Mount the volume for writing, or choose another --data-dir",
+  EMFILE: "Raise the limit on open files (ulimit -n)",
+};
+
+/** Explains a failed system call. `action` goes on from "could not". */
+export function diskFailure(action: string, cause: unknown): StorageError {
+  const code = codeOf(cause) ?? "";
+  const nextStep = NEXT_STEPS[code] ?? "Check the disk and the kernel's log, then start the member again";
+  const kind = code === "ENOSPC" || code === "EDQUOT" ? "full" : "io";
+  return new StorageError(kind, `could not ${action}: ${messageOf(cause)}. ${nextStep}`, { cause });
+}

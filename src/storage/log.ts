@@ -1,0 +1,97 @@
+import { present } from "../base/assert.js";
+import { type Random, randomId } from "../base/random.js";
+import type { Write } from "../raft/durable.js";
+import type { Directory } from "./directory.js";
+import type { DiskFile } from "./disk.js";
+import { segmentName } from "./names.js";
+import { type Batch, encodeRecord } from "./record.js";
+import type { Replay } from "./replay.js";
+import { Segment } from "./segment.js";
+import { Terms } from "./terms.js";
+
+export interface LogOptions {
+  readonly directory: Directory;
+  readonly random: Random;
+  readonly segmentBytes: number;
+}
+
+/** Appends to the log. All that it shows is durable, so a manifest may be made from it at any moment. */
+export class Log {
+  readonly #options: LogOptions;
+  #segments: Segment[];
+  #terms: Terms;
+  #file: DiskFile | undefined;
+  #commitIndex: number;
+  #appendedBytes: number;
+
+  /** Goes on in a new segment, which counts once a manifest lists it. Old ones are never written again. */
+  static async start(options: LogOptions, replay: Replay): Promise<Log> {
+    const log = new Log(options, replay);
+    await log.#startSegment(replay.opening);
+    return log;
+  }
+
+  private constructor(options: LogOptions, replay: Replay) {
+    this.#options = options;
+    this.#segments = replay.segments;
+    this.#terms = new Terms(replay.base);
+    this.#terms.replace(replay.entries);
+    this.#commitIndex = replay.commitIndex;
+    this.#appendedBytes = replay.bytesAfterBase;
+  }
+
+  get segments(): readonly Segment[] {
+    return this.#segments;
+  }
+
+  get commitIndex(): number {
+    return this.#commitIndex;
+  }
+
+  /** Only grows. It starts from what recovery found after the snapshot. */
+  get appendedBytes(): number {
+    return this.#appendedBytes;
+  }
+
+  /** Resolves to true if it began a segment. Then the write counts only once a manifest lists that. */
+  async append({ restartAfter, entries, commitIndex }: Write): Promise<boolean> {
+    if (restartAfter !== undefined) this.#terms = new Terms(restartAfter);
+    const previous = this.#terms.replace(entries);
+    const batch = { previous, entries, commitIndex: Math.min(commitIndex, this.#terms.lastIndex) };
+    const segment = present(this.#segments.at(-1), "the log has a segment");
+    const changes = entries.length > 0 || restartAfter !== undefined;
+    const rolls = changes && segment.bytes >= this.#options.segmentBytes;
+    if (changes) {
+      const bytes = await (rolls ? this.#startSegment(batch) : this.#extend(segment, batch));
+      this.#appendedBytes += bytes;
+    }
+    this.#commitIndex = Math.max(this.#commitIndex, batch.commitIndex);
+    return rolls;
+  }
+
+  /** To be called once a manifest with this snapshot and without these segments is durable. */
+  forget(segments: readonly Segment[], snapshotIndex: number): void {
+    this.#segments = this.#segments.filter((segment) => !segments.includes(segment));
+    this.#terms.forgetBefore(snapshotIndex);
+  }
+
+  async #extend(segment: Segment, batch: Batch): Promise<number> {
+    const file = present(this.#file, "the last segment is open");
+    const record = encodeRecord(batch, segment.salt, segment.bytes);
+    await file.write(segment.bytes, record);
+    await file.sync();
+    segment.add(batch, record.length);
+    return record.length;
+  }
+
+  async #startSegment(batch: Batch): Promise<number> {
+    const { directory, random } = this.#options;
+    const segment = new Segment((this.#segments.at(-1)?.sequence ?? 0) + 1, randomId(random));
+    await this.#file?.close();
+    this.#file = await directory.create(segmentName(segment.sequence));
+    const bytes = await this.#extend(segment, batch);
+    await directory.sync();
+    this.#segments.push(segment);
+    return bytes;
+  }
+}

@@ -1,0 +1,94 @@
+import { present } from "../base/assert.js";
+import { mark } from "../base/coverage.js";
+import type { SnapshotListing } from "../wire/generated/storage_pb.js";
+import type { Directory } from "./directory.js";
+import type { DiskFile } from "./disk.js";
+import { StorageError } from "./errors.js";
+import { Serial } from "./serial.js";
+import { SnapshotFile, type SnapshotHeader } from "./snapshot-file.js";
+
+/** Calls take effect in order. After a failure the file is gone, and `write` and `commit` reject. */
+export interface SnapshotWriter {
+  /** The chunk must not change until this settles. Recovery hands back the same chunks. */
+  write(chunk: Uint8Array): Promise<void>;
+  /** Resolves once this snapshot, or one with at least its index, is durable. */
+  commit(): Promise<void>;
+  /** Harmless at any time, and never rejects. */
+  abort(): Promise<void>;
+}
+
+export interface SnapshotOwner {
+  /** Takes over the finished, synced file. */
+  install(temporary: string, listing: SnapshotListing): Promise<void>;
+  ended(): void;
+}
+
+/** A snapshot on its way to disk, under a temporary name. */
+export class PendingSnapshot implements SnapshotWriter {
+  readonly #directory: Directory;
+  readonly #owner: SnapshotOwner;
+  readonly #name: string;
+  readonly #steps = new Serial();
+  #file: DiskFile | undefined;
+  #frames: SnapshotFile | undefined;
+  /** Once it has ended, what later calls reject with. */
+  #refusal: unknown;
+
+  constructor(directory: Directory, owner: SnapshotOwner) {
+    this.#directory = directory;
+    this.#owner = owner;
+    this.#name = directory.temporaryName();
+  }
+
+  begin(header: SnapshotHeader): Promise<void> {
+    return this.#step(async () => {
+      this.#file = await this.#directory.create(this.#name);
+      this.#frames = await SnapshotFile.start(this.#file, header);
+    });
+  }
+
+  write(chunk: Uint8Array): Promise<void> {
+    return this.#step(() => present(this.#frames, "the snapshot has begun").append(chunk));
+  }
+
+  commit(): Promise<void> {
+    return this.#step(async () => {
+      const listing = await present(this.#frames, "the snapshot has begun").finish();
+      await this.#owner.install(this.#name, listing);
+      await this.#end(this.#closed("committed"));
+    });
+  }
+
+  abort(): Promise<void> {
+    return this.#steps.run(() => this.#end(this.#closed("aborted")));
+  }
+
+  #step(task: () => Promise<void>): Promise<void> {
+    return this.#steps.run(async () => {
+      if (this.#refusal !== undefined) throw this.#refusal;
+      try {
+        await task();
+      } catch (error) {
+        mark("storage: a snapshot failed");
+        await this.#end(error);
+        throw error;
+      }
+    });
+  }
+
+  async #end(refusal: unknown): Promise<void> {
+    if (this.#refusal !== undefined) return;
+    this.#refusal = refusal;
+    await this.#file?.close();
+    // An installed snapshot has given up this name.
+    await this.#directory.discard(this.#name);
+    this.#owner.ended();
+  }
+
+  #closed(how: string): StorageError {
+    return new StorageError(
+      "closed",
+      `the snapshot ${this.#directory.path}/${this.#name} was already ${how}`,
+    );
+  }
+}

@@ -1,0 +1,202 @@
+import { assert } from "../base/assert.js";
+import type { Clock, Timer } from "../base/clock.js";
+import { mark } from "../base/coverage.js";
+import { messageOf } from "../base/errors.js";
+import type { Logger } from "../base/logger.js";
+import type { Random } from "../base/random.js";
+import type { Entry, Vote, Write } from "../raft/durable.js";
+import { Catalog } from "./catalog.js";
+import { Directory } from "./directory.js";
+import type { Disk } from "./disk.js";
+import { StorageError } from "./errors.js";
+import { Log } from "./log.js";
+import { examine, tidy } from "./recovery.js";
+import type { SnapshotHeader } from "./snapshot-file.js";
+import { PendingSnapshot, type SnapshotWriter } from "./snapshot-writer.js";
+import { VoteFile } from "./vote-file.js";
+
+export type { SnapshotHeader, SnapshotWriter };
+
+const SEGMENT_BYTES = 32 * 2 ** 20;
+/** How long after a write the manifest vouches for it. Until then, damage to it can pass for a tear. */
+export const SEAL_DELAY_MS = 500;
+
+export interface StorageOptions {
+  readonly disk: Disk;
+  readonly clock: Clock;
+  readonly random: Random;
+  readonly logger: Logger;
+  /** Gets the snapshot's chunks in order. If `open` then rejects, whatever was built from them is void. */
+  onSnapshotChunk(chunk: Uint8Array): void;
+  /** A segment takes no more writes once it has this size. */
+  readonly segmentBytes?: number;
+}
+
+export interface Recovered {
+  readonly identity: Uint8Array | undefined;
+  readonly vote: Vote;
+  readonly snapshot: SnapshotHeader | undefined;
+  /** All after the snapshot. */
+  readonly entries: Entry[];
+  /** A hint: from the snapshot's index to the last entry's, and covering only committed entries. */
+  readonly commitIndex: number;
+}
+
+/**
+ * A member's durable state: identity, vote, log and snapshot. A failed sync, or a failed write of the log
+ * or the vote, is final: every later call rejects with that error, except `close` and a snapshot's `abort`.
+ */
+export class Storage {
+  readonly #clock: Clock;
+  readonly #logger: Logger;
+  readonly #directory: Directory;
+  readonly #log: Log;
+  readonly #votes: VoteFile;
+  readonly #catalog: Catalog;
+  readonly #snapshots = new Set<PendingSnapshot>();
+  /** The log's `appendedBytes` when the installed snapshot was begun. */
+  #snapshotMarkBytes = 0;
+  #writing: Promise<void> | undefined;
+  #sealTimer: Timer | undefined;
+  #closing: Promise<void> | undefined;
+
+  /** All that it returns is durable. It changes nothing in a directory that it refuses. */
+  static async open(options: StorageOptions): Promise<{ storage: Storage; recovered: Recovered }> {
+    const { disk, random, logger, segmentBytes = SEGMENT_BYTES } = options;
+    const directory = new Directory(disk, random, logger);
+    try {
+      const findings = await examine(directory, (chunk) => options.onSnapshotChunk(chunk));
+      const { manifest, vote, snapshot, replay } = findings;
+      if (replay.torn !== undefined) {
+        mark("storage: dropped a torn tail");
+        logger.warn(replay.torn, "dropped the end of the log: a write that a crash left unfinished");
+      }
+      await tidy(directory, findings);
+      const votes = await VoteFile.start(directory, vote);
+      // This syncs the directory, for the vote file too.
+      const log = await Log.start({ directory, random, segmentBytes }, replay);
+      const catalog = new Catalog(directory, log, votes, manifest);
+      await catalog.seal();
+      await catalog.removed();
+      const { entries, commitIndex } = replay;
+      return {
+        storage: new Storage(options, directory, log, votes, catalog),
+        recovered: { identity: manifest.identity, vote: vote.vote, snapshot, entries, commitIndex },
+      };
+    } catch (error) {
+      await directory.closeFiles();
+      throw error;
+    }
+  }
+
+  private constructor(
+    options: StorageOptions,
+    directory: Directory,
+    log: Log,
+    votes: VoteFile,
+    catalog: Catalog,
+  ) {
+    this.#clock = options.clock;
+    this.#logger = options.logger;
+    this.#directory = directory;
+    this.#log = log;
+    this.#votes = votes;
+    this.#catalog = catalog;
+  }
+
+  /** The size of the installed snapshot's file, or 0. */
+  get snapshotBytes(): number {
+    return this.#catalog.snapshotBytes;
+  }
+
+  /** How much the log has grown since the installed snapshot was begun. */
+  get logBytesSinceSnapshot(): number {
+    return this.#log.appendedBytes - this.#snapshotMarkBytes;
+  }
+
+  /** Replaces the identity, atomically. */
+  async saveIdentity(bytes: Uint8Array): Promise<void> {
+    this.#throwIfEnded();
+    await this.#catalog.saveIdentity(new Uint8Array(bytes));
+  }
+
+  /** Resolves when it is durable. One at a time. A commit index alone costs no I/O now. */
+  async write(write: Write): Promise<void> {
+    this.#throwIfEnded();
+    assert(this.#writing === undefined, "one write is in flight at most");
+    this.#writing = this.#write(write);
+    try {
+      await this.#writing;
+    } catch (error) {
+      this.#directory.fail(error);
+      throw error;
+    } finally {
+      this.#writing = undefined;
+    }
+  }
+
+  /** Several may be open beside `write`. The one with the highest index wins, in whatever order they commit. */
+  async beginSnapshot(header: SnapshotHeader): Promise<SnapshotWriter> {
+    this.#throwIfEnded();
+    const markBytes = this.#log.appendedBytes;
+    const snapshot: PendingSnapshot = new PendingSnapshot(this.#directory, {
+      install: async (temporary, listing) => {
+        if (await this.#catalog.installSnapshot(temporary, listing)) this.#snapshotMarkBytes = markBytes;
+        await this.#catalog.removed();
+      },
+      ended: () => this.#snapshots.delete(snapshot),
+    });
+    this.#snapshots.add(snapshot);
+    await snapshot.begin(header);
+    return snapshot;
+  }
+
+  /** Waits for what is in flight, aborts open snapshots and seals the log. It leaves the Disk open. */
+  close(): Promise<void> {
+    this.#closing ??= this.#close();
+    return this.#closing;
+  }
+
+  async #write(write: Write): Promise<void> {
+    assert((write.restartAfter?.index ?? 0) <= this.#catalog.snapshotIndex, "the log restarts at a snapshot");
+    if (write.vote !== undefined) await this.#votes.write(write.vote);
+    if (await this.#log.append(write)) await this.#catalog.seal();
+    if (this.#closing !== undefined) return;
+    this.#sealTimer ??= this.#clock.after(SEAL_DELAY_MS, () => void this.#sealLater());
+  }
+
+  async #sealLater(): Promise<void> {
+    this.#sealTimer = undefined;
+    if (this.#directory.failed) return;
+    await this.#seal().catch((error) => {
+      this.#logger.error({ cause: messageOf(error) }, "the disk failed, and nothing more will be stored");
+    });
+  }
+
+  /** A seal only sharpens recovery's judgement, so it rejects only if the failure is final. */
+  async #seal(): Promise<void> {
+    try {
+      await this.#catalog.seal();
+    } catch (error) {
+      this.#directory.throwIfFailed();
+      mark("storage: a seal was skipped");
+      this.#logger.warn({ cause: messageOf(error) }, "could not seal the log; no write is lost");
+    }
+  }
+
+  async #close(): Promise<void> {
+    this.#sealTimer?.cancel();
+    await Promise.allSettled([this.#writing, ...[...this.#snapshots].map((snapshot) => snapshot.abort())]);
+    try {
+      if (!this.#directory.failed) await this.#seal();
+    } finally {
+      await this.#catalog.drained();
+      await this.#directory.closeFiles();
+    }
+  }
+
+  #throwIfEnded(): void {
+    this.#directory.throwIfFailed();
+    if (this.#closing !== undefined) throw new StorageError("closed", `${this.#directory.path} is closed`);
+  }
+}
