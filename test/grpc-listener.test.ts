@@ -277,7 +277,7 @@ describe("bounds", () => {
 
 describe("close", () => {
   test("ends streams, lets a unary call finish, and does not wait for idle connections", async () => {
-    let finish;
+    let finish: () => void;
     const slow = unary((request) => new Promise((resolve) => (finish = () => resolve(() => request))));
     const methods = { "/slow": slow, "/open": streaming() };
     // The test would time out before this limit could help.
