@@ -1,0 +1,48 @@
+import { present } from "../base/assert.js";
+import type { Client } from "./api.js";
+import { candidateOf } from "./candidate.js";
+import type { Context } from "./context.js";
+import { ElectionHandle } from "./election.js";
+import { ClosedError } from "./errors.js";
+import { textStore } from "./kv.js";
+import { takeLock } from "./lock.js";
+
+/** Makes a client that owns the engine. */
+export function createClient(parts: Omit<Context, "closing" | "track">): Client {
+  const { engine } = parts;
+  const closing = new AbortController();
+  const pending = new Set<Promise<unknown>>();
+  const context: Context = {
+    ...parts,
+    closing: closing.signal,
+    track(work) {
+      const forget = (): boolean => pending.delete(settled);
+      const settled: Promise<unknown> = work.then(forget, forget);
+      pending.add(settled);
+    },
+  };
+
+  let closed: Promise<void> | undefined;
+  const drain = async (): Promise<void> => {
+    closing.abort(new ClosedError());
+    // Each piece of work bounds its own end, and may use the store until then.
+    while (pending.size > 0) await Promise.all(pending);
+    engine.close();
+  };
+  const close = (): Promise<void> => (closed ??= drain());
+
+  return {
+    capabilities: engine.capabilities,
+    kv: textStore(context, engine.store),
+    election: (name, options = {}) =>
+      new ElectionHandle(context, candidateOf(context, "election()", name, options)),
+    lock: async (name, options = {}) =>
+      present(
+        await takeLock(context, name, options, true),
+        "a campaign that waits ends in a win or an error",
+      ),
+    tryLock: (name, options = {}) => takeLock(context, name, options, false),
+    close,
+    [Symbol.asyncDispose]: close,
+  };
+}

@@ -1,0 +1,39 @@
+// The one place where the client meets the real clock, randomness and process.
+import { hostname } from "node:os";
+import { systemClock } from "../base/clock.js";
+import { systemRandom } from "../base/random.js";
+import type { Client, ConnectOptions } from "./api.js";
+import { aDuration, aSignal, checkOptions } from "./checks.js";
+import { ENDPOINT_DEFAULT, parseEndpoints } from "./endpoints.js";
+
+/**
+ * Connects to Tenure or etcd. The client keeps the process alive until `close()`.
+ *
+ * @param endpoints Members of one cluster: an array, or a string with commas. Default: `http://127.0.0.1:2379`.
+ * @example
+ * const client = await connect("http://10.0.0.1:2379,http://10.0.0.2:2379");
+ * const lock = await client.lock("migrate");
+ * await lock.kv.put("schema/version", "7");
+ * await client.close();
+ */
+export async function connect(
+  endpoints: string | readonly string[] = ENDPOINT_DEFAULT,
+  options: ConnectOptions = {},
+): Promise<Client> {
+  const origins = parseEndpoints(endpoints);
+  checkOptions("connect()", options, { timeout: aDuration(1), signal: aSignal });
+  const [{ connectEtcd }, { dial }] = await Promise.all([
+    import("./etcd/engine.js"),
+    import("./etcd/http2.js"),
+  ]);
+  return connectEtcd({
+    endpoints: origins,
+    dial,
+    clock: systemClock,
+    random: systemRandom,
+    timeoutMs: options.timeout,
+    signal: options.signal,
+    processName: `${hostname()}-${process.pid}`,
+    warn: (error) => process.emitWarning(error instanceof Error ? error : String(error)),
+  });
+}

@@ -1,0 +1,24 @@
+import type { Surroundings } from "./backoff.js";
+import type { Engine } from "./engine.js";
+
+/** What the parts of one client share. */
+export interface Context extends Surroundings {
+  readonly engine: Engine;
+  /** Names this process in the ids that contenders get by default. */
+  readonly processName: string;
+  /** Aborts, with a `ClosedError`, when `close()` begins. */
+  readonly closing: AbortSignal;
+  /** Takes the failures that have no caller to go to. */
+  warn(error: unknown): void;
+  /** Makes `close()` wait for this work before it disconnects. */
+  track(work: Promise<unknown>): void;
+}
+
+/** Calls the user's code now, and sends what it throws or rejects with to `report`. */
+export async function guarded(callback: () => unknown, report: (error: unknown) => void): Promise<void> {
+  try {
+    await callback();
+  } catch (error) {
+    report(error);
+  }
+}

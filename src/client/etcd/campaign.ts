@@ -1,0 +1,180 @@
+import { mark } from "../../base/coverage.js";
+import { messageOf } from "../../base/errors.js";
+import type { RangeResponse } from "../../wire/generated/etcd_pb.js";
+import type { Campaign, Win } from "../engine.js";
+import { CandidacyEndedError } from "../errors.js";
+import { Lease, LeaseOver, Stopwatch } from "../lease.js";
+import { scoped, settlesWithin } from "../signals.js";
+import { GRANT, RANGE, REVOKE, type RequestOf, revisionOf, TXN } from "./methods.js";
+import { encodeContender, findAhead, findOldest, holderOf, keyOf, type ReadPage } from "./queue.js";
+import { refusedWith } from "./requests.js";
+import { nextChange, type Services } from "./services.js";
+import { compareOf, EtcdStore, type Fence, standing } from "./store.js";
+
+/** How long letting go waits for the server. It keeps trying afterwards, until the client closes. */
+const RELEASE_WAIT_MS = 2000;
+const LEASE_NOT_FOUND = "requested lease not found";
+
+export async function campaign(services: Services, request: Campaign): Promise<Win | undefined> {
+  const { clock, requests, renewals } = services;
+  const { name, ttlMs, signal } = request;
+  if (!request.wait && !request.replaceStale) {
+    // Polling must not write: its short-lived keys would make a free lock look taken to others.
+    const { contender } = await findOldest(name, (page) =>
+      requests.send(RANGE, page, { repeatable: true, signal }),
+    );
+    if (contender) return undefined;
+  }
+  let sent = new Stopwatch(clock);
+  const beforeSend = (): void => {
+    sent = new Stopwatch(clock);
+  };
+  // A repeated grant leaves only an empty lease behind, which blocks nobody.
+  const TTL = BigInt(Math.ceil(ttlMs / 1000));
+  const granted = await requests.send(GRANT, { TTL }, { repeatable: true, signal, beforeSend });
+  const lease = new Lease(clock, {
+    ttlMs: Math.min(ttlMs, Number(granted.TTL) * 1000),
+    sent,
+    revision: revisionOf(granted),
+    renew: (renewing) => renewals.renew(granted.ID, ttlMs, renewing),
+  });
+  return new Contender(services, request, granted.ID, lease).contend();
+}
+
+/** One lease and its one key, from joining the queue until letting go. Neither is ever used again. */
+class Contender {
+  readonly #key: string;
+
+  constructor(
+    private readonly services: Services,
+    private readonly request: Campaign,
+    private readonly leaseId: bigint,
+    private readonly lease: Lease,
+  ) {
+    this.#key = keyOf(request.name, leaseId);
+  }
+
+  async contend(): Promise<Win | undefined> {
+    const { lease, request } = this;
+    let win: Win | undefined;
+    try {
+      win = await scoped([request.signal, lease.signal], ({ signal }) => this.#queue(signal));
+      return win;
+    } catch (error) {
+      if (!(error instanceof LeaseOver)) throw error;
+      mark("client: a waiter lost its place");
+      throw new CandidacyEndedError({ name: request.name, key: this.#key }, error.ending);
+    } finally {
+      if (!win) {
+        lease.end({ kind: "released", detail: "its campaign was over", revision: lease.revision });
+        await this.#release();
+      }
+    }
+  }
+
+  async #queue(signal: AbortSignal): Promise<Win | undefined> {
+    const { services, lease } = this;
+    const { name, wait, replaceStale } = this.request;
+    let { onWait } = this.request;
+    const fence = await this.#join(signal);
+    const { token } = fence;
+    void this.#watchOwnKey(fence);
+    const read: ReadPage = (page) => this.#readStanding(fence, page, signal);
+    if (replaceStale) await this.#evictNamesakes(read, token, signal);
+    for (;;) {
+      const { contender: ahead, revision } = await findAhead(name, read, token);
+      if (!ahead) break;
+      if (!wait) return undefined;
+      const holder = onWait && (await findOldest(name, read)).contender;
+      if (holder && holder.createRevision < token) onWait?.(holderOf(holder));
+      onWait = undefined;
+      // The one ahead may have given up rather than held, so its end proves nothing: look again.
+      await nextChange(services, { key: ahead.key }, revision, { signal });
+    }
+    const store = new EtcdStore(services.requests, services.watches, fence);
+    return { key: this.#key, token, lease, store, release: () => this.#release() };
+  }
+
+  /** Repeatable: a second copy finds the key, and one that arrives after the revoke finds no lease. */
+  async #join(signal: AbortSignal): Promise<Fence> {
+    const { lease } = this;
+    const key = Buffer.from(this.#key);
+    const put = { key, value: encodeContender(this.request), lease: this.leaseId };
+    const txn: RequestOf<typeof TXN> = {
+      compare: [compareOf({ key, operator: "=", field: "createRevision", operand: 0n })],
+      success: [{ request: { case: "requestPut", value: put } }],
+      failure: [{ request: { case: "requestRange", value: { key } } }],
+    };
+    const response = await this.services.requests.insist(TXN, txn, signal).catch((error) => {
+      if (!refusedWith(error, LEASE_NOT_FOUND)) throw error;
+      lease.end({
+        kind: "revoked",
+        detail: "its lease was gone before it could queue",
+        revision: lease.revision,
+      });
+      throw lease.signal.reason;
+    });
+    const found = response.responses[0]?.response;
+    const earlier = found?.case === "responseRange" ? found.value.kvs[0] : undefined;
+    if (earlier) mark("client: a repeated join found its key");
+    return { key, token: earlier?.createRevision ?? revisionOf(response), lease };
+  }
+
+  /** Reads in the same step as it proves that our own key stands, so a win is never assumed. */
+  async #readStanding(
+    fence: Fence,
+    value: RequestOf<typeof RANGE>,
+    signal: AbortSignal,
+  ): Promise<RangeResponse> {
+    const response = await this.services.requests.insist(
+      TXN,
+      { compare: [standing(fence)], success: [{ request: { case: "requestRange", value } }] },
+      signal,
+    );
+    const page = response.responses[0]?.response;
+    if (response.succeeded && page?.case === "responseRange")
+      return { ...page.value, header: response.header };
+    const revision = revisionOf(response);
+    this.lease.end({ kind: "deleted", detail: `that key was gone at revision ${revision}`, revision });
+    throw this.lease.signal.reason;
+  }
+
+  async #watchOwnKey(fence: Fence): Promise<void> {
+    const { key, token, lease } = fence;
+    const { signal } = lease;
+    try {
+      for (let seen = token; ; seen = revisionOf(await this.#readStanding(fence, { key }, signal))) {
+        const change = await nextChange(this.services, { key }, seen, { signal });
+        if (!change) continue;
+        const { type, revision } = change;
+        const detail = `that key was ${type === "put" ? "overwritten" : "deleted"} at revision ${revision}`;
+        lease.end({ kind: "deleted", detail, revision });
+        return;
+      }
+    } catch (error) {
+      // Unless the lease is over anyway, the server refuses the watch, and a loss would go unseen.
+      const detail = `that key could not be watched: ${messageOf(error)}`;
+      lease.end({ kind: "refused", detail, revision: lease.revision });
+    }
+  }
+
+  async #evictNamesakes(read: ReadPage, token: bigint, signal: AbortSignal): Promise<void> {
+    const { name, id } = this.request;
+    for (;;) {
+      const { contender } = await findAhead(name, read, token, (each) => holderOf(each).id === id);
+      if (!contender) return;
+      mark("client: a stale key was replaced");
+      await this.#revoke(contender.lease, signal);
+    }
+  }
+
+  async #release(): Promise<void> {
+    await settlesWithin(this.services.clock, RELEASE_WAIT_MS, this.#revoke(this.leaseId));
+  }
+
+  async #revoke(ID: bigint, signal?: AbortSignal): Promise<void> {
+    await this.services.requests.insist(REVOKE, { ID }, signal).catch((error) => {
+      if (!refusedWith(error, LEASE_NOT_FOUND)) throw error;
+    });
+  }
+}

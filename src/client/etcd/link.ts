@@ -1,0 +1,76 @@
+import type { Clock } from "../../base/clock.js";
+import { formatDuration } from "../../base/duration.js";
+import { abortable, scoped } from "../signals.js";
+import { type Connection, ConnectionError } from "./connection.js";
+import { type Method, RANGE, STATUS } from "./methods.js";
+
+const PROBE_TIMEOUT_MS = 3000;
+
+export class SilenceError extends Error {}
+
+/** A connection to one endpoint, and what is known of the member behind it. */
+export class Link {
+  readonly #retirement = new AbortController();
+  /** Aborts when the client moves on. Reads and streams go with it; a write stays for its answer. */
+  readonly retired: AbortSignal = this.#retirement.signal;
+  clusterId = 0n;
+  version = "";
+  #calls = 0;
+
+  constructor(
+    readonly endpoint: string,
+    readonly connection: Connection,
+    private readonly onClose: () => void,
+  ) {}
+
+  async call<Request, Response>(
+    method: Method<Request, Response>,
+    request: Uint8Array,
+    signal: AbortSignal,
+  ): Promise<Response> {
+    this.#calls++;
+    try {
+      const bytes = await abortable<Uint8Array>(signal, (resolve, reject) => {
+        let answer: Uint8Array | undefined;
+        const call = this.connection.call(method.path, request, {
+          message: (message) => {
+            answer = message;
+          },
+          end: (error) =>
+            answer && !error
+              ? resolve(answer)
+              : reject(error ?? new ConnectionError("its answer was empty", false)),
+        });
+        return () => call.cancel();
+      });
+      return method.decode(bytes);
+    } finally {
+      if (--this.#calls === 0 && this.retired.aborted) this.close();
+    }
+  }
+
+  /** Resolves if the member can serve. Only a linearizable read shows that it reaches a quorum. */
+  probe(clock: Clock, parent: AbortSignal): Promise<void> {
+    return scoped([parent], async (scope) => {
+      scope.after(clock, PROBE_TIMEOUT_MS, () =>
+        scope.abort(new SilenceError(`no answer within ${formatDuration(PROBE_TIMEOUT_MS)}`)),
+      );
+      const [status] = await Promise.all([
+        this.call(STATUS, STATUS.encode({}), scope.signal),
+        this.call(RANGE, RANGE.encode({ key: Uint8Array.of(0), countOnly: true }), scope.signal),
+      ]);
+      this.clusterId = status.header?.clusterId ?? 0n;
+      this.version = status.version;
+    });
+  }
+
+  retire(): void {
+    this.#retirement.abort(new ConnectionError("the client moved to another connection", false));
+    if (this.#calls === 0) this.close();
+  }
+
+  close(): void {
+    this.connection.close();
+    this.onClose();
+  }
+}

@@ -1,0 +1,149 @@
+import { mark } from "../../base/coverage.js";
+import { formatDuration } from "../../base/duration.js";
+import { messageOf } from "../../base/errors.js";
+import { GrpcError, Status } from "../../wire/grpc.js";
+import { Backoff, type Surroundings } from "../backoff.js";
+import { RequestError, UnavailableError, UnknownOutcomeError } from "../errors.js";
+import { type MaybeSignal, scoped } from "../signals.js";
+import { ConnectionError } from "./connection.js";
+import { type Failover, RETRY_PAUSE } from "./failover.js";
+import type { Link } from "./link.js";
+import type { Method } from "./methods.js";
+
+/** A call that takes longer puts its link in doubt. It is not given up. */
+const PATIENCE_MS = 500;
+
+/** etcd gives these answers before it proposes anything. */
+const NOT_NOW = new Set([
+  "etcdserver: no leader",
+  "etcdserver: too many requests",
+  "etcdserver: not capable",
+  "etcdserver: rpc not supported for learner",
+]);
+const REFUSALS = new Set<number>([
+  Status.INVALID_ARGUMENT,
+  Status.NOT_FOUND,
+  Status.ALREADY_EXISTS,
+  Status.PERMISSION_DENIED,
+  Status.RESOURCE_EXHAUSTED,
+  Status.FAILED_PRECONDITION,
+  Status.OUT_OF_RANGE,
+  Status.UNIMPLEMENTED,
+  Status.UNAUTHENTICATED,
+]);
+/** etcd also gives this answer to the write that crosses its quota, after applying it. */
+const NO_SPACE = "etcdserver: mvcc: database space exceeded";
+
+export interface Sending {
+  /** Whether a second copy does no harm, even if the first arrives after it. */
+  readonly repeatable: boolean;
+  readonly signal?: MaybeSignal;
+  /** Stops the request only while it is unsent: an answer on its way is worth more than an abort. */
+  readonly unsentSignal?: MaybeSignal;
+  /** Called in the same step as each send, which it can prevent by throwing. */
+  readonly beforeSend?: (() => void) | undefined;
+}
+
+/** Whether the server refused a request with this text. */
+export function refusedWith(error: unknown, text: string): boolean {
+  return error instanceof RequestError && messageOf(error.cause) === `etcdserver: ${text}`;
+}
+
+/** Sends single requests, and decides which failures may be retried. */
+export class Requests {
+  constructor(
+    private readonly surroundings: Surroundings,
+    private readonly failover: Failover,
+    private readonly timeoutMs: number,
+  ) {}
+
+  send<Request, Response>(
+    method: Method<Request, Response>,
+    request: Request,
+    sending: Sending,
+  ): Promise<Response> {
+    const bytes = method.encode(request);
+    return scoped([sending.signal, this.failover.closed], async (scope) => {
+      let lastFailure = "no answer";
+      scope.after(this.surroundings.clock, this.timeoutMs, () => scope.abort(this.#timedOut(lastFailure)));
+      const backoff = new Backoff(this.surroundings, RETRY_PAUSE);
+      for (let attempt = 0; ; attempt++) {
+        const link = await scoped([scope.signal, sending.unsentSignal], ({ signal }) =>
+          this.failover.link(signal),
+        );
+        scope.signal.throwIfAborted();
+        sending.beforeSend?.();
+        try {
+          return await this.#attempt(link, method, bytes, sending.repeatable, scope.signal);
+        } catch (error) {
+          throwIfFinal(error, link, sending.repeatable);
+          scope.signal.throwIfAborted();
+          mark("client: a request is retried");
+          lastFailure = `${link.endpoint}: ${messageOf(error)}`;
+        }
+        if (attempt > 0) await backoff.pause(scope.signal);
+      }
+    });
+  }
+
+  /** Sends a repeatable request until it is answered or the signal aborts. */
+  async insist<Request, Response>(
+    method: Method<Request, Response>,
+    request: Request,
+    signal: MaybeSignal,
+    onOutage?: (error: UnavailableError) => void,
+  ): Promise<Response> {
+    for (let round = 0; ; round++) {
+      try {
+        return await this.send(method, request, { repeatable: true, signal });
+      } catch (error) {
+        if (!(error instanceof UnavailableError) || signal?.aborted) throw error;
+        if (round === 0) onOutage?.(error);
+      }
+    }
+  }
+
+  #attempt<Request, Response>(
+    link: Link,
+    method: Method<Request, Response>,
+    bytes: Uint8Array,
+    repeatable: boolean,
+    signal: AbortSignal,
+  ): Promise<Response> {
+    return scoped([signal, repeatable ? link.retired : undefined], async (scope) => {
+      scope.after(this.surroundings.clock, PATIENCE_MS, () => this.failover.doubt(link));
+      try {
+        return await link.call(method, bytes, scope.signal);
+      } catch (error) {
+        if (!signal.aborted && !isRefusal(error)) this.failover.doubt(link);
+        throw error;
+      }
+    });
+  }
+
+  #timedOut(lastFailure: string): UnavailableError {
+    return new UnavailableError(
+      `no server answered within ${formatDuration(this.timeoutMs)} (${this.failover.problems || lastFailure}); ` +
+        "check the network, and that most members are up",
+    );
+  }
+}
+
+function isRefusal(error: unknown): error is GrpcError {
+  return error instanceof GrpcError && REFUSALS.has(error.status) && !NOT_NOW.has(error.message);
+}
+
+function throwIfFinal(error: unknown, { endpoint }: Link, repeatable: boolean): void {
+  if (isRefusal(error) && (repeatable || error.message !== NO_SPACE)) {
+    throw new RequestError(`${endpoint} refused the request: ${error.message}`, { cause: error });
+  }
+  const hadNoEffect =
+    (error instanceof ConnectionError && error.unsent) ||
+    (error instanceof GrpcError && NOT_NOW.has(error.message));
+  if (repeatable || hadNoEffect) return;
+  mark("client: the outcome of a write is unknown");
+  throw new UnknownOutcomeError(
+    `a write sent to ${endpoint} may or may not take effect, so read before repeating it: ${messageOf(error)}`,
+    { cause: error },
+  );
+}

@@ -1,0 +1,173 @@
+import { aBigint, aBoolean, aCount, aFunction, aSignal, checkOptions, someData } from "./checks.js";
+import { type Context, guarded } from "./context.js";
+import type { Keys, Outcome, Plan, Step, StepResult, Store } from "./engine.js";
+import type {
+  DeleteOptions,
+  Entry,
+  KeyValueStore,
+  Listing,
+  ListOptions,
+  ReadOptions,
+  RequestOptions,
+  Transaction,
+  TransactionResult,
+  WatchEvent,
+  WatchOptions,
+} from "./kv-api.js";
+import { LeaseOver } from "./lease.js";
+import { bytesOf, keysOf, planOf, putStep } from "./plan.js";
+import { iterateUntil, type MaybeSignal, Scope } from "./signals.js";
+
+const PAGE_MAX_ENTRIES = 256;
+const aRevision = aBigint(1n);
+
+/** The tenure that a store is bound to. */
+interface Fence {
+  readonly signal: AbortSignal;
+  /** Reads the clock, and throws if the tenure is over. */
+  check(): void;
+}
+
+export function textOf(bytes: Uint8Array): string {
+  return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString();
+}
+
+export function textStore(context: Context, store: Store, fence?: Fence): KeyValueStore {
+  return new StoreView(context, store, fence, textOf);
+}
+
+class StoreView<Data> implements KeyValueStore<Data> {
+  readonly #context: Context;
+  readonly #store: Store;
+  readonly #fence: Fence | undefined;
+  readonly #decode: (bytes: Uint8Array) => Data;
+
+  constructor(context: Context, store: Store, fence: Fence | undefined, decode: (bytes: Uint8Array) => Data) {
+    this.#context = context;
+    this.#store = store;
+    this.#fence = fence;
+    this.#decode = decode;
+  }
+
+  get bytes(): KeyValueStore<Uint8Array> {
+    // Copies, so that one small value does not keep a whole response in memory.
+    return new StoreView(this.#context, this.#store, this.#fence, (bytes) => new Uint8Array(bytes));
+  }
+
+  async get(key: string | Uint8Array, options: ReadOptions = {}): Promise<Entry<Data> | undefined> {
+    checkOptions("get()", options, { revision: aRevision, signal: aSignal });
+    const { revision, signal } = options;
+    const { entries: [entry] = [] } = await this.#step(
+      { type: "get", ...keysOf("get()", key), revision },
+      signal,
+    );
+    return entry && this.#entry(entry);
+  }
+
+  async list(prefix: string | Uint8Array, options: ListOptions = {}): Promise<Listing<Data>> {
+    checkOptions("list()", options, { limit: aCount, after: someData, revision: aRevision, signal: aSignal });
+    const keys = keysOf("list()", prefix, true);
+    const entries: Entry<Data>[] = [];
+    let after = options.after === undefined ? undefined : bytesOf("after", options.after);
+    let { revision } = options;
+    for (;;) {
+      const limit = Math.min(PAGE_MAX_ENTRIES, (options.limit ?? Infinity) - entries.length);
+      const page = await this.#step({ type: "get", ...keys, after, limit, revision }, options.signal);
+      revision ??= page.revision;
+      for (const entry of page.entries ?? []) {
+        entries.push(this.#entry(entry));
+        after = entry.key;
+      }
+      if (!page.more || entries.length === options.limit)
+        return { entries, revision, more: page.more ?? false };
+    }
+  }
+
+  async put(
+    key: string | Uint8Array,
+    value: string | Uint8Array,
+    options: RequestOptions = {},
+  ): Promise<{ revision: bigint }> {
+    checkOptions("put()", options, { signal: aSignal });
+    const { revision } = await this.#step(putStep(key, value), options.signal);
+    return { revision };
+  }
+
+  async delete(
+    key: string | Uint8Array,
+    options: DeleteOptions = {},
+  ): Promise<{ deleted: bigint; revision: bigint }> {
+    checkOptions("delete()", options, { prefix: aBoolean, signal: aSignal });
+    const keys = keysOf("delete()", key, options.prefix);
+    const { deleted = 0n, revision } = await this.#step({ type: "delete", ...keys }, options.signal);
+    return { deleted, revision };
+  }
+
+  async transaction(
+    transaction: Transaction,
+    options: RequestOptions = {},
+  ): Promise<TransactionResult<Data>> {
+    checkOptions("transaction()", options, { signal: aSignal });
+    const { succeeded, revision, results } = await this.#transact(planOf(transaction), options.signal);
+    return {
+      succeeded,
+      revision,
+      results: results.map(({ entries: [entry] = [], deleted }) => ({
+        ...(entry && { entry: this.#entry(entry) }),
+        ...(deleted !== undefined && { deleted }),
+      })),
+    };
+  }
+
+  watch(key: string | Uint8Array, options: WatchOptions = {}): AsyncIterableIterator<WatchEvent<Data>> {
+    checkOptions("watch()", options, {
+      prefix: aBoolean,
+      fromRevision: aRevision,
+      signal: aSignal,
+      onStale: aFunction,
+    });
+    const keys = keysOf("watch()", key, options.prefix);
+    // A fenced watch ends with its tenure, which `close()` ends too, and says so by throwing.
+    const closing = this.#fence ? undefined : this.#context.closing;
+    closing?.throwIfAborted();
+    return iterateUntil([options.signal, closing], (signal) => this.#events(keys, options, signal));
+  }
+
+  async *#events(keys: Keys, options: WatchOptions, stop: AbortSignal): AsyncGenerator<WatchEvent<Data>> {
+    const scope = new Scope(stop, this.#fence?.signal);
+    const { signal } = scope;
+    try {
+      const fromRevision =
+        options.fromRevision ?? (await this.#step({ type: "get", ...keys, limit: 1 }, signal)).revision + 1n;
+      const events = this.#store.watch(keys, fromRevision, {
+        signal,
+        onStale: (error) => void guarded(() => options.onStale?.(error), this.#context.warn),
+      });
+      for await (const event of events) {
+        this.#fence?.check();
+        const key = this.#decode(event.key);
+        yield event.type === "put" ? { ...event, key, value: this.#decode(event.value) } : { ...event, key };
+      }
+    } finally {
+      scope.abort();
+    }
+  }
+
+  async #step(step: Step, signal: MaybeSignal): Promise<StepResult & { revision: bigint }> {
+    const { results, revision } = await this.#transact({ compare: [], success: [step], failure: [] }, signal);
+    return { ...results[0], revision };
+  }
+
+  async #transact(plan: Plan, signal: MaybeSignal): Promise<Outcome> {
+    this.#fence?.check();
+    return this.#store.transact(plan, signal).catch((error) => {
+      if (error instanceof LeaseOver) this.#fence?.check();
+      throw error;
+    });
+  }
+
+  #entry(entry: Entry<Uint8Array>): Entry<Data> {
+    const { key, value, createRevision, modRevision, version } = entry;
+    return { key: this.#decode(key), value: this.#decode(value), createRevision, modRevision, version };
+  }
+}

@@ -1,0 +1,146 @@
+import { mark } from "../base/coverage.js";
+import type { Holder, RunOptions } from "./api.js";
+import { Backoff } from "./backoff.js";
+import type { Candidate } from "./candidate.js";
+import { contend } from "./contend.js";
+import { type Context, guarded } from "./context.js";
+import { CandidacyEndedError } from "./errors.js";
+import { onAbort, Scope } from "./signals.js";
+import { type Hold, isAbortError } from "./tenure.js";
+
+const PAUSE_AFTER_FAILURE = { firstMs: 200, maxMs: 2000 };
+const PAUSE_AFTER_THROW = { firstMs: 1000, maxMs: 30_000 };
+/** Trouble of one kind with the cluster is reported no more often than this. */
+const REPORT_INTERVAL_MS = 60_000;
+
+/** One call of `election.run`: follows, leads, and campaigns again, until it is stopped. */
+export class Run {
+  readonly #scope: Scope;
+  #hold: Hold | undefined;
+  /** Present between tenures. It is never there while the `leader` callback may be. */
+  #following: Scope | undefined;
+  /** Only at the start: two live processes with one id must not evict each other for ever. */
+  #replaceStale: boolean;
+  readonly #reportedAtMs = new Map<unknown, number>();
+
+  constructor(
+    private readonly context: Context,
+    private readonly candidate: Candidate,
+    private readonly options: RunOptions,
+  ) {
+    this.#scope = new Scope(options.signal, context.closing);
+    this.#replaceStale = candidate.replaceStale;
+  }
+
+  async run(): Promise<void> {
+    const { signal } = this.#scope;
+    const afterFailure = new Backoff(this.context, PAUSE_AFTER_FAILURE);
+    const afterThrow = new Backoff(this.context, PAUSE_AFTER_THROW);
+    onAbort(signal, () => {
+      void this.#hold?.resign(this.context.closing.aborted ? "its client was closed" : "its run was ended");
+    });
+    while (!signal.aborted) {
+      this.#follow();
+      try {
+        const threw = await this.#serve();
+        afterFailure.reset();
+        this.#follow();
+        if (threw) await afterThrow.pause(signal);
+        else afterThrow.reset();
+      } catch (error) {
+        if (signal.aborted) break;
+        mark("client: a campaign failed and is tried again");
+        if (error instanceof CandidacyEndedError) this.#replaceStale = false;
+        this.#reportTrouble(error);
+        await afterFailure.pause(signal);
+      }
+    }
+  }
+
+  async resign(): Promise<void> {
+    await this.#hold?.resign("it resigned");
+  }
+
+  stop(): void {
+    this.#scope.abort();
+  }
+
+  /** Wins one tenure and sees it out. Resolves to whether the `leader` callback threw. */
+  async #serve(): Promise<boolean> {
+    const { signal } = this.#scope;
+    const campaign = {
+      ...this.candidate,
+      replaceStale: this.#replaceStale,
+      wait: true,
+      onWait: undefined,
+      signal,
+    };
+    let threw = false;
+    await contend(this.context, campaign, this.#report, (hold) => {
+      this.#hold = hold;
+      this.#replaceStale = false;
+      this.#reportedAtMs.clear();
+      this.#following?.abort();
+      this.#following = undefined;
+      // The abort has just run the follower's listeners, which may have taken long or ended the run.
+      if (hold.tenure.held && !hold.tenure.signal.aborted) {
+        void hold.lead((tenure) => this.options.leader(tenure)).then((failed) => (threw = failed));
+      }
+      return hold.finished;
+    });
+    this.#hold = undefined;
+    return threw;
+  }
+
+  #follow(): void {
+    if (this.options.follower === undefined || this.#following) return;
+    this.#following = new Scope(this.#scope.signal);
+    void this.#callFollowers(this.#following.signal);
+  }
+
+  async #callFollowers(signal: AbortSignal): Promise<void> {
+    const { name, id } = this.candidate;
+    const afterFailure = new Backoff(this.context, PAUSE_AFTER_FAILURE);
+    const onStale = (error: unknown): void => this.#reportTrouble(error);
+    let followed: { token: bigint; scope: Scope } | undefined;
+    while (!signal.aborted) {
+      try {
+        for await (const holder of this.context.engine.holders(name, { signal, onStale })) {
+          if (holder?.token === followed?.token) continue;
+          followed?.scope.abort();
+          signal.throwIfAborted();
+          // A holder with our own id is this candidate, or what is left of its earlier self.
+          followed = holder && holder.id !== id ? this.#callFollower(holder, signal) : undefined;
+        }
+      } catch (error) {
+        if (!signal.aborted) this.#reportTrouble(error);
+        await afterFailure.pause(signal);
+      }
+    }
+  }
+
+  #callFollower(holder: Holder, signal: AbortSignal): { token: bigint; scope: Scope } {
+    const scope = new Scope(signal);
+    void guarded(
+      () => this.options.follower?.(holder, scope.signal),
+      (error) => {
+        const stopped = scope.signal.aborted && (error === scope.signal.reason || isAbortError(error));
+        if (!stopped) this.#report(error);
+      },
+    );
+    return { token: holder.token, scope };
+  }
+
+  #reportTrouble(error: unknown): void {
+    const kind = error instanceof Error ? error.name : undefined;
+    const nowMs = this.context.clock.monotonicMs();
+    if (nowMs < (this.#reportedAtMs.get(kind) ?? -Infinity) + REPORT_INTERVAL_MS) return;
+    this.#reportedAtMs.set(kind, nowMs);
+    this.#report(error);
+  }
+
+  readonly #report = (error: unknown): void => {
+    const { warn } = this.context;
+    void guarded(() => (this.options.onError ? this.options.onError(error) : warn(error)), warn);
+  };
+}
