@@ -32,6 +32,9 @@ export async function examine(
   for (const name of listed) {
     if (!names.has(name)) throw damaged(directory.path, name, "is missing");
   }
+  // A crash leaves at most one segment unlisted. More would be removed as leftovers, with their entries.
+  const later = segmentName((manifest.segments.at(-1)?.sequence ?? 0n) + 2n);
+  if (names.has(later)) throw damaged(directory.path, MANIFEST_NAME, `is older than ${later}`);
   const vote = listed.has(VOTE_NAME) ? await readVote(directory, Number(manifest.voteSequence)) : NO_VOTE;
   const snapshot = manifest.snapshot && (await readSnapshot(directory, manifest.snapshot, onSnapshotChunk));
   const replay = new Replay(directory, snapshot ?? { index: 0, term: 0 }, Number(manifest.commitIndex));
