@@ -1,0 +1,149 @@
+import { present } from "../base/assert.js";
+import { mark } from "../base/coverage.js";
+import { EntryKind } from "./durable.js";
+import type { Log } from "./log.js";
+import type { Membership } from "./membership.js";
+import { type AppendAck, type AppendRefusal, NOBODY, type Send } from "./message.js";
+import { Progress } from "./progress.js";
+import { ELECTION_MAX_TICKS, HEARTBEAT_TICKS } from "./timing.js";
+
+/** Past this, proposals are dropped until the followers catch up. */
+export const UNAPPLIED_MAX_BYTES = 128 * 1024 * 1024;
+
+/** One term's leadership: replication, the commit rule, read rounds and handing over. */
+export class Leader {
+  readonly name = "leader";
+  readonly followers: ReadonlyMap<bigint, Progress>;
+  readonly #log: Log;
+  readonly #membership: Membership;
+  readonly #send: Send;
+  #round = 0;
+  #roundWanted = true;
+  #heartbeatTicks = 0;
+  #successor = NOBODY;
+  #successorTold = false;
+  #handoverTicks = 0;
+
+  constructor(
+    readonly term: number,
+    log: Log,
+    membership: Membership,
+    send: Send,
+  ) {
+    this.#log = log;
+    this.#membership = membership;
+    this.#send = send;
+    this.followers = new Map(membership.peers.map((id) => [id, new Progress(log)]));
+    this.#append(EntryKind.NOOP, new Uint8Array());
+  }
+
+  get hearsQuorum(): boolean {
+    return this.#membership.hasQuorum((id) => this.followers.get(id)?.responsive ?? true);
+  }
+
+  /** Until then, its commit index may be behind what an earlier leader acknowledged. */
+  get committedInTerm(): boolean {
+    return this.#log.termAt(this.#log.commitIndex) === this.term;
+  }
+
+  get handingOver(): boolean {
+    return this.#successor !== NOBODY;
+  }
+
+  /** Appends a command, unless this leader is overloaded or handing over. */
+  propose(data: Uint8Array): boolean {
+    const log = this.#log;
+    if (this.handingOver || log.bytesBetween(log.appliedIndex, log.lastIndex) > UNAPPLIED_MAX_BYTES) return false;
+    this.#append(EntryKind.COMMAND, data);
+    return true;
+  }
+
+  /** Names a round that has not begun, so no answer sent before this call can confirm it. */
+  requestRound(): number {
+    this.#roundWanted = true;
+    return this.#round + 1;
+  }
+
+  /** The commit index covers every write that was acknowledged before this round was requested. */
+  get confirmedRound(): number {
+    if (!this.committedInTerm) return 0;
+    return this.#membership.reachedByQuorum((id) => this.followers.get(id)?.round ?? this.#round);
+  }
+
+  /** The voter that could take over soonest. */
+  bestSuccessor(): bigint | undefined {
+    const able = [...this.followers].filter(([id, { responsive }]) => responsive && this.#membership.isVoter(id));
+    return able.sort(([, a], [, b]) => b.round - a.round || b.matchIndex - a.matchIndex)[0]?.[0];
+  }
+
+  /** Takes no proposal until that voter has taken over, or has failed to for an election timeout. */
+  handOverTo(successor: bigint): boolean {
+    if (!this.followers.has(successor) || !this.#membership.isVoter(successor)) return false;
+    this.#successor = successor;
+    this.#successorTold = false;
+    this.#handoverTicks = 0;
+    return true;
+  }
+
+  tick(): void {
+    for (const progress of this.followers.values()) progress.silentTicks++;
+    if (++this.#heartbeatTicks >= HEARTBEAT_TICKS) {
+      this.#roundWanted = true;
+      this.#successorTold = false;
+    }
+    if (this.handingOver && ++this.#handoverTicks >= ELECTION_MAX_TICKS) {
+      mark("raft: handover abandoned");
+      this.#successor = NOBODY;
+    }
+  }
+
+  receive(from: bigint, reply: AppendAck | AppendRefusal): void {
+    const progress = this.followers.get(from);
+    if (progress === undefined || reply.index > this.#log.lastIndex || reply.round > this.#round) return;
+    if (reply.type === "appendRefusal") progress.refused(reply);
+    else progress.acknowledged(reply, this.#round);
+    this.advanceCommit();
+  }
+
+  advanceCommit(): void {
+    const log = this.#log;
+    // The leader's own copy counts like any other: once it is on disk.
+    const index = this.#membership.reachedByQuorum((id) => this.followers.get(id)?.matchIndex ?? log.durableIndex);
+    // An older term's entry can be on a majority and still be replaced, so it commits only behind one of ours.
+    if (log.termAt(index) === this.term) log.commit(index);
+  }
+
+  /** Sends all that has become due since the last call, so one append serves many proposals. */
+  flush(): void {
+    const newRound = this.#roundWanted;
+    if (newRound) {
+      this.#round++;
+      this.#roundWanted = false;
+      this.#heartbeatTicks = 0;
+    }
+    for (const [id, progress] of this.followers) this.#replicate(id, progress, newRound);
+
+    if (!this.handingOver || this.#successorTold) return;
+    const { matchIndex } = present(this.followers.get(this.#successor), "a successor is a follower");
+    if (matchIndex < this.#log.lastIndex) return;
+    this.#successorTold = true;
+    this.#send(this.#successor, { type: "takeOver", term: this.term });
+  }
+
+  #replicate(to: bigint, progress: Progress, newRound: boolean): void {
+    const { commitIndex } = this.#log;
+    let due = newRound || (progress.flow === "pipeline" && progress.sentCommitIndex < commitIndex);
+    for (;;) {
+      const { afterIndex, entries } = progress.takeBatch();
+      if (entries.length === 0 && !due) return;
+      const previous = this.#log.positionAt(afterIndex);
+      this.#send(to, { type: "append", term: this.term, round: this.#round, previous, entries, commitIndex });
+      progress.sentCommitIndex = commitIndex;
+      due = false;
+    }
+  }
+
+  #append(kind: number, data: Uint8Array): void {
+    this.#log.append({ index: this.#log.lastIndex + 1, term: this.term, kind, data });
+  }
+}

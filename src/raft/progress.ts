@@ -1,0 +1,90 @@
+import { mark } from "../base/coverage.js";
+import type { Entry } from "./durable.js";
+import type { Log } from "./log.js";
+import type { AppendAck, AppendRefusal } from "./message.js";
+import { ELECTION_MAX_TICKS } from "./timing.js";
+
+/** One append carries about this much. */
+export const APPEND_MAX_BYTES = 1024 * 1024;
+/** Sent to one follower and not yet on its disk. */
+export const IN_FLIGHT_MAX_BYTES = 8 * 1024 * 1024;
+
+/**
+ * - probe: looking for where the logs agree, one append at a time.
+ * - pipeline: they agree, so entries are sent without waiting.
+ * - snapshot: what the follower needs has left the leader's memory.
+ */
+export type Flow = "probe" | "pipeline" | "snapshot";
+
+/** What a leader knows of one follower, and so what to send it next. */
+export class Progress {
+  flow: Flow = "probe";
+  /** The follower has the leader's log on disk up to here. */
+  matchIndex = 0;
+  /** The next append follows this index. */
+  sentIndex: number;
+  sentCommitIndex = 0;
+  /** The latest round that it has answered. */
+  round = 0;
+  silentTicks = 0;
+  #probeSent = false;
+  /** The leader's round when `matchIndex` last rose. A refusal from a later round is not a late one. */
+  #matchRound = 0;
+  readonly #log: Log;
+
+  constructor(log: Log) {
+    this.#log = log;
+    this.sentIndex = log.lastIndex;
+  }
+
+  get responsive(): boolean {
+    return this.silentTicks < ELECTION_MAX_TICKS;
+  }
+
+  /** The next batch that flow control allows, and the index that it follows. */
+  takeBatch(): { afterIndex: number; entries: Entry[] } {
+    const log = this.#log;
+    if (this.sentIndex < log.base.index) this.flow = "snapshot";
+    if (this.flow === "snapshot") return { afterIndex: log.base.index, entries: [] };
+
+    const afterIndex = this.sentIndex;
+    const inFlightBytes = log.bytesBetween(Math.max(this.matchIndex, log.base.index), afterIndex);
+    const blocked = this.flow === "probe" ? this.#probeSent : inFlightBytes >= IN_FLIGHT_MAX_BYTES;
+    const entries = blocked ? [] : log.after(afterIndex, APPEND_MAX_BYTES);
+    if (this.flow === "pipeline") this.sentIndex += entries.length;
+    else this.#probeSent = true;
+    return { afterIndex, entries };
+  }
+
+  acknowledged({ index, round }: AppendAck, leaderRound: number): void {
+    this.#heard(round);
+    if (index > this.matchIndex) {
+      this.matchIndex = index;
+      this.#matchRound = leaderRound;
+    }
+    const neededIndex = this.flow === "snapshot" ? this.#log.base.index : this.sentIndex;
+    if (index < neededIndex) return;
+    this.flow = "pipeline";
+    this.sentIndex = this.matchIndex;
+  }
+
+  refused({ index, round, hint }: AppendRefusal): void {
+    this.#heard(round);
+    if (this.flow === "snapshot" || (this.flow === "probe" && index !== this.sentIndex)) return;
+    if (hint.index < this.matchIndex) {
+      if (round <= this.#matchRound) return;
+      // Its disk lost what it had acknowledged. Sending that again is the only way forward.
+      mark("raft: follower lost acknowledged entries");
+      this.matchIndex = 0;
+    }
+    mark("raft: append refused");
+    this.flow = "probe";
+    this.#probeSent = false;
+    this.sentIndex = Math.max(this.matchIndex, this.#log.lastPossibleMatch(hint));
+  }
+
+  #heard(round: number): void {
+    this.silentTicks = 0;
+    this.round = Math.max(this.round, round);
+  }
+}

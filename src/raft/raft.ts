@@ -1,0 +1,308 @@
+import { assert } from "../base/assert.js";
+import { mark } from "../base/coverage.js";
+import { Candidate } from "./candidate.js";
+import type { Position, Vote, Write } from "./durable.js";
+import { Follower } from "./follower.js";
+import { Leader } from "./leader.js";
+import type { Log } from "./log.js";
+import type { Membership } from "./membership.js";
+import { type Append, type Ballot, type Message, NOBODY, type Send, type VoteRequest } from "./message.js";
+import { DEFER_TICKS, DISK_STALL_TICKS, ELECTION_MAX_TICKS, ELECTION_MIN_TICKS, LOYALTY_TICKS } from "./timing.js";
+
+export interface Outgoing {
+  readonly to: bigint;
+  readonly message: Message;
+}
+
+/**
+ * One member's consensus: its term, its vote and its changes of role. It does no I/O. The caller feeds it
+ * ticks and messages, then sends `takeMessages()`, stores `takeWrite()` and applies the log's entries.
+ * A message that depends on the disk is not made until `writeDone()`, so any message may be sent at once.
+ */
+export class Raft {
+  #membership: Membership;
+  #role: Follower | Candidate | Leader;
+  /** Replaced whole on each change, so identity tells whether it is the one on disk. */
+  #vote: Vote;
+  #durableVote: Vote;
+  #writing: { readonly vote: Vote; ticks: number } | undefined;
+  #outbox: Outgoing[] = [];
+  #jitter = 0;
+  #leaderSilentTicks = 0;
+  #campaignInTicks = 0;
+  #deferredInTerm = -1;
+  #retired = false;
+  /** Why the role last changed, for the log. */
+  #cause = "started";
+
+  readonly #send: Send = (to, message) => {
+    this.#outbox.push({ to, message });
+  };
+
+  constructor(
+    membership: Membership,
+    vote: Vote,
+    readonly log: Log,
+  ) {
+    this.#membership = membership;
+    this.#durableVote = vote;
+    // A leader's snapshot can reach the disk before its term does.
+    this.#vote = vote.term < log.last.term ? { term: log.last.term, votedFor: NOBODY } : vote;
+    this.#role = new Follower(this.term, NOBODY, log, this.#send);
+  }
+
+  get term(): number {
+    return this.#vote.term;
+  }
+
+  get membership(): Membership {
+    return this.#membership;
+  }
+
+  get role(): "follower" | "candidate" | "leader" {
+    return this.#role.name;
+  }
+
+  get cause(): string {
+    return this.#cause;
+  }
+
+  /** Who leads this term, as far as this member knows. */
+  get leader(): bigint {
+    if (this.#role.name === "leader") return this.#membership.self;
+    return this.#role.name === "follower" ? this.#role.leader : NOBODY;
+  }
+
+  /** Present while this member leads. Do not keep it. */
+  get leadership(): Leader | undefined {
+    return this.#role.name === "leader" ? this.#role : undefined;
+  }
+
+  get diskStalled(): boolean {
+    return (this.#writing?.ticks ?? 0) >= DISK_STALL_TICKS;
+  }
+
+  /** Gives a member that knew no voters the configuration of its newly formed cluster. */
+  found(membership: Membership): void {
+    assert(this.#membership.voters.length === 0, "a cluster is founded once");
+    this.#membership = membership;
+  }
+
+  /** `jitter` is a fresh random number in [0, 1). */
+  tick(jitter: number): void {
+    this.#jitter = jitter;
+    if (this.#writing) this.#writing.ticks++;
+    const role = this.#role;
+    if (role.name !== "follower") role.tick();
+    if (role.name !== "leader") {
+      this.#leaderSilentTicks++;
+      if (--this.#campaignInTicks <= 0) this.campaign("no leader was heard for an election timeout");
+    } else if (!role.hearsQuorum) {
+      mark("raft: leader lost its quorum");
+      this.stepDown("a quorum was silent for an election timeout");
+    } else if (this.diskStalled) {
+      mark("raft: leader's disk stalled");
+      this.stepDown("a write to the disk has hung");
+    }
+  }
+
+  /** Forgets the leader and polls the voters. If they still hear one, nothing comes of it. */
+  campaign(cause: string): void {
+    if (this.#role.name === "leader") return;
+    if (this.#mayLead) this.#stand("pre", cause);
+    else this.stepDown(cause);
+  }
+
+  stepDown(cause: string): void {
+    this.#become(new Follower(this.term, NOBODY, this.log, this.#send), cause);
+    this.#restartTimer();
+  }
+
+  /** From now on this member votes but does not campaign, as it is about to stop. */
+  retire(): void {
+    this.#retired = true;
+    if (this.#role.name === "candidate") this.stepDown("stopping");
+  }
+
+  receive(from: bigint, message: Message): void {
+    if (message.type === "voteRequest" && message.ballot !== "handover" && this.#hearsLeader) {
+      mark("raft: vote withheld while a leader is heard");
+      return;
+    }
+    if (message.term < this.term) {
+      this.#answerStale(from, message);
+      return;
+    }
+    if (message.term > this.term && !namesFutureTerm(message)) {
+      this.#vote = { term: message.term, votedFor: NOBODY };
+      // A follower's timer runs on, or a candidate that cannot win could hold off one that can.
+      if (this.#role.name === "leader") this.#restartTimer();
+      this.#become(new Follower(this.term, NOBODY, this.log, this.#send), "a later term has begun");
+    }
+
+    const role = this.#role;
+    if (message.type === "append") this.#follow(from, message);
+    else if (message.type === "voteRequest") this.#considerVote(from, message);
+    else if (message.type === "takeOver") {
+      if (from === this.leader && this.#mayLead) this.#stand("handover", "the leader handed over");
+    } else if (message.type === "voteReply") {
+      if (role.name !== "candidate") return;
+      role.receive(from, message);
+      this.#tally(role);
+    } else if (role.name === "leader") role.receive(from, message);
+  }
+
+  /** Takes in a leader's snapshot that is now on disk. If true, the state must be replaced by it. */
+  restore(position: Position): boolean {
+    if (position.index <= this.log.commitIndex) return false;
+    if (this.log.holds(position)) {
+      this.log.commit(position.index);
+      return false;
+    }
+    assert(this.#role.name !== "leader", "a leader holds every committed entry");
+    this.log.restartAfter(position);
+    return true;
+  }
+
+  takeMessages(): Outgoing[] {
+    if (this.#role.name !== "candidate") this.#role.flush();
+    const messages = this.#outbox;
+    this.#outbox = [];
+    return messages;
+  }
+
+  /** One write is in flight at a time. What gathers meanwhile is the next one: that is the group commit. */
+  takeWrite(): Write | undefined {
+    const voteChanged = this.#vote !== this.#durableVote;
+    if (this.#writing || !(voteChanged || this.log.hasUnwritten)) return undefined;
+    this.#writing = { vote: this.#vote, ticks: 0 };
+    return { ...this.log.takeUnwritten(), vote: voteChanged ? this.#vote : undefined };
+  }
+
+  writeDone(): void {
+    assert(this.#writing, "a write ends after it began");
+    const voteStored = this.#writing.vote === this.#vote && this.#durableVote !== this.#vote;
+    this.#durableVote = this.#writing.vote;
+    this.#writing = undefined;
+    this.log.writeDone();
+    this.leadership?.advanceCommit();
+    if (voteStored) this.#announceVote();
+  }
+
+  get #mayLead(): boolean {
+    return this.#membership.isVoter(this.#membership.self) && !this.#retired && !this.diskStalled;
+  }
+
+  get #hearsLeader(): boolean {
+    return this.#role.name === "leader" || (this.leader !== NOBODY && this.#leaderSilentTicks < LOYALTY_TICKS);
+  }
+
+  #become(role: Follower | Candidate | Leader, cause: string): void {
+    this.#role = role;
+    this.#cause = cause;
+  }
+
+  #restartTimer(minTicks = ELECTION_MIN_TICKS, maxTicks = ELECTION_MAX_TICKS): void {
+    this.#campaignInTicks = minTicks + Math.floor(this.#jitter * (maxTicks - minTicks + 1));
+  }
+
+  #follow(leader: bigint, append: Append): void {
+    let role = this.#role;
+    assert(role.name !== "leader", "a term has one leader");
+    if (role.name !== "follower" || role.leader !== leader) {
+      role = new Follower(this.term, leader, this.log, this.#send);
+      this.#become(role, "heard from the leader");
+    }
+    this.#leaderSilentTicks = 0;
+    this.#restartTimer();
+    role.receive(append);
+  }
+
+  /** Tells a member of an earlier term that it is behind. */
+  #answerStale(to: bigint, message: Message): void {
+    const { term } = this;
+    if (message.type === "append") {
+      mark("raft: stale leader corrected");
+      this.#send(to, { type: "appendRefusal", term, round: 0, index: 0, hint: this.log.last });
+    } else if (message.type === "voteRequest") {
+      this.#send(to, { type: "voteReply", term, pre: message.ballot === "pre", granted: false });
+    }
+  }
+
+  #stand(ballot: Ballot, cause: string): void {
+    const candidate = new Candidate(this.term + 1, ballot, this.log, this.#membership, this.#send);
+    this.#become(candidate, cause);
+    this.#restartTimer();
+    if (ballot === "pre") {
+      candidate.open();
+      this.#tally(candidate);
+    } else {
+      this.#vote = { term: candidate.term, votedFor: this.#membership.self };
+    }
+  }
+
+  #tally(candidate: Candidate): void {
+    if (!candidate.won) return;
+    if (candidate.ballot === "pre") this.#stand("real", this.#cause);
+    else this.#become(new Leader(this.term, this.log, this.#membership, this.#send), "won the election");
+  }
+
+  #considerVote(from: bigint, { term, ballot, last }: VoteRequest): void {
+    if (!this.#membership.isVoter(from)) return;
+    const role = this.#role;
+    const pre = ballot === "pre";
+    const standing = this.log.compareTo(last);
+    const free = term > this.term || (!pre && [NOBODY, from].includes(this.#vote.votedFor));
+
+    if (standing > 0 || !free) {
+      this.#send(from, { type: "voteReply", term: this.term, pre, granted: false });
+      if (role.name !== "candidate") return;
+      // It has lost its leader too by now, so it will answer what it may have ignored before.
+      if (role.ballot === "pre" && standing > 0) role.ask(from);
+      if (role.ballot !== "pre" && !pre && this.#campaignInTicks > 2 * DEFER_TICKS) {
+        mark("raft: split vote");
+        this.#restartTimer(DEFER_TICKS, 2 * DEFER_TICKS);
+      }
+    } else if (pre) {
+      this.#send(from, { type: "voteReply", term, pre, granted: true });
+      this.#deferTo(standing < 0 || from < this.#membership.self);
+    } else {
+      if (this.#vote.votedFor === NOBODY) this.#vote = { term, votedFor: from };
+      this.stepDown("voted for another member");
+      if (this.#vote === this.#durableVote) this.#announceVote();
+    }
+  }
+
+  /** Lets a rival go first, but once a term: one that can send and not hear would otherwise block everyone. */
+  #deferTo(rivalRanksFirst: boolean): void {
+    const role = this.#role;
+    if (this.#deferredInTerm === this.term) return;
+    if (role.name === "candidate") {
+      if (role.ballot !== "pre" || !rivalRanksFirst) return;
+      mark("raft: stood back for a rival");
+      this.stepDown("stood back for another candidate");
+      this.#restartTimer(DEFER_TICKS, 2 * DEFER_TICKS);
+    }
+    this.#deferredInTerm = this.term;
+    this.#campaignInTicks = Math.max(this.#campaignInTicks, DEFER_TICKS);
+  }
+
+  /** Acts on a vote that is on disk, and so cannot be cast again after a crash. */
+  #announceVote(): void {
+    const { term, votedFor } = this.#vote;
+    const role = this.#role;
+    if (role.name === "candidate" && role.ballot !== "pre") {
+      this.#restartTimer();
+      role.open();
+      this.#tally(role);
+    } else if (votedFor !== NOBODY && votedFor !== this.#membership.self) {
+      this.#send(votedFor, { type: "voteReply", term, pre: false, granted: true });
+    }
+  }
+}
+
+/** A pre-vote speaks of a term that nobody has entered. */
+function namesFutureTerm(message: Message): boolean {
+  if (message.type === "voteRequest") return message.ballot === "pre";
+  return message.type === "voteReply" && message.pre && message.granted;
+}
