@@ -26,7 +26,13 @@ export class Follower {
     if (previous.index >= log.base.index) {
       if (!log.holds(previous)) {
         const hint = log.positionAt(Math.max(log.base.index, log.lastPossibleMatch(previous)));
-        this.#send(this.leader, { type: "appendRefusal", term: this.term, round, index: previous.index, hint });
+        this.#send(this.leader, {
+          type: "appendRefusal",
+          term: this.term,
+          round,
+          index: previous.index,
+          hint,
+        });
         return;
       }
       log.merge(entries);

@@ -53,7 +53,8 @@ export class Leader {
   /** Appends a command, unless this leader is overloaded or handing over. */
   propose(data: Uint8Array): boolean {
     const log = this.#log;
-    if (this.handingOver || log.bytesBetween(log.appliedIndex, log.lastIndex) > UNAPPLIED_MAX_BYTES) return false;
+    if (this.handingOver || log.bytesBetween(log.appliedIndex, log.lastIndex) > UNAPPLIED_MAX_BYTES)
+      return false;
     this.#append(EntryKind.COMMAND, data);
     return true;
   }
@@ -72,7 +73,9 @@ export class Leader {
 
   /** The voter that could take over soonest. */
   bestSuccessor(): bigint | undefined {
-    const able = [...this.followers].filter(([id, { responsive }]) => responsive && this.#membership.isVoter(id));
+    const able = [...this.followers].filter(
+      ([id, { responsive }]) => responsive && this.#membership.isVoter(id),
+    );
     return able.sort(([, a], [, b]) => b.round - a.round || b.matchIndex - a.matchIndex)[0]?.[0];
   }
 
@@ -108,7 +111,9 @@ export class Leader {
   advanceCommit(): void {
     const log = this.#log;
     // The leader's own copy counts like any other: once it is on disk.
-    const index = this.#membership.reachedByQuorum((id) => this.followers.get(id)?.matchIndex ?? log.durableIndex);
+    const index = this.#membership.reachedByQuorum(
+      (id) => this.followers.get(id)?.matchIndex ?? log.durableIndex,
+    );
     // An older term's entry can be on a majority and still be replaced, so it commits only behind one of ours.
     if (log.termAt(index) === this.term) log.commit(index);
   }

@@ -7,7 +7,13 @@ import { Leader } from "./leader.js";
 import type { Log } from "./log.js";
 import type { Membership } from "./membership.js";
 import { type Append, type Ballot, type Message, NOBODY, type Send, type VoteRequest } from "./message.js";
-import { DEFER_TICKS, DISK_STALL_TICKS, ELECTION_MAX_TICKS, ELECTION_MIN_TICKS, LOYALTY_TICKS } from "./timing.js";
+import {
+  DEFER_TICKS,
+  DISK_STALL_TICKS,
+  ELECTION_MAX_TICKS,
+  ELECTION_MIN_TICKS,
+  LOYALTY_TICKS,
+} from "./timing.js";
 
 export interface Outgoing {
   readonly to: bigint;
@@ -125,6 +131,7 @@ export class Raft {
   }
 
   receive(from: bigint, message: Message): void {
+    if (message.type === "voteRequest" && !this.#membership.isVoter(from)) return;
     if (message.type === "voteRequest" && message.ballot !== "handover" && this.#hearsLeader) {
       mark("raft: vote withheld while a leader is heard");
       return;
@@ -194,7 +201,9 @@ export class Raft {
   }
 
   get #hearsLeader(): boolean {
-    return this.#role.name === "leader" || (this.leader !== NOBODY && this.#leaderSilentTicks < LOYALTY_TICKS);
+    return (
+      this.#role.name === "leader" || (this.leader !== NOBODY && this.#leaderSilentTicks < LOYALTY_TICKS)
+    );
   }
 
   #become(role: Follower | Candidate | Leader, cause: string): void {
@@ -248,7 +257,6 @@ export class Raft {
   }
 
   #considerVote(from: bigint, { term, ballot, last }: VoteRequest): void {
-    if (!this.#membership.isVoter(from)) return;
     const role = this.#role;
     const pre = ballot === "pre";
     const standing = this.log.compareTo(last);

@@ -1,0 +1,103 @@
+import { fromBinary } from "@bufbuild/protobuf";
+import { VERSION } from "../base/version.js";
+import { type Entry, EntryKind } from "../raft/durable.js";
+import type { Operation, Result } from "../state/operation.js";
+import { Refusal } from "../state/refusal.js";
+import type { State } from "../state/state.js";
+import { CommandSchema } from "../wire/generated/command_pb.js";
+import type { Context } from "./context.js";
+import { HaltError } from "./halt.js";
+import { LeaseClock } from "./lease-clock.js";
+import type { Proposals } from "./proposals.js";
+
+/** Applied in one turn of the loop, so that a backlog does not hold up heartbeats. */
+const APPLY_MAX_BYTES = 1024 * 1024;
+
+/** Feeds committed entries to the state, and tells the lease clock and the waiting clients. */
+export class Applier {
+  readonly leaseClock: LeaseClock;
+  readonly #context: Context;
+  readonly #proposals: Proposals;
+  #state: State;
+
+  constructor(context: Context, proposals: Proposals, state: State) {
+    this.#context = context;
+    this.#proposals = proposals;
+    this.#state = state;
+    this.leaseClock = new LeaseClock(context.clock, context.settings.noteRemainingAfterMs);
+    this.#restartLeases();
+  }
+
+  /** Always as of the log's applied index. */
+  get state(): State {
+    return this.#state;
+  }
+
+  applySlice(): void {
+    for (const entry of this.#context.raft.log.takeEntriesToApply(APPLY_MAX_BYTES)) this.#apply(entry);
+  }
+
+  /** Takes the state from a leader's snapshot, whose last entry had this term. */
+  replace(state: State, term: number): void {
+    this.#state = state;
+    this.#restartLeases();
+    this.#proposals.skippedThrough(term);
+  }
+
+  #apply({ index, term, kind, data }: Entry): void {
+    this.#proposals.reachedTerm(term);
+    if (kind === EntryKind.NOOP) return;
+    const command = kind === EntryKind.COMMAND ? fromBinary(CommandSchema, data) : undefined;
+    if (command?.operation.case === undefined) {
+      throw new HaltError(
+        "unknown-entry",
+        `log entry ${index} was written by a later release than this one (${VERSION}), and skipping it would ` +
+          "make this member differ from the others. Upgrade Tenure here",
+      );
+    }
+    const outcome = this.#execute(index, command.operation);
+    if (command.origin === this.#context.origin) this.#proposals.settle(command.sequence, outcome);
+  }
+
+  #execute(index: number, operation: Operation): Result | Refusal {
+    try {
+      const result = this.#state.apply(index, operation);
+      for (const id of leasesNamedBy(operation)) this.#syncLease(id, index, operation.case === "noteRemaining");
+      return result;
+    } catch (error) {
+      if (error instanceof Refusal) return error;
+      throw error;
+    }
+  }
+
+  /** Brings the clock in line with what the entry at `index` did to a lease, if anything. */
+  #syncLease(id: bigint, index: number, noted: boolean): void {
+    const lease = this.#state.lease(id);
+    if (lease === undefined) this.leaseClock.forget(id);
+    else if (lease.renewedIndex === index) this.leaseClock.start(id, lease.ttlSeconds * 1000);
+    else if (noted && lease.remainingMs > 0) this.leaseClock.limit(id, lease.remainingMs);
+  }
+
+  /** When these were last renewed is not known, so each gets all the time that it could still have. */
+  #restartLeases(): void {
+    this.leaseClock.clear();
+    for (const { id, ttlSeconds, remainingMs } of this.#state.leases()) {
+      this.leaseClock.start(id, remainingMs > 0 ? remainingMs : ttlSeconds * 1000);
+    }
+  }
+}
+
+function leasesNamedBy(operation: Operation): readonly bigint[] {
+  switch (operation.case) {
+    case "grantLease":
+    case "revokeLease":
+      return [operation.value.id];
+    case "renewLeases":
+      return operation.value.ids;
+    case "expireLeases":
+    case "noteRemaining":
+      return operation.value.leases.map(({ id }) => id);
+    default:
+      return [];
+  }
+}

@@ -1,0 +1,22 @@
+import type { Clock } from "../base/clock.js";
+import type { Logger } from "../base/logger.js";
+import type { Raft } from "../raft/raft.js";
+import type { Body } from "./peer/codec.js";
+import type { Settings } from "./settings.js";
+
+/** What the parts of one member share. */
+export interface Context {
+  readonly id: bigint;
+  /** Drawn at each start, so that an answer meant for an earlier run of this member is not taken. */
+  readonly origin: bigint;
+  readonly raft: Raft;
+  readonly clock: Clock;
+  readonly logger: Logger;
+  readonly settings: Settings;
+  /** Sends to a peer, in the present term. The message may be lost. */
+  send(to: bigint, body: Body): void;
+  /** Asks for a turn of the member's loop. */
+  wake(): void;
+  /** Stops the member for good. */
+  fail(error: unknown): void;
+}

@@ -1,0 +1,86 @@
+import { create, type MessageInitShape, toBinary } from "@bufbuild/protobuf";
+import { present } from "../base/assert.js";
+import { mark } from "../base/coverage.js";
+import type { Leader } from "../raft/leader.js";
+import { CommandSchema } from "../wire/generated/command_pb.js";
+import type { Applier } from "./applier.js";
+import type { Context } from "./context.js";
+
+const VERDICTS_MAX = 1000;
+/** The age of history is known to one part in this many. */
+const AGE_SAMPLES = 20;
+/** History that has passed its size is cut to this share, so that compactions are not too frequent. */
+const HISTORY_KEPT_SHARE = 0.75;
+
+/**
+ * The entries that a leader writes of its own accord: expiries, remaining times and compactions. They go
+ * straight into its own log and are never forwarded or retried, so they die with the term that decided them.
+ */
+export class Housekeeper {
+  readonly #context: Context;
+  readonly #applier: Applier;
+  /** Nothing more is decided until this entry has been applied. */
+  #last = { term: 0, index: 0 };
+  /** The revision at past moments, oldest first. Followers keep them too, for when they lead. */
+  readonly #samples: { readonly atMs: number; readonly revision: bigint }[] = [];
+  #agedRevision = 0n;
+
+  constructor(context: Context, applier: Applier) {
+    this.#context = context;
+    this.#applier = applier;
+  }
+
+  tick(): void {
+    this.#sampleRevision();
+    const { leadership: leader, log } = this.#context.raft;
+    if (leader === undefined || log.termAt(log.appliedIndex) !== leader.term) return;
+    if (this.#last.term === leader.term && this.#last.index > log.appliedIndex) return;
+    this.#judgeLeases(leader);
+    this.#compact(leader);
+  }
+
+  #judgeLeases(leader: Leader): void {
+    const { state, leaseClock } = this.#applier;
+    const verdicts = leaseClock.due(VERDICTS_MAX).map(({ id, remainingMs }) => {
+      const { renewedIndex } = present(state.lease(id), "the lease clock times only leases that exist");
+      return { id, renewedIndex: BigInt(renewedIndex), remainingMs: BigInt(remainingMs) };
+    });
+    const ended = verdicts.filter(({ remainingMs }) => remainingMs === 0n);
+    const running = verdicts.filter(({ remainingMs }) => remainingMs > 0n);
+    if (ended.length > 0) this.#propose(leader, { operation: { case: "expireLeases", value: { leases: ended } } });
+    if (running.length > 0) {
+      mark("leases: remaining time logged");
+      this.#propose(leader, { operation: { case: "noteRemaining", value: { leases: running } } });
+    }
+  }
+
+  #compact(leader: Leader): void {
+    const { state } = this.#applier;
+    const { historyMaxBytes } = this.#context.settings;
+    const bySize =
+      state.historyBytes > historyMaxBytes ? state.revisionKeeping(historyMaxBytes * HISTORY_KEPT_SHARE) : 0n;
+    const revision = bySize > this.#agedRevision ? bySize : this.#agedRevision;
+    if (revision <= state.compactRevision || revision <= 1n) return;
+    mark("history: compacted by the leader");
+    this.#propose(leader, { operation: { case: "compact", value: { revision } } });
+  }
+
+  #sampleRevision(): void {
+    const { historyMaxAgeMs } = this.#context.settings;
+    if (historyMaxAgeMs === 0) return;
+    const atMs = this.#context.clock.monotonicMs();
+    const samples = this.#samples;
+    if (atMs - (samples.at(-1)?.atMs ?? Number.NEGATIVE_INFINITY) < historyMaxAgeMs / AGE_SAMPLES) return;
+    samples.push({ atMs, revision: this.#applier.state.revision });
+    for (let oldest = samples[0]; oldest && atMs - oldest.atMs >= historyMaxAgeMs; oldest = samples[0]) {
+      this.#agedRevision = oldest.revision;
+      samples.shift();
+    }
+  }
+
+  #propose(leader: Leader, command: MessageInitShape<typeof CommandSchema>): void {
+    if (leader.propose(toBinary(CommandSchema, create(CommandSchema, command)))) {
+      this.#last = this.#context.raft.log.last;
+    }
+  }
+}

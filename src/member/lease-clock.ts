@@ -1,0 +1,92 @@
+import { BTree } from "../base/btree.js";
+import type { Clock } from "../base/clock.js";
+
+interface Timing {
+  readonly id: bigint;
+  readonly deadlineMs: number;
+  /** The deadline, or sooner the time to log what remains. */
+  readonly dueMs: number;
+}
+
+export interface DueLease {
+  readonly id: bigint;
+  /** 0 once it has run out. */
+  readonly remainingMs: number;
+}
+
+/**
+ * When each lease runs out, by this member's own monotonic clock. It counts from when the member applied
+ * the grant or renewal, which is never before the client sent it. So every member always holds a safe
+ * deadline, and a new leader need not reset any.
+ */
+export class LeaseClock {
+  readonly #clock: Clock;
+  readonly #noteAfterMs: number;
+  readonly #timings = new Map<bigint, Timing>();
+  readonly #byDue = new BTree<Timing, undefined>(undefined, (a, b) => a.dueMs - b.dueMs || Number(a.id - b.id));
+  #stoppedAtMs: number | undefined;
+  #stoppedForMs = 0;
+
+  constructor(clock: Clock, noteAfterMs: number) {
+    this.#clock = clock;
+    this.#noteAfterMs = noteAfterMs;
+  }
+
+  get size(): number {
+    return this.#timings.size;
+  }
+
+  /** It stands still while no leader is known: nobody can renew then, and an outage must not expire all. */
+  setRunning(running: boolean): void {
+    if (!running) this.#stoppedAtMs ??= this.#clock.monotonicMs();
+    else if (this.#stoppedAtMs !== undefined) {
+      this.#stoppedForMs += this.#clock.monotonicMs() - this.#stoppedAtMs;
+      this.#stoppedAtMs = undefined;
+    }
+  }
+
+  start(id: bigint, durationMs: number): void {
+    this.forget(id);
+    const nowMs = this.#nowMs();
+    const timing = { id, deadlineMs: nowMs + durationMs, dueMs: nowMs + Math.min(durationMs, this.#noteAfterMs) };
+    this.#timings.set(id, timing);
+    this.#byDue.set(timing, undefined);
+  }
+
+  /** Takes a leader's logged reading. It and this member's own are both safe, so the shorter stands. */
+  limit(id: bigint, remainingMs: number): void {
+    this.start(id, Math.min(remainingMs, this.remainingMs(id) ?? remainingMs));
+  }
+
+  forget(id: bigint): void {
+    const timing = this.#timings.get(id);
+    if (timing === undefined) return;
+    this.#timings.delete(id);
+    this.#byDue.delete(timing);
+  }
+
+  clear(): void {
+    this.#timings.clear();
+    this.#byDue.clear();
+  }
+
+  remainingMs(id: bigint): number | undefined {
+    const timing = this.#timings.get(id);
+    return timing && Math.max(0, timing.deadlineMs - this.#nowMs());
+  }
+
+  /** The leases to end, or to log the remaining time of, longest overdue first. */
+  due(countMax: number): DueLease[] {
+    const nowMs = this.#nowMs();
+    const due: DueLease[] = [];
+    for (const { id, dueMs, deadlineMs } of this.#byDue.keys()) {
+      if (dueMs > nowMs || due.length === countMax) break;
+      due.push({ id, remainingMs: Math.max(0, Math.ceil(deadlineMs - nowMs)) });
+    }
+    return due;
+  }
+
+  #nowMs(): number {
+    return (this.#stoppedAtMs ?? this.#clock.monotonicMs()) - this.#stoppedForMs;
+  }
+}

@@ -1,0 +1,182 @@
+import { create } from "@bufbuild/protobuf";
+import { sleep } from "../base/clock.js";
+import { randomId } from "../base/random.js";
+import { NOBODY } from "../raft/message.js";
+import type { Raft } from "../raft/raft.js";
+import { ELECTION_MAX_TICKS, TICK_MS } from "../raft/timing.js";
+import { mayGrow } from "../state/classify.js";
+import type { Operation, Results } from "../state/operation.js";
+import type { State } from "../state/state.js";
+import { AdvertiseSchema } from "../wire/generated/command_pb.js";
+import type { Formation } from "./peer/formation.js";
+import type { PeerAddress, PeerInbox } from "./peer/network.js";
+import { type MemberOptions, type Parts, recover } from "./recovery.js";
+import { Replica } from "./replica.js";
+import { type MemberStatus, statusOf } from "./status.js";
+import { Unavailable } from "./unavailable.js";
+import type { Watches } from "./watch/watches.js";
+
+/** A handover that has not produced a leader by then has failed. */
+export const HANDOVER_MAX_MS = (ELECTION_MAX_TICKS + 2) * TICK_MS;
+const HANDOVER_POLL_MS = 2;
+
+/**
+ * One replica, as the APIs and the server see it. Any member takes any request. Calls reject with a
+ * `Refusal` from the state, or with `Unavailable`.
+ */
+export class Member {
+  /** Resolves to true once it has caught up with a leader, or to false if it stops first. */
+  readonly ready: Promise<boolean>;
+  readonly #options: MemberOptions;
+  readonly #formation: Formation;
+  readonly #replica: Replica;
+
+  static async open(options: MemberOptions): Promise<Member> {
+    return new Member(options, await recover(options));
+  }
+
+  private constructor(options: MemberOptions, parts: Parts) {
+    this.#options = options;
+    this.#formation = parts.formation;
+    this.#replica = new Replica(options, parts);
+    this.#replica.start();
+    this.ready = this.#advertise();
+  }
+
+  get id(): bigint {
+    return this.#formation.self.id;
+  }
+
+  get name(): string {
+    return this.#formation.self.name;
+  }
+
+  /** 0 until the cluster has formed. */
+  get clusterId(): bigint {
+    return this.#formation.identity.cluster;
+  }
+
+  get term(): number {
+    return this.raft.term;
+  }
+
+  /** For checkers to read. */
+  get raft(): Raft {
+    return this.#replica.context.raft;
+  }
+
+  /** A snapshot may replace it, so do not keep it. */
+  get state(): State {
+    return this.#replica.applier.state;
+  }
+
+  get watches(): Watches {
+    return this.#replica.watches;
+  }
+
+  get inbox(): PeerInbox {
+    return this.#replica;
+  }
+
+  /** Resolves once the member has stopped: to the error that stopped it, if one did. */
+  get ended(): Promise<unknown> {
+    return this.#replica.ended;
+  }
+
+  /** True only after a grace, so that a quick failover goes unnoticed. */
+  get leaderless(): boolean {
+    return this.#replica.leaderWatch.leaderless;
+  }
+
+  /** Calls back each time that the member becomes leaderless. Returns the way to unsubscribe. */
+  onLeaderless(listener: () => void): () => void {
+    return this.#replica.leaderWatch.onLeaderless(listener);
+  }
+
+  /** Resolves once the operation is on a quorum's disks and applied here. */
+  write<Case extends Operation["case"]>(operation: Operation & { case: Case }): Promise<Results[Case]> {
+    const { running, proposals } = this.#replica;
+    if (!running) return Promise.reject(new Unavailable("stopped"));
+    if (proposals.full) return Promise.reject(new Unavailable("overloaded"));
+    if (this.state.liveBytes >= this.#options.settings.quotaBytes && mayGrow(operation)) {
+      return Promise.reject(new Unavailable("no-space"));
+    }
+    return proposals.add<Case>(operation);
+  }
+
+  /** Once this resolves, `state` shows every write that was acknowledged anywhere before the call. */
+  confirmRead(): Promise<void> {
+    return this.#replica.running ? this.#replica.reads.confirm() : Promise.reject(new Unavailable("stopped"));
+  }
+
+  /** Resolves to the lease's TTL in seconds, or to 0 if it is gone. */
+  renew(lease: bigint): Promise<number> {
+    return this.#replica.running ? this.#replica.renewals.add(lease) : Promise.reject(new Unavailable("stopped"));
+  }
+
+  leaseRemainingMs(lease: bigint): number | undefined {
+    return this.#replica.applier.leaseClock.remainingMs(lease);
+  }
+
+  drawId(): bigint {
+    return randomId(this.#options.random);
+  }
+
+  status(): MemberStatus {
+    return statusOf(this.#replica, this.#formation);
+  }
+
+  members(): (PeerAddress & { readonly clientUrls: readonly string[] })[] {
+    return this.#formation.members.map(({ id, name, peerUrls }) => {
+      return { id, name, peerUrls, clientUrls: id === this.id ? this.#options.clientUrls : this.state.clientUrls(id) };
+    });
+  }
+
+  async moveLeader(target: bigint): Promise<void> {
+    const { raft, clock, wake } = this.#replica.context;
+    if (raft.leadership === undefined) throw new Unavailable("not-leader");
+    if (target === this.id) return;
+    if (!raft.leadership.handOverTo(target)) throw new Unavailable("bad-transferee");
+    wake();
+    const endMs = clock.monotonicMs() + HANDOVER_MAX_MS;
+    while ([NOBODY, this.id].includes(raft.leader) && this.#replica.running && clock.monotonicMs() < endMs) {
+      await sleep(clock, HANDOVER_POLL_MS);
+    }
+    if (raft.leader !== target) throw new Unavailable("timeout");
+  }
+
+  /** The first step of a clean stop: hands over if it leads, and does not campaign again. It still serves. */
+  async retire(): Promise<void> {
+    this.raft.retire();
+    const successor = this.raft.leadership?.bestSuccessor();
+    if (successor === undefined) return;
+    try {
+      await this.moveLeader(successor);
+    } catch (error) {
+      if (!(error instanceof Unavailable)) throw error;
+      this.#options.logger.warn({}, "could not hand over; the others will elect a leader");
+    }
+  }
+
+  /** Fails what is pending and closes the log. Resolves as `ended` does. */
+  stop(): Promise<unknown> {
+    return this.#replica.stop();
+  }
+
+  /** Tells the cluster where this member serves clients, unless it knows. */
+  async #advertise(): Promise<boolean> {
+    const { clientUrls, clock } = this.#options;
+    const value = create(AdvertiseSchema, { member: this.id, clientUrls: [...clientUrls] });
+    while (this.#replica.running) {
+      try {
+        await this.confirmRead();
+        if (this.state.clientUrls(this.id).join() !== clientUrls.join()) await this.write({ case: "advertise", value });
+        return true;
+      } catch (error) {
+        if (!(error instanceof Unavailable)) throw error;
+        if (this.#replica.running) await sleep(clock, TICK_MS);
+      }
+    }
+    return false;
+  }
+}

@@ -1,0 +1,157 @@
+import { create, toBinary } from "@bufbuild/protobuf";
+import { mark } from "../base/coverage.js";
+import { NOBODY } from "../raft/message.js";
+import { APPEND_MAX_BYTES } from "../raft/progress.js";
+import type { Operation, Result, Results } from "../state/operation.js";
+import { Refusal } from "../state/refusal.js";
+import { CommandSchema } from "../wire/generated/command_pb.js";
+import type { Context } from "./context.js";
+import type { Intake, Offer } from "./intake.js";
+import { REQUEST_TIMEOUT_MS, RESEND_AFTER_MS } from "./settings.js";
+import { Unavailable, type UnavailableReason } from "./unavailable.js";
+
+export const PENDING_MAX = 10_000;
+export const PENDING_MAX_BYTES = 64 * 1024 * 1024;
+
+interface Request {
+  readonly operation: Operation;
+  readonly deadlineMs: number;
+  resolve(result: Result): void;
+  reject(error: Error): void;
+}
+
+interface Proposal extends Offer {
+  readonly request: Request;
+  /** The term whose leader it was sent to. */
+  term: number;
+}
+
+/**
+ * The writes that this member's clients wait for. Each takes effect at most once, and outlives a change
+ * of leader: one that was sent is proven lost, and only then proposed again, when the log shows a later
+ * term or a later sequence from this origin without it.
+ */
+export class Proposals {
+  readonly #context: Context;
+  readonly #intake: Intake;
+  /** Both in order of sequence, and all of `#sent` come before `#unsent`. */
+  #sent: Proposal[] = [];
+  #unsent: Proposal[] = [];
+  #bytes = 0;
+  #sequence = 0n;
+  #lastSentMs = 0;
+
+  constructor(context: Context, intake: Intake) {
+    this.#context = context;
+    this.#intake = intake;
+  }
+
+  get count(): number {
+    return this.#sent.length + this.#unsent.length;
+  }
+
+  get full(): boolean {
+    return this.count >= PENDING_MAX || this.#bytes >= PENDING_MAX_BYTES;
+  }
+
+  add<Case extends Operation["case"]>(operation: Operation & { case: Case }): Promise<Results[Case]> {
+    const deadlineMs = this.#context.clock.monotonicMs() + REQUEST_TIMEOUT_MS;
+    return new Promise((resolve, reject) => this.#enqueue({ operation, deadlineMs, resolve, reject }));
+  }
+
+  flush(): void {
+    const { raft } = this.#context;
+    if (raft.leader === NOBODY) return;
+    while (this.#unsent.length > 0) {
+      let bytes = 0;
+      const end = this.#unsent.findIndex(({ command }) => {
+        bytes += command.length;
+        return bytes >= APPEND_MAX_BYTES;
+      });
+      const batch = this.#unsent.splice(0, end < 0 ? this.#unsent.length : end + 1);
+      for (const proposal of batch) {
+        proposal.term = raft.term;
+        this.#sent.push(proposal);
+      }
+      this.#offer(batch);
+    }
+  }
+
+  tick(): void {
+    const { clock, raft } = this.#context;
+    const nowMs = clock.monotonicMs();
+    const overdue = ({ request }: Proposal): boolean => request.deadlineMs <= nowMs;
+    this.#sent = this.#reject(this.#sent, overdue, "timeout");
+    this.#unsent = this.#reject(this.#unsent, overdue, raft.leader === NOBODY ? "no-leader" : "timeout");
+
+    // The last is enough: once it is applied, every earlier one is applied too or proven lost.
+    const last = this.#sent.at(-1);
+    if (last?.term === raft.term && raft.leader !== NOBODY && nowMs - this.#lastSentMs >= RESEND_AFTER_MS) {
+      this.#offer([last]);
+    }
+  }
+
+  /** An entry of this term is being applied. */
+  reachedTerm(term: number): void {
+    this.#retryWhile((proposal) => proposal.term < term);
+  }
+
+  /** This origin's entry has been applied. */
+  settle(sequence: bigint, outcome: Result | Refusal): void {
+    this.#retryWhile((proposal) => proposal.sequence < sequence);
+    const proposal = this.#sent[0];
+    if (proposal?.sequence !== sequence) return;
+    this.#sent.shift();
+    this.#bytes -= proposal.command.length;
+    if (outcome instanceof Refusal) proposal.request.reject(outcome);
+    else proposal.request.resolve(outcome);
+  }
+
+  /** A snapshot has stood in for entries up to this term, and any of these proposals may be inside it. */
+  skippedThrough(term: number): void {
+    this.#sent = this.#reject(this.#sent, (proposal) => proposal.term <= term, "leader-lost");
+  }
+
+  stop(): void {
+    this.#sent = this.#reject(this.#sent, () => true, "stopped");
+    this.#unsent = this.#reject(this.#unsent, () => true, "stopped");
+  }
+
+  #enqueue(request: Request): void {
+    const { origin, wake } = this.#context;
+    const sequence = ++this.#sequence;
+    const command = toBinary(CommandSchema, create(CommandSchema, { origin, sequence, operation: request.operation }));
+    this.#unsent.push({ request, sequence, command, term: 0 });
+    this.#bytes += command.length;
+    wake();
+  }
+
+  #offer(batch: readonly Proposal[]): void {
+    const { raft, origin, clock, send } = this.#context;
+    this.#lastSentMs = clock.monotonicMs();
+    if (raft.leadership) this.#intake.accept(raft.term, origin, batch);
+    else {
+      const proposals = batch.map(({ sequence, command }) => ({ sequence, command }));
+      send(raft.leader, { case: "forward", value: { origin, proposals } });
+    }
+  }
+
+  #retryWhile(lost: (proposal: Proposal) => boolean): void {
+    for (let first = this.#sent[0]; first && lost(first); first = this.#sent[0]) {
+      mark("proposals: proven lost and proposed again");
+      this.#sent.shift();
+      this.#bytes -= first.command.length;
+      this.#enqueue(first.request);
+    }
+  }
+
+  /** Returns the rest. */
+  #reject(queue: Proposal[], chosen: (proposal: Proposal) => boolean, reason: UnavailableReason): Proposal[] {
+    return queue.filter((proposal) => {
+      if (!chosen(proposal)) return true;
+      this.#bytes -= proposal.command.length;
+      proposal.request.reject(new Unavailable(reason));
+      return false;
+    });
+  }
+}

@@ -1,0 +1,49 @@
+import { type Deferred, deferred } from "../base/deferred.js";
+import type { Results } from "../state/operation.js";
+import { create } from "@bufbuild/protobuf";
+import { RenewLeasesSchema } from "../wire/generated/command_pb.js";
+import type { Context } from "./context.js";
+import type { Proposals } from "./proposals.js";
+import { Unavailable } from "./unavailable.js";
+
+const BATCH_MAX = 1000;
+/** Renewals have a bound of their own, so that a flood of writes cannot cost a holder its lease. */
+export const RENEWALS_PENDING_MAX = 200_000;
+
+type Renewed = Results["renewLeases"];
+
+/** Gathers the renewals of one turn of the loop into one entry. */
+export class Renewals {
+  readonly #context: Context;
+  readonly #proposals: Proposals;
+  #batch: (Deferred<Renewed> & { readonly ids: bigint[] }) | undefined;
+  #pending = 0;
+
+  constructor(context: Context, proposals: Proposals) {
+    this.#context = context;
+    this.#proposals = proposals;
+  }
+
+  /** Resolves to the TTL in seconds, or 0 if the lease is gone. */
+  async add(lease: bigint): Promise<number> {
+    if (this.#pending >= RENEWALS_PENDING_MAX) throw new Unavailable("overloaded");
+    this.#batch ??= { ...deferred<Renewed>(), ids: [] };
+    const { ids, promise } = this.#batch;
+    const count = ids.push(lease);
+    if (count === BATCH_MAX) this.flush();
+    this.#context.wake();
+    this.#pending++;
+    try {
+      return (await promise).ttlSeconds[count - 1] ?? 0;
+    } finally {
+      this.#pending--;
+    }
+  }
+
+  flush(): void {
+    if (this.#batch === undefined) return;
+    const { ids, resolve, reject } = this.#batch;
+    this.#batch = undefined;
+    this.#proposals.add({ case: "renewLeases", value: create(RenewLeasesSchema, { ids }) }).then(resolve, reject);
+  }
+}

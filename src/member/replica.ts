@@ -1,0 +1,227 @@
+import type { Timer } from "../base/clock.js";
+import { mark } from "../base/coverage.js";
+import { deferred } from "../base/deferred.js";
+import { randomId } from "../base/random.js";
+import { NOBODY } from "../raft/message.js";
+import { TICK_MS } from "../raft/timing.js";
+import type { State } from "../state/state.js";
+import type { SnapshotHeader, Storage } from "../storage/storage.js";
+import type { Frame } from "../wire/generated/peer_pb.js";
+import { Applier } from "./applier.js";
+import type { Context } from "./context.js";
+import { Housekeeper } from "./housekeeper.js";
+import { Intake } from "./intake.js";
+import { LeaderWatch } from "./leader-watch.js";
+import { fromRaft, toCount, toRaft } from "./peer/codec.js";
+import type { PeerInbox } from "./peer/network.js";
+import { Peers } from "./peer/peers.js";
+import { Proposals } from "./proposals.js";
+import { Reads } from "./reads.js";
+import type { MemberOptions, Parts } from "./recovery.js";
+import { Renewals } from "./renewals.js";
+import { SnapshotReceiver } from "./snapshot/receiver.js";
+import { SnapshotSaver } from "./snapshot/saver.js";
+import { SnapshotSender } from "./snapshot/sender.js";
+import { Watches } from "./watch/watches.js";
+
+/**
+ * A member's loop. Ticks, frames, finished writes and requests each change some part and wake it; one
+ * turn then does all that has become due, in batches. Nothing in a turn waits, for the disk or a peer.
+ */
+export class Replica implements PeerInbox {
+  readonly context: Context;
+  readonly peers: Peers;
+  readonly proposals: Proposals;
+  readonly renewals: Renewals;
+  readonly reads: Reads;
+  readonly applier: Applier;
+  readonly watches: Watches;
+  readonly leaderWatch: LeaderWatch;
+  readonly #options: MemberOptions;
+  readonly #storage: Storage;
+  readonly #intake: Intake;
+  readonly #housekeeper: Housekeeper;
+  readonly #saver: SnapshotSaver;
+  readonly #sender: SnapshotSender;
+  readonly #receiver: SnapshotReceiver;
+  readonly #ended = deferred<unknown>();
+  #timer: Timer | undefined;
+  #awake = false;
+  #running = true;
+
+  constructor(options: MemberOptions, { storage, formation, raft, state }: Parts) {
+    const { clock, logger, settings, random, network } = options;
+    const context: Context = {
+      ...{ id: formation.self.id, origin: randomId(random), raft, clock, logger, settings },
+      send: (to, body) => {
+        if (this.#running) this.peers.send(to, raft.term, body);
+      },
+      wake: () => this.#wake(),
+      fail: (error) => void this.stop(error),
+    };
+    this.context = context;
+    this.#options = options;
+    this.#storage = storage;
+    this.#intake = new Intake(raft);
+    this.peers = new Peers(context, formation, network, storage);
+    this.proposals = new Proposals(context, this.#intake);
+    this.renewals = new Renewals(context, this.proposals);
+    this.reads = new Reads(context);
+    this.applier = new Applier(context, this.proposals, state);
+    this.watches = new Watches({ clock, state: () => this.applier.state });
+    this.leaderWatch = new LeaderWatch(context);
+    this.#housekeeper = new Housekeeper(context, this.applier);
+    this.#saver = new SnapshotSaver(context, this.applier, storage);
+    this.#sender = new SnapshotSender(context, this.applier);
+    this.#receiver = new SnapshotReceiver(context, storage, (header, loaded) => this.#install(header, loaded));
+  }
+
+  get running(): boolean {
+    return this.#running;
+  }
+
+  /** Resolves once the member has let go of its disk: to the error that stopped it, if one did. */
+  get ended(): Promise<unknown> {
+    return this.#ended.promise;
+  }
+
+  /** Replays what is known to be committed, then starts the clock. */
+  start(): void {
+    this.#guard(() => {
+      while (this.context.raft.log.hasEntriesToApply) {
+        this.applier.applySlice();
+        while (this.applier.state.sweep());
+      }
+      this.#tick();
+    });
+  }
+
+  receive(bytes: Uint8Array): Uint8Array | undefined {
+    this.#wake();
+    return this.#guard(() => this.peers.receive(bytes, (frame) => this.#dispatch(frame)));
+  }
+
+  peerGone(id: bigint): void {
+    const { raft } = this.context;
+    if (id !== raft.leader) return;
+    mark("member: leader's address refused");
+    raft.campaign("the leader's link closed and its address refuses connections");
+    this.#wake();
+  }
+
+  stop(error?: unknown): Promise<unknown> {
+    if (!this.#running) return this.ended;
+    this.#running = false;
+    this.#timer?.cancel();
+    this.renewals.flush();
+    this.proposals.stop();
+    this.reads.stop();
+    this.watches.close();
+    Promise.all([this.#saver.stop(), this.#receiver.stop()])
+      .then(() => this.#storage.close())
+      .then(
+        () => this.#ended.resolve(error),
+        (closing: unknown) => this.#ended.resolve(error ?? closing),
+      );
+    return this.ended;
+  }
+
+  /** After an error the member's memory cannot be trusted, so nothing more runs. */
+  #guard<T>(step: () => T): T | undefined {
+    try {
+      return this.#running ? step() : undefined;
+    } catch (error) {
+      return void this.stop(error);
+    }
+  }
+
+  #wake(): void {
+    if (this.#awake) return;
+    this.#awake = true;
+    this.context.clock.soon(() => {
+      this.#awake = false;
+      this.#guard(() => this.#turn());
+    });
+  }
+
+  #tick(): void {
+    const { raft, clock } = this.context;
+    this.#timer = clock.after(TICK_MS, () => this.#guard(() => this.#tick()));
+    raft.tick(this.#options.random());
+    this.peers.tick();
+    this.proposals.tick();
+    this.reads.tick();
+    this.#housekeeper.tick();
+    this.#saver.tick();
+    this.#sender.tick();
+    this.#receiver.tick();
+    this.#trimLog();
+    this.#wake();
+  }
+
+  #turn(): void {
+    const { raft } = this.context;
+    this.leaderWatch.update();
+    this.applier.leaseClock.setRunning(raft.leader !== NOBODY);
+    if (raft.log.hasEntriesToApply) {
+      this.applier.applySlice();
+      this.watches.notify();
+    }
+
+    this.renewals.flush();
+    this.proposals.flush();
+    this.reads.ask();
+    this.#write();
+    for (const { to, message } of raft.takeMessages()) this.peers.send(to, message.term, fromRaft(message));
+    this.reads.answer();
+    this.reads.release();
+
+    if (this.applier.state.sweep() || raft.log.hasEntriesToApply) this.#wake();
+  }
+
+  #write(): void {
+    const { raft, clock, fail } = this.context;
+    const write = raft.takeWrite();
+    if (write === undefined) return;
+    const startMs = clock.monotonicMs();
+    const done = (): void => {
+      this.#options.onWritten?.(clock.monotonicMs() - startMs);
+      raft.writeDone();
+      this.#wake();
+    };
+    this.#storage.write(write).then(() => this.#guard(done), fail);
+  }
+
+  #dispatch({ from, term: wideTerm, body }: Frame): void {
+    const term = toCount(wideTerm);
+    const message = toRaft(term, body);
+    if (message) this.context.raft.receive(from, message);
+    else if (body.case === "forward") this.#intake.accept(term, body.value.origin, body.value.proposals);
+    else if (body.case === "readRequest") this.reads.questioned(from, body.value.origin, body.value.sequence);
+    else if (body.case === "readReply") {
+      this.reads.answered(body.value.origin, body.value.sequence, toCount(body.value.index));
+    } else if (body.case === "snapshotChunk") this.#receiver.receive(from, term, body.value);
+    else if (body.case === "snapshotAck") this.#sender.acknowledged(from, term, body.value);
+  }
+
+  #install(header: SnapshotHeader, state: State): void {
+    const { raft, logger } = this.context;
+    this.#wake();
+    if (!this.#running || !raft.restore(header)) return;
+    mark("snapshot: installed");
+    this.applier.replace(state, header.term);
+    this.watches.notify();
+    logger.info({ index: header.index, revision: String(state.revision) }, "caught up from a snapshot");
+  }
+
+  /** Keeps what a live follower still needs, within a bound, or it would need one snapshot after another. */
+  #trimLog(): void {
+    const { raft, settings } = this.context;
+    let neededAfter = raft.log.appliedIndex;
+    for (const [id, { responsive, matchIndex }] of raft.leadership?.followers ?? []) {
+      if (responsive) neededAfter = Math.min(neededAfter, this.#sender.indexFor(id) ?? matchIndex);
+    }
+    raft.log.trim(raft.membership.peers.length > 0 ? settings.logKeptBytes : 0, neededAfter);
+    raft.log.trim(Math.max(settings.logPinnedBytes, this.applier.state.liveBytes / 4), raft.log.appliedIndex);
+  }
+}

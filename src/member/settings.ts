@@ -1,0 +1,36 @@
+const MIB = 1024 * 1024;
+
+/** One member's sizes and periods. Members may differ in them: none affects what an entry does. */
+export interface Settings {
+  /** Past this much live data, writes that would add more are refused. */
+  readonly quotaBytes: number;
+  /** History is compacted once it passes either of these. An age of 0 means any age. */
+  readonly historyMaxBytes: number;
+  readonly historyMaxAgeMs: number;
+  /** A snapshot is taken once the log on disk has outgrown both this and the last snapshot. */
+  readonly snapshotAfterBytes: number;
+  readonly segmentBytes: number | undefined;
+  /** Applied entries kept in memory for a peer that falls behind. */
+  readonly logKeptBytes: number;
+  /** How far that may stretch, at the least, for a follower that is catching up. */
+  readonly logPinnedBytes: number;
+  /** A lease that has not been renewed for this long has its remaining time logged. */
+  readonly noteRemainingAfterMs: number;
+}
+
+export const DEFAULT_SETTINGS: Settings = {
+  quotaBytes: 2048 * MIB,
+  historyMaxBytes: 64 * MIB,
+  historyMaxAgeMs: 60 * 60_000,
+  snapshotAfterBytes: 32 * MIB,
+  segmentBytes: undefined,
+  logKeptBytes: 16 * MIB,
+  logPinnedBytes: 128 * MIB,
+  noteRemainingAfterMs: 30_000,
+};
+
+/** A request that no quorum has answered by then fails. */
+export const REQUEST_TIMEOUT_MS = 5000;
+
+/** How long a member waits for a peer's answer before it takes the message for lost. */
+export const RESEND_AFTER_MS = 250;

@@ -1,0 +1,122 @@
+import { mark } from "../../base/coverage.js";
+import { StateLoader } from "../../state/loader.js";
+import type { State } from "../../state/state.js";
+import type { SnapshotHeader, SnapshotWriter, Storage } from "../../storage/storage.js";
+import type { SnapshotChunk } from "../../wire/generated/peer_pb.js";
+import type { Context } from "../context.js";
+import { MalformedFrame, toPosition } from "../peer/codec.js";
+import { snapshotFailed } from "./saver.js";
+import { TRANSFER_IDLE_MAX_MS, WINDOW_CHUNKS } from "./sender.js";
+
+interface Transfer {
+  readonly from: bigint;
+  readonly term: number;
+  readonly id: number;
+  readonly header: SnapshotHeader;
+  /** Gone once the transfer is complete or given up. */
+  loader: StateLoader | undefined;
+  writer?: SnapshotWriter;
+  receivedCount: number;
+  storedCount: number;
+  heardAtMs: number;
+}
+
+/** Takes a leader's snapshot onto the disk and into a new state, while the old state goes on serving. */
+export class SnapshotReceiver {
+  readonly #context: Context;
+  readonly #storage: Storage;
+  readonly #install: (header: SnapshotHeader, state: State) => void;
+  #transfer: Transfer | undefined;
+  /** Disk work runs in order of arrival. */
+  #work: Promise<void> = Promise.resolve();
+  #queued = 0;
+
+  constructor(context: Context, storage: Storage, install: (header: SnapshotHeader, state: State) => void) {
+    this.#context = context;
+    this.#storage = storage;
+    this.#install = install;
+  }
+
+  receive(from: bigint, term: number, chunk: SnapshotChunk): void {
+    const { raft, clock, send } = this.#context;
+    if (term !== raft.term || from !== raft.leader || this.#queued > WINDOW_CHUNKS) return;
+    let transfer = this.#transfer;
+    if (transfer?.term !== term || transfer.id < chunk.transfer) {
+      if (chunk.sequence > 0) {
+        send(from, { case: "snapshotAck", value: { transfer: chunk.transfer, unknown: true } });
+        return;
+      }
+      transfer = this.#begin(from, term, chunk);
+    }
+    if (transfer.id !== chunk.transfer) return;
+    transfer.heardAtMs = clock.monotonicMs();
+    if (chunk.sequence !== transfer.receivedCount) this.#acknowledge(transfer);
+    else {
+      transfer.receivedCount++;
+      this.#enqueue(transfer, () => this.#store(transfer, chunk));
+    }
+  }
+
+  tick(): void {
+    const heardAtMs = this.#transfer?.heardAtMs ?? Number.POSITIVE_INFINITY;
+    if (this.#context.clock.monotonicMs() - heardAtMs >= TRANSFER_IDLE_MAX_MS) this.#abandon();
+  }
+
+  async stop(): Promise<void> {
+    this.#abandon();
+    await this.#work;
+  }
+
+  #begin(from: bigint, term: number, { transfer: id, position, configuration }: SnapshotChunk): Transfer {
+    if (configuration === undefined) throw new MalformedFrame("its snapshot names no members");
+    const header = { ...toPosition(position), configuration };
+    this.#abandon();
+    const loader = new StateLoader();
+    this.#transfer = { from, term, id, header, loader, receivedCount: 0, storedCount: 0, heardAtMs: 0 };
+    return this.#transfer;
+  }
+
+  async #store(transfer: Transfer, { data, last }: SnapshotChunk): Promise<void> {
+    const { loader, header } = transfer;
+    if (loader === undefined) return;
+    transfer.writer ??= await this.#storage.beginSnapshot(header);
+    if (last) {
+      const state = loader.finish();
+      transfer.loader = undefined;
+      await transfer.writer.commit();
+      transfer.writer = undefined;
+      this.#install(header, state);
+    } else {
+      loader.add(data);
+      await transfer.writer.write(data);
+    }
+    transfer.storedCount++;
+    this.#acknowledge(transfer);
+  }
+
+  #acknowledge({ from, term, id, storedCount }: Transfer): void {
+    if (term !== this.#context.raft.term) return;
+    this.#context.send(from, { case: "snapshotAck", value: { transfer: id, count: storedCount } });
+  }
+
+  #abandon(): void {
+    const transfer = this.#transfer;
+    this.#transfer = undefined;
+    if (transfer?.loader === undefined) return;
+    mark("snapshot: transfer abandoned");
+    transfer.loader = undefined;
+    this.#enqueue(transfer, async () => transfer.writer?.abort());
+  }
+
+  /** A transfer that fails goes quiet, so the leader waits before it tries again. */
+  #enqueue(transfer: Transfer, step: () => Promise<void>): void {
+    this.#queued++;
+    this.#work = this.#work
+      .then(step)
+      .catch((error) => {
+        transfer.loader = undefined;
+        snapshotFailed(this.#context, error);
+      })
+      .finally(() => this.#queued--);
+  }
+}

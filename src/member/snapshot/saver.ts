@@ -1,0 +1,81 @@
+import { mark } from "../../base/coverage.js";
+import { messageOf } from "../../base/errors.js";
+import { StorageError } from "../../storage/errors.js";
+import type { SnapshotHeader, Storage } from "../../storage/storage.js";
+import type { Applier } from "../applier.js";
+import type { Context } from "../context.js";
+
+const RETRY_AFTER_MS = 10_000;
+
+export interface FrozenState {
+  readonly header: SnapshotHeader;
+  readonly chunks: Iterator<Uint8Array>;
+}
+
+/** The state as it is now, to be read out in slices while later entries are applied. */
+export function freeze({ raft }: Context, { state }: Applier): FrozenState {
+  const { log, membership } = raft;
+  const header = { ...log.positionAt(log.appliedIndex), configuration: membership.configuration };
+  return { header, chunks: state.snapshot() };
+}
+
+/** A snapshot that does not fit costs nothing but itself. Any other failure of the disk ends the member. */
+export function snapshotFailed({ logger, fail }: Context, error: unknown): void {
+  if (!(error instanceof StorageError && error.kind === "full")) fail(error);
+  else {
+    mark("snapshot: disk full");
+    logger.warn({ cause: messageOf(error) }, "could not store a snapshot; will try again");
+  }
+}
+
+/** Takes this member's own snapshots, which bound its log on disk and its time to restart. */
+export class SnapshotSaver {
+  readonly #context: Context;
+  readonly #applier: Applier;
+  readonly #storage: Storage;
+  #saving: Promise<void> | undefined;
+  #notBeforeMs = 0;
+  #savedIndex: number;
+  #stopped = false;
+
+  constructor(context: Context, applier: Applier, storage: Storage) {
+    this.#context = context;
+    this.#applier = applier;
+    this.#storage = storage;
+    this.#savedIndex = context.raft.log.base.index;
+  }
+
+  tick(): void {
+    const { clock, settings, raft } = this.#context;
+    const { logBytesSinceSnapshot, snapshotBytes } = this.#storage;
+    if (this.#saving || clock.monotonicMs() < this.#notBeforeMs) return;
+    // In proportion to the state, so that snapshots at most double what is written.
+    if (logBytesSinceSnapshot < Math.max(settings.snapshotAfterBytes, snapshotBytes)) return;
+    if (raft.log.appliedIndex <= this.#savedIndex || raft.log.hasEntriesToApply) return;
+    this.#saving = this.#save(freeze(this.#context, this.#applier))
+      .catch((error) => {
+        this.#notBeforeMs = clock.monotonicMs() + RETRY_AFTER_MS;
+        snapshotFailed(this.#context, error);
+      })
+      .finally(() => {
+        this.#saving = undefined;
+      });
+  }
+
+  async stop(): Promise<void> {
+    this.#stopped = true;
+    await this.#saving;
+  }
+
+  async #save({ header, chunks }: FrozenState): Promise<void> {
+    const writer = await this.#storage.beginSnapshot(header);
+    for (let chunk = chunks.next(); !chunk.done; chunk = chunks.next()) {
+      if (this.#stopped) return writer.abort();
+      await writer.write(chunk.value);
+    }
+    await writer.commit();
+    this.#savedIndex = header.index;
+    mark("snapshot: saved");
+    this.#context.logger.info({ index: header.index, bytes: this.#storage.snapshotBytes }, "saved a snapshot");
+  }
+}

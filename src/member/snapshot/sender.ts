@@ -1,0 +1,102 @@
+import { mark } from "../../base/coverage.js";
+import type { SnapshotAck } from "../../wire/generated/peer_pb.js";
+import type { Applier } from "../applier.js";
+import type { Context } from "../context.js";
+import { type Body, fromPosition } from "../peer/codec.js";
+import { hex } from "../peer/founders.js";
+import { RESEND_AFTER_MS } from "../settings.js";
+import { type FrozenState, freeze } from "./saver.js";
+
+/** Chunks sent and not yet on the follower's disk. This is all the memory that a transfer adds. */
+export const WINDOW_CHUNKS = 4;
+/** Either side gives up a transfer that has not moved for this long. */
+export const TRANSFER_IDLE_MAX_MS = 10_000;
+
+interface Transfer extends FrozenState {
+  readonly id: number;
+  readonly term: number;
+  readonly window: Body[];
+  storedCount: number;
+  ended: boolean;
+  movedAtMs: number;
+  sentAtMs: number;
+}
+
+/** Streams the leader's state to each follower that its log can no longer serve. */
+export class SnapshotSender {
+  readonly #context: Context;
+  readonly #applier: Applier;
+  readonly #transfers = new Map<bigint, Transfer>();
+  #count = 0;
+
+  constructor(context: Context, applier: Applier) {
+    this.#context = context;
+    this.#applier = applier;
+  }
+
+  /** The index of the snapshot on its way to this follower, which will need the log from there on. */
+  indexFor(follower: bigint): number | undefined {
+    return this.#transfers.get(follower)?.header.index;
+  }
+
+  tick(): void {
+    const { raft, clock, send } = this.#context;
+    const leader = raft.leadership;
+    const nowMs = clock.monotonicMs();
+    for (const [to, transfer] of this.#transfers) {
+      const needed = transfer.term === leader?.term && leader.followers.get(to)?.flow === "snapshot";
+      const outrun = transfer.ended && transfer.window.length === 0 && transfer.header.index < raft.log.base.index;
+      if (!needed || outrun || nowMs - transfer.movedAtMs >= TRANSFER_IDLE_MAX_MS) this.#transfers.delete(to);
+      else if (nowMs - transfer.sentAtMs >= RESEND_AFTER_MS) {
+        transfer.sentAtMs = nowMs;
+        for (const chunk of transfer.window) send(to, chunk);
+      }
+    }
+    for (const [to, { flow, responsive }] of leader?.followers ?? []) {
+      if (flow === "snapshot" && responsive && !this.#transfers.has(to)) this.#begin(to);
+    }
+  }
+
+  acknowledged(from: bigint, term: number, { transfer: id, count, unknown }: SnapshotAck): void {
+    const transfer = this.#transfers.get(from);
+    if (transfer?.id !== id || transfer.term !== term || term !== this.#context.raft.term) return;
+    // Before anything is stored, "unknown" only means that a later chunk overtook the first.
+    if (unknown && transfer.storedCount > 0) {
+      mark("snapshot: transfer forgotten by the follower");
+      this.#transfers.delete(from);
+    } else if (count > transfer.storedCount) {
+      transfer.storedCount += transfer.window.splice(0, count - transfer.storedCount).length;
+      this.#fill(from, transfer);
+    }
+  }
+
+  #begin(to: bigint): void {
+    const { raft, logger } = this.#context;
+    const transfer: Transfer = {
+      ...freeze(this.#context, this.#applier),
+      ...{ id: ++this.#count, term: raft.term, window: [], storedCount: 0, ended: false, movedAtMs: 0, sentAtMs: 0 },
+    };
+    this.#transfers.set(to, transfer);
+    logger.info({ to: hex(to), index: transfer.header.index }, "sending a snapshot to a member that is behind");
+    this.#fill(to, transfer);
+  }
+
+  #fill(to: bigint, transfer: Transfer): void {
+    const { header, window } = transfer;
+    transfer.movedAtMs = transfer.sentAtMs = this.#context.clock.monotonicMs();
+    while (!transfer.ended && window.length < WINDOW_CHUNKS) {
+      const next = transfer.chunks.next();
+      transfer.ended = next.done === true;
+      const value = {
+        transfer: transfer.id,
+        sequence: transfer.storedCount + window.length,
+        position: fromPosition(header),
+        configuration: header.configuration,
+        ...(next.done ? { last: true } : { data: next.value }),
+      };
+      const chunk: Body = { case: "snapshotChunk", value };
+      window.push(chunk);
+      this.#context.send(to, chunk);
+    }
+  }
+}
