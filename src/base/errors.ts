@@ -8,7 +8,13 @@ export function codeOf(error: unknown): string | undefined {
   return error instanceof Error && "code" in error && typeof error.code === "string" ? error.code : undefined;
 }
 
+/** Every expected failure has a `kind`. An error without one is a bug. */
+export function kindOf(error: unknown): string | undefined {
+  return error instanceof Error && "kind" in error && typeof error.kind === "string" ? error.kind : undefined;
+}
+
 /** A flag or option that cannot be used as given. The message names it and says what would work. */
 export class OptionError extends Error {
   override readonly name = "OptionError";
+  readonly kind = "option";
 }

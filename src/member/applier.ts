@@ -62,7 +62,8 @@ export class Applier {
   #execute(index: number, operation: Operation): Result | Refusal {
     try {
       const result = this.#state.apply(index, operation);
-      for (const id of leasesNamedBy(operation)) this.#syncLease(id, index, operation.case === "noteRemaining");
+      for (const id of leasesNamedBy(operation))
+        this.#syncLease(id, index, operation.case === "noteRemaining");
       return result;
     } catch (error) {
       if (error instanceof Refusal) return error;

@@ -47,7 +47,8 @@ export class Housekeeper {
     });
     const ended = verdicts.filter(({ remainingMs }) => remainingMs === 0n);
     const running = verdicts.filter(({ remainingMs }) => remainingMs > 0n);
-    if (ended.length > 0) this.#propose(leader, { operation: { case: "expireLeases", value: { leases: ended } } });
+    if (ended.length > 0)
+      this.#propose(leader, { operation: { case: "expireLeases", value: { leases: ended } } });
     if (running.length > 0) {
       mark("leases: remaining time logged");
       this.#propose(leader, { operation: { case: "noteRemaining", value: { leases: running } } });

@@ -23,7 +23,10 @@ export class LeaseClock {
   readonly #clock: Clock;
   readonly #noteAfterMs: number;
   readonly #timings = new Map<bigint, Timing>();
-  readonly #byDue = new BTree<Timing, undefined>(undefined, (a, b) => a.dueMs - b.dueMs || Number(a.id - b.id));
+  readonly #byDue = new BTree<Timing, undefined>(
+    undefined,
+    (a, b) => a.dueMs - b.dueMs || Number(a.id - b.id),
+  );
   #stoppedAtMs: number | undefined;
   #stoppedForMs = 0;
 
@@ -48,7 +51,11 @@ export class LeaseClock {
   start(id: bigint, durationMs: number): void {
     this.forget(id);
     const nowMs = this.#nowMs();
-    const timing = { id, deadlineMs: nowMs + durationMs, dueMs: nowMs + Math.min(durationMs, this.#noteAfterMs) };
+    const timing = {
+      id,
+      deadlineMs: nowMs + durationMs,
+      dueMs: nowMs + Math.min(durationMs, this.#noteAfterMs),
+    };
     this.#timings.set(id, timing);
     this.#byDue.set(timing, undefined);
   }

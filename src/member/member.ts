@@ -25,11 +25,10 @@ const HANDOVER_POLL_MS = 2;
  * `Refusal` from the state, or with `Unavailable`.
  */
 export class Member {
-  /** Resolves to true once it has caught up with a leader, or to false if it stops first. */
-  readonly ready: Promise<boolean>;
   readonly #options: MemberOptions;
   readonly #formation: Formation;
   readonly #replica: Replica;
+  #clientUrls: readonly string[] = [];
 
   static async open(options: MemberOptions): Promise<Member> {
     return new Member(options, await recover(options));
@@ -40,7 +39,6 @@ export class Member {
     this.#formation = parts.formation;
     this.#replica = new Replica(options, parts);
     this.#replica.start();
-    this.ready = this.#advertise();
   }
 
   get id(): bigint {
@@ -111,7 +109,9 @@ export class Member {
 
   /** Resolves to the lease's TTL in seconds, or to 0 if it is gone. */
   renew(lease: bigint): Promise<number> {
-    return this.#replica.running ? this.#replica.renewals.add(lease) : Promise.reject(new Unavailable("stopped"));
+    return this.#replica.running
+      ? this.#replica.renewals.add(lease)
+      : Promise.reject(new Unavailable("stopped"));
   }
 
   leaseRemainingMs(lease: bigint): number | undefined {
@@ -128,7 +128,12 @@ export class Member {
 
   members(): (PeerAddress & { readonly clientUrls: readonly string[] })[] {
     return this.#formation.members.map(({ id, name, peerUrls }) => {
-      return { id, name, peerUrls, clientUrls: id === this.id ? this.#options.clientUrls : this.state.clientUrls(id) };
+      return {
+        id,
+        name,
+        peerUrls,
+        clientUrls: id === this.id ? this.#clientUrls : this.state.clientUrls(id),
+      };
     });
   }
 
@@ -163,14 +168,16 @@ export class Member {
     return this.#replica.stop();
   }
 
-  /** Tells the cluster where this member serves clients, unless it knows. */
-  async #advertise(): Promise<boolean> {
-    const { clientUrls, clock } = this.#options;
+  /** Catches up and tells the cluster where this member serves clients. False if it stops first. */
+  async advertise(clientUrls: readonly string[]): Promise<boolean> {
+    const { clock } = this.#options;
+    this.#clientUrls = clientUrls;
     const value = create(AdvertiseSchema, { member: this.id, clientUrls: [...clientUrls] });
     while (this.#replica.running) {
       try {
         await this.confirmRead();
-        if (this.state.clientUrls(this.id).join() !== clientUrls.join()) await this.write({ case: "advertise", value });
+        if (this.state.clientUrls(this.id).join() !== clientUrls.join())
+          await this.write({ case: "advertise", value });
         return true;
       } catch (error) {
         if (!(error instanceof Unavailable)) throw error;

@@ -56,7 +56,11 @@ export class Proposals {
 
   add<Case extends Operation["case"]>(operation: Operation & { case: Case }): Promise<Results[Case]> {
     const deadlineMs = this.#context.clock.monotonicMs() + REQUEST_TIMEOUT_MS;
-    return new Promise((resolve, reject) => this.#enqueue({ operation, deadlineMs, resolve, reject }));
+    const result = new Promise<Result>((resolve, reject) =>
+      this.#enqueue({ operation, deadlineMs, resolve, reject }),
+    );
+    // The state answers each kind of operation with its own kind of result.
+    return result as Promise<Results[Case]>;
   }
 
   flush(): void {
@@ -120,7 +124,10 @@ export class Proposals {
   #enqueue(request: Request): void {
     const { origin, wake } = this.#context;
     const sequence = ++this.#sequence;
-    const command = toBinary(CommandSchema, create(CommandSchema, { origin, sequence, operation: request.operation }));
+    const command = toBinary(
+      CommandSchema,
+      create(CommandSchema, { origin, sequence, operation: request.operation }),
+    );
     this.#unsent.push({ request, sequence, command, term: 0 });
     this.#bytes += command.length;
     wake();

@@ -98,7 +98,8 @@ export class Reads {
   /** Lets go the reads whose index has been applied. */
   release(): void {
     const { appliedIndex } = this.#context.raft.log;
-    while ((this.#batches[0]?.index ?? Number.POSITIVE_INFINITY) <= appliedIndex) this.#batches.shift()?.resolve();
+    while ((this.#batches[0]?.index ?? Number.POSITIVE_INFINITY) <= appliedIndex)
+      this.#batches.shift()?.resolve();
   }
 
   tick(): void {

@@ -20,7 +20,6 @@ export interface MemberOptions {
   readonly name: string;
   /** Includes this member. It counts only until the data directory has stored the founders. */
   readonly initialCluster: readonly Founder[];
-  readonly clientUrls: readonly string[];
   readonly settings: Settings;
   readonly disk: Disk;
   readonly network: PeerNetwork;

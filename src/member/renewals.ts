@@ -1,6 +1,6 @@
+import { create } from "@bufbuild/protobuf";
 import { type Deferred, deferred } from "../base/deferred.js";
 import type { Results } from "../state/operation.js";
-import { create } from "@bufbuild/protobuf";
 import { RenewLeasesSchema } from "../wire/generated/command_pb.js";
 import type { Context } from "./context.js";
 import type { Proposals } from "./proposals.js";
@@ -44,6 +44,8 @@ export class Renewals {
     if (this.#batch === undefined) return;
     const { ids, resolve, reject } = this.#batch;
     this.#batch = undefined;
-    this.#proposals.add({ case: "renewLeases", value: create(RenewLeasesSchema, { ids }) }).then(resolve, reject);
+    this.#proposals
+      .add({ case: "renewLeases", value: create(RenewLeasesSchema, { ids }) })
+      .then(resolve, reject);
   }
 }

@@ -73,7 +73,9 @@ export class Replica implements PeerInbox {
     this.#housekeeper = new Housekeeper(context, this.applier);
     this.#saver = new SnapshotSaver(context, this.applier, storage);
     this.#sender = new SnapshotSender(context, this.applier);
-    this.#receiver = new SnapshotReceiver(context, storage, (header, loaded) => this.#install(header, loaded));
+    this.#receiver = new SnapshotReceiver(context, storage, (header, loaded) =>
+      this.#install(header, loaded),
+    );
   }
 
   get running(): boolean {

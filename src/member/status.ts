@@ -22,6 +22,7 @@ export interface MemberStatus {
   readonly leaderChanges: number;
   readonly pendingProposals: number;
   readonly leases: number;
+  readonly quotaBytes: number;
   /** Empty unless this member leads. */
   readonly followers: readonly FollowerStatus[];
   /** What keeps this member from serving. */
@@ -39,9 +40,11 @@ export function statusOf(replica: Replica, formation: Formation): MemberStatus {
 
   const problems: string[] = [];
   const missing = formation.missing.map(({ name, peerUrls }) => `${name} at ${peerUrls.join(" or ")}`);
-  if (missing.length > 0) problems.push(`the cluster forms once all have started; waiting for ${missing.join(", ")}`);
+  if (missing.length > 0)
+    problems.push(`the cluster forms once all have started; waiting for ${missing.join(", ")}`);
   else if (replica.leaderWatch.leaderless) problems.push(`no leader: ${raft.cause}`);
-  if (raft.diskStalled) problems.push(`a write to the disk has hung for over ${DISK_STALL_TICKS * TICK_MS} ms`);
+  if (raft.diskStalled)
+    problems.push(`a write to the disk has hung for over ${DISK_STALL_TICKS * TICK_MS} ms`);
 
   const warnings = replica.peers.complaints;
   const { liveBytes } = replica.applier.state;
@@ -59,5 +62,6 @@ export function statusOf(replica: Replica, formation: Formation): MemberStatus {
     leaderChanges: replica.leaderWatch.changes,
     pendingProposals: replica.proposals.count,
     leases: replica.applier.leaseClock.size,
+    quotaBytes: settings.quotaBytes,
   };
 }

@@ -95,7 +95,13 @@ export function toRaft(term: number, body: wire.Frame["body"]): Message | undefi
       return { type: "appendAck", term, round: toCount(body.value.round), index: toCount(body.value.index) };
     case "appendRefusal": {
       const { round, index, hint } = body.value;
-      return { type: "appendRefusal", term, round: toCount(round), index: toCount(index), hint: toPosition(hint) };
+      return {
+        type: "appendRefusal",
+        term,
+        round: toCount(round),
+        index: toCount(index),
+        hint: toPosition(hint),
+      };
     }
     case "takeOver":
       return { type: "takeOver", term };

@@ -85,7 +85,10 @@ export class Formation {
     const { identity, self } = this;
     if (identity.formed || this.missing.length > 0) return undefined;
     if (identity.founders) return { ...identity, formed: true };
-    const founders = foundingConfiguration(this.members, (id) => (this.#heard.get(id) ?? identity).incarnation);
+    const founders = foundingConfiguration(
+      this.members,
+      (id) => (this.#heard.get(id) ?? identity).incarnation,
+    );
     const { incarnation } = identity;
     return create(IdentitySchema, { incarnation, member: self.id, cluster: clusterIdOf(founders), founders });
   }

@@ -89,7 +89,10 @@ export class Peers {
       this.#formation.identity = identity;
       this.#advance();
       if (!identity.formed) return;
-      logger.info({ cluster: hex(identity.cluster), members: this.#formation.members.length }, "cluster formed");
+      logger.info(
+        { cluster: hex(identity.cluster), members: this.#formation.members.length },
+        "cluster formed",
+      );
       raft.found(new Membership(id, present(identity.founders, "a formed cluster has founders")));
       raft.campaign("the cluster has formed");
       wake();

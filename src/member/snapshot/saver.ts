@@ -76,6 +76,9 @@ export class SnapshotSaver {
     await writer.commit();
     this.#savedIndex = header.index;
     mark("snapshot: saved");
-    this.#context.logger.info({ index: header.index, bytes: this.#storage.snapshotBytes }, "saved a snapshot");
+    this.#context.logger.info(
+      { index: header.index, bytes: this.#storage.snapshotBytes },
+      "saved a snapshot",
+    );
   }
 }

@@ -45,7 +45,8 @@ export class SnapshotSender {
     const nowMs = clock.monotonicMs();
     for (const [to, transfer] of this.#transfers) {
       const needed = transfer.term === leader?.term && leader.followers.get(to)?.flow === "snapshot";
-      const outrun = transfer.ended && transfer.window.length === 0 && transfer.header.index < raft.log.base.index;
+      const outrun =
+        transfer.ended && transfer.window.length === 0 && transfer.header.index < raft.log.base.index;
       if (!needed || outrun || nowMs - transfer.movedAtMs >= TRANSFER_IDLE_MAX_MS) this.#transfers.delete(to);
       else if (nowMs - transfer.sentAtMs >= RESEND_AFTER_MS) {
         transfer.sentAtMs = nowMs;
@@ -74,10 +75,21 @@ export class SnapshotSender {
     const { raft, logger } = this.#context;
     const transfer: Transfer = {
       ...freeze(this.#context, this.#applier),
-      ...{ id: ++this.#count, term: raft.term, window: [], storedCount: 0, ended: false, movedAtMs: 0, sentAtMs: 0 },
+      ...{
+        id: ++this.#count,
+        term: raft.term,
+        window: [],
+        storedCount: 0,
+        ended: false,
+        movedAtMs: 0,
+        sentAtMs: 0,
+      },
     };
     this.#transfers.set(to, transfer);
-    logger.info({ to: hex(to), index: transfer.header.index }, "sending a snapshot to a member that is behind");
+    logger.info(
+      { to: hex(to), index: transfer.header.index },
+      "sending a snapshot to a member that is behind",
+    );
     this.#fill(to, transfer);
   }
 

@@ -1,0 +1,69 @@
+import { Counter, collectDefaultMetrics, exponentialBuckets, Gauge, Histogram, Registry } from "prom-client";
+import type { Member } from "../../member/member.js";
+import type { MemberStatus } from "../../member/status.js";
+
+type Reading = (status: MemberStatus, member: Member) => number | bigint | boolean;
+
+const GAUGES: readonly [name: string, help: string, read: Reading][] = [
+  ["has_leader", "1 if this member knows a leader.", ({ leader }) => leader !== 0n],
+  ["is_leader", "1 if this member leads.", ({ role }) => role === "leader"],
+  ["term", "Raft's term.", ({ term }) => term],
+  ["commit_index", "The last entry known to be committed.", ({ commitIndex }) => commitIndex],
+  ["applied_index", "The last entry applied to the state.", ({ appliedIndex }) => appliedIndex],
+  ["proposals_pending", "Writes that this member's clients wait for.", (status) => status.pendingProposals],
+  ["disk_stalled", "1 while a write to the log hangs.", (_, { raft }) => raft.diskStalled],
+  ["revision", "The store's revision.", (_, { state }) => state.revision],
+  ["compact_revision", "The oldest revision that can be read.", (_, { state }) => state.compactRevision],
+  [
+    "data_bytes",
+    "Memory taken by keys and leases, which the quota bounds.",
+    (_, { state }) => state.liveBytes,
+  ],
+  ["history_bytes", "Memory taken by history.", (_, { state }) => state.historyBytes],
+  ["quota_bytes", "The quota.", ({ quotaBytes }) => quotaBytes],
+  ["leases", "Leases that exist.", ({ leases }) => leases],
+  ["watches", "Watches open on this member.", (_, { watches }) => watches.count],
+];
+
+/** A member's figures in Prometheus's format. All but the histogram are read when scraped. */
+export class Metrics {
+  readonly #registry = new Registry();
+  readonly #gauges = GAUGES.map(([name, help, read]) => ({
+    gauge: new Gauge(this.#about(name, help)),
+    read,
+  }));
+  readonly #leaderChanges = new Counter(this.#about("leader_changes_total", "Leaders seen since the start."));
+  readonly #lag = new Gauge({
+    ...this.#about("follower_lag_entries", "On the leader: entries that each follower lacks."),
+    labelNames: ["member"],
+  });
+  readonly #writes = new Histogram({
+    ...this.#about("log_write_seconds", "Time for one group commit, fsync included."),
+    buckets: exponentialBuckets(0.00025, 2, 15),
+  });
+
+  constructor() {
+    collectDefaultMetrics({ register: this.#registry, eventLoopMonitoringPrecision: 50 });
+  }
+
+  written(durationMs: number): void {
+    this.#writes.observe(durationMs / 1000);
+  }
+
+  async render(member: Member): Promise<{ contentType: string; body: string }> {
+    const status = member.status();
+    for (const { gauge, read } of this.#gauges) gauge.set(Number(read(status, member)));
+    this.#leaderChanges.reset();
+    this.#leaderChanges.inc(status.leaderChanges);
+    this.#lag.reset();
+    for (const { id, name } of member.members()) {
+      const follower = status.followers.find((each) => each.id === id);
+      if (follower) this.#lag.set({ member: name }, follower.lag);
+    }
+    return { contentType: this.#registry.contentType, body: await this.#registry.metrics() };
+  }
+
+  #about(name: string, help: string): { name: string; help: string; registers: Registry[] } {
+    return { name: `tenure_${name}`, help, registers: [this.#registry] };
+  }
+}

@@ -1,0 +1,159 @@
+import { resolve } from "node:path";
+import { getHeapStatistics } from "node:v8";
+import { OptionError } from "../base/errors.js";
+import type { Founder } from "../member/peer/founders.js";
+import { DEFAULT_SETTINGS, type Settings } from "../member/settings.js";
+import type { ServeOptions } from "./options.js";
+import { endpointOf, isLoopback, isWildcard, parseUrls } from "./urls.js";
+
+/** Options with every default filled in and every value checked. */
+export interface Config {
+  readonly name: string;
+  readonly dataDir: string;
+  readonly listenClientUrls: readonly string[];
+  /** Undefined for "wherever it listens", which is known only after binding a port of 0. */
+  readonly advertiseClientUrls: readonly string[] | undefined;
+  readonly listenPeerUrls: readonly string[];
+  readonly initialCluster: readonly Founder[];
+  readonly settings: Settings;
+  readonly logLevel: NonNullable<ServeOptions["logLevel"]>;
+}
+
+const KNOWN: Record<keyof ServeOptions, true> = {
+  name: true,
+  dataDir: true,
+  listenClientUrls: true,
+  advertiseClientUrls: true,
+  listenPeerUrls: true,
+  initialAdvertisePeerUrls: true,
+  initialCluster: true,
+  allowInsecure: true,
+  quotaBackendBytes: true,
+  autoCompactionRetention: true,
+  logLevel: true,
+};
+const LOG_LEVELS = ["info", "warn", "error", "silent"];
+const MEMBERS_MAX = 15;
+
+export function configure(options: ServeOptions): Config {
+  const unknown = Object.keys(options).find((key) => !Object.hasOwn(KNOWN, key));
+  if (unknown !== undefined) {
+    throw new OptionError(
+      `there is no option ${JSON.stringify(unknown)}; there are ${Object.keys(KNOWN).join(", ")}`,
+    );
+  }
+  const { name = "default", dataDir = `${name}.tenure`, logLevel = "warn" } = options;
+  checkName("--name", name);
+  if (typeof dataDir !== "string" || dataDir === "") throw new OptionError("--data-dir needs a path");
+  if (!LOG_LEVELS.includes(logLevel)) throw new OptionError(`--log-level is one of ${LOG_LEVELS.join(", ")}`);
+
+  const listenClientUrls = listenUrls(
+    "--listen-client-urls",
+    options.listenClientUrls ?? local(2379),
+    options,
+  );
+  const peerPort = listenClientUrls.every((url) => endpointOf(url).port === 0) ? 0 : 2380;
+  const listenPeerUrls = listenUrls("--listen-peer-urls", options.listenPeerUrls ?? local(peerPort), options);
+  const clientUrls = advertised("--advertise-client-urls", options.advertiseClientUrls ?? listenClientUrls);
+  const peerUrls = advertised(
+    "--initial-advertise-peer-urls",
+    options.initialAdvertisePeerUrls ?? listenPeerUrls,
+  );
+  const self = { name, peerUrls };
+  return {
+    ...{ name, dataDir: resolve(dataDir), listenClientUrls, listenPeerUrls, logLevel },
+    advertiseClientUrls: options.advertiseClientUrls === undefined ? undefined : clientUrls,
+    initialCluster: options.initialCluster === undefined ? [self] : founders(options.initialCluster, self),
+    settings: settingsOf(options),
+  };
+}
+
+function local(port: number): string {
+  return `http://127.0.0.1:${port}`;
+}
+
+function checkName(flag: string, name: string): void {
+  if (typeof name === "string" && /^[\p{L}\p{N}_][\p{L}\p{N}_.:-]{0,252}$/u.test(name)) return;
+  throw new OptionError(
+    `${flag}: ${JSON.stringify(name)} is not a name: use up to 253 letters, digits and _ . : -`,
+  );
+}
+
+function listenUrls(
+  flag: string,
+  given: string | readonly string[],
+  { allowInsecure }: ServeOptions,
+): string[] {
+  const urls = parseUrls(flag, given);
+  const exposed = urls.find((url) => !isLoopback(url));
+  if (exposed === undefined || allowInsecure === true) return urls;
+  throw new OptionError(
+    `${flag}: whoever can reach ${exposed} could read and change everything, as there is no authentication. ` +
+      "On a network that you trust, add --allow-insecure",
+  );
+}
+
+function advertised(flag: string, given: string | readonly string[]): string[] {
+  const urls = parseUrls(flag, given);
+  const wildcard = urls.find(isWildcard);
+  if (wildcard === undefined) return urls;
+  throw new OptionError(`others cannot reach this member at ${wildcard}. Give its real address with ${flag}`);
+}
+
+function founders(text: string, self: Founder): Founder[] {
+  const urlsByName = new Map<string, string[]>();
+  const taken = new Set<string>();
+  for (const item of String(text).split(",")) {
+    const [, name, given] = /^\s*([^=]*?)\s*=(.*)$/s.exec(item) ?? [];
+    if (name === undefined || given === undefined) {
+      throw new OptionError(
+        `--initial-cluster: ${JSON.stringify(item)} is not NAME=URL, such as a=${local(2380)}`,
+      );
+    }
+    checkName("--initial-cluster", name);
+    for (const url of parseUrls("--initial-cluster", given)) {
+      if (taken.has(url)) throw new OptionError(`--initial-cluster names ${url} twice`);
+      taken.add(url);
+      urlsByName.set(name, [...(urlsByName.get(name) ?? []), url]);
+    }
+  }
+
+  const listed = urlsByName.get(self.name);
+  if (listed === undefined) {
+    const names = [...urlsByName.keys()].join(", ");
+    throw new OptionError(`--initial-cluster has no member "${self.name}". Set --name to one of ${names}`);
+  }
+  if (listed.toSorted().join() !== self.peerUrls.toSorted().join()) {
+    throw new OptionError(
+      `--initial-cluster has "${self.name}" at ${listed.join()}, but it is at ${self.peerUrls.join()}. Make ` +
+        "--listen-peer-urls, or else --initial-advertise-peer-urls, agree with it",
+    );
+  }
+  if (urlsByName.size > MEMBERS_MAX) {
+    throw new OptionError(
+      `--initial-cluster has ${urlsByName.size} members; the most is ${MEMBERS_MAX}. Use 3 or 5`,
+    );
+  }
+  const vague = [...taken].find((url) => isWildcard(url) || endpointOf(url).port === 0);
+  if (vague !== undefined && urlsByName.size > 1) {
+    throw new OptionError(
+      `--initial-cluster: no member can be reached at ${vague}. Give its real address and port`,
+    );
+  }
+  return [...urlsByName].map(([name, peerUrls]) => ({ name, peerUrls }));
+}
+
+function settingsOf({ quotaBackendBytes = 0, autoCompactionRetention }: ServeOptions): Settings {
+  const historyMaxAgeMs = autoCompactionRetention ?? DEFAULT_SETTINGS.historyMaxAgeMs;
+  if (!Number.isSafeInteger(quotaBackendBytes) || quotaBackendBytes < 0) {
+    throw new OptionError("--quota-backend-bytes is a whole number of bytes, such as 1073741824");
+  }
+  if (!Number.isFinite(historyMaxAgeMs) || historyMaxAgeMs < 0) {
+    throw new OptionError("--auto-compaction-retention is a duration, or 0 to bound history by size alone");
+  }
+  // The data lives on the heap, and a member that catches up from a snapshot holds two states for a moment.
+  const fittingBytes = Math.floor(getHeapStatistics().heap_size_limit / 2);
+  const quotaBytes =
+    quotaBackendBytes > 0 ? quotaBackendBytes : Math.min(DEFAULT_SETTINGS.quotaBytes, fittingBytes);
+  return { ...DEFAULT_SETTINGS, quotaBytes, historyMaxAgeMs };
+}

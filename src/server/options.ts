@@ -1,0 +1,25 @@
+/** How to run a member. Each option is the flag of `tenure serve` with the same name, and has its default. */
+export interface ServeOptions {
+  /** This member's name in `initialCluster`. Default: `default`. */
+  readonly name?: string;
+  /** Where the log and snapshots live. It is made if missing. Default: `<name>.tenure`. */
+  readonly dataDir?: string;
+  /** Port 0 takes a free one. Default: `http://127.0.0.1:2379`. */
+  readonly listenClientUrls?: string | readonly string[];
+  /** Where clients can reach this member. Default: the listen URLs. */
+  readonly advertiseClientUrls?: string | readonly string[];
+  /** Default: `http://127.0.0.1:2380`, or a free port if the client port is 0. */
+  readonly listenPeerUrls?: string | readonly string[];
+  /** Where the other members can reach this one. Default: the listen URLs. */
+  readonly initialAdvertisePeerUrls?: string | readonly string[];
+  /** Every founding member, as `a=http://10.0.0.1:2380,b=…`. Default: this member alone. */
+  readonly initialCluster?: string;
+  /** Allows listening beyond loopback, though there is no authentication. */
+  readonly allowInsecure?: boolean;
+  /** Past this much live data, writes that add to it are refused. Default: 2 GiB, or half the heap limit. */
+  readonly quotaBackendBytes?: number;
+  /** How many milliseconds of history to keep. 0 bounds it by size alone. Default: an hour. */
+  readonly autoCompactionRetention?: number;
+  /** The least severe line to write to stderr. Default: `warn` when embedded, `info` for the command. */
+  readonly logLevel?: "info" | "warn" | "error" | "silent";
+}

@@ -1,0 +1,108 @@
+import { connect, type Socket } from "node:net";
+import { present } from "../../base/assert.js";
+import { codeOf, messageOf } from "../../base/errors.js";
+import type { Logger } from "../../base/logger.js";
+import type { PeerAddress, PeerInbox } from "../../member/peer/network.js";
+import { endpointOf } from "../urls.js";
+import { readFrames, writeFrame } from "./framing.js";
+
+/** The accepting side gives a sign of life this often. */
+export const PULSE_MS = 500;
+/** After a partition TCP may wait minutes to retransmit, so a silent connection is replaced. */
+const SILENCE_MAX_MS = 3000;
+const DIAL_SPACING_MS = 40;
+/** A dying process may accept one more connection before its port closes, so a check takes a few dials. */
+const CHECK_DIALS = 3;
+
+/** The connection on which this member sends to one peer. */
+export class Link {
+  readonly #peer: PeerAddress;
+  readonly #inbox: () => PeerInbox | undefined;
+  readonly #logger: Logger;
+  #socket: Socket | undefined;
+  #dialedAtMs = Number.NEGATIVE_INFINITY;
+  #failures = 0;
+  #checksLeft = 0;
+  /** Undefined until the first dial has ended either way. Only changes are logged. */
+  #up: boolean | undefined;
+  #closed = false;
+
+  constructor(peer: PeerAddress, inbox: () => PeerInbox | undefined, logger: Logger) {
+    this.#peer = peer;
+    this.#inbox = inbox;
+    this.#logger = logger;
+  }
+
+  send(frame: Uint8Array): void {
+    if (this.#socket === undefined && performance.now() - this.#dialedAtMs >= DIAL_SPACING_MS) this.#dial();
+    if (this.#socket) writeFrame(this.#socket, frame);
+  }
+
+  /** Unless the link works, dials at once to learn whether the peer's process is gone. */
+  check(): void {
+    if (this.#socket && this.#up) return;
+    this.#checksLeft = CHECK_DIALS;
+    if (this.#socket === undefined) this.#dial();
+  }
+
+  close(): void {
+    this.#closed = true;
+    this.#socket?.destroy();
+  }
+
+  #dial(): void {
+    if (this.#closed) return;
+    const { peerUrls } = this.#peer;
+    const url = present(peerUrls[this.#failures % peerUrls.length], "a member has a peer URL");
+    const socket = connect({ ...endpointOf(url), noDelay: true });
+    this.#socket = socket;
+    this.#dialedAtMs = performance.now();
+
+    let cause: unknown = "the connection closed";
+    const silence = setTimeout(
+      () => socket.destroy(new Error(`silent for ${SILENCE_MAX_MS} ms`)),
+      SILENCE_MAX_MS,
+    );
+    readFrames(
+      socket,
+      (frame) => this.#inbox()?.receive(frame),
+      () => {
+        cause = "what answers there is not a Tenure member's peer port";
+      },
+    );
+    socket.on("data", () => {
+      silence.refresh();
+      if (socket.destroyed || this.#up) return;
+      this.#up = true;
+      this.#checksLeft = 0;
+      this.#logger.info({ peer: this.#peer.name, url }, "reached a peer");
+    });
+    socket.on("error", (error) => {
+      cause = error;
+    });
+    socket.on("close", () => {
+      clearTimeout(silence);
+      this.#lost(url, cause);
+    });
+  }
+
+  #lost(url: string, cause: unknown): void {
+    this.#socket = undefined;
+    if (this.#closed) return;
+    if (this.#up !== false) {
+      this.#logger.warn(
+        { peer: this.#peer.name, url, cause: codeOf(cause) ?? messageOf(cause) },
+        "cannot reach a peer",
+      );
+    }
+    if (this.#up) this.#checksLeft = CHECK_DIALS;
+    else this.#failures++;
+    this.#up = false;
+
+    if (this.#checksLeft === 0) return;
+    if (codeOf(cause) === "ECONNREFUSED") {
+      this.#checksLeft = 0;
+      this.#inbox()?.peerGone(this.#peer.id);
+    } else if (--this.#checksLeft > 0) this.#dial();
+  }
+}

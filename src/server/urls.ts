@@ -1,0 +1,44 @@
+import { OptionError } from "../base/errors.js";
+
+export interface Endpoint {
+  readonly host: string;
+  readonly port: number;
+}
+
+const EXAMPLE = "such as http://127.0.0.1:2379";
+
+/** Reads a list of URLs, and spells each one way so that members can compare them. */
+export function parseUrls(flag: string, given: string | readonly string[]): string[] {
+  const items = [given].flat().flatMap((item) => String(item).split(","));
+  if (items.length === 0) throw new OptionError(`${flag} needs a URL, ${EXAMPLE}`);
+  return [...new Set(items.map((item) => parseUrl(flag, item.trim())))];
+}
+
+function parseUrl(flag: string, text: string): string {
+  const refuse = (why: string): OptionError => new OptionError(`${flag}: ${JSON.stringify(text)} ${why}`);
+  if (/^https:/i.test(text)) throw refuse("asks for TLS, which this release does not have. Use http://");
+  // The URL class hides a port of 80, so the port is read from the text.
+  const port = /^http:\/\/[^/?#@]+:(\d+)\/?$/i.exec(text)?.[1];
+  if (port === undefined || !URL.canParse(text)) {
+    throw refuse(`is not a URL with a scheme, a host, a port and nothing more, ${EXAMPLE}`);
+  }
+  return `http://${new URL(text).hostname}:${Number(port)}`;
+}
+
+export function endpointOf(url: string): Endpoint {
+  const { hostname, port } = new URL(url);
+  return { host: hostname.replace(/^\[|\]$/g, ""), port: port === "" ? 80 : Number(port) };
+}
+
+export function withPort(url: string, port: number): string {
+  return url.replace(/\d+$/, String(port));
+}
+
+export function isLoopback(url: string): boolean {
+  return /^(localhost|::1|127\.\d+\.\d+\.\d+)$/.test(endpointOf(url).host);
+}
+
+/** Such an address can be listened on, but names no machine. */
+export function isWildcard(url: string): boolean {
+  return ["0.0.0.0", "::"].includes(endpointOf(url).host);
+}
