@@ -1,0 +1,75 @@
+// What makes a KV request invalid whatever the store holds. A request with several faults gets the same
+// error as from etcd, so the order of the checks is part of the protocol.
+import { etcdError } from "../../wire/etcd-errors.js";
+import {
+  type DeleteRangeRequest,
+  type PutRequest,
+  type RangeRequest,
+  RangeRequest_SortOrder,
+  RangeRequest_SortTarget,
+  type RequestOp,
+  type TxnRequest,
+} from "../../wire/generated/etcd_pb.js";
+import { checkOverlaps } from "./overlaps.js";
+
+/** Of a request that goes into the log. */
+export const WRITE_MAX_BYTES = 1.5 * 1024 * 1024;
+/** Of the longest of a Txn's three lists. A nested Txn may use what those around it left. */
+export const TXN_LIST_MAX = 128;
+/** Far from the depth at which a log entry could no longer be decoded. */
+export const TXN_DEPTH_MAX = 32;
+/** Of compares and operations in all branches, which the list limit alone lets grow to 100,000 and more. */
+export const TXN_TOTAL_MAX = 8192;
+
+export function checkWriteSize(requestBytes: number): void {
+  if (requestBytes > WRITE_MAX_BYTES) throw etcdError("requestTooLarge");
+}
+
+export function checkRange(request: RangeRequest): void {
+  checkKey(request.key);
+  if (!(request.sortOrder in RangeRequest_SortOrder && request.sortTarget in RangeRequest_SortTarget)) {
+    throw etcdError("invalidSort");
+  }
+}
+
+export function checkPut(request: PutRequest): void {
+  checkKey(request.key);
+  if (request.ignoreValue && request.value.length > 0) throw etcdError("valueProvided");
+  if (request.ignoreLease && request.lease !== 0n) throw etcdError("leaseProvided");
+}
+
+export function checkDelete(request: DeleteRangeRequest): void {
+  checkKey(request.key);
+}
+
+export function checkTxn(request: TxnRequest): void {
+  if (checkTree(request, TXN_LIST_MAX, 1) > TXN_TOTAL_MAX) throw etcdError("tooManyOperations");
+  checkOverlaps(request.success);
+  checkOverlaps(request.failure);
+}
+
+function checkKey(key: Uint8Array): void {
+  if (key.length === 0) throw etcdError("emptyKey");
+}
+
+/** Returns how many compares and operations the Txn has, at every depth. */
+function checkTree({ compare, success, failure }: TxnRequest, listMax: number, depth: number): number {
+  const longest = Math.max(compare.length, success.length, failure.length);
+  if (longest > listMax || depth > TXN_DEPTH_MAX) throw etcdError("tooManyOperations");
+  for (const { key } of compare) checkKey(key);
+  let total = compare.length;
+  for (const { request } of [...success, ...failure]) {
+    total++;
+    if (request.case === "requestTxn") total += checkTree(request.value, listMax - longest, depth + 1);
+    else checkOperation(request);
+  }
+  return total;
+}
+
+function checkOperation(request: RequestOp["request"]): void {
+  if (request.case === "requestRange") checkRange(request.value);
+  else if (request.case === "requestPut") checkPut(request.value);
+  else if (request.case === "requestDeleteRange") checkDelete(request.value);
+  // etcd's answer to an empty operation, odd as it is.
+  else throw etcdError("keyNotFound");
+}

@@ -1,0 +1,56 @@
+import { create } from "@bufbuild/protobuf";
+import type { Member } from "../../member/member.js";
+import {
+  Cluster,
+  Maintenance,
+  type MemberListResponse,
+  MemberListResponseSchema,
+  MoveLeaderResponseSchema,
+  type StatusResponse,
+  StatusResponseSchema,
+} from "../../wire/generated/etcd_pb.js";
+import { type Route, unary } from "./method.js";
+import { ETCD_VERSION } from "./version.js";
+
+/** The Cluster and Maintenance services. */
+export function clusterRoutes(member: Member): Route[] {
+  return [
+    unary(member, Cluster.method.memberList, async ({ linearizable }) => {
+      if (linearizable) await member.confirmRead();
+      return () => memberList(member);
+    }),
+
+    unary(member, Maintenance.method.status, async () => () => status(member)),
+
+    unary(member, Maintenance.method.moveLeader, async ({ targetID }) => {
+      await member.moveLeader(targetID);
+      return () => create(MoveLeaderResponseSchema);
+    }),
+  ];
+}
+
+function memberList(member: Member): MemberListResponse {
+  const members = member.members().map(({ id, name, peerUrls, clientUrls }) => ({
+    ID: id,
+    name,
+    peerURLs: [...peerUrls],
+    clientURLs: [...clientUrls],
+  }));
+  return create(MemberListResponseSchema, { members });
+}
+
+function status(member: Member): StatusResponse {
+  const { leader, term, commitIndex, appliedIndex, problems } = member.status();
+  // There is no free space to win back, so the two sizes are one.
+  const size = BigInt(member.state.liveBytes + member.state.historyBytes);
+  return create(StatusResponseSchema, {
+    version: ETCD_VERSION,
+    dbSize: size,
+    dbSizeInUse: size,
+    leader,
+    raftTerm: BigInt(term),
+    raftIndex: BigInt(commitIndex),
+    raftAppliedIndex: BigInt(appliedIndex),
+    errors: problems,
+  });
+}

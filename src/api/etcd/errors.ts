@@ -1,0 +1,32 @@
+import { Unavailable, type UnavailableReason } from "../../member/unavailable.js";
+import { Refusal, type RefusalReason } from "../../state/refusal.js";
+import { type EtcdErrorName, etcdError } from "../../wire/etcd-errors.js";
+import { GrpcError } from "../../wire/grpc.js";
+
+const REFUSALS: Record<RefusalReason, EtcdErrorName> = {
+  compacted: "compacted",
+  "future-revision": "futureRevision",
+  "key-not-found": "keyNotFound",
+  "lease-exists": "leaseExists",
+  "lease-not-found": "leaseNotFound",
+};
+
+// Clients repeat a write after "no leader" or "too many requests", so an unknown outcome never maps to those.
+const UNAVAILABLE: Record<UnavailableReason, EtcdErrorName> = {
+  "no-leader": "noLeader",
+  "leader-lost": "leaderLost",
+  timeout: "timeout",
+  stopped: "stopped",
+  overloaded: "tooManyRequests",
+  "no-space": "noSpace",
+  "not-leader": "notLeader",
+  "bad-transferee": "badTransferee",
+};
+
+/** What etcd would answer to an expected failure. Anything else is a bug, and is thrown on. */
+export function toGrpcError(error: unknown): GrpcError {
+  if (error instanceof GrpcError) return error;
+  if (error instanceof Refusal) return etcdError(REFUSALS[error.reason]);
+  if (error instanceof Unavailable) return etcdError(UNAVAILABLE[error.reason]);
+  throw error;
+}

@@ -1,0 +1,127 @@
+// Turns handlers of typed messages into methods on bytes, with what every etcd call has in common.
+import { type DescMessage, fromBinary, type MessageShape, toBinary } from "@bufbuild/protobuf";
+import { mark } from "../../base/coverage.js";
+import { messageOf } from "../../base/errors.js";
+import type { Member } from "../../member/member.js";
+import { etcdError } from "../../wire/etcd-errors.js";
+import type { ResponseHeader } from "../../wire/generated/etcd_pb.js";
+import { GrpcError, Status } from "../../wire/grpc.js";
+import type { Caller, Metadata, Method, StreamHandler } from "../service.js";
+import { toGrpcError } from "./errors.js";
+
+/** A method as the generated code describes it. */
+interface Rpc<I extends DescMessage, O extends DescMessage> {
+  readonly name: string;
+  readonly parent: { readonly typeName: string };
+  readonly input: I;
+  readonly output: O;
+}
+
+/** A method and its path. */
+export type Route = readonly [string, Method];
+
+/** A handler sets only the revision, or leaves the header out to mean the current one. */
+interface Response {
+  header?: ResponseHeader | undefined;
+}
+
+export interface TypedCaller<O> extends Omit<Caller, "send"> {
+  send(response: O): boolean;
+}
+
+export interface TypedHandler<I> extends Omit<StreamHandler, "receive"> {
+  receive(request: I): boolean;
+}
+
+/** A field that this version does not know must not reach the log, where a later one would act on it. */
+const DECODING = { readUnknownFields: false };
+
+/** `handle` resolves to a function, so that a large response is built only when it can be sent. */
+export function unary<I extends DescMessage, O extends DescMessage>(
+  member: Member,
+  rpc: Rpc<I, O>,
+  handle: (request: MessageShape<I>, requestBytes: number) => Promise<() => MessageShape<O> & Response>,
+): Route {
+  const call = async (bytes: Uint8Array, metadata: Metadata): Promise<() => Uint8Array> => {
+    try {
+      const request = decode(rpc.input, bytes);
+      checkLeader(member, metadata);
+      const respond = await handle(request, bytes.length);
+      return () => {
+        try {
+          return encode(member, rpc.output, respond());
+        } catch (error) {
+          throw toGrpcError(error);
+        }
+      };
+    } catch (error) {
+      throw toGrpcError(error);
+    }
+  };
+  return [pathOf(rpc), { kind: "unary", call }];
+}
+
+export function stream<I extends DescMessage, O extends DescMessage>(
+  member: Member,
+  rpc: Rpc<I, O>,
+  start: (caller: TypedCaller<MessageShape<O> & Response>) => TypedHandler<MessageShape<I>>,
+): Route {
+  const open = (caller: Caller, metadata: Metadata): StreamHandler => {
+    checkLeader(member, metadata);
+    const handler = start({
+      send: (response) => caller.send(encode(member, rpc.output, response)),
+      resume: () => caller.resume(),
+      end: (error) => caller.end(error),
+    });
+    const onLeaderless = (): void => {
+      mark("api: ended a stream that requires a leader");
+      caller.end(etcdError("noLeader"));
+    };
+    const stopListening = requiresLeader(metadata) ? member.onLeaderless(onLeaderless) : undefined;
+    return {
+      receive: (bytes) => handler.receive(decode(rpc.input, bytes)),
+      requestsEnded: () => handler.requestsEnded(),
+      resume: () => handler.resume(),
+      close() {
+        stopListening?.();
+        handler.close();
+      },
+    };
+  };
+  return [pathOf(rpc), { kind: "stream", open }];
+}
+
+function pathOf(rpc: Rpc<DescMessage, DescMessage>): string {
+  return `/${rpc.parent.typeName}/${rpc.name}`;
+}
+
+function requiresLeader(metadata: Metadata): boolean {
+  return metadata.hasleader === "true";
+}
+
+function checkLeader(member: Member, metadata: Metadata): void {
+  if (requiresLeader(metadata) && member.leaderless) throw etcdError("noLeader");
+}
+
+function decode<I extends DescMessage>(schema: I, bytes: Uint8Array): MessageShape<I> {
+  try {
+    return fromBinary(schema, bytes, DECODING);
+  } catch (error) {
+    throw new GrpcError(Status.INTERNAL, `grpc: error unmarshalling request: ${messageOf(error)}`);
+  }
+}
+
+function encode<O extends DescMessage>(
+  member: Member,
+  schema: O,
+  response: MessageShape<O> & Response,
+): Uint8Array {
+  const header: ResponseHeader = {
+    $typeName: "etcdserverpb.ResponseHeader",
+    clusterId: member.clusterId,
+    memberId: member.id,
+    revision: response.header?.revision ?? member.state.revision,
+    raftTerm: BigInt(member.term),
+  };
+  return toBinary(schema, { ...response, header });
+}
