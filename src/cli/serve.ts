@@ -1,3 +1,74 @@
 import type { Command } from "commander";
+import type { Config } from "../server/config.js";
+import type { ServeOptions } from "../server/options.js";
+import { durationArgument } from "./options.js";
 
-export function addServeCommand(_program: Command): void {}
+const EXAMPLES = `
+Examples:
+  tenure serve
+  tenure serve --name a --listen-client-urls http://127.0.0.1:2379 --listen-peer-urls http://127.0.0.1:2380 \\
+    --initial-cluster a=http://127.0.0.1:2380,b=http://127.0.0.1:22380,c=http://127.0.0.1:32380
+
+Logs go to stderr as JSON. SIGTERM or Ctrl-C hands over and stops cleanly; a second one stops at once.`;
+
+export function addServeCommand(program: Command): void {
+  program
+    .command("serve")
+    .description("run a member of a cluster, by default a cluster of one")
+    .option("--name <name>", "this member's name (default: default)")
+    .option("--data-dir <path>", "where the log and snapshots live (default: <name>.tenure)")
+    .option("--listen-client-urls <urls>", "where to listen for clients (default: http://127.0.0.1:2379)")
+    .option("--advertise-client-urls <urls>", "where clients can reach it (default: the listen URLs)")
+    .option("--listen-peer-urls <urls>", "where to listen for members (default: http://127.0.0.1:2380)")
+    .option("--initial-advertise-peer-urls <urls>", "where members can reach it (default: the listen URLs)")
+    .option("--initial-cluster <list>", "every founding member, as NAME=URL,... (default: this one alone)")
+    .option("--allow-insecure", "listen beyond loopback, though there is no authentication")
+    .option(
+      "--quota-backend-bytes <bytes>",
+      "the most live data to hold (default: 2 GiB or half the heap)",
+      Number,
+    )
+    .option("--auto-compaction-retention <duration>", "how much history to keep (default: 1h)", retention)
+    .option("--log-level <level>", "info, warn, error or silent", "info")
+    .addHelpText("after", EXAMPLES)
+    .action(serve);
+}
+
+/** As in etcd, a bare number counts hours. */
+function retention(text: string): number {
+  return durationArgument(/^\d+$/.test(text) ? `${text}h` : text);
+}
+
+async function serve(options: ServeOptions): Promise<void> {
+  const stopRequested = firstSignal();
+  const config = (await import("../server/config.js")).configure(options);
+  const server = await (await import("../server/start.js")).start(config);
+  void stopRequested.then(server.stop);
+  if (await server.ready) process.stdout.write(greeting(config, server.clientUrls.join()));
+  const error = await server.ended;
+  if (error !== undefined) throw error;
+}
+
+/** Under npm one Ctrl-C arrives twice, from the terminal and from npm, so only a later signal counts as a second. */
+function firstSignal(): Promise<void> {
+  const signals = ["SIGTERM", "SIGINT"] as const;
+  return new Promise((resolve) => {
+    const handle = (): void => {
+      resolve();
+      setTimeout(() => signals.map((signal) => process.off(signal, handle)), 500).unref();
+    };
+    for (const signal of signals) process.on(signal, handle);
+  });
+}
+
+function greeting({ dataDir }: Config, endpoints: string): string {
+  const flag = endpoints === "http://127.0.0.1:2379" ? "" : ` --endpoints ${endpoints}`;
+  return `
+Tenure is serving at ${endpoints}, with its data in ${dataDir}
+
+Run this in two more terminals. The job runs in one; stop that one, and the other takes over.
+
+  npx tenure run cron${flag} -- sh -c 'while sleep 1; do echo "token $TENURE_TOKEN"; done'
+
+`;
+}

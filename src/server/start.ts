@@ -1,0 +1,98 @@
+import { Metrics } from "../api/admin/metrics.js";
+import { adminRoutes } from "../api/admin/routes.js";
+import { etcdService } from "../api/etcd/index.js";
+import { systemClock } from "../base/clock.js";
+import { deferred } from "../base/deferred.js";
+import { messageOf } from "../base/errors.js";
+import type { Logger } from "../base/logger.js";
+import { systemRandom } from "../base/random.js";
+import { VERSION } from "../base/version.js";
+import { Member } from "../member/member.js";
+import { type ClientListener, listenForClients } from "./client-listener.js";
+import type { Config } from "./config.js";
+import { openFileDisk } from "./file-disk.js";
+import { httpHandler } from "./http.js";
+import { listenOn, probe } from "./listen.js";
+import { createLogger } from "./logger.js";
+import { TcpNetwork } from "./peer/tcp-network.js";
+import { withPort } from "./urls.js";
+
+const CLIENT_FLAG = "--listen-client-urls";
+const PEER_FLAG = "--listen-peer-urls";
+
+export interface RunningServer {
+  readonly clientUrls: readonly string[];
+  /** True once the member has caught up with a leader; false if it ends first. */
+  readonly ready: Promise<boolean>;
+  /** Resolves once ports and directory are free: to the error that stopped the member, if one did. */
+  readonly ended: Promise<unknown>;
+  /** Begins a clean stop. */
+  stop(): void;
+}
+
+/** What a server has opened so far. */
+interface Opened {
+  readonly disk: { close(): Promise<void> };
+  readonly network: TcpNetwork;
+  readonly listeners: ClientListener[];
+  member?: Member;
+}
+
+/** Runs a member in this thread, on the real clock, disk and network. Resolves once it listens. */
+export async function start(config: Config): Promise<RunningServer> {
+  const logger = createLogger(config);
+  const disk = await openFileDisk(config.dataDir);
+  const opened: Opened = { disk, network: new TcpNetwork(logger), listeners: [] };
+  try {
+    for (const url of config.listenClientUrls) await listenOn(CLIENT_FLAG, url, probe);
+    for (const url of config.listenPeerUrls) await listenOn(PEER_FLAG, url, probe);
+
+    const { name, initialCluster, settings } = config;
+    const { network } = opened;
+    const metrics = new Metrics();
+    const member = await Member.open({
+      ...{ name, initialCluster, settings, disk, network, logger, clock: systemClock, random: systemRandom },
+      onWritten: (durationMs) => metrics.written(durationMs),
+    });
+    opened.member = member;
+    network.inbox = member.inbox;
+    for (const url of config.listenPeerUrls) await listenOn(PEER_FLAG, url, (at) => network.listen(at));
+
+    const handlers = {
+      service: etcdService(member),
+      http: httpHandler(adminRoutes(member, metrics)),
+      logger,
+    };
+    const boundUrls: string[] = [];
+    for (const url of config.listenClientUrls) {
+      const listener = await listenOn(CLIENT_FLAG, url, (at) => listenForClients({ ...at, ...handlers }));
+      opened.listeners.push(listener);
+      boundUrls.push(withPort(url, listener.port));
+    }
+    logger.info({ version: VERSION, dataDir: config.dataDir, clientUrls: boundUrls }, "listening");
+    return run(member, opened, config.advertiseClientUrls ?? boundUrls, logger);
+  } catch (error) {
+    await close(opened);
+    throw error;
+  }
+}
+
+function run(member: Member, opened: Opened, clientUrls: readonly string[], logger: Logger): RunningServer {
+  const stopping = deferred();
+  const ended = Promise.race([member.ended, stopping.promise.then(() => member.retire())]).then(async () => {
+    const error = await close(opened);
+    if (error === undefined) logger.info({}, "stopped");
+    else logger.error({ cause: messageOf(error) }, "halted");
+    return error;
+  });
+  return { clientUrls, ready: member.advertise(clientUrls), ended, stop: stopping.resolve };
+}
+
+/** Clients first, so that their calls in flight still have a member and peers to finish on. */
+async function close({ listeners, member, network, disk }: Opened): Promise<unknown> {
+  await Promise.all(listeners.map((listener) => listener.close()));
+  const error = await member?.stop();
+  await network.close();
+  await disk.close();
+  return error;
+}
