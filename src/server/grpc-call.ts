@@ -6,6 +6,8 @@ import type { Connection, OpenCall } from "./grpc-connection.js";
 const HEADERS = { ":status": 200, "content-type": "application/grpc" };
 const WITH_TRAILERS = { waitForTrailers: true, sendDate: false };
 const OK = { "grpc-status": "0" };
+/** What keeping a chunk costs beside its bytes. A client may send a request one byte at a time. */
+const CHUNK_OVERHEAD_BYTES = 256;
 
 function statusOf(error: GrpcError): OutgoingHttpHeaders {
   return { "grpc-status": String(error.status), "grpc-message": encodeStatusText(error.message) };
@@ -34,6 +36,9 @@ export abstract class Call implements OpenCall {
   protected owedSinceMs: number | undefined;
   #reader: FrameReader | undefined;
   #heldBytes = 0;
+  /** The share of `#heldBytes` that is a message still arriving. */
+  #arrivingBytes = 0;
+  #released = false;
   #trailers: OutgoingHttpHeaders = OK;
 
   constructor(
@@ -48,6 +53,7 @@ export abstract class Call implements OpenCall {
       this.over = true;
       connection.calls.delete(this);
       this.hold(-this.#heldBytes);
+      this.#released = true;
       this.closed();
     });
   }
@@ -98,7 +104,7 @@ export abstract class Call implements OpenCall {
 
   /** Counts memory against the connection, until it is given back or the stream closes. */
   protected hold(changeBytes: number): void {
-    if (!this.connection.calls.has(this) && this.#heldBytes === 0) return;
+    if (this.#released) return;
     this.#heldBytes += changeBytes;
     this.connection.hold(changeBytes);
   }
@@ -113,7 +119,10 @@ export abstract class Call implements OpenCall {
     try {
       const messages = this.#reader.push(chunk);
       const partial = this.#reader.partial;
-      this.hold(chunk.length);
+      const earlierBytes = messages.length === 0 ? this.#arrivingBytes : 0;
+      const arrivingBytes = partial ? earlierBytes + chunk.length + CHUNK_OVERHEAD_BYTES : 0;
+      this.hold(arrivingBytes - this.#arrivingBytes);
+      this.#arrivingBytes = arrivingBytes;
       this.received(messages, partial);
     } catch (error) {
       this.fail(error);

@@ -13,6 +13,8 @@ export interface OpenCall {
 /** One client's HTTP/2 session: its calls, and the memory that they hold. */
 export class Connection {
   readonly calls = new Set<OpenCall>();
+  /** Read at once, because a closed session no longer tells. */
+  readonly address: string | undefined;
   #heldBytes = 0;
   #unsentBytes = 0;
   readonly #waitingForRoom = new Set<() => void>();
@@ -21,7 +23,9 @@ export class Connection {
     readonly session: ServerHttp2Session,
     readonly limits: ClientLimits,
     private readonly onHeld: (changeBytes: number) => void,
-  ) {}
+  ) {
+    this.address = session.socket.remoteAddress;
+  }
 
   get heldBytes(): number {
     return this.#heldBytes;

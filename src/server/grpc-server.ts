@@ -104,9 +104,9 @@ export class GrpcServer {
   #cutLargest(): void {
     mark("grpc: cut the connection that held the most memory");
     const largest = [...this.#connections].reduce((a, b) => (b.heldBytes > a.heldBytes ? b : a));
-    const { heldBytes, session } = largest;
+    const { address, heldBytes, session } = largest;
     this.logger.warn(
-      { client: session.socket.remoteAddress, heldBytes, limitBytes: this.limits.heldMaxBytes },
+      { client: address, heldBytes, limitBytes: this.limits.heldMaxBytes },
       "closed a client's connection: its unread responses and unfinished requests held too much memory",
     );
     this.#forget(largest);

@@ -2,7 +2,7 @@ import type { ServerHttp2Stream } from "node:http2";
 import type { Caller, Metadata, StreamHandler, StreamMethod } from "../api/service.js";
 import { mark } from "../base/coverage.js";
 import { etcdError } from "../wire/etcd-errors.js";
-import { frame, type GrpcError, PREFIX_BYTES } from "../wire/grpc.js";
+import { frame, type GrpcError } from "../wire/grpc.js";
 import { Call } from "./grpc-call.js";
 import type { Connection } from "./grpc-connection.js";
 
@@ -94,7 +94,6 @@ export class StreamCall extends Call implements Caller {
         if (this.#lastArrived) this.#handler?.requestsEnded();
         return;
       }
-      this.hold(-(PREFIX_BYTES + request.length));
       if (!this.#handler?.receive(request)) this.#pause();
     }
   }

@@ -28,7 +28,9 @@ export class UnaryCall extends Call {
     if (messages.length + Number(partial) + Number(this.#request !== undefined) > 1) {
       throw new GrpcError(Status.INTERNAL, "grpc: this method takes one request message, and got more");
     }
-    this.#request ??= messages[0];
+    if (!messages[0]) return;
+    this.#request = messages[0];
+    this.hold(this.#request.length);
   }
 
   protected requestsEnded(): void {

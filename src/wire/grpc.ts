@@ -33,7 +33,7 @@ export class GrpcError extends Error {
 }
 
 /** One byte that says whether the message is compressed, then its length. */
-export const PREFIX_BYTES = 5;
+const PREFIX_BYTES = 5;
 
 export function frame(message: Uint8Array): Buffer {
   const framed = Buffer.allocUnsafe(PREFIX_BYTES + message.length);
