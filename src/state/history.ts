@@ -8,8 +8,8 @@ import { ascending } from "./text.js";
 /** As in etcd, where it shows: compacting to revision 0 succeeds once. */
 export const NEVER_COMPACTED = -1;
 
-/** About two milliseconds of work. */
-const SWEEP_CHANGES_MAX = 2048;
+/** A few milliseconds of work. */
+const SWEEP_CHANGES_MAX = 1024;
 /** A change's slots in the log. */
 const CHANGE_OVERHEAD_BYTES = 24;
 

@@ -53,7 +53,11 @@ export class Model {
     this.revision = this.next;
     this.keysAt.set(this.next, kv.version ? [...others, kv].sort((a, b) => order(a.key, b.key)) : others);
     const [prevKv] = this.find({ key: kv.key, rangeEnd: [] }, this.next - 1n);
-    this.events.push({ type: kv.version ? 0 : 1, kv, prevKv });
+    this.events.push({
+      type: kv.version ? 0 : 1,
+      kv,
+      prevKv: kv.createRevision === this.next ? undefined : prevKv,
+    });
   }
 
   checkLease(id) {

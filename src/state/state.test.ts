@@ -192,7 +192,7 @@ describe("history", () => {
 
   test("sweeping lets go of compacted changes in slices, and keeps those of the compact revision", () => {
     const state = stateAfter(...overwrites(5120), compact(5121));
-    expect(sweepAll(state)).toBe(3);
+    expect(sweepAll(state)).toBe(5);
     expect(() => state.history.log.at(5118)).toThrow("broken invariant");
     expect(state.history.log.at(5119).modRevision).toBe(5121);
     expect([...state.history.replacedSince({ start: "k", end: "l" }, 5000)]).toEqual([]);

@@ -86,7 +86,9 @@ export class Watch implements Sleeper {
       }
       revision = change.modRevision;
       if (!this.#wants(change)) continue;
-      const match = { change, before: revision > this.#previousAfter ? history.before(change) : undefined };
+      // As in etcd, a put that creates its key has no previous value, even right after a delete of it.
+      const withPrevious = revision > this.#previousAfter && change.createRevision !== revision;
+      const match = { change, before: withPrevious ? history.before(change) : undefined };
       matches.push(match);
       bytes += matchBytes(match);
     }
