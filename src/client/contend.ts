@@ -13,7 +13,7 @@ export async function contend<T>(
   context: Context,
   campaign: Candidate & Campaign,
   report: (error: unknown) => void,
-  announce: (hold: Hold) => T,
+  announce: (hold: Hold) => T | Promise<T>,
 ): Promise<T | undefined> {
   const { name, signal } = campaign;
   signal.throwIfAborted();

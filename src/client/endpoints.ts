@@ -18,14 +18,14 @@ export function parseEndpoints(endpoints: string | readonly string[]): string[] 
   const texts = list.map((text) => text.trim()).filter((text) => text !== "");
   if (texts.length === 0)
     throw new OptionError(`no endpoint was given; name one such as ${ENDPOINT_DEFAULT}`);
+  // Before any is parsed, so that no message repeats a password.
+  if (texts.some((text) => text.includes("@"))) {
+    throw new UnsupportedError("credentials in an endpoint are not supported in this release; remove them");
+  }
   return [...new Set(texts.map(parseEndpoint))];
 }
 
 function parseEndpoint(text: string): string {
-  // This comes first, so that no message repeats a password.
-  if (text.includes("@")) {
-    throw new UnsupportedError("credentials in an endpoint are not supported in this release; remove them");
-  }
   const full = /^[^/]+:\d+$/.test(text) ? `http://${text}` : text;
   const url = URL.canParse(full) ? new URL(full) : undefined;
   const feature = url && NOT_YET[url.protocol];

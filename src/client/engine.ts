@@ -28,7 +28,7 @@ export interface Campaign {
   readonly ttlMs: number;
   readonly replaceStale: boolean;
   readonly wait: boolean;
-  readonly onWait: ((holder: Holder) => void) | undefined;
+  readonly onWait?: ((holder: Holder) => void) | undefined;
   /** Ends the campaign, but not a win. */
   readonly signal: AbortSignal;
 }

@@ -5,6 +5,7 @@ import type { Candidate } from "./candidate.js";
 import { contend } from "./contend.js";
 import { type Context, guarded } from "./context.js";
 import { CandidacyEndedError } from "./errors.js";
+import { Stopwatch } from "./lease.js";
 import { onAbort, Scope } from "./signals.js";
 import { type Hold, isAbortError } from "./tenure.js";
 
@@ -42,11 +43,12 @@ export class Run {
     while (!signal.aborted) {
       this.#follow();
       try {
-        const threw = await this.#serve();
+        const served = await this.#serve();
         afterFailure.reset();
         this.#follow();
-        if (threw) await afterThrow.pause(signal);
-        else afterThrow.reset();
+        // The pauses grow only while callbacks keep throwing soon after they start.
+        if (!served?.threw || served.lastedMs > PAUSE_AFTER_THROW.maxMs) afterThrow.reset();
+        if (served?.threw) await afterThrow.pause(signal);
       } catch (error) {
         if (signal.aborted) break;
         mark("client: a campaign failed and is tried again");
@@ -65,31 +67,24 @@ export class Run {
     this.#scope.abort();
   }
 
-  /** Wins one tenure and sees it out. Resolves to whether the `leader` callback threw. */
-  async #serve(): Promise<boolean> {
+  /** Wins one tenure and sees it out. */
+  #serve(): Promise<{ threw: boolean; lastedMs: number } | undefined> {
     const { signal } = this.#scope;
-    const campaign = {
-      ...this.candidate,
-      replaceStale: this.#replaceStale,
-      wait: true,
-      onWait: undefined,
-      signal,
-    };
-    let threw = false;
-    await contend(this.context, campaign, this.#report, (hold) => {
+    const campaign = { ...this.candidate, replaceStale: this.#replaceStale, wait: true, signal };
+    return contend(this.context, campaign, this.#report, async (hold) => {
+      const sinceWin = new Stopwatch(this.context.clock);
       this.#hold = hold;
       this.#replaceStale = false;
       this.#reportedAtMs.clear();
       this.#following?.abort();
       this.#following = undefined;
       // The abort has just run the follower's listeners, which may have taken long or ended the run.
-      if (hold.tenure.held && !hold.tenure.signal.aborted) {
-        void hold.lead((tenure) => this.options.leader(tenure)).then((failed) => (threw = failed));
-      }
-      return hold.finished;
+      if (hold.tenure.held && !hold.tenure.signal.aborted)
+        void hold.lead((tenure) => this.options.leader(tenure));
+      await hold.finished;
+      this.#hold = undefined;
+      return { threw: hold.leaderThrew, lastedMs: sinceWin.elapsedMs };
     });
-    this.#hold = undefined;
-    return threw;
   }
 
   #follow(): void {

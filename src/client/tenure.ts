@@ -18,6 +18,7 @@ export class Hold {
   readonly tenure: Tenure;
   /** Resolves once it has let go, or has given up waiting for its work. */
   readonly finished: Promise<void>;
+  leaderThrew = false;
   readonly #controller = new AbortController();
   readonly #deferred: (() => unknown)[] = [];
   readonly #working = new Set<Promise<void>>();
@@ -36,19 +37,17 @@ export class Hold {
     onAbort(win.lease.signal, () => this.#abort(win.lease.signal.reason.ending));
   }
 
-  /** Runs the `leader` callback, and resigns if it throws. Resolves to whether it did. */
-  async lead(callback: (tenure: Tenure) => unknown): Promise<boolean> {
-    let threw = false;
+  /** Runs the `leader` callback, and resigns if it throws. */
+  async lead(callback: (tenure: Tenure) => unknown): Promise<void> {
     this.#leading = true;
     await this.#work(
       () => callback(this.tenure),
       () => {
-        threw = true;
+        this.leaderThrew = true;
         void this.resign("its leader callback threw");
       },
     );
     this.#leading = false;
-    return threw;
   }
 
   resign(detail: string): Promise<void> {

@@ -13,7 +13,6 @@ import { compareOf, EtcdStore, type Fence, standing } from "./store.js";
 
 /** How long letting go waits for the server. It keeps trying afterwards, until the client closes. */
 const RELEASE_WAIT_MS = 2000;
-const LEASE_NOT_FOUND = "requested lease not found";
 
 export async function campaign(services: Services, request: Campaign): Promise<Win | undefined> {
   const { clock, requests, renewals } = services;
@@ -106,7 +105,7 @@ class Contender {
       failure: [{ request: { case: "requestRange", value: { key } } }],
     };
     const response = await this.services.requests.insist(TXN, txn, signal).catch((error) => {
-      if (!refusedWith(error, LEASE_NOT_FOUND)) throw error;
+      if (!refusedWith(error, "leaseNotFound")) throw error;
       lease.end({
         kind: "revoked",
         detail: "its lease was gone before it could queue",
@@ -174,7 +173,7 @@ class Contender {
 
   async #revoke(ID: bigint, signal?: AbortSignal): Promise<void> {
     await this.services.requests.insist(REVOKE, { ID }, signal).catch((error) => {
-      if (!refusedWith(error, LEASE_NOT_FOUND)) throw error;
+      if (!refusedWith(error, "leaseNotFound")) throw error;
     });
   }
 }

@@ -1,6 +1,7 @@
 import { mark } from "../../base/coverage.js";
 import { formatDuration } from "../../base/duration.js";
 import { messageOf } from "../../base/errors.js";
+import { ETCD_ERRORS, type EtcdErrorName } from "../../wire/etcd-errors.js";
 import { GrpcError, Status } from "../../wire/grpc.js";
 import { Backoff, type Surroundings } from "../backoff.js";
 import { RequestError, UnavailableError, UnknownOutcomeError } from "../errors.js";
@@ -15,8 +16,8 @@ const PATIENCE_MS = 500;
 
 /** etcd gives these answers before it proposes anything. */
 const NOT_NOW = new Set([
-  "etcdserver: no leader",
-  "etcdserver: too many requests",
+  ETCD_ERRORS.noLeader[1],
+  ETCD_ERRORS.tooManyRequests[1],
   "etcdserver: not capable",
   "etcdserver: rpc not supported for learner",
 ]);
@@ -32,7 +33,7 @@ const REFUSALS = new Set<number>([
   Status.UNAUTHENTICATED,
 ]);
 /** etcd also gives this answer to the write that crosses its quota, after applying it. */
-const NO_SPACE = "etcdserver: mvcc: database space exceeded";
+const NO_SPACE = ETCD_ERRORS.noSpace[1];
 
 export interface Sending {
   /** Whether a second copy does no harm, even if the first arrives after it. */
@@ -44,9 +45,8 @@ export interface Sending {
   readonly beforeSend?: (() => void) | undefined;
 }
 
-/** Whether the server refused a request with this text. */
-export function refusedWith(error: unknown, text: string): boolean {
-  return error instanceof RequestError && messageOf(error.cause) === `etcdserver: ${text}`;
+export function refusedWith(error: unknown, name: EtcdErrorName): boolean {
+  return error instanceof RequestError && messageOf(error.cause) === ETCD_ERRORS[name][1];
 }
 
 /** Sends single requests, and decides which failures may be retried. */

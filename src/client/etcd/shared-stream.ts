@@ -1,6 +1,6 @@
 import { messageOf } from "../../base/errors.js";
 import { Backoff, type Surroundings } from "../backoff.js";
-import { abortable, Scope, scoped } from "../signals.js";
+import { abortable, type Scope, scoped } from "../signals.js";
 import type { Stream } from "./connection.js";
 import { type Failover, RETRY_PAUSE } from "./failover.js";
 import type { Link } from "./link.js";
@@ -12,11 +12,14 @@ export interface StreamUser<Response> {
   received(response: Response): void;
 }
 
-/** Keeps one two-way stream open on the current link, from `start` until `stop`. */
+/**
+ * Keeps one two-way stream open on the current link, from its first use until the client closes. It is
+ * kept while idle too, because servers take a quick succession of reset streams for an attack.
+ */
 export class SharedStream<Request, Response> {
   /** Why the last stream ended, until a later one is answered. */
   problem: string | undefined;
-  #running: Scope | undefined;
+  #started = false;
   #open: { readonly link: Link; readonly stream: Stream; readonly scope: Scope } | undefined;
   #received = 0;
 
@@ -28,14 +31,8 @@ export class SharedStream<Request, Response> {
   ) {}
 
   start(): void {
-    if (this.#running) return;
-    this.#running = new Scope(this.failover.closed);
-    void this.#keepOpen(this.#running.signal);
-  }
-
-  stop(): void {
-    this.#running?.abort();
-    this.#running = this.#open = undefined;
+    if (!this.#started) void this.#keepOpen(this.failover.closed);
+    this.#started = true;
   }
 
   /** Dropped if no stream is open: `opened` is the time to send it again. */

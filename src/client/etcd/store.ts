@@ -66,7 +66,7 @@ export class EtcdStore implements Store {
       return outcomeOf(response, revisionOf(response));
     } catch (error) {
       const revision = first?.type === "get" ? first.revision : undefined;
-      const compacted = refusedWith(error, "mvcc: required revision has been compacted");
+      const compacted = refusedWith(error, "compacted");
       throw compacted && revision ? new CompactedError(revision) : error;
     }
   }

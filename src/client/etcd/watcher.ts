@@ -6,7 +6,7 @@ import { Bell } from "../signals.js";
 import type { KeyRange } from "./key-range.js";
 
 /** A watch that holds this much for its consumer is put down, and later resumed from history. */
-export const BUFFER_MAX_BYTES = 4 * 2 ** 20;
+const BUFFER_MAX_BYTES = 4 * 2 ** 20;
 const EVENT_OVERHEAD_BYTES = 256;
 
 /** One watch's place in history, and the events that its consumer has yet to take. */
@@ -23,6 +23,7 @@ export class Watcher {
   #partial: Event[] = [];
   #failure: Error | undefined;
   #stale = false;
+  #resumed = false;
   readonly #changed = new Bell();
 
   constructor(
@@ -38,7 +39,16 @@ export class Watcher {
     return this.#bufferedBytes < BUFFER_MAX_BYTES && !this.#failure;
   }
 
+  /**
+   * Older etcd silently omits a delete at the very revision that it compacted to. Resuming one revision
+   * early turns that gap into an error, and `accept` drops what is repeated.
+   */
+  get startRevision(): bigint {
+    return this.#resumed && this.nextRevision > 1n ? this.nextRevision - 1n : this.nextRevision;
+  }
+
   attach(id: bigint): void {
+    this.#resumed ||= this.created;
     this.id = id;
     this.created = false;
     this.#partial = [];

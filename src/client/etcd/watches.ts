@@ -18,7 +18,7 @@ const PROGRESS_INTERVAL_MS = 2000;
 const EVERY_WATCH = -1n;
 
 /** Before 3.4.31 and 3.5.13, etcd's answer to a progress request can overtake events. */
-export function ordersProgress(version: string): boolean {
+function ordersProgress(version: string): boolean {
   const [major = 0, minor = 0, patch = 0] = version.split(".").map((part) => Number.parseInt(part, 10));
   if (major !== 3) return major > 3;
   return minor > 5 || (minor === 5 && patch >= 13) || (minor === 4 && patch >= 31);
@@ -96,9 +96,7 @@ export class Watches {
   #remove(watcher: Watcher): void {
     if (!this.#watchers.delete(watcher)) return;
     this.#detach(watcher);
-    if (this.#watchers.size > 0) return;
-    this.#timer?.cancel();
-    this.#stream.stop();
+    if (this.#watchers.size === 0) this.#timer?.cancel();
   }
 
   /** Creates the watch on the server, if it is not there and has room for events. */
@@ -110,7 +108,7 @@ export class Watches {
     const value = {
       ...watcher.range,
       watchId,
-      startRevision: watcher.nextRevision,
+      startRevision: watcher.startRevision,
       progressNotify: true,
       fragment: true,
     };
