@@ -1,0 +1,119 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { setTimeout } from "node:timers/promises";
+import { readProcesses } from "../../src/client/guard/processes.js";
+import { makeDirectory } from "../support/scratch.js";
+import { TENURE } from "../support/servers.js";
+
+const WAIT_LIMIT_MS = 40_000;
+
+/** Logs "who token pid" ten times a second, from a shell and from its grandchild. Both ignore SIGTERM. */
+const STUBBORN_JOB = `#!/bin/sh
+trap '' TERM
+export BEAT='while echo "$WHO \${TENURE_TOKEN:-0} $$" >>beats; do sleep 0.1; done'
+sh -c 'sh -c "$BEAT" & wait' &
+eval "$BEAT"
+`;
+
+export async function isRunning(pid) {
+  return (await readProcesses(pid)).some(({ running }) => running);
+}
+
+/** The beats of `who` that were logged after someone else's first. */
+export function overlapOf(beats, who) {
+  const takeover = beats.findIndex((beat) => beat.who !== who);
+  return takeover < 0 ? [] : beats.slice(takeover).filter((beat) => beat.who === who);
+}
+
+class Program {
+  stderr = "";
+  bytes = Buffer.alloc(0);
+
+  constructor(command, options) {
+    this.child = spawn(command[0], command.slice(1), options);
+    this.child.stdout.on("data", (bytes) => (this.bytes = Buffer.concat([this.bytes, bytes])));
+    this.child.stderr.on("data", (text) => (this.stderr += text));
+    this.child.stdin.on("error", () => {});
+    this.closed = once(this.child, "close").then(([code, signal]) => code ?? signal);
+  }
+
+  get stdout() {
+    return String(this.bytes);
+  }
+
+  async result() {
+    return { code: await this.closed, stdout: this.stdout, stderr: this.stderr };
+  }
+}
+
+/** One test's directory, processes and lock name. It takes the test's context, so tests can run at once. */
+export class Scene {
+  static #count = 0;
+  name = `scene-${Scene.#count++}`;
+  #programs = [];
+
+  constructor({ onTestFinished }, endpoints) {
+    const directory = makeDirectory();
+    this.path = directory.path;
+    this.env = { ...process.env, TENURE_ENDPOINTS: endpoints };
+    writeFileSync(join(this.path, "job.sh"), STUBBORN_JOB, { mode: 0o755 });
+    writeFileSync(join(this.path, "beats"), "");
+    onTestFinished(async () => {
+      // A job that has lost its directory ends at its next beat.
+      for (const { child } of this.#programs) child.kill("SIGKILL");
+      directory.remove();
+    });
+  }
+
+  spawn(command, { env, cwd = this.path } = {}) {
+    const program = new Program(command, { cwd, env: { ...this.env, ...env } });
+    this.#programs.push(program);
+    return program;
+  }
+
+  start(args, env = {}) {
+    return this.spawn([process.execPath, TENURE, ...args], { env });
+  }
+
+  run(args, input = "") {
+    const program = this.start(args);
+    program.child.stdin.end(input);
+    return program.result();
+  }
+
+  /** Starts `tenure run` or `tenure lock` on the stubborn job. */
+  contend(verb, who, flags = []) {
+    return this.start([verb, this.name, "--id", who, ...flags, "--", "./job.sh"], { WHO: who });
+  }
+
+  beats(who) {
+    const lines = readFileSync(join(this.path, "beats"), "utf8").split("\n").slice(0, -1);
+    return lines
+      .map((line) => line.split(" "))
+      .map(([who, token, pid]) => ({ who, token: BigInt(token), pid: Number(pid) }))
+      .filter((beat) => who === undefined || beat.who === who);
+  }
+
+  /** Waits until both processes of `who`'s job have logged a beat, with a token above the given one. */
+  async job(who, above = -1n) {
+    const beats = () => this.beats(who).filter(({ token }) => token > above);
+    const pids = () => [...new Set(beats().map(({ pid }) => pid))];
+    await this.until(() => pids().length >= 2);
+    const running = async () => (await Promise.all(pids().map(isRunning))).includes(true);
+    return { token: beats()[0].token, pids: pids(), running };
+  }
+
+  async until(condition) {
+    for (const endMs = Date.now() + WAIT_LIMIT_MS; !(await condition()); await setTimeout(25)) {
+      if (Date.now() < endMs) continue;
+      const output = this.#programs.map(({ stdout, stderr }) => stdout + stderr).join("---\n");
+      throw new Error(`still waiting for ${condition}\n${output}`);
+    }
+  }
+
+  says(program, text) {
+    return this.until(() => (program.stdout + program.stderr).includes(text));
+  }
+}
