@@ -3,17 +3,34 @@
 import { Command } from "commander";
 import { VERSION } from "../base/version.js";
 import { reportFailure } from "./failure.js";
+import { addKeyCommands } from "./kv.js";
+import { addLeaderCommand } from "./leader.js";
+import { print, printable } from "./output.js";
+import { addRunCommands } from "./run.js";
 import { addServeCommand } from "./serve.js";
 import { addStatusCommand } from "./status.js";
+
+const HELP = `
+Examples:
+  tenure serve                   start a server on this machine
+  tenure run cron -- ./job.sh    in two more terminals: the job runs in one of them
+  tenure leader cron             see which`;
 
 const program = new Command("tenure")
   .description("Leader election, locks and a consistent key-value store, with fencing tokens.")
   .version(VERSION)
   .showHelpAfterError("Add --help for usage and examples.")
-  .configureOutput({ outputError: (text, write) => write(text.replace(/^error:/, "tenure:")) })
+  .configureOutput({
+    writeOut: (text) => void print(text).catch(reportFailure),
+    outputError: (text, write) => write(printable(text, "\n").replace(/^error:/, "tenure:")),
+  })
+  .addHelpText("after", HELP)
   .exitOverride();
 
 addServeCommand(program);
+addRunCommands(program);
+addLeaderCommand(program);
+addKeyCommands(program);
 addStatusCommand(program);
 
 await program.parseAsync().catch(reportFailure);

@@ -26,3 +26,8 @@ export function durationArgument(text: string): number {
     throw new InvalidArgumentError(messageOf(error));
   }
 }
+
+export function nameArgument(text: string): string {
+  if (text === "") throw new InvalidArgumentError("It is empty; is a shell variable unset?");
+  return text;
+}

@@ -3,9 +3,10 @@ import { once } from "node:events";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
+import { afterAll, beforeAll } from "vitest";
 import { readProcesses } from "../../src/client/guard/processes.js";
 import { makeDirectory } from "../support/scratch.js";
-import { TENURE } from "../support/servers.js";
+import { type ServerProcess, startServer, TENURE } from "../support/servers.js";
 
 const WAIT_LIMIT_MS = 40_000;
 
@@ -116,4 +117,21 @@ export class Scene {
   says(program, text) {
     return this.until(() => (program.stdout + program.stderr).includes(text));
   }
+}
+
+export function jsonLines(text) {
+  return text
+    .split("\n")
+    .slice(0, -1)
+    .map((line) => JSON.parse(line));
+}
+
+/** Starts one server for the calling file, and returns a maker of scenes on it. */
+export function scenesOn(program) {
+  let server: ServerProcess;
+  beforeAll(async () => {
+    server = await startServer(program);
+  });
+  afterAll(() => server?.remove());
+  return (context) => new Scene(context, server.url);
 }

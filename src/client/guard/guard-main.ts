@@ -6,8 +6,8 @@ import { sleep } from "../../base/clock.js";
 import { Alarm, type Deadline, machineClock } from "./deadline.js";
 import { ProcessGroup } from "./group.js";
 import type { GuardOrders, GuardReport } from "./guard.js";
-import { notice } from "./notice.js";
 import { readProcesses } from "./processes.js";
+import { writeError } from "./write-error.js";
 
 /** A working `tenure` dismisses the guard within this time, and gives its own account. */
 const DISMISSAL_WAIT_MS = 1000;
@@ -46,7 +46,7 @@ async function terminate(): Promise<void> {
 }
 
 function orphaned(): void {
-  group.killAfter(orders.graceMs);
+  group.killAfter(orders.orphanGraceMs);
   void terminate();
 }
 
@@ -67,6 +67,6 @@ await group.killed;
 if (process.connected) await sleep(machineClock, DISMISSAL_WAIT_MS);
 if (interrupted) {
   const cause = process.connected ? "has stopped renewing its lease" : "has died; its lease will now expire";
-  notice(`the guard killed the command, because tenure (pid ${tenurePid}) ${cause}`);
+  writeError(`tenure: the guard killed the command, because tenure (pid ${tenurePid}) ${cause}`);
 }
 process.exit();

@@ -8,7 +8,8 @@ import type { GroupIds } from "./group.js";
 /** The guard's one argument. It inherits the anchor's socket as descriptor 3, and is sent deadlines. */
 export interface GuardOrders extends GroupIds {
   readonly margins: Margins;
-  readonly graceMs: number;
+  /** The most time that the command gets once `tenure` has died. */
+  readonly orphanGraceMs: number;
 }
 
 export type GuardReport =
@@ -25,8 +26,8 @@ export class Guard {
   readonly ended: Promise<string>;
   readonly #child: ChildProcess;
 
-  constructor(gate: Gate, margins: Margins, graceMs: number, onReport: (report: GuardReport) => void) {
-    const orders: GuardOrders = { ...gate.ids, margins, graceMs };
+  constructor(gate: Gate, margins: Margins, orphanGraceMs: number, onReport: (report: GuardReport) => void) {
+    const orders: GuardOrders = { ...gate.ids, margins, orphanGraceMs };
     // In a process session of its own, no signal meant for a terminal's job reaches it.
     this.#child = spawn(process.execPath, [GUARD_MAIN, JSON.stringify(orders)], {
       detached: true,

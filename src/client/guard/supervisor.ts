@@ -2,28 +2,24 @@ import { unreachable } from "../../base/assert.js";
 import type { Clock } from "../../base/clock.js";
 import { formatDuration } from "../../base/duration.js";
 import { messageOf } from "../../base/errors.js";
+import type { Tenure } from "../api.js";
 import { Alarm, deadlineOf, type Margins, machineClock, marginsFor } from "./deadline.js";
 import { type Gate, startGate } from "./gate.js";
 import { ProcessGroup } from "./group.js";
 import { Guard, type GuardReport } from "./guard.js";
-import { notice } from "./notice.js";
 import { RunError } from "./run-error.js";
-
-/** What a supervisor needs of a tenure. */
-export interface Hold {
-  readonly token: bigint;
-  readonly held: boolean;
-  readonly remainingMs: number;
-  readonly signal: AbortSignal;
-  onRenew(listener: () => void): unknown;
-}
 
 export interface Job {
   readonly command: readonly string[];
   readonly ttlMs: number;
   /** How long the command has between being asked to stop and SIGKILL, if the lease allows. */
   readonly graceMs: number;
+  /** Whether a restart takes the lock over without waiting for the lease. */
+  readonly replaceStale: boolean;
 }
+
+/** Told once of processes that outlive SIGKILL. */
+type OnStuck = (group: number, pids: number[]) => void;
 
 export interface Outcome {
   readonly exitCode: number;
@@ -41,7 +37,7 @@ export class Supervisor {
   /** Settles only when nothing in the command's process group can run any more. */
   readonly finished: Promise<Outcome>;
   readonly #clock: Clock = machineClock;
-  readonly #hold: Hold;
+  readonly #tenure: Tenure;
   readonly #job: Job;
   readonly #gate: Gate;
   readonly #margins: Margins;
@@ -55,22 +51,24 @@ export class Supervisor {
   #interruption: string | undefined;
   #failure: RunError | undefined;
 
-  static async start(hold: Hold, job: Job): Promise<Supervisor> {
-    return new Supervisor(hold, job, await startGate(job.command));
+  static async start(tenure: Tenure, job: Job, onStuck: OnStuck): Promise<Supervisor> {
+    return new Supervisor(tenure, job, await startGate(job.command), onStuck);
   }
 
-  private constructor(hold: Hold, job: Job, gate: Gate) {
-    this.#hold = hold;
+  private constructor(tenure: Tenure, job: Job, gate: Gate, onStuck: OnStuck) {
+    this.#tenure = tenure;
     this.#job = job;
     this.#gate = gate;
     this.#margins = marginsFor(job.ttlMs, job.graceMs);
-    this.#guard = new Guard(gate, this.#margins, job.graceMs, (report) => this.#onReport(report));
+    // If this process dies and its successor will not wait, the command cannot be given any time.
+    const orphanGraceMs = job.replaceStale ? 0 : job.graceMs;
+    this.#guard = new Guard(gate, this.#margins, orphanGraceMs, (report) => this.#onReport(report));
     this.#group = new ProcessGroup(this.#clock, gate.ids, gate.anchorSocket);
     this.#alarm = new Alarm(this.#clock, this.#margins.killMs, () => this.#onAlarm());
     void this.#guard.ended.then((how) => this.#onGuardLost(`died (${how})`));
-    if (hold.signal.aborted) this.#onTenureEnded();
-    hold.signal.addEventListener("abort", () => this.#onTenureEnded());
-    this.finished = this.#finish();
+    if (tenure.signal.aborted) this.#onTenureEnded();
+    tenure.signal.addEventListener("abort", () => this.#onTenureEnded());
+    this.finished = this.#finish(onStuck);
   }
 
   /** Sends a signal to the command alone, and says whether there was one. */
@@ -92,17 +90,17 @@ export class Supervisor {
       case "ready": {
         if (this.#stage !== "starting") return;
         this.#stage = "arming";
-        const extend = (): void => this.#guard.extend(deadlineOf(this.#clock, this.#hold));
-        this.#hold.onRenew(extend);
-        this.#alarm.set(deadlineOf(this.#clock, this.#hold));
+        const extend = (): void => this.#guard.extend(deadlineOf(this.#clock, this.#tenure));
+        this.#tenure.onRenew(extend);
+        this.#alarm.set(deadlineOf(this.#clock, this.#tenure));
         extend();
         return;
       }
       case "armed":
         this.#alarm.set(report.deadline);
-        if (this.#stage !== "arming" || this.#stopping || !this.#hold.held) return;
+        if (this.#stage !== "arming" || this.#stopping || !this.#tenure.held) return;
         this.#stage = "running";
-        this.#gate.open(this.#hold.token);
+        this.#gate.open(this.#tenure.token);
         return;
       case "interrupting":
         this.#stopping = this.#terminated = true;
@@ -119,7 +117,7 @@ export class Supervisor {
   }
 
   #onAlarm(): void {
-    if (this.#hold.remainingMs > this.#margins.terminateMs) this.#onGuardLost("stopped answering");
+    if (this.#tenure.remainingMs > this.#margins.terminateMs) this.#onGuardLost("stopped answering");
     else this.#kill(this.#lapse());
   }
 
@@ -133,7 +131,7 @@ export class Supervisor {
   #onTenureEnded(): void {
     // After a freeze, first hear whether the command had finished by itself.
     this.#clock.soon(() => {
-      if (this.#stage !== "exited") this.#interruption ??= messageOf(this.#hold.signal.reason);
+      if (this.#stage !== "exited") this.#interruption ??= messageOf(this.#tenure.signal.reason);
       this.stop("SIGTERM", Math.min(LOST_GRACE_MS, this.#job.graceMs));
     });
   }
@@ -144,7 +142,7 @@ export class Supervisor {
     this.#group.signal("SIGKILL");
   }
 
-  async #finish(): Promise<Outcome> {
+  async #finish(onStuck: OnStuck): Promise<Outcome> {
     const startLimit = this.#clock.after(GUARD_START_LIMIT_MS, () => {
       if (this.#stage === "starting")
         this.#onGuardLost(`was silent for ${formatDuration(GUARD_START_LIMIT_MS)}`);
@@ -156,7 +154,7 @@ export class Supervisor {
     });
     await Promise.race([exited, this.#group.killed]);
     startLimit.cancel();
-    await this.#awaitDeath();
+    await this.#awaitDeath(onStuck);
     const exitCode = await this.#gate.exitCode;
     this.#alarm.cancel();
     await this.#guard.dismiss();
@@ -166,16 +164,12 @@ export class Supervisor {
   }
 
   /** Has no limit, on purpose: the lease is renewed for as long as any process outlives SIGKILL. */
-  async #awaitDeath(): Promise<void> {
+  async #awaitDeath(onStuck: OnStuck): Promise<void> {
     const gone = this.#group.gone();
     await this.#group.killed;
     const timer = this.#clock.after(SURVIVOR_NOTICE_MS, async () => {
       const survivors = await this.#group.survivors();
-      if (survivors?.length === 0) return;
-      notice(
-        `process group ${this.#gate.ids.group} has outlived SIGKILL (pids: ${survivors?.join(", ") ?? "hidden"}), ` +
-          "so the lock is not released until it ends; it may be another user's, or stuck in the kernel",
-      );
+      if (survivors?.length !== 0) onStuck(this.#gate.ids.group, survivors ?? []);
     });
     await gone;
     timer.cancel();

@@ -1,0 +1,145 @@
+// Waits for a lock, runs a command under it and lets go: once, or until the command ends by itself.
+import { setTimeout } from "node:timers/promises";
+import { systemClock } from "../../base/clock.js";
+import { formatDuration } from "../../base/duration.js";
+import type { CandidateOptions, Client, Holder, Tenure } from "../api.js";
+import { connect } from "../connect.js";
+import { CandidacyEndedError, UnavailableError } from "../errors.js";
+import { exitCodeFor } from "./gate.js";
+import { RunError } from "./run-error.js";
+import { checkRunnable } from "./runnable.js";
+import { SignalRelay } from "./signal-relay.js";
+import { type Job, type Outcome, Supervisor } from "./supervisor.js";
+
+export interface Plan extends Job {
+  readonly endpoints: string;
+  readonly name: string;
+  readonly id: string | undefined;
+  readonly value: string | undefined;
+  /** Whether to campaign again after a lost tenure, and through an outage. */
+  readonly again: boolean;
+  /** 0 does not queue at all. Default: no limit. */
+  readonly waitLimitMs: number | undefined;
+}
+
+export type Progress =
+  | { readonly event: "waiting"; readonly holder: Holder }
+  | { readonly event: "retrying"; readonly reason: string }
+  | { readonly event: "won"; readonly id: string; readonly token: bigint; readonly pid: number }
+  | { readonly event: "stuck"; readonly group: number; readonly pids: readonly number[] }
+  | { readonly event: "lost"; readonly token: bigint; readonly reason: string }
+  | { readonly event: "finished"; readonly token: bigint; readonly exitCode: number };
+
+/** Keeps a fault that repeats at once from becoming a busy loop. */
+const RETRY_PAUSE_MS = 500;
+const CONNECT_LIMIT_MS = { min: 1000, max: 10_000 };
+
+/** Resolves to the exit code to pass on. It takes over the process's signals. */
+export async function runUnderLock(plan: Plan, tell: (progress: Progress) => void): Promise<number> {
+  checkRunnable(plan.command[0] ?? "");
+  const relay = new SignalRelay();
+  const { min, max } = CONNECT_LIMIT_MS;
+  const timeout = Math.min(max, Math.max(min, plan.waitLimitMs || max));
+  let client: Client | undefined;
+  try {
+    client = await connect(plan.endpoints, { timeout, signal: relay.stopping });
+    return await new Contender(client, plan, relay, tell).run();
+  } catch (error) {
+    if (relay.stoppedBy && !(error instanceof RunError)) return exitCodeFor(relay.stoppedBy);
+    throw error;
+  } finally {
+    await client?.close();
+  }
+}
+
+class Contender {
+  constructor(
+    private readonly client: Client,
+    private readonly plan: Plan,
+    private readonly relay: SignalRelay,
+    private readonly tell: (progress: Progress) => void,
+  ) {}
+
+  async run(): Promise<number> {
+    const { name, again, waitLimitMs, replaceStale } = this.plan;
+    const { id, value, ttlMs: ttl } = this.plan;
+    for (let options: CandidateOptions = { id, value, ttl, replaceStale }; ; ) {
+      const tenure = await (waitLimitMs === 0 ? this.#take(options) : this.#wait(options));
+      // Only a predecessor's key is known to be stale. A later namesake may be alive.
+      options = { id: tenure.id, value, ttl };
+      const { token } = tenure;
+      const { exitCode, interruption } = await this.#supervise(tenure);
+      const released = tenure.release();
+      if (interruption === undefined) this.tell({ event: "finished", token, exitCode });
+      else if (again) this.tell({ event: "lost", token, reason: interruption });
+      else
+        throw new RunError(
+          "lost",
+          `lost ${name} (token ${token}) before the command finished: ${interruption}`,
+        );
+      await released;
+      if (interruption === undefined) return exitCode;
+      await this.#pause();
+    }
+  }
+
+  async #supervise(tenure: Tenure): Promise<Outcome> {
+    this.tell({ event: "won", id: tenure.id, token: tenure.token, pid: process.pid });
+    const onStuck = (group: number, pids: number[]): void => this.tell({ event: "stuck", group, pids });
+    const supervisor = await Supervisor.start(tenure, this.plan, onStuck);
+    this.relay.attach(supervisor);
+    return supervisor.finished.finally(() => this.relay.attach(undefined));
+  }
+
+  async #take(options: CandidateOptions): Promise<Tenure> {
+    const { name } = this.plan;
+    const signal = this.relay.stopping;
+    const tenure = await this.client.tryLock(name, { ...options, signal });
+    if (tenure) return tenure;
+    const holder = await this.client.election(name).leader({ signal });
+    const who = holder ? `${holder.id} (token ${holder.token})` : "another contender";
+    throw new RunError("busy", `${name} is held by ${who}, so the command was not run`);
+  }
+
+  async #wait(options: CandidateOptions): Promise<Tenure> {
+    const { name, waitLimitMs } = this.plan;
+    const controller = new AbortController();
+    const { stopping } = this.relay;
+    const stop = (): void => controller.abort(stopping.reason);
+    stopping.throwIfAborted();
+    stopping.addEventListener("abort", stop);
+    const timer =
+      waitLimitMs === undefined
+        ? undefined
+        : systemClock.after(waitLimitMs, () => {
+            const message = `did not get ${name} within ${formatDuration(waitLimitMs)}, so the command was not run`;
+            controller.abort(new RunError("busy", message));
+          });
+    try {
+      return await this.#queue(options, controller.signal);
+    } finally {
+      timer?.cancel();
+      stopping.removeEventListener("abort", stop);
+    }
+  }
+
+  /** Queues again if it loses its place, since nothing has run yet. An outage is told of once. */
+  async #queue(options: CandidateOptions, signal: AbortSignal): Promise<Tenure> {
+    const onWait = (holder: Holder): void => this.tell({ event: "waiting", holder });
+    for (let wasOutage = false; ; await this.#pause()) {
+      try {
+        return await this.client.lock(this.plan.name, { ...options, signal, onWait });
+      } catch (error) {
+        const isOutage = this.plan.again && error instanceof UnavailableError;
+        if (!isOutage && !(error instanceof CandidacyEndedError)) throw error;
+        if (!(isOutage && wasOutage)) this.tell({ event: "retrying", reason: error.message });
+        wasOutage = isOutage;
+        options = { ...options, replaceStale: false };
+      }
+    }
+  }
+
+  #pause(): Promise<void> {
+    return setTimeout(RETRY_PAUSE_MS, undefined, { signal: this.relay.stopping });
+  }
+}
