@@ -106,8 +106,8 @@ export class Scene {
     return { token: beats()[0].token, pids: pids(), running };
   }
 
-  async until(condition) {
-    for (const endMs = Date.now() + WAIT_LIMIT_MS; !(await condition()); await setTimeout(25)) {
+  async until(condition, limitMs = WAIT_LIMIT_MS) {
+    for (const endMs = Date.now() + limitMs; !(await condition()); await setTimeout(25)) {
       if (Date.now() < endMs) continue;
       const output = this.#programs.map(({ stdout, stderr }) => stdout + stderr).join("---\n");
       throw new Error(`still waiting for ${condition}\n${output}`);
