@@ -9,7 +9,7 @@ import { marks } from "../src/base/coverage.js";
 import { silentLogger } from "../src/base/logger.js";
 import { listenForClients } from "../src/server/client-listener.js";
 import { frame, GrpcError, Status } from "../src/wire/grpc.js";
-import { dial } from "./support/grpc.js";
+import { dial, PREFACE } from "./support/grpc.js";
 
 const MIB = 1024 * 1024;
 const HOST = "127.0.0.1";
@@ -81,6 +81,28 @@ describe("one port", () => {
     }
     expect(String(await once(socket, "data"))).toMatch(/^HTTP\/1.1 200/);
   });
+
+  test.each(["before", "after"])(
+    "takes a URL as :authority, %s the settings are acknowledged",
+    async (when) => {
+      const authorities = [];
+      const note = unary((request, metadata) => authorities.push(metadata[":authority"]) && (() => request));
+      const { socket } = await rawSocket((await listen({ "/": note })).listener);
+      const h2 = (type, flags, stream, payload) =>
+        Buffer.concat([Buffer.from([0, 0, payload.length, type, flags, 0, 0, 0, stream]), payload]);
+      const call = (stream, authority) => {
+        const fields = [Buffer.from(`838684${authority}0f1010`, "hex"), Buffer.from("application/grpc")];
+        return [h2(1, 4, stream, Buffer.concat(fields)), h2(0, 1, stream, frame(HELLO))];
+      };
+      // "http://a" as Go's HPACK writes it, then a reference to that.
+      const calls = [...call(1, "41869d29aee30c0f"), ...call(3, "be")];
+      const ack = h2(4, 1, 0, Buffer.alloc(0));
+      socket.write(PREFACE);
+      await once(socket, "data");
+      for (const each of when === "before" ? [...calls, ack] : [ack, ...calls]) socket.write(each);
+      await until(() => expect(authorities).toEqual(["http:--a", "http:--a"]));
+    },
+  );
 
   test("a port in use rejects with the system's code", async () => {
     const { listener } = await listen({});
@@ -234,14 +256,19 @@ describe("bounds", () => {
     expect(logger.warn).not.toHaveBeenCalled();
   });
 
-  test("what never finishes arriving is ended, but a stream may be idle", async () => {
+  test("what never finishes arriving is ended, but a stream or connection may be idle", async () => {
     const mirror = streaming((caller) => ({ receive: (request) => caller.send(request) }));
-    const { client, listener } = await listen({ "/mirror": mirror }, { limits: { arrivalMaxMs: 1000 } });
+    const { client, listener, connectClient } = await listen(
+      { "/mirror": mirror },
+      { limits: { arrivalMaxMs: 1000 } },
+    );
+    const unused = connectClient();
     const idle = client.raw("/mirror");
     const calls = ["/echo", "/echo", "/mirror"].map((path) => client.raw(path));
     for (const { stream } of calls.slice(1)) stream.write(frame(HELLO).subarray(0, -1));
+    const broken = Buffer.concat([PREFACE, Buffer.alloc(100, 0xff)]);
     const sockets = [];
-    for (const opening of ["", "PR", "GET / HTTP/1.1\r\n"]) {
+    for (const opening of ["", "PR", "GET / HTTP/1.1\r\n", PREFACE, broken]) {
       const { socket, closed } = await rawSocket(listener);
       socket.resume().write(opening);
       sockets.push(closed);
@@ -250,7 +277,18 @@ describe("bounds", () => {
     await Promise.all(sockets);
     idle.send(HELLO);
     expect(await idle.next()).toEqual(HELLO);
+    expect((await start(unused, "/echo").ended).status).toBe(Status.OK);
     expect(marks.get("grpc: a half-sent request timed out")).toBe(3);
+  });
+
+  test("a connection that sends much and never acknowledges the settings is closed", async () => {
+    const { socket, closed } = await rawSocket(
+      (await listen({}, { limits: { arrivalMaxMs: 600_000 } })).listener,
+    );
+    socket.write(PREFACE);
+    await once(socket, "data");
+    socket.write(Buffer.alloc(2 * MIB));
+    await closed;
   });
 
   test("a connection beyond the limit is closed", async () => {

@@ -5,6 +5,7 @@ import type { Service } from "../api/service.js";
 import { messageOf } from "../base/errors.js";
 import type { Logger } from "../base/logger.js";
 import { CLIENT_LIMITS, type ClientLimits } from "./grpc-limits.js";
+import { readOpening } from "./grpc-opening.js";
 import { GrpcServer } from "./grpc-server.js";
 
 export interface ClientListenerOptions {
@@ -23,14 +24,11 @@ export interface ClientListener {
   close(): Promise<void>;
 }
 
-/** How HTTP/2's preface begins. No HTTP/1.1 method is named so. */
-const HTTP2_START = Buffer.from("PRI ");
-
 /** Serves gRPC and HTTP/1.1 on one port. A failure to listen rejects with the system's error. */
 export async function listenForClients(options: ClientListenerOptions): Promise<ClientListener> {
   const { host, port, logger } = options;
   const limits = { ...CLIENT_LIMITS, ...options.limits };
-  const server = createServer({ noDelay: true, keepAlive: true, keepAliveInitialDelay: limits.probeAfterMs });
+  const server = createServer({ noDelay: true });
   server.maxConnections = limits.connectionsMax;
   await once(server.listen({ host, port }), "listening");
   server.on("error", (error) => logger.warn({ error: messageOf(error) }, "could not accept a client"));
@@ -44,17 +42,17 @@ export async function listenForClients(options: ClientListenerOptions): Promise<
   http.emit("listening");
 
   const sockets = new Set<Socket>();
-  const silent = new Set<Socket>();
+  const opening = new Set<Socket>();
   server.on("connection", (socket) => {
     sockets.add(socket);
-    silent.add(socket);
+    opening.add(socket);
     socket.on("error", () => socket.destroy());
     socket.on("close", () => {
       sockets.delete(socket);
-      silent.delete(socket);
+      opening.delete(socket);
     });
-    sniff(socket, limits.arrivalMaxMs, (isHttp2) => {
-      silent.delete(socket);
+    readOpening(socket, limits, (isHttp2) => {
+      opening.delete(socket);
       if (isHttp2) grpc.accept(socket);
       else http.emit("connection", socket);
     });
@@ -62,7 +60,7 @@ export async function listenForClients(options: ClientListenerOptions): Promise<
 
   const close = async (): Promise<void> => {
     const closed = once(server.close(), "close");
-    for (const socket of silent) socket.destroy();
+    for (const socket of opening) socket.destroy();
     grpc.stop();
     http.close();
     const deadline = setTimeout(() => {
@@ -73,24 +71,4 @@ export async function listenForClients(options: ClientListenerOptions): Promise<
   };
   let closing: Promise<void> | undefined;
   return { port: (server.address() as AddressInfo).port, close: () => (closing ??= close()) };
-}
-
-/** Tells the protocol from a connection's first bytes, and leaves them to be read again. */
-function sniff(socket: Socket, waitMaxMs: number, decided: (isHttp2: boolean) => void): void {
-  const deadline = setTimeout(() => socket.destroy(), waitMaxMs);
-  socket.once("close", () => clearTimeout(deadline));
-  const look = (): void => {
-    const start: Buffer | null = socket.read(HTTP2_START.length);
-    if (!start) return;
-    // Fewer bytes come only when the client has already hung up.
-    if (start.length < HTTP2_START.length) {
-      socket.destroy();
-      return;
-    }
-    clearTimeout(deadline);
-    socket.off("readable", look);
-    socket.unshift(start);
-    decided(start.equals(HTTP2_START));
-  };
-  socket.on("readable", look);
 }

@@ -17,6 +17,7 @@ export class Connection {
   readonly address: string | undefined;
   #heldBytes = 0;
   #unsentBytes = 0;
+  #pinged = false;
   readonly #waitingForRoom = new Set<() => void>();
 
   constructor(
@@ -29,6 +30,23 @@ export class Connection {
 
   get heldBytes(): number {
     return this.#heldBytes;
+  }
+
+  /**
+   * Closes the connection if the last probe is still unanswered. That frees one to a vanished machine,
+   * and one that broke HTTP/2's rules, on which Node 20 falls silent but keeps the socket.
+   */
+  probe(): void {
+    if (this.session.destroyed) return;
+    if (this.#pinged) {
+      mark("grpc: closed a connection that did not answer a ping");
+      this.session.destroy();
+      return;
+    }
+    this.#pinged = true;
+    this.session.ping(() => {
+      this.#pinged = false;
+    });
   }
 
   /** Notes that a call holds more, or less, on this client's behalf. */

@@ -16,10 +16,10 @@ export const CLIENT_LIMITS = {
   unsentMaxBytes: 32 * MIB,
   /** Half-received requests and unsent responses, on all connections. Past it, the largest holder is cut. */
   heldMaxBytes: 512 * MIB,
-  /** How long a new connection may stay silent, and a request may take to arrive. */
+  /** What a new connection may send before it has acknowledged the server's first frame. */
+  openingMaxBytes: 512 * KIB,
+  /** How long to wait for a connection's first bytes, the rest of a request, or the answer to a ping. */
   arrivalMaxMs: 60_000,
-  /** When to start probing a silent connection, so that one to a vanished machine is freed. */
-  probeAfterMs: 30_000,
   /** How long `close` waits for the calls in flight. */
   closeMaxMs: 3000,
 };

@@ -28,6 +28,7 @@ export class GrpcServer {
   readonly #http2: Http2Server;
   readonly #connections = new Set<Connection>();
   readonly #sweeper: NodeJS.Timeout;
+  #sweeps = 0;
   #heldBytes = 0;
 
   constructor(
@@ -97,7 +98,11 @@ export class GrpcServer {
 
   #sweep(): void {
     const beforeMs = performance.now() - this.limits.arrivalMaxMs;
-    for (const { calls } of this.#connections) for (const call of calls) call.expire(beforeMs);
+    const probing = ++this.#sweeps % SWEEPS === 0;
+    for (const connection of this.#connections) {
+      for (const call of connection.calls) call.expire(beforeMs);
+      if (probing) connection.probe();
+    }
   }
 
   /** Refusing whoever asks next would let one client that does not read starve all the others. */

@@ -3,6 +3,9 @@ import { connect } from "node:http2";
 import { create, fromBinary, toBinary } from "@bufbuild/protobuf";
 import { decodeStatusText, FrameReader, frame } from "../../src/wire/grpc.js";
 
+/** How an HTTP/2 client begins: the preface, and empty settings. */
+export const PREFACE = Buffer.from("PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\0\0\0\x04\0\0\0\0\0", "latin1");
+
 /** One call on bytes. `ended` resolves to its status, which is undefined if the stream closed with none. */
 export class RawCall {
   messages = [];
