@@ -1,0 +1,140 @@
+import type { Entry, Position, Write } from "../../src/raft/durable.js";
+import type { Log } from "../../src/raft/log.js";
+import type { Outgoing } from "../../src/raft/raft.js";
+import type { Run } from "../machine.js";
+import type { Observer } from "../observer.js";
+import type { World } from "../world.js";
+
+const EVERYTHING = Number.POSITIVE_INFINITY;
+
+/** The safety properties of Raft's paper, and the promises about disks that they rest on. Fills the ledger. */
+export class RaftChecker implements Observer {
+  readonly #leaders = new Map<number, Run>();
+  /** By voter and term. */
+  readonly #votes = new Map<string, bigint>();
+  /** By index and term. */
+  readonly #entries = new Map<string, { readonly entry: Entry; readonly previousTerm: number | undefined }>();
+
+  constructor(private readonly world: World) {}
+
+  started({ machine, member, disk }: Run): void {
+    if (machine.lastRun?.disk !== disk) return;
+    const [before, after] = [machine.lastRun.member.raft.log, member.raft.log];
+    const durable = before.positionAt(before.durableIndex);
+    // A leader's snapshot voids a log that disagrees with it, and is stored before the member knows.
+    if (covers(after, durable) || !covers(before, after.base)) return;
+    this.world.fail(
+      "durability",
+      `${machine.name} had entry ${spell(durable)} on disk, and restarted without it`,
+    );
+  }
+
+  writing({ machine, member }: Run, { entries }: Write): void {
+    for (const entry of entries) {
+      const previousTerm = member.raft.log.termAt(entry.index - 1);
+      const known = this.#entries.get(spell(entry));
+      if (known === undefined) this.#entries.set(spell(entry), { entry, previousTerm });
+      else if (!same(known.entry, entry) || known.previousTerm !== previousTerm) {
+        this.world.fail(
+          "log matching",
+          `${machine.name}'s log differs from another that holds ${spell(entry)}`,
+        );
+      }
+    }
+  }
+
+  turned(run: Run, messages: readonly Outgoing[]): void {
+    if (run.member.raft.leadership) this.#leads(run);
+    for (const { to, message } of messages) {
+      if (message.type === "voteReply" && message.granted && !message.pre) this.#voted(run, message.term, to);
+      if (message.type === "voteRequest" && message.ballot !== "pre")
+        this.#voted(run, message.term, run.member.id);
+    }
+  }
+
+  committed(run: Run, afterIndex: number): void {
+    const { ledger } = this.world;
+    const { log, term } = run.member.raft;
+    const knownIndex = ledger.lastIndex;
+    for (const entry of log.after(afterIndex, EVERYTHING, log.commitIndex)) {
+      const known = ledger.at(entry.index)?.entry;
+      if (entry.index === ledger.lastIndex + 1) ledger.append(entry, term);
+      else if (known === undefined || !same(known, entry)) {
+        const other = known
+          ? `another member committed ${spell(known)}`
+          : "nobody has committed the one before";
+        this.world.fail(
+          "state machine safety",
+          `${run.machine.name} committed ${spell(entry)}, but ${other}`,
+        );
+      }
+    }
+    if (ledger.lastIndex > knownIndex) this.#checkLasting(run, log.positionAt(log.commitIndex));
+  }
+
+  #leads(run: Run): void {
+    const { name } = run.machine;
+    const { term, log, membership } = run.member.raft;
+    const known = this.#leaders.get(term);
+    if (known === run) return;
+    if (known) this.world.fail("election safety", `${known.machine.name} and ${name} both led term ${term}`);
+    if (!membership.isVoter(membership.self))
+      this.world.fail("only voters lead", `${name} leads term ${term}`);
+    this.#leaders.set(term, run);
+
+    const { ledger } = this.world;
+    let index = ledger.lastIndex;
+    // Late votes can elect a leader whose term is already over.
+    while ((ledger.at(index)?.inTerm ?? 0) > term) index--;
+    const entry = ledger.at(index)?.entry;
+    if (entry && !covers(log, entry)) {
+      this.world.fail(
+        "leader completeness",
+        `${name} leads term ${term} without committed entry ${spell(entry)}`,
+      );
+    }
+  }
+
+  #voted({ machine, member }: Run, term: number, candidate: bigint): void {
+    const ballot = `${member.id}/${term}`;
+    if ((this.#votes.get(ballot) ?? candidate) !== candidate) {
+      this.world.fail("one vote a term", `${machine.name} voted for two members in term ${term}`);
+    }
+    this.#votes.set(ballot, candidate);
+  }
+
+  /** A commit must outlast whatever could happen next, whether or not this run makes that happen. */
+  #checkLasting(run: Run, position: Position): void {
+    const logs = new Map<bigint, Log>();
+    const runs = this.world.machines.flatMap(({ lastRun }) => lastRun ?? []);
+    for (const { member } of [...runs, run]) logs.set(member.id, member.raft.log);
+    const claim = `${run.machine.name} committed ${spell(position)}`;
+
+    const stores = (id: bigint): boolean => {
+      const log = logs.get(id);
+      return log !== undefined && log.durableIndex >= position.index && covers(log, position);
+    };
+    if (!run.member.raft.membership.hasQuorum(stores)) {
+      this.world.fail("durability", `${claim}, which is not on a quorum's disks`);
+    }
+    for (const { machine, member } of runs) {
+      const { log, membership } = member.raft;
+      if (covers(log, position) || !membership.isVoter(member.id)) continue;
+      if (membership.hasQuorum((id) => (logs.get(id)?.compareTo(log.last) ?? 0) <= 0)) {
+        this.world.fail("leader completeness", `${claim}, but ${machine.name} lacks it and could be elected`);
+      }
+    }
+  }
+}
+
+function covers(log: Log, position: Position): boolean {
+  return position.index < log.base.index || log.holds(position);
+}
+
+function same(a: Entry, b: Entry): boolean {
+  return a.term === b.term && a.kind === b.kind && Buffer.compare(a.data, b.data) === 0;
+}
+
+function spell({ index, term }: Position): string {
+  return `${index} of term ${term}`;
+}

@@ -1,0 +1,57 @@
+import { createHash } from "node:crypto";
+import type { Logger } from "../src/base/logger.js";
+import type { VirtualTime } from "./time.js";
+
+export interface Note {
+  readonly atMs: number;
+  readonly who: string;
+  readonly text: string;
+}
+
+/** What happened in a run: notes for a person, and a digest of those and of all traffic. */
+export class Timeline {
+  readonly notes: Note[] = [];
+  readonly #time: VirtualTime;
+  readonly #hash = createHash("sha256");
+  readonly #instant = new Float64Array(1);
+
+  constructor(time: VirtualTime) {
+    this.#time = time;
+  }
+
+  get digest(): string {
+    return this.#hash.copy().digest("hex").slice(0, 16);
+  }
+
+  note(who: string, text: string): void {
+    this.notes.push({ atMs: this.#time.nowMs, who, text });
+    this.trace(`${who} ${text}`);
+  }
+
+  /** Adds to the digest only. */
+  trace(data: string | Uint8Array): void {
+    this.#instant[0] = this.#time.nowMs;
+    this.#hash.update(this.#instant).update(data);
+  }
+
+  logger(who: string): Logger {
+    const log = (fields: object, message: string): void => {
+      const pairs = Object.entries(fields).map(([name, value]) => `${name}=${value}`);
+      this.note(who, pairs.length > 0 ? `${message} (${pairs.join(", ")})` : message);
+    };
+    return { info: log, warn: log, error: log };
+  }
+
+  /** The last notes up to a moment, one to a line. */
+  format(count = Number.POSITIVE_INFINITY, untilMs = Number.POSITIVE_INFINITY): string {
+    return this.notes
+      .filter(({ atMs }) => atMs <= untilMs)
+      .slice(-count)
+      .map(({ atMs, who, text }) => `${seconds(atMs).padStart(10)}  ${who.padEnd(7)} ${text}`)
+      .join("\n");
+  }
+}
+
+export function seconds(ms: number): string {
+  return `${(ms / 1000).toFixed(3)} s`;
+}
