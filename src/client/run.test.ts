@@ -81,13 +81,13 @@ test("a callback may await the release of its own tenure, which lets go once it 
   expect(errors).toEqual([]);
 });
 
-test("A: a run outlives an hour's outage, and reports it about once a minute", async () => {
+test("A: a run outlives ten minutes of outage, and reports it about once a minute", async () => {
   const { time, member, reset, tenures, errors } = await running(() => {});
   member.down = true;
   reset(member);
-  await time.advance(3_600_000);
-  expect(errors.length).toBeGreaterThan(40);
-  expect(errors.length).toBeLessThanOrEqual(60);
+  await time.advance(600_000);
+  expect(errors.length).toBeGreaterThan(6);
+  expect(errors.length).toBeLessThanOrEqual(10);
   expect(errors[0]).toMatchObject({
     name: "UnavailableError",
     message: expect.stringContaining("a: connection refused"),

@@ -106,3 +106,16 @@ test("a finished lock leaves no timer in a client that stays open", async () => 
   await time.advance(1);
   expect(time.pending).toBe(0);
 });
+
+test("A: one refusal by the store ends the tenure, which then sends nothing more", async () => {
+  const { time, member, cluster, tenure } = await holding();
+  member.answers.Txn = () => ({ succeeded: false });
+  cluster.revision = 840n;
+  const refusal = await time.settle(tenure.kv.put("a", "b")).catch((error) => error);
+  expect(refusal).toMatchObject({ kind: "refused", key: "job/1", token: 10n, revision: 840n });
+  expect([tenure.held, tenure.signal.reason]).toEqual([false, refusal]);
+
+  const transactions = member.of("Txn").length;
+  await expect(tenure.kv.put("a", "b")).rejects.toBe(refusal);
+  expect(member.of("Txn")).toHaveLength(transactions);
+});

@@ -1,5 +1,5 @@
 import { expect } from "vitest";
-import { campaign, collect, ended, LONG, SHORT, until } from "./scene.js";
+import { campaign, collect, ended, LONG, queueUp, SHORT, until } from "./scene.js";
 
 export function elections(scenario) {
   scenario("one candidate leads, the other follows, and resigning swaps them", async (scene) => {
@@ -69,6 +69,20 @@ export function elections(scenario) {
       expect(observed).toMatchObject([old, renewed].map(({ token }) => ({ id: "same", token })));
     },
   );
+
+  scenario("A: a follower is called again for a new tenure under the same id", async (scene) => {
+    const client = await scene.connect();
+    const old = await client.lock(scene.name, { ...LONG, id: "same" });
+    const next = await queueUp(client, scene.name, { ...LONG, id: "same" });
+    const { followed } = campaign(client, scene.name);
+    await until(() => followed[0]);
+    await old.release();
+    await until(() => followed[1]);
+    expect(followed.map(({ token, signal }) => [token, signal.aborted])).toEqual([
+      [old.token, true],
+      [(await next.outcome).token, false],
+    ]);
+  });
 
   scenario("A: a restarted leader waits behind its stale key, without following it", async (scene) => {
     const { client, stale } = await crashLeader(scene);

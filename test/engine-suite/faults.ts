@@ -109,20 +109,4 @@ export function faults(scenario) {
       await direct.lock(scene.name, LONG);
     },
   );
-
-  scenario("endpoints of two clusters are refused", async (scene) => {
-    const shared = scene.server;
-    const own = await scene.ownServer();
-    // Connecting does not wait long for a second answer, so on a busy machine it can miss one.
-    const refusal = await until(() =>
-      scene.connect([shared.url, own.url]).then(
-        () => false,
-        (error) => error,
-      ),
-    );
-    expect(refusal).toMatchObject({
-      name: "OptionError",
-      message: expect.stringContaining("different clusters"),
-    });
-  });
 }

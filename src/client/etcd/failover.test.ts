@@ -35,6 +35,13 @@ test("connecting waits for a cluster to elect a leader, up to the timeout", asyn
   expect(time.nowMs).toBeLessThan(12_600);
 });
 
+test("endpoints of two clusters are refused", async () => {
+  const { members, connect, expectQuiet } = scriptedWorld(2);
+  Object.assign(members[1], { delayMs: 400, clusterId: 2n });
+  await expect(connect()).rejects.toThrow("different clusters (a to 1, b to 2)");
+  await expectQuiet();
+});
+
 test("an endpoint that was down at first is never used if it turns out to be of another cluster", async () => {
   const { time, members, connect, reset } = scriptedWorld(2);
   Object.assign(members[1], { down: true, clusterId: 2n });
