@@ -1,0 +1,61 @@
+import { expect, test } from "vitest";
+import { SimulatedClock, VirtualTime } from "../../sim/time.js";
+import { LeaseClock } from "./lease-clock.js";
+
+function setUp() {
+  const time = new VirtualTime();
+  const clock = new SimulatedClock(time);
+  return { time, clock, leases: new LeaseClock(clock, 30_000) };
+}
+
+test("a lease runs out a full TTL after its last start, whatever the wall clock does", async () => {
+  const { time, clock, leases } = setUp();
+  leases.start(1n, 5000);
+  await time.advance(3000);
+  leases.start(1n, 5000);
+  clock.jumpWall(3_600_000);
+  await time.advance(4999.5);
+  expect(leases.due(10)).toEqual([]);
+  await time.advance(0.5);
+  expect(leases.due(10)).toEqual([{ id: 1n, remainingMs: 0 }]);
+});
+
+test("it stands still while stopped, also for a lease started meanwhile", async () => {
+  const { time, leases } = setUp();
+  leases.start(1n, 5000);
+  for (const running of [true, false, false, true, true]) {
+    leases.setRunning(running);
+    if (!running) leases.start(2n, 5000);
+    await time.advance(1000);
+  }
+  expect([leases.remainingMs(1n), leases.remainingMs(2n)]).toEqual([2000, 3000]);
+});
+
+test("the longest overdue come first, up to the count, and equal deadlines do not hide each other", async () => {
+  const { time, leases } = setUp();
+  const large = 2n ** 62n;
+  for (const id of [large + 1n, large, 7n, -large]) leases.start(id, 2000);
+  leases.start(5n, 1000);
+  leases.forget(7n);
+  await time.advance(2000);
+  expect(leases.due(10).map(({ id }) => id)).toEqual([5n, -large, large, large + 1n]);
+  expect(leases.due(2)).toHaveLength(2);
+  expect([leases.size, leases.remainingMs(7n)]).toEqual([4, undefined]);
+});
+
+test("a long lease falls due for its remaining time to be logged, rounded up", async () => {
+  const { time, leases } = setUp();
+  leases.start(1n, 100_000);
+  await time.advance(30_000.5);
+  expect(leases.due(10)).toEqual([{ id: 1n, remainingMs: 70_000 }]);
+  leases.limit(1n, 70_000);
+  expect(leases.due(10)).toEqual([]);
+});
+
+test("a logged remaining time can shorten a lease, and never lengthen it", () => {
+  const { leases } = setUp();
+  leases.start(1n, 100_000);
+  leases.limit(1n, 40_000);
+  leases.limit(1n, 60_000);
+  expect(leases.remainingMs(1n)).toBe(40_000);
+});
