@@ -1,4 +1,11 @@
-import type { RequestOp, ResponseOp, TxnRequest, TxnResponse } from "../wire/generated/etcd_pb.js";
+import { mark } from "../base/coverage.js";
+import type {
+  RangeRequest,
+  RequestOp,
+  ResponseOp,
+  TxnRequest,
+  TxnResponse,
+} from "../wire/generated/etcd_pb.js";
 import { holds } from "./compare.js";
 import { headerAt } from "./header.js";
 import { contains, type KeyRange, rangeOf } from "./key-range.js";
@@ -6,6 +13,7 @@ import type { Keyspace } from "./keyspace.js";
 import type { Leases } from "./leases.js";
 import { checkRevision, readRange } from "./range.js";
 import { Refusal } from "./refusal.js";
+import { RESPONSE_MAX_BYTES, responseBytes } from "./response-size.js";
 import { toText } from "./text.js";
 import { deleteRange, needsKey, put } from "./write.js";
 
@@ -29,7 +37,7 @@ export function runTxn(keys: Keyspace, leases: Leases, request: TxnRequest): Txn
   for (const { case: kind, value } of requests) {
     if (kind === "requestRange" && value.revision !== 0n) checkRevision(keys, value.revision);
   }
-  const response = runPlan(keys, leases, plan, keys.revision + 1);
+  const response = runPlan({ keys, leases, revision: keys.revision + 1, readBytes: 0 }, plan);
   response.header = headerAt(keys.revision);
   return response;
 }
@@ -59,7 +67,17 @@ function checkPuts(keys: Keyspace, leases: Leases, requests: readonly Request[])
   }
 }
 
-function runPlan(keys: Keyspace, leases: Leases, plan: Plan, revision: number): TxnResponse {
+/** What the steps of one transaction share. */
+interface Run {
+  readonly keys: Keyspace;
+  readonly leases: Leases;
+  /** The revision of its writes. */
+  readonly revision: number;
+  /** The size of its ranges' responses so far. */
+  readBytes: number;
+}
+
+function runPlan(run: Run, plan: Plan): TxnResponse {
   return {
     $typeName: "etcdserverpb.TxnResponse",
     // etcd leaves the header of a nested transaction empty.
@@ -67,27 +85,34 @@ function runPlan(keys: Keyspace, leases: Leases, plan: Plan, revision: number): 
     succeeded: plan.succeeded,
     responses: plan.steps.map((step) => ({
       $typeName: "etcdserverpb.ResponseOp",
-      response: runStep(keys, leases, step, revision),
+      response: runStep(run, step),
     })),
   };
 }
 
-function runStep(
-  keys: Keyspace,
-  leases: Leases,
-  step: Request | Plan,
-  revision: number,
-): ResponseOp["response"] {
+function runStep(run: Run, step: Request | Plan): ResponseOp["response"] {
+  const { keys, leases, revision } = run;
   switch (step.case) {
     case "requestRange":
-      return { case: "responseRange", value: readRange(keys, step.value) };
+      return runRange(run, step.value);
     case "requestPut":
       return { case: "responsePut", value: put(keys, leases, step.value, revision) };
     case "requestDeleteRange":
       return { case: "responseDeleteRange", value: deleteRange(keys, step.value, revision) };
     case "plan":
-      return { case: "responseTxn", value: runPlan(keys, leases, step, revision) };
+      return { case: "responseTxn", value: runPlan(run, step) };
     case undefined:
       return { case: undefined };
   }
+}
+
+/** Without the bound, one entry could exhaust the memory of every member, and again at each restart. */
+function runRange(run: Run, request: RangeRequest): ResponseOp["response"] {
+  if (run.readBytes > RESPONSE_MAX_BYTES) {
+    mark("state: skipped a range of a response that was too large");
+    return { case: undefined };
+  }
+  const response = { case: "responseRange", value: readRange(run.keys, request) } as const;
+  run.readBytes += responseBytes(response);
+  return response;
 }

@@ -1,5 +1,7 @@
 // What makes a KV request invalid whatever the store holds. A request with several faults gets the same
 // error as from etcd, so the order of the checks is part of the protocol.
+
+import { RESPONSE_MAX_BYTES, responseBytes } from "../../state/response-size.js";
 import { etcdError } from "../../wire/etcd-errors.js";
 import {
   type DeleteRangeRequest,
@@ -8,8 +10,10 @@ import {
   RangeRequest_SortOrder,
   RangeRequest_SortTarget,
   type RequestOp,
+  type ResponseOp,
   type TxnRequest,
 } from "../../wire/generated/etcd_pb.js";
+import { GrpcError, Status } from "../../wire/grpc.js";
 import { checkOverlaps } from "./overlaps.js";
 
 /** Of a request that goes into the log. */
@@ -23,6 +27,17 @@ export const TXN_TOTAL_MAX = 8192;
 
 export function checkWriteSize(requestBytes: number): void {
   if (requestBytes > WRITE_MAX_BYTES) throw etcdError("requestTooLarge");
+}
+
+/** Comes before encoding, which would take several times the memory. */
+export function checkResponseSize(response: ResponseOp["response"]): void {
+  const bytes = responseBytes(response);
+  if (bytes <= RESPONSE_MAX_BYTES) return;
+  throw new GrpcError(
+    Status.RESOURCE_EXHAUSTED,
+    `grpc: trying to send message larger than max (${bytes} vs. ${RESPONSE_MAX_BYTES}); ` +
+      "any writes in the request were carried out; read in pages, with a limit",
+  );
 }
 
 export function checkRange(request: RangeRequest): void {

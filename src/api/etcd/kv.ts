@@ -7,9 +7,8 @@ import {
   type TxnRequest,
   type TxnResponse,
 } from "../../wire/generated/etcd_pb.js";
-import { checkDelete, checkPut, checkRange, checkTxn, checkWriteSize } from "./checks.js";
+import { checkDelete, checkPut, checkRange, checkResponseSize, checkTxn, checkWriteSize } from "./checks.js";
 import { type Route, unary } from "./method.js";
-import { checkResponseSize } from "./response-size.js";
 
 export function kvRoutes(member: Member): Route[] {
   return [

@@ -10,6 +10,7 @@ class Checker {
   asked = [];
   open = new Map();
   progressOwed = 0;
+  lapsed = new Set();
   compactions = 0;
   /** The highest revision of any event or progress notice so far. */
   highest = 0n;
@@ -26,7 +27,9 @@ class Checker {
     } else if (canceled) {
       if (compactRevision > 0n) expect(this.open.get(watchId).next).toBeLessThan(compactRevision);
       if (compactRevision > 0n) this.compactions++;
-      expect(this.open.delete(watchId)).toBe(true);
+      // A watch that compaction ended still has its cancel answered.
+      expect(this.open.delete(watchId) || this.lapsed.delete(watchId)).toBe(true);
+      if (compactRevision > 0n) this.lapsed.add(watchId);
     } else if (watchId === -1n) {
       this.progressOwed--;
       expect(header.revision).toBeGreaterThanOrEqual(this.highest);

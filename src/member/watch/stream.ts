@@ -46,6 +46,8 @@ export class Stream implements WatchStream {
   readonly #watches = new Map<bigint, Watch>();
   /** Watches that may have something to send. The others sleep in their topics. */
   readonly #awake = new Rotation<Watch>();
+  /** Ids of watches that compaction ended. As in etcd, they stay taken until the client cancels them. */
+  readonly #lapsed = new Set<bigint>();
   readonly #answers = new Answers();
   readonly #progress: ProgressRequests;
   /** The rest of a fragmented response. Nothing may come between its parts. */
@@ -116,7 +118,7 @@ export class Stream implements WatchStream {
     this.#answers.add(response(id, this.#revision, { created: true }));
     // The grace after a compaction is only for watches that were open before it.
     if (request.startRevision !== 0n && request.startRevision < feed.present.compactRevision) {
-      this.#answers.add(compacted(id, feed.present.compactRevision));
+      this.#answers.add(this.#lapse(id));
       return;
     }
     const watch = new Watch(id, feed.subscribe(range), request, feed.present, this.#onWake);
@@ -128,21 +130,32 @@ export class Stream implements WatchStream {
 
   #reasonToRefuse(range: KeyRange, id: bigint): string | undefined {
     if (range.start >= range.end) return EMPTY_RANGE;
-    if (id !== 0n && this.#watches.has(id)) return DUPLICATE_ID;
+    if (id !== 0n && this.#taken(id)) return DUPLICATE_ID;
     return this.#watches.size >= STREAM_WATCHES_MAX ? TOO_MANY : undefined;
   }
 
+  #taken(id: bigint): boolean {
+    return this.#watches.has(id) || this.#lapsed.has(id);
+  }
+
   #freeId(): bigint {
-    while (this.#watches.has(this.#nextId)) this.#nextId++;
+    while (this.#taken(this.#nextId)) this.#nextId++;
     return this.#nextId++;
   }
 
   /** As in etcd, an unknown id gets no answer. */
   #cancel(id: bigint): void {
+    if (!this.#taken(id)) return;
     const watch = this.#watches.get(id);
-    if (watch === undefined) return;
-    this.#remove(watch);
+    if (watch) this.#remove(watch);
+    this.#lapsed.delete(id);
     this.#answers.add(response(id, this.#revision, { canceled: true }));
+  }
+
+  /** Returns the notice for the client. */
+  #lapse(id: bigint): WatchResponse {
+    if (this.#lapsed.size < STREAM_WATCHES_MAX) this.#lapsed.add(id);
+    return compacted(id, this.#host.feed.present.compactRevision);
   }
 
   #remove(watch: Watch): void {
@@ -187,7 +200,7 @@ export class Stream implements WatchStream {
     if (watch.next < history.compactRevision) {
       mark("watch: cancelled behind compaction");
       this.#remove(watch);
-      return this.#send(compacted(watch.id, feed.present.compactRevision));
+      return this.#send(this.#lapse(watch.id));
     }
     const { limit } = this.#progress;
     const { matches, scanned } = watch.read(history, limit);

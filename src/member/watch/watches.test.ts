@@ -51,6 +51,19 @@ describe("creating and cancelling", () => {
     ]);
   });
 
+  test("the id of a watch that compaction ended is taken until it is cancelled", () => {
+    const bench = new Bench();
+    bench.apply(put("a"), compact(2));
+    const reader = bench.open().watch("a", "", { watchId: 7n, startRevision: 1n });
+    reader.watch("a", "", { watchId: 7n }).request("cancel", { watchId: 7n }).watch("a", "", { watchId: 7n });
+    expect(reader.read().slice(1)).toEqual([
+      "7 at 0: compacted to 2",
+      "-1 at 2: refused, mvcc: duplicate watch ID provided on the WatchStream",
+      "7 at 2: cancelled",
+      "7 at 2: created",
+    ]);
+  });
+
   test("closing leaves no watch and no timer, and sends nothing more", () => {
     const bench = new Bench();
     const reader = watching(bench, "a", "", { progressNotify: true });
