@@ -1,6 +1,6 @@
 import { readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
-import { describe, expect, test } from "vitest";
+import { expect, test } from "vitest";
 import { TENURE } from "../support/servers.js";
 
 const PAGE = readFileSync(new URL("../../docs/command.md", import.meta.url), "utf8");
@@ -8,10 +8,11 @@ const EXAMPLES = [...PAGE.matchAll(/^```sh\n(.*?)^```/gms)].map(([, script]) => 
 
 /** A line "# > text" in an example is a line of its stdout, in which any number may differ. */
 export function docsSuite(sceneFor) {
-  describe.concurrent("docs/command.md", () => {
-    test("has examples", () => expect(EXAMPLES).not.toEqual([]));
+  test("docs/command.md has examples", () => expect(EXAMPLES).not.toEqual([]));
 
-    test.for(EXAMPLES.map((script) => [script.split("\n")[0], script]))("%s", async ([, script], context) => {
+  test.for(EXAMPLES.map((script) => [script.split("\n")[0], script]))(
+    "docs/command.md: %s",
+    async ([, script], context) => {
       const scene = sceneFor(context);
       symlinkSync(TENURE, join(scene.path, "tenure"));
       const env = { PATH: `${scene.path}:${process.env.PATH}` };
@@ -19,6 +20,6 @@ export function docsSuite(sceneFor) {
       const promised = [...script.matchAll(/^# > (.*\n)/gm)].map(([, line]) => line).join("");
       expect(code, stderr).toBe(0);
       expect(stdout.replace(/\d+/g, "N")).toBe(promised.replace(/\d+/g, "N"));
-    });
-  });
+    },
+  );
 }

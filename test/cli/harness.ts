@@ -1,4 +1,4 @@
-import { spawn } from "node:child_process";
+import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
@@ -13,13 +13,22 @@ const WAIT_LIMIT_MS = 40_000;
 /** Logs "who token pid" ten times a second, from a shell and from its grandchild. Both ignore SIGTERM. */
 const STUBBORN_JOB = `#!/bin/sh
 trap '' TERM
-export BEAT='while echo "$WHO \${TENURE_TOKEN:-0} $$" >>beats; do sleep 0.1; done'
+exec >>beats
+export BEAT='while [ -e beats ] && echo "$WHO \${TENURE_TOKEN:-0} $$"; do sleep 0.1; done'
 sh -c 'sh -c "$BEAT" & wait' &
 eval "$BEAT"
 `;
 
 export async function isRunning(pid) {
   return (await readProcesses(pid)).some(({ running }) => running);
+}
+
+export function isStopped(pid) {
+  const state =
+    process.platform === "linux"
+      ? readFileSync(`/proc/${pid}/stat`, "latin1").split(") ")[1]
+      : String(execFileSync("ps", ["-o", "stat=", "-p", String(pid)]));
+  return state.startsWith("T");
 }
 
 /** The beats of `who` that were logged after someone else's first. */
@@ -61,9 +70,9 @@ export class Scene {
     this.env = { ...process.env, TENURE_ENDPOINTS: endpoints };
     writeFileSync(join(this.path, "job.sh"), STUBBORN_JOB, { mode: 0o755 });
     writeFileSync(join(this.path, "beats"), "");
-    onTestFinished(async () => {
-      // A job that has lost its directory ends at its next beat.
+    onTestFinished(() => {
       for (const { child } of this.#programs) child.kill("SIGKILL");
+      // A job that has lost its log ends at its next beat.
       directory.remove();
     });
   }

@@ -1,10 +1,10 @@
 // Waits for a lock, runs a command under it and lets go: once, or until the command ends by itself.
-import { setTimeout } from "node:timers/promises";
-import { systemClock } from "../../base/clock.js";
+import { sleep, systemClock } from "../../base/clock.js";
 import { formatDuration } from "../../base/duration.js";
 import type { CandidateOptions, Client, Holder, Tenure } from "../api.js";
 import { connect } from "../connect.js";
 import { CandidacyEndedError, UnavailableError } from "../errors.js";
+import { scoped } from "../signals.js";
 import { exitCodeFor } from "./gate.js";
 import { RunError } from "./run-error.js";
 import { checkRunnable } from "./runnable.js";
@@ -45,7 +45,7 @@ export async function runUnderLock(plan: Plan, tell: (progress: Progress) => voi
     client = await connect(plan.endpoints, { timeout, signal: relay.stopping });
     return await new Contender(client, plan, relay, tell).run();
   } catch (error) {
-    if (relay.stoppedBy && !(error instanceof RunError)) return exitCodeFor(relay.stoppedBy);
+    if (relay.stoppedBy && error === relay.stopping.reason) return exitCodeFor(relay.stoppedBy);
     throw error;
   } finally {
     await client?.close();
@@ -61,25 +61,21 @@ class Contender {
   ) {}
 
   async run(): Promise<number> {
-    const { name, again, waitLimitMs, replaceStale } = this.plan;
-    const { id, value, ttlMs: ttl } = this.plan;
-    for (let options: CandidateOptions = { id, value, ttl, replaceStale }; ; ) {
+    const { name, id, value, ttlMs: ttl, replaceStale, again, waitLimitMs } = this.plan;
+    let options: CandidateOptions = { id, value, ttl, replaceStale };
+    for (;;) {
       const tenure = await (waitLimitMs === 0 ? this.#take(options) : this.#wait(options));
+      const { token } = tenure;
+      const { exitCode, interruption: reason } = await this.#supervise(tenure);
+      if (reason === undefined) this.tell({ event: "finished", token, exitCode });
+      else if (again) this.tell({ event: "lost", token, reason });
+      await tenure.release();
+      if (reason === undefined) return exitCode;
+      if (!again)
+        throw new RunError("lost", `lost ${name} (token ${token}) before the command finished: ${reason}`);
       // Only a predecessor's key is known to be stale. A later namesake may be alive.
       options = { id: tenure.id, value, ttl };
-      const { token } = tenure;
-      const { exitCode, interruption } = await this.#supervise(tenure);
-      const released = tenure.release();
-      if (interruption === undefined) this.tell({ event: "finished", token, exitCode });
-      else if (again) this.tell({ event: "lost", token, reason: interruption });
-      else
-        throw new RunError(
-          "lost",
-          `lost ${name} (token ${token}) before the command finished: ${interruption}`,
-        );
-      await released;
-      if (interruption === undefined) return exitCode;
-      await this.#pause();
+      await sleep(systemClock, RETRY_PAUSE_MS, this.relay.stopping);
     }
   }
 
@@ -101,32 +97,21 @@ class Contender {
     throw new RunError("busy", `${name} is held by ${who}, so the command was not run`);
   }
 
-  async #wait(options: CandidateOptions): Promise<Tenure> {
+  #wait(options: CandidateOptions): Promise<Tenure> {
     const { name, waitLimitMs } = this.plan;
-    const controller = new AbortController();
-    const { stopping } = this.relay;
-    const stop = (): void => controller.abort(stopping.reason);
-    stopping.throwIfAborted();
-    stopping.addEventListener("abort", stop);
-    const timer =
-      waitLimitMs === undefined
-        ? undefined
-        : systemClock.after(waitLimitMs, () => {
-            const message = `did not get ${name} within ${formatDuration(waitLimitMs)}, so the command was not run`;
-            controller.abort(new RunError("busy", message));
-          });
-    try {
-      return await this.#queue(options, controller.signal);
-    } finally {
-      timer?.cancel();
-      stopping.removeEventListener("abort", stop);
-    }
+    return scoped([this.relay.stopping], (scope) => {
+      if (waitLimitMs !== undefined) {
+        const message = `did not get ${name} within ${formatDuration(waitLimitMs)}, so the command was not run`;
+        scope.after(systemClock, waitLimitMs, () => scope.abort(new RunError("busy", message)));
+      }
+      return this.#queue(options, scope.signal);
+    });
   }
 
   /** Queues again if it loses its place, since nothing has run yet. An outage is told of once. */
   async #queue(options: CandidateOptions, signal: AbortSignal): Promise<Tenure> {
     const onWait = (holder: Holder): void => this.tell({ event: "waiting", holder });
-    for (let wasOutage = false; ; await this.#pause()) {
+    for (let wasOutage = false; ; await sleep(systemClock, RETRY_PAUSE_MS, signal)) {
       try {
         return await this.client.lock(this.plan.name, { ...options, signal, onWait });
       } catch (error) {
@@ -137,9 +122,5 @@ class Contender {
         options = { ...options, replaceStale: false };
       }
     }
-  }
-
-  #pause(): Promise<void> {
-    return setTimeout(RETRY_PAUSE_MS, undefined, { signal: this.relay.stopping });
   }
 }

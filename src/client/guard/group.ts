@@ -2,6 +2,7 @@ import type { Readable } from "node:stream";
 import { assert } from "../../base/assert.js";
 import { type Clock, sleep, type Timer } from "../../base/clock.js";
 import { mark } from "../../base/coverage.js";
+import { deferred } from "../../base/deferred.js";
 import { codeOf } from "../../base/errors.js";
 import { readProcesses } from "./processes.js";
 
@@ -22,12 +23,12 @@ const POLL_MAX_MS = 100;
  * group has a member, and the anchor stays a member until SIGKILL. Its socket closes when it dies.
  */
 export class ProcessGroup {
+  readonly #killed = deferred();
   /** Resolves once the group has had its last signal. */
-  readonly killed: Promise<void>;
+  readonly killed = this.#killed.promise;
   readonly #clock: Clock;
   readonly #ids: GroupIds;
   readonly #timers = new Set<Timer>();
-  #resolveKilled = (): void => {};
   #anchored = true;
   #sightedMs: number;
 
@@ -36,9 +37,6 @@ export class ProcessGroup {
     this.#clock = clock;
     this.#ids = ids;
     this.#sightedMs = clock.monotonicMs();
-    this.killed = new Promise((resolve) => {
-      this.#resolveKilled = resolve;
-    });
     const lost = (): void => this.#anchorDied();
     anchorSocket.on("end", lost).on("error", lost).resume();
     this.#watchAnchor();
@@ -49,7 +47,15 @@ export class ProcessGroup {
       this.#send(signal);
       if (signal === "SIGKILL") this.#finish();
       // A stopped process would not act on it.
-      else this.#send("SIGCONT");
+      else if (signal !== "SIGCONT") this.#send("SIGCONT");
+    });
+  }
+
+  /** SIGSTOP, because SIGTSTP has no effect on a group without a controlling terminal. */
+  suspend(then: () => void): void {
+    this.#ifAnchored(() => {
+      this.#send("SIGSTOP");
+      then();
     });
   }
 
@@ -101,7 +107,7 @@ export class ProcessGroup {
   #finish(): void {
     this.#anchored = false;
     for (const timer of this.#timers) timer.cancel();
-    this.#resolveKilled();
+    this.#killed.resolve();
   }
 
   #after(delayMs: number, callback: () => void): void {

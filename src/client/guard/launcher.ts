@@ -3,18 +3,17 @@ import { readProcesses } from "./processes.js";
 
 const CHECK_INTERVAL_MS = 250;
 
-/** npx names the program that it was asked for, and every descendant inherits that. */
-function launchedByNpx(): boolean {
-  const { npm_lifecycle_event: event, npm_lifecycle_script: script = "" } = process.env;
-  return event === "npx" && /^["']?tenure\b/.test(script);
-}
+/** What npm was asked to run, if that is `tenure` itself, in the foreground. */
+const TENURE_SCRIPT = /^["']?tenure["']?(\s[^&]*)?$/;
 
 /**
- * Calls back if this is `npx tenure` and npx dies. Whoever kills npx means to end `tenure`, but npx
- * cannot pass on SIGKILL, and passes other signals only to a shell that may stand in between.
+ * Calls back if npx or `npm run` started this process, and dies. Whoever kills npm means to end `tenure`,
+ * but npm cannot pass on SIGKILL, and passes other signals only to a shell that may stand in between.
  */
 export async function watchLauncher(onDeath: () => void): Promise<void> {
-  if (!launchedByNpx()) return;
+  if (!TENURE_SCRIPT.test(process.env.npm_lifecycle_script ?? "")) return;
+  // A `tenure` that the command starts in turn has some other parent.
+  delete process.env.npm_lifecycle_script;
   const parentPid = process.ppid;
   const [parent] = (await readProcesses(parentPid)) ?? [];
   const shell = parent && /(^|\/)(ba|da|z)?sh$/.test(parent.name) ? parent : undefined;

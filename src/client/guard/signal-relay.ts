@@ -13,6 +13,7 @@ export class SignalRelay {
   constructor() {
     for (const signal of STOPPING) process.on(signal, () => this.#stop(signal));
     for (const signal of FORWARDED) process.on(signal, () => this.#forward(signal));
+    process.on("SIGTSTP", () => this.#suspend());
     void watchLauncher(() => this.#stoppedBy ?? this.#stop("SIGTERM"));
   }
 
@@ -34,6 +35,17 @@ export class SignalRelay {
     this.#stoppedBy ??= signal;
     this.#supervisor?.stop(signal);
     this.#controller.abort();
+  }
+
+  /** On Ctrl-Z the command must stop too, or it would go on reading what is typed at the shell. */
+  #suspend(): void {
+    const freeze = (): void => {
+      // With no listener the signal has its usual effect, and `kill` returns after `fg`.
+      process.removeAllListeners("SIGTSTP").kill(process.pid, "SIGTSTP");
+      process.on("SIGTSTP", () => this.#suspend());
+    };
+    if (this.#supervisor) this.#supervisor.suspend(freeze);
+    else freeze();
   }
 
   #forward(signal: NodeJS.Signals): void {

@@ -3,6 +3,7 @@ import type { Clock } from "../../base/clock.js";
 import { formatDuration } from "../../base/duration.js";
 import { messageOf } from "../../base/errors.js";
 import type { Tenure } from "../api.js";
+import { onAbort } from "../signals.js";
 import { Alarm, deadlineOf, type Margins, machineClock, marginsFor } from "./deadline.js";
 import { type Gate, startGate } from "./gate.js";
 import { ProcessGroup } from "./group.js";
@@ -66,14 +67,21 @@ export class Supervisor {
     this.#group = new ProcessGroup(this.#clock, gate.ids, gate.anchorSocket);
     this.#alarm = new Alarm(this.#clock, this.#margins.killMs, () => this.#onAlarm());
     void this.#guard.ended.then((how) => this.#onGuardLost(`died (${how})`));
-    if (tenure.signal.aborted) this.#onTenureEnded();
-    tenure.signal.addEventListener("abort", () => this.#onTenureEnded());
+    onAbort(tenure.signal, () => this.#onTenureEnded());
     this.finished = this.#finish(onStuck);
   }
 
   /** Sends a signal to the command alone, and says whether there was one. */
   forward(signal: NodeJS.Signals): boolean {
     return this.#stage === "running" && this.#gate.child.kill(signal);
+  }
+
+  /** Stops the group while `freeze` blocks this process. The guard's deadline runs on meanwhile. */
+  suspend(freeze: () => void): void {
+    this.#group.suspend(() => {
+      freeze();
+      if (this.#tenure.held) this.#group.signal("SIGCONT");
+    });
   }
 
   /** Sends a signal to the whole group, and SIGKILL after the grace period. */
