@@ -1,0 +1,33 @@
+import { expect, test } from "vitest";
+import { simulate } from "../../../sim/script.js";
+import { REQUEST_TIMEOUT_MS } from "../../member/settings.js";
+import { TICK_MS } from "../../raft/timing.js";
+import { STATUS_PATH } from "../../wire/status.js";
+import { Metrics } from "./metrics.js";
+import { adminRoutes } from "./routes.js";
+
+const metrics = new Metrics();
+
+async function get(world, { member }, path) {
+  const answer = Promise.resolve(adminRoutes(member, metrics).get(path)());
+  const { status, body } = await world.settle(answer, REQUEST_TIMEOUT_MS + TICK_MS);
+  return { status, ...JSON.parse(body) };
+}
+
+test("a member that hears the leader but is not heard is unhealthy, and the leader shows its silence", () =>
+  simulate({}, async (world) => {
+    const leader = await world.leader();
+    const [mute] = world.others(leader);
+    expect(await get(world, mute, "/health")).toEqual({ status: 200, health: "true" });
+    world.cutOneWay(mute, leader);
+    await world.put("k", "v");
+    expect(await get(world, mute, "/health")).toEqual({
+      status: 503,
+      health: "false",
+      reason: "a linearizable read failed: timeout",
+    });
+    const { members } = await get(world, leader, STATUS_PATH);
+    const { lag, silentMs } = members.find(({ name }) => name === mute.name);
+    expect(lag).toBe(1);
+    expect(silentMs).toBeGreaterThanOrEqual(REQUEST_TIMEOUT_MS);
+  }));
