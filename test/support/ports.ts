@@ -1,9 +1,9 @@
 import { randomInt } from "node:crypto";
-import { createServer } from "node:net";
+import { createServer, type Server } from "node:net";
 
-const held = [];
+const held: Server[] = [];
 
-function listen(port) {
+function listen(port: number): Promise<Server | undefined> {
   return new Promise((resolve) => {
     const server = createServer().unref();
     server.once("error", () => resolve(undefined));
@@ -16,7 +16,7 @@ function listen(port) {
  * lies below the range for outgoing connections, and the even port under it is held open as a claim
  * that other test processes respect.
  */
-export async function reservePort() {
+export async function reservePort(): Promise<number> {
   for (let attempt = 0; attempt < 1000; attempt++) {
     const port = 2 * randomInt(6000, 16_000) + 1;
     const claim = await listen(port - 1);

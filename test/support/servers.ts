@@ -1,16 +1,33 @@
 // Real servers in processes of their own. Tenure and etcd take the same flags, so one class runs both.
-import { spawn } from "node:child_process";
+import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
-import { fileURLToPath } from "node:url";
+import { createRequire } from "node:module";
+import { join } from "node:path";
+import { makeDirectory } from "./directory.js";
 import { reservePort } from "./ports.js";
-import { makeDirectory } from "./scratch.js";
 
-export const TENURE = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));
+// Found through the package, because the benchmark and the demo run a copy of this file in build/.
+export const TENURE = join(createRequire(import.meta.url).resolve("tenure"), "../../cli/main.js");
 
-const PROGRAMS = { tenure: [process.execPath, TENURE, "serve"], etcd: ["etcd"] };
+const PROGRAMS = { tenure: [process.execPath, TENURE, "serve"], etcd: ["etcd"] } as const;
 const START_LIMIT_MS = 30_000;
 
-const alive = new Set();
+export type Program = keyof typeof PROGRAMS;
+
+export interface Address {
+  readonly name: string;
+  readonly url: string;
+  readonly peerUrl: string;
+}
+
+export interface Cluster {
+  readonly members: ServerProcess[];
+  /** The client URLs, with commas between. */
+  readonly endpoints: string;
+  remove(): Promise<unknown>;
+}
+
+const alive = new Set<ChildProcess>();
 process.on("exit", () => {
   for (const child of alive) child.kill("SIGKILL");
 });
@@ -18,12 +35,19 @@ process.on("exit", () => {
 export class ServerProcess {
   /** All that it has printed, over every start. */
   output = "";
+  readonly name: string;
+  readonly url: string;
+  readonly peerUrl: string;
+  readonly directory = makeDirectory();
+  readonly command: [string, ...string[]];
+  // These two are set by `spawn`, which comes before any other use.
+  child!: ChildProcess;
+  exited!: Promise<unknown[]>;
 
-  constructor(program, { name, url, peerUrl }, flags) {
+  constructor(program: Program, { name, url, peerUrl }: Address, flags: readonly string[]) {
     this.name = name;
     this.url = url;
     this.peerUrl = peerUrl;
-    this.directory = makeDirectory();
     this.command = [
       ...PROGRAMS[program],
       ...["--name", name, "--data-dir", this.directory.path],
@@ -33,7 +57,7 @@ export class ServerProcess {
     ];
   }
 
-  spawn() {
+  spawn(): void {
     const child = spawn(this.command[0], this.command.slice(1), { stdio: ["ignore", "pipe", "pipe"] });
     this.child = child;
     alive.add(child);
@@ -44,13 +68,13 @@ export class ServerProcess {
   }
 
   /** Starts it, or starts it again on the same data, and waits until it serves. */
-  async start() {
+  async start(): Promise<void> {
     this.spawn();
     await this.healthy();
   }
 
-  async healthy() {
-    for (const endMs = Date.now() + START_LIMIT_MS; Date.now() < endMs; ) {
+  async healthy(limitMs = START_LIMIT_MS): Promise<void> {
+    for (const endMs = Date.now() + limitMs; Date.now() < endMs; ) {
       if (!alive.has(this.child))
         throw new Error(`${this.name} exited (${await this.exited}):\n${this.output}`);
       const response = await fetch(`${this.url}/health`, { signal: AbortSignal.timeout(2000) }).catch(
@@ -60,38 +84,42 @@ export class ServerProcess {
       if (response?.ok) return;
       await new Promise((resolve) => setTimeout(resolve, 25));
     }
-    throw new Error(`${this.name} was not healthy within ${START_LIMIT_MS} ms:\n${this.output}`);
+    throw new Error(`${this.name} was not healthy within ${limitMs} ms:\n${this.output}`);
   }
 
-  freeze() {
+  freeze(): void {
     this.child.kill("SIGSTOP");
   }
 
-  thaw() {
+  thaw(): void {
     this.child.kill("SIGCONT");
   }
 
   /** Resolves to `[exit code, signal]`. */
-  async kill(signal = "SIGKILL") {
+  async kill(signal: NodeJS.Signals = "SIGKILL"): Promise<unknown[]> {
     this.child.kill(signal);
     return this.exited;
   }
 
-  async remove() {
+  async remove(): Promise<void> {
     await this.kill();
     this.directory.remove();
   }
 }
 
+/** Two loopback ports for a member. */
+export async function reserveAddress(name: string): Promise<Address> {
+  const reserveUrl = async () => `http://127.0.0.1:${await reservePort()}`;
+  return { name, url: await reserveUrl(), peerUrl: await reserveUrl() };
+}
+
 /** Starts `size` members of "tenure" or "etcd". The caller must `remove()` the result. */
-export async function startCluster(program, size, flags = []) {
-  const addresses = [];
-  for (const name of "abcde".slice(0, size)) {
-    const [url, peerUrl] = [await reservePort(), await reservePort()].map(
-      (port) => `http://127.0.0.1:${port}`,
-    );
-    addresses.push({ name, url, peerUrl });
-  }
+export async function startCluster(
+  program: Program,
+  size: number,
+  flags: readonly string[] = [],
+): Promise<Cluster> {
+  const addresses = await Promise.all([..."abcde".slice(0, size)].map(reserveAddress));
   const initial = addresses.map(({ name, peerUrl }) => `${name}=${peerUrl}`).join(",");
   const members = addresses.map(
     (each) => new ServerProcess(program, each, ["--initial-cluster", initial, ...flags]),
@@ -107,6 +135,6 @@ export async function startCluster(program, size, flags = []) {
 }
 
 /** Starts one member of "tenure" or "etcd". The caller must `remove()` the result. */
-export async function startServer(program, flags = []) {
-  return (await startCluster(program, 1, flags)).members[0];
+export async function startServer(program: Program, flags: readonly string[] = []): Promise<ServerProcess> {
+  return (await startCluster(program, 1, flags)).members[0] as ServerProcess;
 }
