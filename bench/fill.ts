@@ -1,0 +1,34 @@
+import { randomBytes } from "node:crypto";
+import { RANGE, TXN } from "../src/client/etcd/methods.js";
+import type { ServerProcess } from "../test/support/servers.js";
+import { check } from "./measure.js";
+import { ask, under } from "./probe.js";
+
+const PREFIX = "data/";
+const BATCH_KEYS = 100;
+const BATCHES_IN_FLIGHT = 4;
+
+export function dataKey(index: number): Buffer {
+  return Buffer.from(`${PREFIX}${String(index).padStart(8, "0")}`);
+}
+
+/** Stores this many keys with random values. */
+export async function fill(member: ServerProcess, keys: number, valueBytes: number): Promise<void> {
+  let next = 0;
+  const putNext = () => ({
+    request: { case: "requestPut" as const, value: { key: dataKey(next++), value: randomBytes(valueBytes) } },
+  });
+  const sendBatches = async (): Promise<void> => {
+    while (next < keys) {
+      await ask(member, TXN, { success: Array.from({ length: Math.min(BATCH_KEYS, keys - next) }, putNext) });
+    }
+  };
+  await Promise.all(Array.from({ length: BATCHES_IN_FLIGHT }, sendBatches));
+  await checkFilled(member, keys);
+}
+
+/** Counts in the member's own state. */
+export async function checkFilled(member: ServerProcess, keys: number): Promise<void> {
+  const { count } = await ask(member, RANGE, { ...under(PREFIX), countOnly: true, serializable: true });
+  check(Number(count) === keys, `${member.name} holds ${count} of ${keys} keys`);
+}

@@ -1,0 +1,18 @@
+import type { Measure } from "../measure.js";
+import { GAPS } from "./gap.js";
+import { HAND_OVERS } from "./hand-over.js";
+import { IDLE } from "./idle.js";
+import { JOIN } from "./join.js";
+import { LEASE } from "./lease.js";
+import { SATURATION } from "./saturation.js";
+import { THROUGHPUTS } from "./throughput.js";
+
+export const MEASURES: readonly Measure[] = [
+  ...THROUGHPUTS,
+  HAND_OVERS,
+  IDLE,
+  ...GAPS,
+  LEASE,
+  JOIN,
+  SATURATION,
+];
