@@ -1,6 +1,6 @@
 import type { Clock } from "../base/clock.js";
 import type { Random } from "../base/random.js";
-import { abortable } from "./signals.js";
+import { abortable, type Signal } from "./signals.js";
 
 export interface Surroundings {
   readonly clock: Clock;
@@ -19,7 +19,7 @@ export class Backoff {
   }
 
   /** Ends early, without an error, if the signal aborts. */
-  async pause(signal: AbortSignal): Promise<void> {
+  async pause(signal: Signal): Promise<void> {
     const { clock, random } = this.surroundings;
     const delayMs = this.#nextMs * (1 - random() / 2);
     this.#nextMs = Math.min(2 * this.#nextMs, this.range.maxMs);

@@ -6,15 +6,16 @@ import { ElectionHandle } from "./election.js";
 import { ClosedError } from "./errors.js";
 import { textStore } from "./kv.js";
 import { takeLock } from "./lock.js";
+import { Scope } from "./signals.js";
 
 /** Makes a client that owns the engine. */
 export function createClient(parts: Omit<Context, "closing" | "track">): Client {
   const { engine } = parts;
-  const closing = new AbortController();
+  const closing = new Scope();
   const pending = new Set<Promise<unknown>>();
   const context: Context = {
     ...parts,
-    closing: closing.signal,
+    closing,
     track(work) {
       const forget = (): boolean => pending.delete(settled);
       const settled: Promise<unknown> = work.then(forget, forget);

@@ -1,5 +1,6 @@
 import type { Surroundings } from "./backoff.js";
 import type { Engine } from "./engine.js";
+import type { Signal } from "./signals.js";
 
 /** What the parts of one client share. */
 export interface Context extends Surroundings {
@@ -7,7 +8,7 @@ export interface Context extends Surroundings {
   /** Names this process in the ids that contenders get by default. */
   readonly processName: string;
   /** Aborts, with a `ClosedError`, when `close()` begins. */
-  readonly closing: AbortSignal;
+  readonly closing: Signal;
   /** Takes the failures that have no caller to go to. */
   warn(error: unknown): void;
   /** Makes `close()` wait for this work before it disconnects. */

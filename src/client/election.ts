@@ -5,7 +5,7 @@ import { aBoolean, aFunction, aSignal, checkOptions } from "./checks.js";
 import { type Context, guarded } from "./context.js";
 import type { RequestOptions } from "./kv-api.js";
 import { Run } from "./run.js";
-import { iterateUntil } from "./signals.js";
+import { iterateUntil, type Signal } from "./signals.js";
 
 export class ElectionHandle implements Election {
   readonly name: string;
@@ -66,7 +66,7 @@ export class ElectionHandle implements Election {
     await this.#running?.ended;
   }
 
-  async *#changes(options: ObserveOptions, signal: AbortSignal): AsyncGenerator<Holder | undefined> {
+  async *#changes(options: ObserveOptions, signal: Signal): AsyncGenerator<Holder | undefined> {
     const { engine, warn } = this.#context;
     let last: { holder: Holder | undefined } | undefined;
     const holders = engine.holders(this.name, {

@@ -3,7 +3,7 @@ import type { Capabilities, Holder } from "./api.js";
 import type { UnavailableError } from "./errors.js";
 import type { Entry, WatchEvent } from "./kv-api.js";
 import type { Lease } from "./lease.js";
-import type { MaybeSignal } from "./signals.js";
+import type { MaybeSignal, Signal } from "./signals.js";
 
 export interface Engine {
   readonly capabilities: Capabilities;
@@ -30,7 +30,7 @@ export interface Campaign {
   readonly wait: boolean;
   readonly onWait?: ((holder: Holder) => void) | undefined;
   /** Ends the campaign, but not a win. */
-  readonly signal: AbortSignal;
+  readonly signal: Signal;
 }
 
 export interface Win {
@@ -45,7 +45,7 @@ export interface Win {
 }
 
 export interface Following {
-  readonly signal: AbortSignal;
+  readonly signal: Signal;
   readonly onStale?: ((error: UnavailableError) => void) | undefined;
 }
 

@@ -16,14 +16,14 @@ import type {
 } from "./kv-api.js";
 import { LeaseOver } from "./lease.js";
 import { bytesOf, keysOf, planOf, putStep } from "./plan.js";
-import { iterateUntil, type MaybeSignal, Scope } from "./signals.js";
+import { iterateUntil, type MaybeSignal, Scope, type Signal } from "./signals.js";
 
 const PAGE_MAX_ENTRIES = 256;
 const aRevision = aBigint(1n);
 
 /** The tenure that a store is bound to. */
 interface Fence {
-  readonly signal: AbortSignal;
+  readonly signal: Signal;
   /** Reads the clock, and throws if the tenure is over. */
   check(): void;
 }
@@ -133,9 +133,8 @@ class StoreView<Data> implements KeyValueStore<Data> {
     return iterateUntil([options.signal, closing], (signal) => this.#events(keys, options, signal));
   }
 
-  async *#events(keys: Keys, options: WatchOptions, stop: AbortSignal): AsyncGenerator<WatchEvent<Data>> {
-    const scope = new Scope(stop, this.#fence?.signal);
-    const { signal } = scope;
+  async *#events(keys: Keys, options: WatchOptions, stop: Signal): AsyncGenerator<WatchEvent<Data>> {
+    const signal = new Scope(stop, this.#fence?.signal);
     try {
       const fromRevision =
         options.fromRevision ?? (await this.#step({ type: "get", ...keys, limit: 1 }, signal)).revision + 1n;
@@ -149,7 +148,7 @@ class StoreView<Data> implements KeyValueStore<Data> {
         yield event.type === "put" ? { ...event, key, value: this.#decode(event.value) } : { ...event, key };
       }
     } finally {
-      scope.abort();
+      signal.abort();
     }
   }
 

@@ -3,6 +3,7 @@ import { mark } from "../base/coverage.js";
 import { formatDuration } from "../base/duration.js";
 import { messageOf } from "../base/errors.js";
 import type { Ending } from "./errors.js";
+import { Scope, type Signal } from "./signals.js";
 
 /** A holder gives up before the server does, while any two clocks differ in rate by less than this. */
 export const CLOCK_RATE_MARGIN = 0.05;
@@ -40,7 +41,7 @@ export interface LeaseTerms {
   readonly sent: Stopwatch;
   readonly revision: bigint;
   /** Keeps trying until it has an answer or the signal aborts. */
-  renew(signal: AbortSignal): Promise<Renewal>;
+  renew(signal: Signal): Promise<Renewal>;
 }
 
 /** The reason of a lease's signal. Users never see it: it becomes the end of a tenure or a candidacy. */
@@ -52,8 +53,8 @@ export class LeaseOver extends Error {
 
 /** Renews a lease, and knows for how long the server is sure to honour it. Its end is final. */
 export class Lease {
-  readonly #controller = new AbortController();
-  readonly signal: AbortSignal = this.#controller.signal;
+  readonly #life = new Scope();
+  readonly signal: Signal = this.#life;
   readonly renewListeners = new Set<() => void>();
   #ending: Ending | undefined;
   #revision: bigint;
@@ -102,7 +103,7 @@ export class Lease {
     this.#ending = ending;
     this.#wakeUp?.timer.cancel();
     this.renewListeners.clear();
-    this.#controller.abort(new LeaseOver(ending));
+    this.#life.abort(new LeaseOver(ending));
   }
 
   #tick(): void {

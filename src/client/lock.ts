@@ -17,7 +17,7 @@ export async function takeLock(
     : candidateOf(context, "tryLock()", name, options, { signal: aSignal });
   const { closing, warn } = context;
   const { onWait } = options;
-  const taking = scoped([options.signal, closing], ({ signal }) =>
+  const taking = scoped([options.signal, closing], (signal) =>
     contend(
       context,
       {

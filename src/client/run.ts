@@ -6,7 +6,7 @@ import { contend } from "./contend.js";
 import { type Context, guarded } from "./context.js";
 import { CandidacyEndedError } from "./errors.js";
 import { Stopwatch } from "./lease.js";
-import { onAbort, Scope } from "./signals.js";
+import { onAbort, Scope, type Signal } from "./signals.js";
 import { type Hold, isAbortError } from "./tenure.js";
 
 const PAUSE_AFTER_FAILURE = { firstMs: 200, maxMs: 2000 };
@@ -34,7 +34,7 @@ export class Run {
   }
 
   async run(): Promise<void> {
-    const { signal } = this.#scope;
+    const signal = this.#scope;
     const afterFailure = new Backoff(this.context, PAUSE_AFTER_FAILURE);
     const afterThrow = new Backoff(this.context, PAUSE_AFTER_THROW);
     onAbort(signal, () => {
@@ -69,7 +69,7 @@ export class Run {
 
   /** Wins one tenure and sees it out. */
   #serve(): Promise<{ threw: boolean; lastedMs: number } | undefined> {
-    const { signal } = this.#scope;
+    const signal = this.#scope;
     const campaign = { ...this.candidate, replaceStale: this.#replaceStale, wait: true, signal };
     return contend(this.context, campaign, this.#report, async (hold) => {
       const sinceWin = new Stopwatch(this.context.clock);
@@ -89,11 +89,11 @@ export class Run {
 
   #follow(): void {
     if (this.options.follower === undefined || this.#following) return;
-    this.#following = new Scope(this.#scope.signal);
-    void this.#callFollowers(this.#following.signal);
+    this.#following = new Scope(this.#scope);
+    void this.#callFollowers(this.#following);
   }
 
-  async #callFollowers(signal: AbortSignal): Promise<void> {
+  async #callFollowers(signal: Signal): Promise<void> {
     const { name, id } = this.candidate;
     const afterFailure = new Backoff(this.context, PAUSE_AFTER_FAILURE);
     const onStale = (error: unknown): void => this.#reportTrouble(error);
@@ -114,12 +114,12 @@ export class Run {
     }
   }
 
-  #callFollower(holder: Holder, signal: AbortSignal): { token: bigint; scope: Scope } {
+  #callFollower(holder: Holder, signal: Signal): { token: bigint; scope: Scope } {
     const scope = new Scope(signal);
     void guarded(
       () => this.options.follower?.(holder, scope.signal),
       (error) => {
-        const stopped = scope.signal.aborted && (error === scope.signal.reason || isAbortError(error));
+        const stopped = scope.aborted && (error === scope.reason || isAbortError(error));
         if (!stopped) this.#report(error);
       },
     );

@@ -1,56 +1,83 @@
-// Cancellation. Thousands of elections may share one signal, and an AbortSignal warns above ten
-// listeners and slows down with each, so every signal gets a single listener here.
+// Cancellation. An AbortSignal costs more to make than a request, and warns above ten listeners, so the
+// client's own signals are scopes, and each AbortSignal that it is given gets a single listener.
 import type { Clock } from "../base/clock.js";
 
-export type MaybeSignal = AbortSignal | undefined;
-
-const listenersOf = new WeakMap<AbortSignal, Set<() => void>>();
-
-/** Calls back when the signal aborts, or now if it has. Returns a function that unsubscribes. */
-export function onAbort(signal: MaybeSignal, listener: () => void): () => void {
-  if (signal?.aborted) listener();
-  if (signal === undefined || signal.aborted) return () => {};
-  const listeners = listenersOf.get(signal) ?? listenTo(signal);
-  listeners.add(listener);
-  return () => void listeners.delete(listener);
-}
-
-function listenTo(signal: AbortSignal): Set<() => void> {
-  const listeners = new Set<() => void>();
-  listenersOf.set(signal, listeners);
-  const dispatch = (): void => {
-    for (const listener of listeners) listener();
-    listeners.clear();
-  };
-  signal.addEventListener("abort", dispatch, { once: true });
-  return listeners;
-}
+export type Signal = AbortSignal | Scope;
+export type MaybeSignal = Signal | undefined;
 
 const FINISHED = new DOMException("the work that this signal belonged to is over", "AbortError");
 
 /** A signal that aborts with any of its parents. It must be aborted in the end, to let go of them. */
 export class Scope {
-  readonly #controller = new AbortController();
-  readonly #undo: (() => void)[] = [];
-  readonly signal: AbortSignal = this.#controller.signal;
+  #ended: { readonly reason: unknown } | undefined;
+  #controller: AbortController | undefined;
+  readonly #listeners = new Set<() => void>();
 
   constructor(...parents: MaybeSignal[]) {
     for (const parent of parents) {
-      if (!this.signal.aborted) this.#undo.push(onAbort(parent, () => this.abort(parent?.reason)));
+      if (parent) this.onAbort(onAbort(parent, () => this.abort(parent.reason)));
     }
+  }
+
+  get aborted(): boolean {
+    return this.#ended !== undefined;
+  }
+
+  get reason(): unknown {
+    return this.#ended?.reason;
+  }
+
+  /** The scope as an AbortSignal, for code that needs a real one. */
+  get signal(): AbortSignal {
+    if (!this.#controller) {
+      const controller = new AbortController();
+      this.#controller = controller;
+      this.onAbort(() => controller.abort(this.reason));
+    }
+    return this.#controller.signal;
+  }
+
+  throwIfAborted(): void {
+    if (this.#ended) throw this.#ended.reason;
+  }
+
+  /** Calls back when it aborts, or now if it has. Returns a function that unsubscribes. */
+  onAbort(listener: () => void): () => void {
+    if (this.#ended) listener();
+    else this.#listeners.add(listener);
+    return () => void this.#listeners.delete(listener);
   }
 
   /** Calls back after the delay, unless the scope is over by then. */
   after(clock: Clock, delayMs: number, callback: () => void): void {
-    if (this.signal.aborted) return;
     const timer = clock.after(delayMs, callback);
-    this.#undo.push(() => timer.cancel());
+    this.onAbort(() => timer.cancel());
   }
 
   abort(reason: unknown = FINISHED): void {
-    for (const undo of this.#undo.splice(0)) undo();
-    this.#controller.abort(reason);
+    if (this.#ended) return;
+    this.#ended = { reason };
+    for (const listener of this.#listeners) listener();
+    this.#listeners.clear();
   }
+}
+
+const mirrors = new WeakMap<AbortSignal, Scope>();
+
+/** As `Scope.onAbort`, for either kind of signal. */
+export function onAbort(signal: Signal, listener: () => void): () => void {
+  if (signal instanceof Scope) return signal.onAbort(listener);
+  const mirror = mirrors.get(signal) ?? mirrorOf(signal);
+  // Another of the signal's listeners may be the caller, ahead of ours.
+  if (signal.aborted) mirror.abort();
+  return mirror.onAbort(listener);
+}
+
+function mirrorOf(signal: AbortSignal): Scope {
+  const mirror = new Scope();
+  mirrors.set(signal, mirror);
+  signal.addEventListener("abort", () => mirror.abort(), { once: true });
+  return mirror;
 }
 
 /** Runs work in a scope that ends with it. */
@@ -66,13 +93,13 @@ export async function scoped<T>(parents: MaybeSignal[], work: (scope: Scope) => 
 /** Iterates in a scope, and ends without an error when one of the parents aborts. */
 export async function* iterateUntil<T>(
   parents: MaybeSignal[],
-  source: (signal: AbortSignal) => AsyncIterable<T>,
+  source: (signal: Signal) => AsyncIterable<T>,
 ): AsyncGenerator<T> {
   const scope = new Scope(...parents);
   try {
-    yield* source(scope.signal);
+    yield* source(scope);
   } catch (error) {
-    if (!scope.signal.aborted) throw error;
+    if (!scope.aborted) throw error;
   } finally {
     scope.abort();
   }
@@ -80,7 +107,7 @@ export async function* iterateUntil<T>(
 
 /** A promise that the signal rejects. `start` returns what undoes it in that case. */
 export function abortable<T>(
-  signal: AbortSignal,
+  signal: Signal,
   start: (resolve: (value: T) => void, reject: (error: unknown) => void) => () => void,
 ): Promise<T> {
   let unsubscribe: (() => void) | undefined;
@@ -98,7 +125,7 @@ export function abortable<T>(
 export class Bell {
   readonly #waiters = new Set<() => void>();
 
-  wait(signal: AbortSignal): Promise<void> {
+  wait(signal: Signal): Promise<void> {
     return abortable<void>(signal, (resolve) => {
       this.#waiters.add(resolve);
       return () => this.#waiters.delete(resolve);

@@ -1,3 +1,4 @@
+import { present } from "../base/assert.js";
 import { mark } from "../base/coverage.js";
 import type { Tenure } from "./api.js";
 import type { Candidate } from "./candidate.js";
@@ -34,7 +35,7 @@ export class Hold {
     this.tenure = this.#view(textStore(context, win.store, { signal, check: () => this.#check() }));
     this.finished = new Promise<void>((resolve) => onAbort(signal, resolve)).then(() => this.#finish());
     context.track(this.finished);
-    onAbort(win.lease.signal, () => this.#abort(win.lease.signal.reason.ending));
+    onAbort(win.lease.signal, () => this.#abort(present(win.lease.ending, "an ended lease has its reason")));
   }
 
   /** Runs the `leader` callback, and resigns if it throws. */

@@ -4,7 +4,7 @@ import type { RangeResponse } from "../../wire/generated/etcd_pb.js";
 import type { Campaign, Win } from "../engine.js";
 import { CandidacyEndedError } from "../errors.js";
 import { Lease, LeaseOver, Stopwatch } from "../lease.js";
-import { scoped, settlesWithin } from "../signals.js";
+import { type Signal, scoped, settlesWithin } from "../signals.js";
 import { GRANT, RANGE, REVOKE, type RequestOf, revisionOf, TXN } from "./methods.js";
 import { encodeContender, findAhead, findOldest, holderOf, keyOf, type ReadPage } from "./queue.js";
 import { refusedWith } from "./requests.js";
@@ -57,7 +57,7 @@ class Contender {
     const { lease, request } = this;
     let win: Win | undefined;
     try {
-      win = await scoped([request.signal, lease.signal], ({ signal }) => this.#queue(signal));
+      win = await scoped([request.signal, lease.signal], (signal) => this.#queue(signal));
       return win;
     } catch (error) {
       if (!(error instanceof LeaseOver)) throw error;
@@ -71,7 +71,7 @@ class Contender {
     }
   }
 
-  async #queue(signal: AbortSignal): Promise<Win | undefined> {
+  async #queue(signal: Signal): Promise<Win | undefined> {
     const { services, lease } = this;
     const { name, wait, replaceStale } = this.request;
     let { onWait } = this.request;
@@ -95,7 +95,7 @@ class Contender {
   }
 
   /** Repeatable: a second copy finds the key, and one that arrives after the revoke finds no lease. */
-  async #join(signal: AbortSignal): Promise<Fence> {
+  async #join(signal: Signal): Promise<Fence> {
     const { lease } = this;
     const key = Buffer.from(this.#key);
     const put = { key, value: encodeContender(this.request), lease: this.leaseId };
@@ -120,11 +120,7 @@ class Contender {
   }
 
   /** Reads in the same step as it proves that our own key stands, so a win is never assumed. */
-  async #readStanding(
-    fence: Fence,
-    value: RequestOf<typeof RANGE>,
-    signal: AbortSignal,
-  ): Promise<RangeResponse> {
+  async #readStanding(fence: Fence, value: RequestOf<typeof RANGE>, signal: Signal): Promise<RangeResponse> {
     const response = await this.services.requests.insist(
       TXN,
       { compare: [standing(fence)], success: [{ request: { case: "requestRange", value } }] },
@@ -157,7 +153,7 @@ class Contender {
     }
   }
 
-  async #evictNamesakes(read: ReadPage, token: bigint, signal: AbortSignal): Promise<void> {
+  async #evictNamesakes(read: ReadPage, token: bigint, signal: Signal): Promise<void> {
     const { name, id } = this.request;
     for (;;) {
       const { contender } = await findAhead(name, read, token, (each) => holderOf(each).id === id);
@@ -171,7 +167,7 @@ class Contender {
     await settlesWithin(this.services.clock, RELEASE_WAIT_MS, this.#revoke(this.leaseId));
   }
 
-  async #revoke(ID: bigint, signal?: AbortSignal): Promise<void> {
+  async #revoke(ID: bigint, signal?: Signal): Promise<void> {
     await this.services.requests.insist(REVOKE, { ID }, signal).catch((error) => {
       if (!refusedWith(error, "leaseNotFound")) throw error;
     });

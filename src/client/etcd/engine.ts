@@ -38,8 +38,8 @@ export async function connectEtcd(settings: EtcdSettings): Promise<Client> {
   try {
     await scoped([settings.signal], async (scope) => {
       scope.after(clock, timeoutMs, () => scope.abort(failover.unreachable()));
-      await failover.survey(scope.signal);
-      await failover.link(scope.signal);
+      await failover.survey(scope);
+      await failover.link(scope);
     });
   } catch (error) {
     failover.close();

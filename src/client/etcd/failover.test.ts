@@ -1,7 +1,9 @@
 import { expect, test } from "vitest";
 import { etcdError } from "../../wire/etcd-errors.js";
 import { connected, holding, scriptedWorld } from "../client.fixture.js";
+import { textOf } from "../kv.js";
 import { ConnectionError } from "./connection.js";
+import { REQUESTS_IN_FLIGHT_MAX } from "./link.js";
 
 test("a dead endpoint costs one refused dial, when connecting and later", async () => {
   const { time, members, connect, reset } = scriptedWorld(3);
@@ -88,6 +90,25 @@ test("a slow server is not given up on", async () => {
   await time.settle(tenure.kv.put("a", "b"));
   await time.advance(60_000);
   expect(tenure.held).toBe(true);
+});
+
+test("a burst is sent in order through a window, and a link that is busy with it is kept", async () => {
+  const { time, members, client } = await connected(2);
+  members[0].delayMs = 550;
+  const keys = Array.from({ length: 3 * REQUESTS_IN_FLIGHT_MAX }, (_, index) => String(index));
+  const puts = keys.map((key) => client.kv.put(key, ""));
+  await time.advance(400);
+  expect(members[0].of("Put")).toHaveLength(REQUESTS_IN_FLIGHT_MAX);
+  await time.settle(Promise.all(puts));
+  expect(members[0].of("Put").map(({ request }) => textOf(request.key))).toEqual(keys);
+});
+
+test("writes that wait behind a full window move on when its link goes silent", async () => {
+  const { time, members, client } = await connected(2);
+  members[0].silent = true;
+  for (let index = 0; index < REQUESTS_IN_FLIGHT_MAX; index++) client.kv.put("lost", "").catch(() => {});
+  await time.settle(client.kv.put("unsent", ""), 1000);
+  expect(members[1].of("Put")).toHaveLength(1);
 });
 
 test("a write stays for its answer on a connection that the client has left", async () => {

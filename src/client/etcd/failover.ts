@@ -3,7 +3,7 @@ import { messageOf, OptionError } from "../../base/errors.js";
 import { GrpcError, Status } from "../../wire/grpc.js";
 import { Backoff, type Surroundings } from "../backoff.js";
 import { ClosedError, UnavailableError } from "../errors.js";
-import { Bell, type MaybeSignal, Scope, scoped, settlesWithin } from "../signals.js";
+import { Bell, type MaybeSignal, Scope, type Signal, scoped, settlesWithin } from "../signals.js";
 import type { Dial } from "./connection.js";
 import { Link, SilenceError } from "./link.js";
 
@@ -24,7 +24,7 @@ export interface Network extends Surroundings {
  */
 export class Failover {
   readonly #life = new Scope();
-  readonly closed: AbortSignal = this.#life.signal;
+  readonly closed: Signal = this.#life;
   readonly #links = new Set<Link>();
   readonly #problems = new Map<string, string>();
   readonly #found = new Bell();
@@ -43,11 +43,11 @@ export class Failover {
     await scoped([signal], async (scope) => {
       const probes = links.map(async (link) => {
         try {
-          await link.probe(clock, scope.signal);
+          await link.probe(clock, scope);
           healthy.add(link);
           scope.after(clock, SURVEY_GRACE_MS, () => scope.abort());
         } catch (error) {
-          if (!scope.signal.aborted) this.#problems.set(link.endpoint, messageOf(error));
+          if (!scope.aborted) this.#problems.set(link.endpoint, messageOf(error));
           worthWaiting ||=
             error instanceof SilenceError ||
             (error instanceof GrpcError && error.status === Status.UNAVAILABLE);
@@ -70,10 +70,15 @@ export class Failover {
     this.#startSearch();
   }
 
+  /** The link to use, unless it is in doubt. */
+  get trusted(): Link | undefined {
+    return this.#search ? undefined : this.#current;
+  }
+
   /** Waits for a link that is not in doubt. */
-  async link(signal: AbortSignal): Promise<Link> {
-    while (this.#search || !this.#current) await this.#found.wait(signal);
-    return this.#current;
+  async link(signal: Signal): Promise<Link> {
+    while (!this.trusted) await this.#found.wait(signal);
+    return this.trusted;
   }
 
   /** Has the link prove itself, or be replaced by the first that does. */
@@ -81,9 +86,15 @@ export class Failover {
     if (link === this.#current) this.#startSearch();
   }
 
+  /** A request that was served is as good as a probe, which on a busy link would lose to an idle one. */
+  vouchFor(link: Link): void {
+    link.served++;
+    if (this.#search && link === this.#current && !link.retired.aborted) this.#adopt(link);
+  }
+
   /** What is known against each endpoint, for a message. Empty while a link is trusted. */
   get problems(): string {
-    if (this.#current && !this.#search) return "";
+    if (this.trusted) return "";
     return this.network.endpoints
       .map((each) => `${each}: ${this.#problems.get(each) ?? "no answer"}`)
       .join("; ");
@@ -103,10 +114,10 @@ export class Failover {
   #startSearch(): void {
     if (this.#search || this.closed.aborted) return;
     this.#search = new Scope(this.closed);
-    void this.#race(this.#search.signal);
+    void this.#race(this.#search);
   }
 
-  async #race(signal: AbortSignal): Promise<void> {
+  async #race(signal: Signal): Promise<void> {
     const { clock, endpoints } = this.network;
     const doubted = this.#current;
     // The doubted endpoint is dialled last: it may be only the connection that is dead.
@@ -120,14 +131,14 @@ export class Failover {
     }
   }
 
-  async #keepTrying(endpoint: string, signal: AbortSignal): Promise<void> {
+  async #keepTrying(endpoint: string, signal: Signal): Promise<void> {
     const backoff = new Backoff(this.network, RETRY_PAUSE);
     for (await backoff.pause(signal); !signal.aborted; await backoff.pause(signal)) {
       await this.#try(this.#dial(endpoint), signal);
     }
   }
 
-  async #try(link: Link, signal: AbortSignal): Promise<void> {
+  async #try(link: Link, signal: Signal): Promise<void> {
     try {
       await link.probe(this.network.clock, signal);
       signal.throwIfAborted();
@@ -137,6 +148,8 @@ export class Failover {
       this.#problems.set(link.endpoint, `it belongs to cluster ${theirs}, but this client began on ${ours}`);
     } catch (error) {
       if (!signal.aborted) this.#problems.set(link.endpoint, messageOf(error));
+      // The search is over, and something other than this probe has vouched for the link.
+      else if (link === this.#current) return;
     }
     link.retire();
   }

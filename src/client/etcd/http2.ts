@@ -54,7 +54,9 @@ function open(session: ClientHttp2Session, path: string, listener: Listener, onl
   };
   const end = (error?: Error): void => {
     if (over) return;
-    cancel();
+    over = true;
+    // A call that the server has answered closes by itself, and servers limit how often a client resets.
+    if (!only || error instanceof ConnectionError) cancel();
     listener.end(error);
   };
   if (session.closed || session.destroyed) {

@@ -1,18 +1,24 @@
 import type { Clock } from "../../base/clock.js";
 import { formatDuration } from "../../base/duration.js";
-import { abortable, scoped } from "../signals.js";
+import { abortable, Scope, type Signal, scoped } from "../signals.js";
 import { type Connection, ConnectionError } from "./connection.js";
 import { type Method, RANGE, STATUS } from "./methods.js";
+import { Window } from "./window.js";
 
 const PROBE_TIMEOUT_MS = 3000;
+/** Further requests wait in the client, so that a burst cannot hold up renewals and probes on the wire. */
+export const REQUESTS_IN_FLIGHT_MAX = 256;
 
 export class SilenceError extends Error {}
 
 /** A connection to one endpoint, and what is known of the member behind it. */
 export class Link {
-  readonly #retirement = new AbortController();
+  readonly #retirement = new Scope();
   /** Aborts when the client moves on. Reads and streams go with it; a write stays for its answer. */
-  readonly retired: AbortSignal = this.#retirement.signal;
+  readonly retired: Signal = this.#retirement;
+  readonly window = new Window(REQUESTS_IN_FLIGHT_MAX);
+  /** How many requests it has served. */
+  served = 0;
   clusterId = 0n;
   version = "";
   #calls = 0;
@@ -26,7 +32,7 @@ export class Link {
   async call<Request, Response>(
     method: Method<Request, Response>,
     request: Uint8Array,
-    signal: AbortSignal,
+    signal: Signal,
   ): Promise<Response> {
     this.#calls++;
     try {
@@ -50,14 +56,14 @@ export class Link {
   }
 
   /** Resolves if the member can serve. Only a linearizable read shows that it reaches a quorum. */
-  probe(clock: Clock, parent: AbortSignal): Promise<void> {
+  probe(clock: Clock, parent: Signal): Promise<void> {
     return scoped([parent], async (scope) => {
       scope.after(clock, PROBE_TIMEOUT_MS, () =>
         scope.abort(new SilenceError(`no answer within ${formatDuration(PROBE_TIMEOUT_MS)}`)),
       );
       const [status] = await Promise.all([
-        this.call(STATUS, STATUS.encode({}), scope.signal),
-        this.call(RANGE, RANGE.encode({ key: Uint8Array.of(0), countOnly: true }), scope.signal),
+        this.call(STATUS, STATUS.encode({}), scope),
+        this.call(RANGE, RANGE.encode({ key: Uint8Array.of(0), countOnly: true }), scope),
       ]);
       this.clusterId = status.header?.clusterId ?? 0n;
       this.version = status.version;
@@ -66,6 +72,7 @@ export class Link {
 
   retire(): void {
     this.#retirement.abort(new ConnectionError("the client moved to another connection", false));
+    this.window.open();
     if (this.#calls === 0) this.close();
   }
 

@@ -3,7 +3,7 @@ import { mark } from "../../base/coverage.js";
 import type { LeaseKeepAliveResponse } from "../../wire/generated/etcd_pb.js";
 import type { Surroundings } from "../backoff.js";
 import type { Renewal } from "../lease.js";
-import { abortable } from "../signals.js";
+import { abortable, type Signal } from "../signals.js";
 import type { Failover } from "./failover.js";
 import { KEEP_ALIVE, type RequestOf, revisionOf } from "./methods.js";
 import { SharedStream } from "./shared-stream.js";
@@ -42,7 +42,7 @@ export class Renewals {
     });
   }
 
-  renew(ID: bigint, ttlMs: number, signal: AbortSignal): Promise<Renewal> {
+  renew(ID: bigint, ttlMs: number, signal: Signal): Promise<Renewal> {
     return abortable<Renewal>(signal, (resolve) => {
       const patienceMs = Math.min(ttlMs * PATIENCE_SHARE, PATIENCE_MAX_MS);
       this.#pending.set(ID, resolve);

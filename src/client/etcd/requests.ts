@@ -5,13 +5,13 @@ import { ETCD_ERRORS, type EtcdErrorName } from "../../wire/etcd-errors.js";
 import { GrpcError, Status } from "../../wire/grpc.js";
 import { Backoff, type Surroundings } from "../backoff.js";
 import { RequestError, UnavailableError, UnknownOutcomeError } from "../errors.js";
-import { type MaybeSignal, scoped } from "../signals.js";
+import { type MaybeSignal, type Scope, type Signal, scoped } from "../signals.js";
 import { ConnectionError } from "./connection.js";
 import { type Failover, RETRY_PAUSE } from "./failover.js";
 import type { Link } from "./link.js";
 import type { Method } from "./methods.js";
 
-/** A call that takes longer puts its link in doubt. It is not given up. */
+/** A link that has a request and serves none for this long is in doubt. The request is not given up. */
 const PATIENCE_MS = 500;
 
 /** etcd gives these answers before it proposes anything. */
@@ -68,20 +68,21 @@ export class Requests {
       scope.after(this.surroundings.clock, this.timeoutMs, () => scope.abort(this.#timedOut(lastFailure)));
       const backoff = new Backoff(this.surroundings, RETRY_PAUSE);
       for (let attempt = 0; ; attempt++) {
-        const link = await scoped([scope.signal, sending.unsentSignal], ({ signal }) =>
-          this.failover.link(signal),
-        );
-        scope.signal.throwIfAborted();
-        sending.beforeSend?.();
+        const { trusted } = this.failover;
+        const link = trusted?.window.tryEnter() ? trusted : await this.#enter(scope, sending.unsentSignal);
         try {
-          return await this.#attempt(link, method, bytes, sending.repeatable, scope.signal);
-        } catch (error) {
-          throwIfFinal(error, link, sending.repeatable);
-          scope.signal.throwIfAborted();
+          scope.throwIfAborted();
+          sending.beforeSend?.();
+          const result = await this.#attempt(link, method, bytes, sending.repeatable, scope);
+          if ("response" in result) return result.response;
+          throwIfFinal(result.error, link, sending.repeatable);
+          scope.throwIfAborted();
           mark("client: a request is retried");
-          lastFailure = `${link.endpoint}: ${messageOf(error)}`;
+          lastFailure = `${link.endpoint}: ${messageOf(result.error)}`;
+        } finally {
+          link.window.leave();
         }
-        if (attempt > 0) await backoff.pause(scope.signal);
+        if (attempt > 0) await backoff.pause(scope);
       }
     });
   }
@@ -103,21 +104,43 @@ export class Requests {
     }
   }
 
+  /** Waits for a place in the window of a trusted link. */
+  #enter(...parents: MaybeSignal[]): Promise<Link> {
+    return scoped(parents, async (signal) => {
+      for (;;) {
+        const link = await this.failover.link(signal);
+        await link.window.enter(signal);
+        if (link === this.failover.trusted) return link;
+        link.window.leave();
+      }
+    });
+  }
+
   #attempt<Request, Response>(
     link: Link,
     method: Method<Request, Response>,
     bytes: Uint8Array,
     repeatable: boolean,
-    signal: AbortSignal,
-  ): Promise<Response> {
+    signal: Signal,
+  ): Promise<{ response: Response } | { error: unknown }> {
     return scoped([signal, repeatable ? link.retired : undefined], async (scope) => {
-      scope.after(this.surroundings.clock, PATIENCE_MS, () => this.failover.doubt(link));
+      this.#doubtIfSilent(link, scope);
       try {
-        return await link.call(method, bytes, scope.signal);
+        const response = await link.call(method, bytes, scope);
+        this.failover.vouchFor(link);
+        return { response };
       } catch (error) {
         if (!signal.aborted && !isRefusal(error)) this.failover.doubt(link);
-        throw error;
+        return { error };
       }
+    });
+  }
+
+  #doubtIfSilent(link: Link, scope: Scope): void {
+    const { served } = link;
+    scope.after(this.surroundings.clock, PATIENCE_MS, () => {
+      if (link.served === served) this.failover.doubt(link);
+      this.#doubtIfSilent(link, scope);
     });
   }
 

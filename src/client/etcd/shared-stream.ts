@@ -1,6 +1,6 @@
 import { messageOf } from "../../base/errors.js";
 import { Backoff, type Surroundings } from "../backoff.js";
-import { abortable, type Scope, scoped } from "../signals.js";
+import { abortable, type Scope, type Signal, scoped } from "../signals.js";
 import type { Stream } from "./connection.js";
 import { type Failover, RETRY_PAUSE } from "./failover.js";
 import type { Link } from "./link.js";
@@ -46,11 +46,11 @@ export class SharedStream<Request, Response> {
     if (!open) return;
     const received = this.#received;
     this.failover.doubt(open.link);
-    await this.failover.link(open.scope.signal).catch(() => {});
+    await this.failover.link(open.scope).catch(() => {});
     if (received === this.#received) open.scope.abort(new Error("no answer"));
   }
 
-  async #keepOpen(signal: AbortSignal): Promise<void> {
+  async #keepOpen(signal: Signal): Promise<void> {
     const backoff = new Backoff(this.surroundings, RETRY_PAUSE);
     for (;;) {
       const link = await this.failover.link(signal).catch(() => {});
@@ -67,7 +67,7 @@ export class SharedStream<Request, Response> {
   }
 
   #serve(link: Link, scope: Scope): Promise<never> {
-    return abortable<never>(scope.signal, () => {
+    return abortable<never>(scope, () => {
       const stream = link.connection.stream(this.method.path, {
         message: (bytes) => this.#receive(bytes, scope),
         end: (error) => scope.abort(error ?? new Error("the server ended the stream")),
