@@ -1,5 +1,5 @@
 import { CommanderError } from "commander";
-import { OptionError } from "../base/errors.js";
+import { kindOf, OptionError } from "../base/errors.js";
 import * as libraryErrors from "../client/errors.js";
 import { PipeClosed, printable } from "./output.js";
 
@@ -8,6 +8,7 @@ export const EXIT = {
   failed: 1,
   usage: 2,
   absent: 3,
+  unsafe: 3,
   lost: 123,
   busy: 124,
   notRun: 125,
@@ -36,6 +37,5 @@ export function complain(message: string): void {
 }
 
 export function isExpected(error: unknown): error is Error {
-  if ([OptionError, ...Object.values(libraryErrors)].some((type) => error instanceof type)) return true;
-  return error instanceof Error && "kind" in error && typeof error.kind === "string";
+  return kindOf(error) !== undefined || Object.values(libraryErrors).some((type) => error instanceof type);
 }

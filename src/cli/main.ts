@@ -5,6 +5,7 @@ import { VERSION } from "../base/version.js";
 import { reportFailure } from "./failure.js";
 import { addKeyCommands } from "./kv.js";
 import { addLeaderCommand } from "./leader.js";
+import { addMemberCommands } from "./member.js";
 import { print, printable } from "./output.js";
 import { addRunCommands } from "./run.js";
 import { addServeCommand } from "./serve.js";
@@ -32,5 +33,6 @@ addRunCommands(program);
 addLeaderCommand(program);
 addKeyCommands(program);
 addStatusCommand(program);
+addMemberCommands(program);
 
 await program.parseAsync().catch(reportFailure);

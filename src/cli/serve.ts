@@ -1,6 +1,8 @@
 import type { Command } from "commander";
+import { kindOf, messageOf } from "../base/errors.js";
 import type { Config } from "../server/config.js";
 import type { ServeOptions } from "../server/options.js";
+import { complain } from "./failure.js";
 import { durationArgument } from "./options.js";
 
 const EXAMPLES = `
@@ -8,6 +10,8 @@ Examples:
   tenure serve
   tenure serve --name a --listen-client-urls http://127.0.0.1:2379 --listen-peer-urls http://127.0.0.1:2380 \\
     --initial-cluster a=http://127.0.0.1:2380,b=http://127.0.0.1:22380,c=http://127.0.0.1:32380
+  tenure serve --name d --listen-client-urls http://127.0.0.1:42379 --listen-peer-urls http://127.0.0.1:42380 \\
+    --join http://127.0.0.1:2379
 
 Logs go to stderr as JSON. SIGTERM or Ctrl-C hands over and stops cleanly; a second one stops at once.`;
 
@@ -22,6 +26,17 @@ export function addServeCommand(program: Command): void {
     .option("--listen-peer-urls <urls>", "where to listen for members (default: http://127.0.0.1:2380)")
     .option("--initial-advertise-peer-urls <urls>", "where members can reach it (default: the listen URLs)")
     .option("--initial-cluster <list>", "every founding member, as NAME=URL,... (default: this one alone)")
+    .option(
+      "--initial-cluster-state <state>",
+      "new, or existing to take a place that was added (default: new)",
+    )
+    .option("--join <urls>", "join the cluster at this client URL; harmless to repeat on a restart")
+    .option("--non-voter", "join to replicate and serve, but never to vote")
+    .option(
+      "--autopilot-dead-after <duration>",
+      "remove a member silent this long; 0 or off: never (default: 10m)",
+      deadAfter,
+    )
     .option("--allow-insecure", "listen beyond loopback, though there is no authentication")
     .option(
       "--quota-backend-bytes <bytes>",
@@ -39,14 +54,21 @@ function retention(text: string): number {
   return durationArgument(/^\d+$/.test(text) ? `${text}h` : text);
 }
 
+function deadAfter(text: string): number {
+  return text === "off" ? 0 : durationArgument(text);
+}
+
 async function serve(options: ServeOptions): Promise<void> {
   const stopRequested = firstSignal();
   const config = (await import("../server/config.js")).configure(options);
   const server = await (await import("../server/start.js")).start(config);
   void stopRequested.then(server.stop);
-  if (await server.ready) process.stdout.write(greeting(config, server.clientUrls.join()));
+  const served = await server.ready;
+  if (served) process.stdout.write(greeting(config, server.clientUrls.join()));
   const error = await server.ended;
-  if (error !== undefined) throw error;
+  // A removal is an orderly end, after which a supervisor should not start it again.
+  if (served && kindOf(error) === "removed") complain(messageOf(error));
+  else if (error !== undefined) throw error;
 }
 
 /** Under npm one Ctrl-C arrives twice, from the terminal and from npm, so only a later signal counts as a second. */

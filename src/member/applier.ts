@@ -1,5 +1,4 @@
 import { fromBinary } from "@bufbuild/protobuf";
-import { VERSION } from "../base/version.js";
 import { type Entry, EntryKind } from "../raft/durable.js";
 import type { Operation, Result } from "../state/operation.js";
 import { Refusal } from "../state/refusal.js";
@@ -8,6 +7,7 @@ import { CommandSchema } from "../wire/generated/command_pb.js";
 import type { Context } from "./context.js";
 import { HaltError } from "./halt.js";
 import { LeaseClock } from "./lease-clock.js";
+import type { Roster } from "./membership/roster.js";
 import type { Proposals } from "./proposals.js";
 
 /** Applied in one turn of the loop, so that a backlog does not hold up heartbeats. */
@@ -18,9 +18,11 @@ export class Applier {
   readonly leaseClock: LeaseClock;
   readonly #context: Context;
   readonly #proposals: Proposals;
+  readonly #roster: Roster;
   #state: State;
 
-  constructor(context: Context, proposals: Proposals, state: State) {
+  constructor(context: Context, proposals: Proposals, roster: Roster, state: State) {
+    this.#roster = roster;
     this.#context = context;
     this.#proposals = proposals;
     this.#state = state;
@@ -42,16 +44,19 @@ export class Applier {
     this.#state = state;
     this.#restartLeases();
     this.#proposals.skippedThrough(term);
+    this.#roster.applied(this.#context.raft.log.committedConfiguration);
   }
 
   #apply({ index, term, kind, data }: Entry): void {
     this.#proposals.reachedTerm(term);
-    if (kind === EntryKind.NOOP) return;
+    if (kind === EntryKind.CONFIGURATION)
+      this.#roster.applied(this.#context.raft.log.configurations.at(index));
+    if (kind === EntryKind.NOOP || kind === EntryKind.CONFIGURATION) return;
     const command = kind === EntryKind.COMMAND ? fromBinary(CommandSchema, data) : undefined;
     if (command?.operation.case === undefined) {
       throw new HaltError(
         "unknown-entry",
-        `log entry ${index} was written by a later release than this one (${VERSION}), and skipping it would ` +
+        `log entry ${index} was written by a later release than this one (${this.#context.self.version}), and skipping it would ` +
           "make this member differ from the others. Upgrade Tenure here",
       );
     }

@@ -1,12 +1,15 @@
 import type { Clock } from "../base/clock.js";
 import type { Logger } from "../base/logger.js";
 import type { Raft } from "../raft/raft.js";
+import type { Newcomer } from "./membership/edits.js";
 import type { Body } from "./peer/codec.js";
 import type { Settings } from "./settings.js";
 
 /** What the parts of one member share. */
 export interface Context {
+  /** Provisional until the member has entered a cluster. */
   readonly id: bigint;
+  readonly self: Newcomer;
   /** Drawn at each start, so that an answer meant for an earlier run of this member is not taken. */
   readonly origin: bigint;
   readonly raft: Raft;

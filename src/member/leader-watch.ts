@@ -29,21 +29,21 @@ export class LeaderWatch {
     const { raft, clock, logger } = this.#context;
     const { leader, term, cause } = raft;
     const known = this.#known;
-    if (leader === NOBODY) {
-      if (known.leader !== NOBODY) {
-        this.#known = { leader, term };
-        this.#lostAtMs = clock.monotonicMs();
-        logger.warn({ was: this.#nameOf(known.leader), term, cause }, "has no leader");
-      }
-      if (this.leaderless || clock.monotonicMs() - this.#lostAtMs < LEADERLESS_GRACE_MS) return;
-      this.leaderless = true;
-      for (const listener of [...this.#listeners]) listener();
-    } else if (leader !== known.leader || term !== known.term) {
+    if (leader === NOBODY && known.leader !== NOBODY) {
       this.#known = { leader, term };
-      this.leaderless = false;
+      this.#lostAtMs = clock.monotonicMs();
+      logger.warn({ was: this.#nameOf(known.leader), term, cause }, "has no leader");
+    } else if (leader !== NOBODY && (leader !== known.leader || term !== known.term)) {
+      this.#known = { leader, term };
       this.changes++;
       logger.info({ leader: this.#nameOf(leader), term }, raft.leadership ? "leads" : "follows a leader");
     }
+
+    // A member whose disk hangs applies nothing, so to its clients it is as good as leaderless.
+    const wasLeaderless = this.leaderless;
+    this.leaderless =
+      raft.diskStalled || (leader === NOBODY && clock.monotonicMs() - this.#lostAtMs >= LEADERLESS_GRACE_MS);
+    if (this.leaderless && !wasLeaderless) for (const listener of [...this.#listeners]) listener();
   }
 
   #nameOf(id: bigint): string {

@@ -1,11 +1,18 @@
 import { expect, test } from "vitest";
 import { SimulatedClock, VirtualTime } from "../../sim/time.js";
-import { LeaseClock } from "./lease-clock.js";
+import { LeaseClock, STEP_MAX_MS } from "./lease-clock.js";
 
 function setUp() {
   const time = new VirtualTime();
   const clock = new SimulatedClock(time);
-  return { time, clock, leases: new LeaseClock(clock, 30_000) };
+  const leases = new LeaseClock(clock, 30_000);
+  // A running member reads it at every tick.
+  const tick = () => {
+    leases.due(0);
+    clock.after(50, tick);
+  };
+  tick();
+  return { time, clock, leases };
 }
 
 test("a lease runs out a full TTL after its last start, whatever the wall clock does", async () => {
@@ -58,4 +65,12 @@ test("a logged remaining time can shorten a lease, and never lengthen it", () =>
   leases.limit(1n, 40_000);
   leases.limit(1n, 60_000);
   expect(leases.remainingMs(1n)).toBe(40_000);
+});
+
+test("a freeze costs a lease one step, however long it lasts", async () => {
+  const { time, clock, leases } = setUp();
+  leases.start(1n, 5000);
+  clock.pause();
+  await time.advance(60_000);
+  expect(leases.remainingMs(1n)).toBe(5000 - STEP_MAX_MS);
 });

@@ -1,6 +1,9 @@
 import { BTree } from "../base/btree.js";
 import type { Clock } from "../base/clock.js";
 
+/** A longer gap between readings means that this member was frozen, which is an outage too. */
+export const STEP_MAX_MS = 1000;
+
 interface Timing {
   readonly id: bigint;
   readonly deadlineMs: number;
@@ -27,25 +30,27 @@ export class LeaseClock {
     undefined,
     (a, b) => a.dueMs - b.dueMs || Number(a.id - b.id),
   );
-  #stoppedAtMs: number | undefined;
-  #stoppedForMs = 0;
+  #running = true;
+  #elapsedMs = 0;
+  #readAtMs: number;
 
   constructor(clock: Clock, noteAfterMs: number) {
     this.#clock = clock;
     this.#noteAfterMs = noteAfterMs;
+    this.#readAtMs = clock.monotonicMs();
   }
 
   get size(): number {
     return this.#timings.size;
   }
 
-  /** It stands still while no leader is known: nobody can renew then, and an outage must not expire all. */
+  /**
+   * It stands still while no leader is known: nobody can renew then, and an outage must not expire all.
+   * The member calls this at least once a tick.
+   */
   setRunning(running: boolean): void {
-    if (!running) this.#stoppedAtMs ??= this.#clock.monotonicMs();
-    else if (this.#stoppedAtMs !== undefined) {
-      this.#stoppedForMs += this.#clock.monotonicMs() - this.#stoppedAtMs;
-      this.#stoppedAtMs = undefined;
-    }
+    this.#nowMs();
+    this.#running = running;
   }
 
   start(id: bigint, durationMs: number): void {
@@ -94,6 +99,9 @@ export class LeaseClock {
   }
 
   #nowMs(): number {
-    return (this.#stoppedAtMs ?? this.#clock.monotonicMs()) - this.#stoppedForMs;
+    const atMs = this.#clock.monotonicMs();
+    if (this.#running) this.#elapsedMs += Math.min(atMs - this.#readAtMs, STEP_MAX_MS);
+    this.#readAtMs = atMs;
+    return this.#elapsedMs;
   }
 }

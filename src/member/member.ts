@@ -8,11 +8,13 @@ import { mayGrow } from "../state/classify.js";
 import type { Operation, Results } from "../state/operation.js";
 import type { State } from "../state/state.js";
 import { AdvertiseSchema } from "../wire/generated/command_pb.js";
+import type { Configuration } from "../wire/generated/configuration_pb.js";
+import { ChangeRefused, describe, type Edit, type Newcomer } from "./membership/edits.js";
 import type { Formation } from "./peer/formation.js";
-import type { PeerAddress, PeerInbox } from "./peer/network.js";
+import type { PeerInbox } from "./peer/network.js";
 import { type MemberOptions, type Parts, recover } from "./recovery.js";
 import { Replica } from "./replica.js";
-import { type MemberStatus, statusOf } from "./status.js";
+import { type Listed, listOf, type MemberStatus, type Survey, statusOf, surveyOf } from "./status.js";
 import { Unavailable } from "./unavailable.js";
 import type { Watches } from "./watch/watches.js";
 
@@ -42,16 +44,31 @@ export class Member {
   }
 
   get id(): bigint {
-    return this.#formation.self.id;
+    return this.#formation.id;
   }
 
   get name(): string {
-    return this.#formation.self.name;
+    return this.#options.name;
   }
 
   /** 0 until the cluster has formed. */
   get clusterId(): bigint {
     return this.#formation.identity.cluster;
+  }
+
+  /** What this member says of itself to the others. */
+  get description(): Newcomer {
+    return this.#replica.context.self;
+  }
+
+  /** Whether it has entered a cluster. */
+  get formed(): boolean {
+    return this.#formation.identity.formed;
+  }
+
+  /** An entry that needs a higher level than this must not be written. */
+  get featureLevel(): number {
+    return this.raft.log.committedConfiguration.featureLevel;
   }
 
   get term(): number {
@@ -126,15 +143,28 @@ export class Member {
     return statusOf(this.#replica, this.#formation);
   }
 
-  members(): (PeerAddress & { readonly clientUrls: readonly string[] })[] {
-    return this.#formation.members.map(({ id, name, peerUrls }) => {
-      return {
-        id,
-        name,
-        peerUrls,
-        clientUrls: id === this.id ? this.#clientUrls : this.state.clientUrls(id),
-      };
-    });
+  /** By the committed configuration, unless another is given. */
+  members(configuration = this.raft.log.committedConfiguration): Listed[] {
+    const clientUrlsOf = (id: bigint): readonly string[] =>
+      id === this.id ? this.#clientUrls : this.state.clientUrls(id);
+    return listOf(this.formed ? configuration : this.#formation.expected, clientUrlsOf);
+  }
+
+  /** Asks every member now, within a bound. Only the leader can; any other resolves to undefined. */
+  survey(): Promise<Survey | undefined> {
+    return surveyOf(this.#replica);
+  }
+
+  /** Changes the membership, and resolves to the committed result. May also reject with `ChangeRefused`. */
+  change(edit: Edit): Promise<Configuration> {
+    return this.#replica.running
+      ? this.#replica.roster.changes.make(edit)
+      : Promise.reject(new Unavailable("stopped"));
+  }
+
+  /** Enters a cluster that has added this member's data directory with the `join` edit. */
+  welcome(cluster: bigint, configuration: Configuration): void {
+    if (this.#replica.running) this.#replica.peers.welcome(cluster, configuration);
   }
 
   async moveLeader(target: bigint): Promise<void> {
@@ -164,11 +194,11 @@ export class Member {
   }
 
   /** Fails what is pending and closes the log. Resolves as `ended` does. */
-  stop(): Promise<unknown> {
-    return this.#replica.stop();
+  stop(error?: unknown): Promise<unknown> {
+    return this.#replica.stop(error);
   }
 
-  /** Catches up and tells the cluster where this member serves clients. False if it stops first. */
+  /** Catches up and tells the cluster this member's name, addresses and level. False if it stops first. */
   async advertise(clientUrls: readonly string[]): Promise<boolean> {
     const { clock } = this.#options;
     this.#clientUrls = clientUrls;
@@ -178,8 +208,15 @@ export class Member {
         await this.confirmRead();
         if (this.state.clientUrls(this.id).join() !== clientUrls.join())
           await this.write({ case: "advertise", value });
+        await this.change(describe(this.id, this.description));
         return true;
       } catch (error) {
+        if (error instanceof ChangeRefused) {
+          this.#replica.peers.complaints.add(
+            `the cluster keeps this member's old name and address: ${error.message}`,
+          );
+          return true;
+        }
         if (!(error instanceof Unavailable)) throw error;
         if (this.#replica.running) await sleep(clock, TICK_MS);
       }

@@ -1,25 +1,34 @@
 import { create, fromBinary, toBinary } from "@bufbuild/protobuf";
+import { present } from "../base/assert.js";
 import type { Clock } from "../base/clock.js";
 import type { Logger } from "../base/logger.js";
 import { type Random, randomId } from "../base/random.js";
+import { FEATURE_LEVEL, VERSION } from "../base/version.js";
 import { Log } from "../raft/log.js";
-import { Membership } from "../raft/membership.js";
 import { Raft } from "../raft/raft.js";
 import { StateLoader } from "../state/loader.js";
 import type { State } from "../state/state.js";
 import type { Disk } from "../storage/disk.js";
 import { Storage } from "../storage/storage.js";
 import { ConfigurationSchema, IdentitySchema } from "../wire/generated/configuration_pb.js";
-import { Formation } from "./peer/formation.js";
-import { type Founder, spell } from "./peer/founders.js";
+import { HaltError } from "./halt.js";
+import type { Newcomer } from "./membership/edits.js";
+import { type Entry, Formation } from "./peer/formation.js";
+import type { Founder } from "./peer/founders.js";
 import type { PeerNetwork } from "./peer/network.js";
 import type { Settings } from "./settings.js";
 
 /** Everything that a member gets from outside. */
 export interface MemberOptions {
   readonly name: string;
-  /** Includes this member. It counts only until the data directory has stored the founders. */
+  /** Includes this member, at its present address. The rest counts only until it has entered a cluster. */
   readonly initialCluster: readonly Founder[];
+  /** Default: "found". */
+  readonly entry?: Entry;
+  /** Counts only when it enters a cluster. */
+  readonly nonVoter?: boolean;
+  /** Default: this one. */
+  readonly release?: { readonly version: string; readonly featureLevel: number };
   readonly settings: Settings;
   readonly disk: Disk;
   readonly network: PeerNetwork;
@@ -31,6 +40,7 @@ export interface MemberOptions {
 }
 
 export interface Parts {
+  readonly self: Newcomer;
   readonly storage: Storage;
   readonly formation: Formation;
   readonly raft: Raft;
@@ -51,18 +61,29 @@ export async function recover(options: MemberOptions): Promise<Parts> {
     ? fromBinary(IdentitySchema, recovered.identity)
     : create(IdentitySchema, { incarnation: randomId(random) });
   if (recovered.identity === undefined) await storage.saveIdentity(toBinary(IdentitySchema, identity));
-  const formation = new Formation(identity, name, initialCluster);
-  const stored = spell(formation.members);
-  if (formation.self.name !== name || stored !== spell(initialCluster)) {
-    logger.warn(
-      { name: formation.self.name, members: stored },
-      "the data directory already belongs to a cluster, so --name and --initial-cluster are ignored",
-    );
+  if (identity.ending) {
+    await storage.close();
+    throw new HaltError(identity.ending.lost ? "lost" : "removed", identity.ending.cause);
   }
 
+  const founder = present(
+    initialCluster.find((each) => each.name === name),
+    "the initial cluster includes this member",
+  );
+  const release = options.release ?? { version: VERSION, featureLevel: FEATURE_LEVEL };
+  const self = {
+    name,
+    peerUrls: founder.peerUrls.toSorted(),
+    incarnation: identity.incarnation,
+    nonVoter: options.nonVoter ?? false,
+    ...release,
+  };
+  const formation = new Formation(identity, self, initialCluster, options.entry ?? "found");
+
   const { snapshot, entries, commitIndex, vote } = recovered;
-  const configuration = snapshot?.configuration ?? (identity.formed ? identity.founders : undefined);
-  const membership = new Membership(formation.self.id, configuration ?? create(ConfigurationSchema));
-  const log = new Log(snapshot ?? { index: 0, term: 0 }, entries, commitIndex);
-  return { storage, formation, raft: new Raft(membership, vote, log), state: loader.finish() };
+  const entered = (identity.formed ? identity.configuration : undefined) ?? create(ConfigurationSchema);
+  const configuration =
+    snapshot && snapshot.configuration.version > entered.version ? snapshot.configuration : entered;
+  const log = new Log(snapshot ?? { index: 0, term: 0 }, configuration, entries, commitIndex);
+  return { self, storage, formation, raft: new Raft(formation.id, vote, log), state: loader.finish() };
 }

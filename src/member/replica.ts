@@ -9,12 +9,15 @@ import type { SnapshotHeader, Storage } from "../storage/storage.js";
 import type { Frame } from "../wire/generated/peer_pb.js";
 import { Applier } from "./applier.js";
 import type { Context } from "./context.js";
+import { HaltError } from "./halt.js";
 import { Housekeeper } from "./housekeeper.js";
 import { Intake } from "./intake.js";
 import { LeaderWatch } from "./leader-watch.js";
+import { checkLevel, Roster } from "./membership/roster.js";
 import { fromRaft, toCount, toRaft } from "./peer/codec.js";
 import type { PeerInbox } from "./peer/network.js";
 import { Peers } from "./peer/peers.js";
+import { Post } from "./peer/post.js";
 import { Proposals } from "./proposals.js";
 import { Reads } from "./reads.js";
 import type { MemberOptions, Parts } from "./recovery.js";
@@ -34,11 +37,13 @@ export class Replica implements PeerInbox {
   readonly proposals: Proposals;
   readonly renewals: Renewals;
   readonly reads: Reads;
+  readonly roster: Roster;
   readonly applier: Applier;
   readonly watches: Watches;
   readonly leaderWatch: LeaderWatch;
   readonly #options: MemberOptions;
   readonly #storage: Storage;
+  readonly #post: Post;
   readonly #intake: Intake;
   readonly #housekeeper: Housekeeper;
   readonly #saver: SnapshotSaver;
@@ -49,12 +54,16 @@ export class Replica implements PeerInbox {
   #awake = false;
   #running = true;
 
-  constructor(options: MemberOptions, { storage, formation, raft, state }: Parts) {
+  constructor(options: MemberOptions, { self, storage, formation, raft, state }: Parts) {
     const { clock, logger, settings, random, network } = options;
+    const post = new Post(self, formation, raft, network, clock);
     const context: Context = {
-      ...{ id: formation.self.id, origin: randomId(random), raft, clock, logger, settings },
+      ...{ self, origin: randomId(random), raft, clock, logger, settings },
+      get id() {
+        return formation.id;
+      },
       send: (to, body) => {
-        if (this.#running) this.peers.send(to, raft.term, body);
+        if (this.#running) post.send(to, raft.term, body);
       },
       wake: () => this.#wake(),
       fail: (error) => void this.stop(error),
@@ -62,12 +71,17 @@ export class Replica implements PeerInbox {
     this.context = context;
     this.#options = options;
     this.#storage = storage;
+    this.#post = post;
     this.#intake = new Intake(raft);
-    this.peers = new Peers(context, formation, network, storage);
+    this.peers = new Peers(context, formation, post, storage, {
+      deliver: (frame) => this.#dispatch(frame),
+      claim: (newcomer) => this.roster.claim(newcomer),
+    });
     this.proposals = new Proposals(context, this.#intake);
     this.renewals = new Renewals(context, this.proposals);
     this.reads = new Reads(context);
-    this.applier = new Applier(context, this.proposals, state);
+    this.roster = new Roster(context, this.peers, this.reads, random);
+    this.applier = new Applier(context, this.proposals, this.roster, state);
     this.watches = new Watches({ clock, state: () => this.applier.state });
     this.leaderWatch = new LeaderWatch(context);
     this.#housekeeper = new Housekeeper(context, this.applier);
@@ -90,6 +104,7 @@ export class Replica implements PeerInbox {
   /** Replays what is known to be committed, then starts the clock. */
   start(): void {
     this.#guard(() => {
+      checkLevel(this.context.self, this.context.raft.log.committedConfiguration);
       while (this.context.raft.log.hasEntriesToApply) {
         this.applier.applySlice();
         while (this.applier.state.sweep());
@@ -100,7 +115,7 @@ export class Replica implements PeerInbox {
 
   receive(bytes: Uint8Array): Uint8Array | undefined {
     this.#wake();
-    return this.#guard(() => this.peers.receive(bytes, (frame) => this.#dispatch(frame)));
+    return this.#guard(() => this.peers.receive(bytes));
   }
 
   peerGone(id: bigint): void {
@@ -118,6 +133,7 @@ export class Replica implements PeerInbox {
     this.renewals.flush();
     this.proposals.stop();
     this.reads.stop();
+    this.roster.changes.stop(error instanceof HaltError && error.kind === "removed");
     this.watches.close();
     Promise.all([this.#saver.stop(), this.#receiver.stop()])
       .then(() => this.#storage.close())
@@ -153,6 +169,7 @@ export class Replica implements PeerInbox {
     this.peers.tick();
     this.proposals.tick();
     this.reads.tick();
+    this.roster.tick();
     this.#housekeeper.tick();
     this.#saver.tick();
     this.#sender.tick();
@@ -174,7 +191,7 @@ export class Replica implements PeerInbox {
     this.proposals.flush();
     this.reads.ask();
     this.#write();
-    for (const { to, message } of raft.takeMessages()) this.peers.send(to, message.term, fromRaft(message));
+    for (const { to, message } of raft.takeMessages()) this.#post.send(to, message.term, fromRaft(message));
     this.reads.answer();
     this.reads.release();
 
@@ -196,20 +213,40 @@ export class Replica implements PeerInbox {
 
   #dispatch({ from, term: wideTerm, body }: Frame): void {
     const term = toCount(wideTerm);
-    const message = toRaft(term, body);
-    if (message) this.context.raft.receive(from, message);
-    else if (body.case === "forward") this.#intake.accept(term, body.value.origin, body.value.proposals);
-    else if (body.case === "readRequest") this.reads.questioned(from, body.value.origin, body.value.sequence);
-    else if (body.case === "readReply") {
-      this.reads.answered(body.value.origin, body.value.sequence, toCount(body.value.index));
-    } else if (body.case === "snapshotChunk") this.#receiver.receive(from, term, body.value);
-    else if (body.case === "snapshotAck") this.#sender.acknowledged(from, term, body.value);
+    this.roster.health.heard(from);
+    switch (body.case) {
+      case "forward":
+        this.#intake.accept(term, body.value.origin, body.value.proposals);
+        break;
+      case "readRequest":
+        this.reads.questioned(from, body.value.origin, body.value.sequence);
+        break;
+      case "readReply":
+        this.reads.answered(body.value.origin, body.value.sequence, toCount(body.value.index));
+        break;
+      case "snapshotChunk":
+        this.#receiver.receive(from, term, body.value);
+        break;
+      case "snapshotAck":
+        this.#sender.acknowledged(from, term, body.value);
+        break;
+      case "changeRequest":
+        this.roster.changes.requested(from, term, body.value);
+        break;
+      case "changeRefusal":
+        this.roster.changes.refused(term, body.value);
+        break;
+      default: {
+        const message = toRaft(term, body);
+        if (message) this.context.raft.receive(from, message);
+      }
+    }
   }
 
   #install(header: SnapshotHeader, state: State): void {
     const { raft, logger } = this.context;
     this.#wake();
-    if (!this.#running || !raft.restore(header)) return;
+    if (!this.#running || !raft.restore(header, header.configuration)) return;
     mark("snapshot: installed");
     this.applier.replace(state, header.term);
     this.watches.notify();
@@ -224,6 +261,6 @@ export class Replica implements PeerInbox {
       if (responsive) neededAfter = Math.min(neededAfter, this.#sender.indexFor(id) ?? matchIndex);
     }
     raft.log.trim(raft.membership.peers.length > 0 ? settings.logKeptBytes : 0, neededAfter);
-    raft.log.trim(Math.max(settings.logPinnedBytes, this.applier.state.liveBytes / 4), raft.log.appliedIndex);
+    raft.log.trim(Math.max(settings.logPinnedBytes, this.applier.state.liveBytes / 8), raft.log.appliedIndex);
   }
 }

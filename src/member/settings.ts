@@ -16,6 +16,12 @@ export interface Settings {
   readonly logPinnedBytes: number;
   /** A lease that has not been renewed for this long has its remaining time logged. */
   readonly noteRemainingAfterMs: number;
+  /** The autopilot promotes a joined learner that has been healthy for this long. */
+  readonly stableAfterMs: number;
+  /** The autopilot removes a member that has been silent for this long. 0 means never. */
+  readonly deadAfterMs: number;
+  /** A lone founder first listens this long for a cluster that knew its address before it was wiped. */
+  readonly foundAfterMs: number;
 }
 
 export const DEFAULT_SETTINGS: Settings = {
@@ -27,6 +33,9 @@ export const DEFAULT_SETTINGS: Settings = {
   logKeptBytes: 16 * MIB,
   logPinnedBytes: 128 * MIB,
   noteRemainingAfterMs: 30_000,
+  stableAfterMs: 10_000,
+  deadAfterMs: 10 * 60_000,
+  foundAfterMs: 400,
 };
 
 /** A request that no quorum has answered by then fails. */

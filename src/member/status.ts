@@ -1,14 +1,16 @@
-import type { Flow } from "../raft/progress.js";
+import { NOBODY } from "../raft/message.js";
 import { DISK_STALL_TICKS, TICK_MS } from "../raft/timing.js";
+import type { RoleName, Surveyed } from "../wire/admin.js";
+import { type Configuration, Promotion, Role } from "../wire/generated/configuration_pb.js";
+import { roleName } from "./membership/roster.js";
 import type { Formation } from "./peer/formation.js";
+import type { PeerAddress } from "./peer/network.js";
 import type { Replica } from "./replica.js";
 
 export interface FollowerStatus {
   readonly id: bigint;
-  readonly flow: Flow;
   /** Entries in the leader's log that are not known to be on this follower's disk. */
   readonly lag: number;
-  readonly silentMs: number;
 }
 
 /** What a member knows by itself. Getting it never waits for a quorum. */
@@ -34,19 +36,17 @@ export interface MemberStatus {
 export function statusOf(replica: Replica, formation: Formation): MemberStatus {
   const { raft, settings } = replica.context;
   const { role, leader, term, log } = raft;
-  const followers = [...(raft.leadership?.followers ?? [])].map(([id, { flow, matchIndex, silentTicks }]) => {
-    return { id, flow, lag: log.lastIndex - matchIndex, silentMs: silentTicks * TICK_MS };
+  const followers = [...(raft.leadership?.followers ?? [])].map(([id, { matchIndex }]) => {
+    return { id, lag: log.lastIndex - matchIndex };
   });
 
   const problems: string[] = [];
-  const missing = formation.missing.map(({ name, peerUrls }) => `${name} at ${peerUrls.join(" or ")}`);
-  if (missing.length > 0)
-    problems.push(`the cluster forms once all have started; waiting for ${missing.join(", ")}`);
-  else if (replica.leaderWatch.leaderless) problems.push(`no leader: ${raft.cause}`);
+  if (formation.waitingFor !== undefined) problems.push(formation.waitingFor);
+  else if (replica.leaderWatch.leaderless && leader === NOBODY) problems.push(`no leader: ${raft.cause}`);
   if (raft.diskStalled)
     problems.push(`a write to the disk has hung for over ${DISK_STALL_TICKS * TICK_MS} ms`);
 
-  const warnings = replica.peers.complaints;
+  const warnings = replica.peers.complaints.current;
   const { liveBytes } = replica.applier.state;
   if (liveBytes >= settings.quotaBytes) {
     warnings.push(
@@ -64,4 +64,56 @@ export function statusOf(replica: Replica, formation: Formation): MemberStatus {
     leases: replica.applier.leaseClock.size,
     quotaBytes: settings.quotaBytes,
   };
+}
+
+export interface Listed extends PeerAddress {
+  readonly clientUrls: readonly string[];
+  readonly role: RoleName;
+  /** Added as a voter, and a learner only until it has caught up. */
+  readonly pendingVoter: boolean;
+  readonly started: boolean;
+  readonly featureLevel: number;
+}
+
+/** Lists a configuration, or before there is one the members that are expected. */
+export function listOf(
+  source: Configuration | readonly PeerAddress[],
+  clientUrlsOf: (id: bigint) => readonly string[],
+): Listed[] {
+  const unheard = { role: Role.VOTER, promotion: Promotion.BY_OPERATOR, incarnation: 0n, featureLevel: 0 };
+  const members =
+    "members" in source ? source.members : source.map((address) => ({ ...unheard, ...address }));
+  const byName = members.toSorted((a, b) => Number(a.name > b.name) - Number(a.name < b.name));
+  return byName.map(({ id, name, peerUrls, role, promotion, incarnation, featureLevel }) => ({
+    ...{ id, name, peerUrls, featureLevel, clientUrls: clientUrlsOf(id), role: roleName(role) },
+    pendingVoter: role === Role.LEARNER && promotion === Promotion.WHEN_CAUGHT_UP,
+    started: incarnation !== 0n,
+  }));
+}
+
+/** The leader's view of its cluster. */
+export interface Survey {
+  /** How many more voters can fail with the cluster still serving. Negative once it cannot. */
+  readonly tolerance: number;
+  readonly members: ReadonlyMap<bigint, Surveyed>;
+}
+
+export async function surveyOf({
+  roster: { health },
+  context: { raft },
+}: Replica): Promise<Survey | undefined> {
+  const healthy = await health.survey();
+  if (healthy === undefined) return undefined;
+  const { membership, leadership, log } = raft;
+  const tolerance = membership.voters.filter((id) => healthy.has(id)).length - membership.quorum;
+  const members = membership.configuration.members.map(({ id }): [bigint, Surveyed] => [
+    id,
+    {
+      healthy: healthy.has(id),
+      lag: log.lastIndex - (leadership?.followers.get(id)?.matchIndex ?? log.lastIndex),
+      silentMs: health.silentMs(id),
+      safeToStop: membership.hasQuorum((voter) => voter !== id && healthy.has(voter)),
+    },
+  ]);
+  return { tolerance, members: new Map(members) };
 }

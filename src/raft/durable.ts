@@ -11,6 +11,8 @@ export const EntryKind = {
   NOOP: 0,
   /** An encoded `Command` for the state machine. */
   COMMAND: 1,
+  /** An encoded `Configuration`. It counts from when it is in a member's log, committed or not. */
+  CONFIGURATION: 2,
 } as const;
 
 export interface Entry extends Position {

@@ -1,8 +1,10 @@
-import { present } from "../base/assert.js";
+import { toBinary } from "@bufbuild/protobuf";
+import { assert, present } from "../base/assert.js";
 import { mark } from "../base/coverage.js";
+import { type Configuration, ConfigurationSchema } from "../wire/generated/configuration_pb.js";
 import { EntryKind } from "./durable.js";
 import type { Log } from "./log.js";
-import type { Membership } from "./membership.js";
+import { Membership, votesIn } from "./membership.js";
 import { type AppendAck, type AppendRefusal, NOBODY, type Send } from "./message.js";
 import { Progress } from "./progress.js";
 import { ELECTION_MAX_TICKS, HEARTBEAT_TICKS } from "./timing.js";
@@ -13,10 +15,10 @@ export const UNAPPLIED_MAX_BYTES = 128 * 1024 * 1024;
 /** One term's leadership: replication, the commit rule, read rounds and handing over. */
 export class Leader {
   readonly name = "leader";
-  readonly followers: ReadonlyMap<bigint, Progress>;
+  readonly followers = new Map<bigint, Progress>();
   readonly #log: Log;
-  readonly #membership: Membership;
   readonly #send: Send;
+  #membership: Membership;
   #round = 0;
   #roundWanted = true;
   #heartbeatTicks = 0;
@@ -33,7 +35,7 @@ export class Leader {
     this.#log = log;
     this.#membership = membership;
     this.#send = send;
-    this.followers = new Map(membership.peers.map((id) => [id, new Progress(log)]));
+    this.#trackPeers();
     this.#append(EntryKind.NOOP, new Uint8Array());
   }
 
@@ -57,6 +59,29 @@ export class Leader {
       return false;
     this.#append(EntryKind.COMMAND, data);
     return true;
+  }
+
+  /**
+   * Majorities of two configurations overlap only if they differ by one voter. So there is one change at a
+   * time, and none before this term has committed, which buries any change left by an earlier leader.
+   */
+  get mayReconfigure(): boolean {
+    const log = this.#log;
+    return this.committedInTerm && log.configurations.latestIndex <= log.commitIndex && !this.handingOver;
+  }
+
+  reconfigure(configuration: Configuration): void {
+    const next = new Membership(this.#membership.self, configuration);
+    assert(
+      this.mayReconfigure && this.#membership.mayBecome(next),
+      "a change is one step from a committed one",
+    );
+    assert(next.isVoter(next.self), "a leader hands over before it gives up its vote");
+    this.#append(EntryKind.CONFIGURATION, toBinary(ConfigurationSchema, configuration));
+    this.#membership = next;
+    this.#trackPeers();
+    this.#roundWanted = true;
+    this.advanceCommit();
   }
 
   /** Names a round that has not begun, so no answer sent before this call can confirm it. */
@@ -137,15 +162,32 @@ export class Leader {
 
   #replicate(to: bigint, progress: Progress, newRound: boolean): void {
     const { commitIndex } = this.#log;
+    const throughIndex = this.#visibleTo(to);
     let due = newRound || (progress.flow === "pipeline" && progress.sentCommitIndex < commitIndex);
     for (;;) {
-      const { afterIndex, entries } = progress.takeBatch();
+      const { afterIndex, entries } = progress.takeBatch(throughIndex);
       if (entries.length === 0 && !due) return;
       const previous = this.#log.positionAt(afterIndex);
       this.#send(to, { type: "append", term: this.term, round: this.#round, previous, entries, commitIndex });
       progress.sentCommitIndex = commitIndex;
       due = false;
     }
+  }
+
+  /**
+   * A voter learns of its demotion only once that is committed. Were it the only one to hold the entry, it
+   * would neither campaign nor vote for the shorter logs of the others, who still count on its vote.
+   */
+  #visibleTo(id: bigint): number {
+    const log = this.#log;
+    const demoted = !this.#membership.isVoter(id) && votesIn(log.committedConfiguration, id);
+    return demoted ? log.configurations.latestIndex - 1 : log.lastIndex;
+  }
+
+  #trackPeers(): void {
+    const { peers } = this.#membership;
+    for (const id of this.followers.keys()) if (!peers.includes(id)) this.followers.delete(id);
+    for (const id of peers) if (!this.followers.has(id)) this.followers.set(id, new Progress(this.#log));
   }
 
   #append(kind: number, data: Uint8Array): void {

@@ -1,5 +1,7 @@
 import { assert, present } from "../base/assert.js";
 import { mark } from "../base/coverage.js";
+import type { Configuration } from "../wire/generated/configuration_pb.js";
+import { Configurations } from "./configurations.js";
 import type { Entry, Position, Write } from "./durable.js";
 
 /** About what an entry takes in memory beside its data. */
@@ -12,6 +14,7 @@ const ENTRY_OVERHEAD_BYTES = 200;
  * appliedIndex <= durableIndex <= writtenIndex <= lastIndex.
  */
 export class Log {
+  readonly configurations: Configurations;
   /** The position before the first entry held. A follower that needs more needs a snapshot. */
   #base: Position;
   #entries: Entry[] = [];
@@ -24,7 +27,8 @@ export class Log {
   #writtenIndex: number;
   #restartAfter: Position | undefined;
 
-  constructor(base: Position, stored: readonly Entry[], commitIndex: number) {
+  constructor(base: Position, configuration: Configuration, stored: readonly Entry[], commitIndex: number) {
+    this.configurations = new Configurations(configuration);
     this.#base = { index: base.index, term: base.term };
     for (const entry of stored) this.append(entry);
     this.#appliedIndex = this.#commitIndex = base.index;
@@ -54,6 +58,10 @@ export class Log {
 
   get durableIndex(): number {
     return this.#durableIndex;
+  }
+
+  get committedConfiguration(): Configuration {
+    return this.configurations.at(this.#commitIndex);
   }
 
   /** Undefined before the base and past the end. */
@@ -99,6 +107,7 @@ export class Log {
     assert(entry.index === last.index + 1 && entry.term >= last.term, "the log grows in order");
     this.#totalBytes.push(this.#totalAt(last.index) + entry.data.length + ENTRY_OVERHEAD_BYTES);
     this.#entries.push(entry);
+    this.configurations.appended(entry);
   }
 
   /** Takes a leader's entries. A late copy of ones already held must not cut off what came after it. */
@@ -143,9 +152,10 @@ export class Log {
   }
 
   /** Drops everything for a snapshot that is already on disk and applied. */
-  restartAfter({ index, term }: Position): void {
+  restartAfter({ index, term }: Position, configuration: Configuration): void {
     assert(index > this.#commitIndex, "a snapshot only moves a member forward");
     this.#base = this.#restartAfter = { index, term };
+    this.configurations.restart(configuration);
     this.#entries = [];
     this.#totalBytes = [0];
     this.#appliedIndex = this.#commitIndex = this.#durableIndex = this.#writtenIndex = index;
@@ -159,6 +169,7 @@ export class Log {
     const count = index - this.#base.index;
     if (count === 0) return;
     this.#base = this.positionAt(index);
+    this.configurations.trim(index);
     this.#entries = this.#entries.slice(count);
     this.#totalBytes = this.#totalBytes.slice(count);
   }
@@ -170,6 +181,7 @@ export class Log {
   #truncateAfter(index: number): void {
     assert(index >= this.#commitIndex, "a committed entry is never replaced");
     mark("raft: conflicting entries replaced");
+    this.configurations.truncateAfter(index);
     this.#entries.length = index - this.#base.index;
     this.#totalBytes.length = this.#entries.length + 1;
     this.#durableIndex = Math.min(this.#durableIndex, index);

@@ -1,5 +1,9 @@
 import { type Configuration, Role } from "../wire/generated/configuration_pb.js";
 
+export function votesIn({ members }: Configuration, id: bigint): boolean {
+  return members.some((member) => member.id === id && member.role === Role.VOTER);
+}
+
 /** One member's view of a configuration. Every question of who votes is answered here. */
 export class Membership {
   readonly voters: readonly bigint[];
@@ -21,6 +25,12 @@ export class Membership {
 
   isVoter(id: bigint): boolean {
     return this.voters.includes(id);
+  }
+
+  /** Whether `next` is the following version, and differs by one voter at most. */
+  mayBecome(next: Membership): boolean {
+    const changed = [...this.voters, ...next.voters].filter((id) => this.isVoter(id) !== next.isVoter(id));
+    return next.configuration.version === this.configuration.version + 1n && changed.length <= 1;
   }
 
   hasQuorum(counts: (voter: bigint) => boolean): boolean {

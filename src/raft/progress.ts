@@ -27,9 +27,13 @@ export class Progress {
   /** The latest round that it has answered. */
   round = 0;
   silentTicks = 0;
+  /** It has just refused entries that it once acknowledged: its data directory is not what it was. */
+  lost = false;
   #probeSent = false;
-  /** The leader's round when `matchIndex` last rose. A refusal from a later round is not a late one. */
-  #matchRound = 0;
+  /** The most that it ever acknowledged. The same as `matchIndex`, unless it is lost. */
+  #promisedIndex = 0;
+  /** The leader's round when that last rose. A refusal from a later round is not a late one. */
+  #promisedInRound = 0;
   readonly #log: Log;
 
   constructor(log: Log) {
@@ -42,7 +46,7 @@ export class Progress {
   }
 
   /** The next batch that flow control allows, and the index that it follows. */
-  takeBatch(): { afterIndex: number; entries: Entry[] } {
+  takeBatch(throughIndex: number): { afterIndex: number; entries: Entry[] } {
     const log = this.#log;
     if (this.sentIndex < log.base.index) this.flow = "snapshot";
     if (this.flow === "snapshot") return { afterIndex: log.base.index, entries: [] };
@@ -50,18 +54,19 @@ export class Progress {
     const afterIndex = this.sentIndex;
     const inFlightBytes = log.bytesBetween(Math.max(this.matchIndex, log.base.index), afterIndex);
     const blocked = this.flow === "probe" ? this.#probeSent : inFlightBytes >= IN_FLIGHT_MAX_BYTES;
-    const entries = blocked ? [] : log.after(afterIndex, APPEND_MAX_BYTES);
+    const entries = blocked ? [] : log.after(afterIndex, APPEND_MAX_BYTES, throughIndex);
     if (this.flow === "pipeline") this.sentIndex += entries.length;
     else this.#probeSent = true;
     return { afterIndex, entries };
   }
 
   acknowledged({ index, round }: AppendAck, leaderRound: number): void {
-    this.#heard(round);
-    if (index > this.matchIndex) {
-      this.matchIndex = index;
-      this.#matchRound = leaderRound;
+    if (index > this.#promisedIndex) {
+      this.#promisedIndex = index;
+      this.#promisedInRound = leaderRound;
     }
+    this.#heard(round);
+    this.matchIndex = Math.max(this.matchIndex, index);
     const neededIndex = this.flow === "snapshot" ? this.#log.base.index : this.sentIndex;
     if (index < neededIndex) return;
     this.flow = "pipeline";
@@ -69,14 +74,15 @@ export class Progress {
   }
 
   refused({ index, round, hint }: AppendRefusal): void {
-    this.#heard(round);
-    if (this.flow === "snapshot" || (this.flow === "probe" && index !== this.sentIndex)) return;
-    if (hint.index < this.matchIndex) {
-      if (round <= this.#matchRound) return;
-      // Its disk lost what it had acknowledged. Sending that again is the only way forward.
+    if (hint.index < this.#promisedIndex && round > this.#promisedInRound) {
       mark("raft: follower lost acknowledged entries");
+      this.lost = true;
       this.matchIndex = 0;
+      return;
     }
+    this.#heard(round);
+    const late = hint.index < this.#promisedIndex || (this.flow === "probe" && index !== this.sentIndex);
+    if (late || this.flow === "snapshot") return;
     mark("raft: append refused");
     this.flow = "probe";
     this.#probeSent = false;

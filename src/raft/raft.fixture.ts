@@ -2,7 +2,6 @@ import { create } from "@bufbuild/protobuf";
 import { ConfigurationSchema, Role } from "../wire/generated/configuration_pb.js";
 import { EntryKind } from "./durable.js";
 import { Log } from "./log.js";
-import { Membership } from "./membership.js";
 import { NOBODY } from "./message.js";
 import { Raft } from "./raft.js";
 
@@ -12,8 +11,8 @@ const nameOf = (id) => " abcdefg"[Number(id)];
 /** The one place where tests construct a Raft. */
 function boot(name, voters, { vote, entries, commitIndex }) {
   const members = voters.map((voter) => ({ id: idOf(voter), name: voter, role: Role.VOTER }));
-  const membership = new Membership(idOf(name), create(ConfigurationSchema, { members }));
-  return new Raft(membership, vote, new Log({ index: 0, term: 0 }, entries, commitIndex));
+  const log = new Log({ index: 0, term: 0 }, create(ConfigurationSchema, { members }), entries, commitIndex);
+  return new Raft(idOf(name), vote, log);
 }
 
 /**

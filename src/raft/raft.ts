@@ -1,11 +1,12 @@
 import { assert } from "../base/assert.js";
 import { mark } from "../base/coverage.js";
+import type { Configuration } from "../wire/generated/configuration_pb.js";
 import { Candidate } from "./candidate.js";
 import type { Position, Vote, Write } from "./durable.js";
 import { Follower } from "./follower.js";
 import { Leader } from "./leader.js";
 import type { Log } from "./log.js";
-import type { Membership } from "./membership.js";
+import { Membership } from "./membership.js";
 import { type Append, type Ballot, type Message, NOBODY, type Send, type VoteRequest } from "./message.js";
 import {
   DEFER_TICKS,
@@ -46,11 +47,11 @@ export class Raft {
   };
 
   constructor(
-    membership: Membership,
+    id: bigint,
     vote: Vote,
     readonly log: Log,
   ) {
-    this.#membership = membership;
+    this.#membership = new Membership(id, log.configurations.latest);
     this.#durableVote = vote;
     // A leader's snapshot can reach the disk before its term does.
     this.#vote = vote.term < log.last.term ? { term: log.last.term, votedFor: NOBODY } : vote;
@@ -61,7 +62,11 @@ export class Raft {
     return this.#vote.term;
   }
 
+  /** By the last configuration in the log, committed or not. */
   get membership(): Membership {
+    const { self, configuration } = this.#membership;
+    const { latest } = this.log.configurations;
+    if (latest !== configuration) this.#membership = new Membership(self, latest);
     return this.#membership;
   }
 
@@ -88,10 +93,11 @@ export class Raft {
     return (this.#writing?.ticks ?? 0) >= DISK_STALL_TICKS;
   }
 
-  /** Gives a member that knew no voters the configuration of its newly formed cluster. */
-  found(membership: Membership): void {
-    assert(this.#membership.voters.length === 0, "a cluster is founded once");
-    this.#membership = membership;
+  /** Gives a member that knew no voters the configuration with which it enters its cluster. */
+  enter(id: bigint, configuration: Configuration): void {
+    assert(this.membership.voters.length === 0, "a member enters a cluster once");
+    this.log.configurations.restart(configuration);
+    this.#membership = new Membership(id, configuration);
   }
 
   /** `jitter` is a fresh random number in [0, 1). */
@@ -131,7 +137,15 @@ export class Raft {
   }
 
   receive(from: bigint, message: Message): void {
-    if (message.type === "voteRequest" && !this.#membership.isVoter(from)) return;
+    // Only a log that is ahead of this one can hold a promotion that this member has not seen.
+    if (
+      message.type === "voteRequest" &&
+      !this.membership.isVoter(from) &&
+      this.log.compareTo(message.last) >= 0
+    ) {
+      mark("raft: ignored a campaign by a member that has no vote");
+      return;
+    }
     if (message.type === "voteRequest" && message.ballot !== "handover" && this.#hearsLeader) {
       mark("raft: vote withheld while a leader is heard");
       return;
@@ -160,14 +174,15 @@ export class Raft {
   }
 
   /** Takes in a leader's snapshot that is now on disk. If true, the state must be replaced by it. */
-  restore(position: Position): boolean {
+  restore(position: Position, configuration: Configuration): boolean {
     if (position.index <= this.log.commitIndex) return false;
     if (this.log.holds(position)) {
       this.log.commit(position.index);
       return false;
     }
     assert(this.#role.name !== "leader", "a leader holds every committed entry");
-    this.log.restartAfter(position);
+    this.log.restartAfter(position, configuration);
+    if (this.#role.name === "candidate") this.stepDown("caught up from a snapshot");
     return true;
   }
 
@@ -197,7 +212,7 @@ export class Raft {
   }
 
   get #mayLead(): boolean {
-    return this.#membership.isVoter(this.#membership.self) && !this.#retired && !this.diskStalled;
+    return this.membership.isVoter(this.#membership.self) && !this.#retired && !this.diskStalled;
   }
 
   get #hearsLeader(): boolean {
@@ -239,7 +254,7 @@ export class Raft {
   }
 
   #stand(ballot: Ballot, cause: string): void {
-    const candidate = new Candidate(this.term + 1, ballot, this.log, this.#membership, this.#send);
+    const candidate = new Candidate(this.term + 1, ballot, this.log, this.membership, this.#send);
     this.#become(candidate, cause);
     this.#restartTimer();
     if (ballot === "pre") {
@@ -253,7 +268,7 @@ export class Raft {
   #tally(candidate: Candidate): void {
     if (!candidate.won) return;
     if (candidate.ballot === "pre") this.#stand("real", this.#cause);
-    else this.#become(new Leader(this.term, this.log, this.#membership, this.#send), "won the election");
+    else this.#become(new Leader(this.term, this.log, this.membership, this.#send), "won the election");
   }
 
   #considerVote(from: bigint, { term, ballot, last }: VoteRequest): void {
@@ -276,7 +291,7 @@ export class Raft {
       this.#deferTo(standing < 0 || from < this.#membership.self);
     } else {
       if (this.#vote.votedFor === NOBODY) this.#vote = { term, votedFor: from };
-      this.stepDown("voted for another member");
+      if (this.leader === NOBODY) this.stepDown("voted for another member");
       if (this.#vote === this.#durableVote) this.#announceVote();
     }
   }

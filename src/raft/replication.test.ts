@@ -119,13 +119,17 @@ describe("late, repeated and lost messages", () => {
     expect(group.sent()).toMatchObject([{ type: "appendAck", index: 1 }]);
   });
 
-  test("a follower whose disk lost acknowledged entries is sent them again", () => {
+  test("a follower whose disk lost acknowledged entries is found out, and counts for nothing", () => {
     const group = Group.led();
     group.propose("a");
     group.settle();
     group.restart("c", 1);
     group.run("abc", HEARTBEAT_TICKS);
-    expect(group.terms("c")).toEqual([1, 1]);
+    expect([...group.a.leadership.followers.values()]).toMatchObject([
+      { lost: false, matchIndex: 2 },
+      { lost: true, matchIndex: 0 },
+    ]);
+    expect(group.terms("c")).toEqual([1]);
   });
 });
 
@@ -211,7 +215,7 @@ describe("flow", () => {
     group.run("abc", 2 * ELECTION_MAX_TICKS);
     expect([group.progress("a", "c").flow, group.c.role]).toEqual(["snapshot", "follower"]);
 
-    expect(group.c.restore(group.a.log.base)).toBe(true);
+    expect(group.c.restore(group.a.log.base, group.a.log.committedConfiguration)).toBe(true);
     expect(group.beginWrite("c").restartAfter).toEqual({ index: 4, term: 1 });
     group.settle();
     expect([group.progress("a", "c").flow, group.c.log.commitIndex]).toEqual(["pipeline", 5]);
@@ -219,7 +223,8 @@ describe("flow", () => {
 
   test("a snapshot of what the log already holds only commits it", () => {
     const group = new Group({ a: [], b: [1, 1, 1], c: [] });
-    for (const index of [2, 1]) expect(group.b.restore({ index, term: 1 })).toBe(false);
+    for (const index of [2, 1])
+      expect(group.b.restore({ index, term: 1 }, group.a.log.committedConfiguration)).toBe(false);
     expect([group.terms("b"), group.b.log.commitIndex]).toEqual([[1, 1, 1], 2]);
   });
 });

@@ -1,10 +1,12 @@
 import { resolve } from "node:path";
 import { getHeapStatistics } from "node:v8";
 import { OptionError } from "../base/errors.js";
+import { checkName, endpointOf, isLoopback, isWildcard, parseUrls } from "../base/urls.js";
+import { MEMBERS_MAX } from "../member/membership/edits.js";
+import type { Entry } from "../member/peer/formation.js";
 import type { Founder } from "../member/peer/founders.js";
 import { DEFAULT_SETTINGS, type Settings } from "../member/settings.js";
 import type { ServeOptions } from "./options.js";
-import { endpointOf, isLoopback, isWildcard, parseUrls } from "./urls.js";
 
 /** Options with every default filled in and every value checked. */
 export interface Config {
@@ -15,6 +17,9 @@ export interface Config {
   readonly advertiseClientUrls: readonly string[] | undefined;
   readonly listenPeerUrls: readonly string[];
   readonly initialCluster: readonly Founder[];
+  readonly entry: Entry;
+  readonly joinUrls: readonly string[];
+  readonly nonVoter: boolean;
   readonly settings: Settings;
   readonly logLevel: NonNullable<ServeOptions["logLevel"]>;
 }
@@ -27,13 +32,17 @@ const KNOWN: Record<keyof ServeOptions, true> = {
   listenPeerUrls: true,
   initialAdvertisePeerUrls: true,
   initialCluster: true,
+  initialClusterState: true,
+  join: true,
+  nonVoter: true,
+  autopilotDeadAfter: true,
   allowInsecure: true,
   quotaBackendBytes: true,
   autoCompactionRetention: true,
   logLevel: true,
 };
+const DEAD_AFTER_MIN_MS = 1000;
 const LOG_LEVELS = ["info", "warn", "error", "silent"];
-const MEMBERS_MAX = 15;
 
 export function configure(options: ServeOptions): Config {
   const unknown = Object.keys(options).find((key) => !Object.hasOwn(KNOWN, key));
@@ -59,24 +68,46 @@ export function configure(options: ServeOptions): Config {
     "--initial-advertise-peer-urls",
     options.initialAdvertisePeerUrls ?? listenPeerUrls,
   );
+  const shared = listenPeerUrls.find((url) => listenClientUrls.includes(url) && endpointOf(url).port !== 0);
+  if (shared !== undefined) {
+    throw new OptionError(
+      `--listen-client-urls and --listen-peer-urls both name ${shared}. Give each its own port`,
+    );
+  }
   const self = { name, peerUrls };
+  // No earlier cluster can know a port that the system has yet to pick.
+  const unknownPort = peerUrls.every((url) => endpointOf(url).port === 0);
   return {
     ...{ name, dataDir: resolve(dataDir), listenClientUrls, listenPeerUrls, logLevel },
     advertiseClientUrls: options.advertiseClientUrls === undefined ? undefined : clientUrls,
     initialCluster: options.initialCluster === undefined ? [self] : founders(options.initialCluster, self),
-    settings: settingsOf(options),
+    entry: entryOf(options),
+    joinUrls: options.join === undefined ? [] : parseUrls("--join", options.join),
+    nonVoter: options.nonVoter === true,
+    settings: { ...settingsOf(options), ...(unknownPort && { foundAfterMs: 0 }) },
   };
+}
+
+function entryOf({
+  join,
+  initialCluster,
+  initialClusterState = "new",
+  nonVoter = false,
+}: ServeOptions): Entry {
+  if (typeof nonVoter !== "boolean") throw new OptionError("--non-voter is true or false");
+  if (!["new", "existing"].includes(initialClusterState))
+    throw new OptionError("--initial-cluster-state is new or existing");
+  if (join !== undefined) {
+    if (initialCluster === undefined) return "wait";
+    throw new OptionError("--join takes the place of --initial-cluster. Give one of them");
+  }
+  if (initialClusterState === "existing") return "knock";
+  // A founder is a voter, so this directory must already belong to a cluster.
+  return nonVoter ? "wait" : "found";
 }
 
 function local(port: number): string {
   return `http://127.0.0.1:${port}`;
-}
-
-function checkName(flag: string, name: string): void {
-  if (typeof name === "string" && /^[\p{L}\p{N}_][\p{L}\p{N}_.:-]{0,252}$/u.test(name)) return;
-  throw new OptionError(
-    `${flag}: ${JSON.stringify(name)} is not a name: use up to 253 letters, digits and _ . : -`,
-  );
 }
 
 function listenUrls(
@@ -143,7 +174,11 @@ function founders(text: string, self: Founder): Founder[] {
   return [...urlsByName].map(([name, peerUrls]) => ({ name, peerUrls }));
 }
 
-function settingsOf({ quotaBackendBytes = 0, autoCompactionRetention }: ServeOptions): Settings {
+function settingsOf({
+  quotaBackendBytes = 0,
+  autoCompactionRetention,
+  autopilotDeadAfter,
+}: ServeOptions): Settings {
   const historyMaxAgeMs = autoCompactionRetention ?? DEFAULT_SETTINGS.historyMaxAgeMs;
   if (!Number.isSafeInteger(quotaBackendBytes) || quotaBackendBytes < 0) {
     throw new OptionError("--quota-backend-bytes is a whole number of bytes, such as 1073741824");
@@ -151,9 +186,13 @@ function settingsOf({ quotaBackendBytes = 0, autoCompactionRetention }: ServeOpt
   if (!Number.isFinite(historyMaxAgeMs) || historyMaxAgeMs < 0) {
     throw new OptionError("--auto-compaction-retention is a duration, or 0 to bound history by size alone");
   }
+  const deadAfterMs = autopilotDeadAfter ?? DEFAULT_SETTINGS.deadAfterMs;
+  if (deadAfterMs !== 0 && !(Number.isFinite(deadAfterMs) && deadAfterMs >= DEAD_AFTER_MIN_MS)) {
+    throw new OptionError("--autopilot-dead-after is a duration of at least 1s, or 0 to remove nobody");
+  }
   // The data lives on the heap, and a member that catches up from a snapshot holds two states for a moment.
   const fittingBytes = Math.floor(getHeapStatistics().heap_size_limit / 2);
   const quotaBytes =
     quotaBackendBytes > 0 ? quotaBackendBytes : Math.min(DEFAULT_SETTINGS.quotaBytes, fittingBytes);
-  return { ...DEFAULT_SETTINGS, quotaBytes, historyMaxAgeMs };
+  return { ...DEFAULT_SETTINGS, quotaBytes, historyMaxAgeMs, deadAfterMs };
 }

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { createServer } from "node:net";
 import { codeOf, messageOf } from "../base/errors.js";
-import { type Endpoint, endpointOf } from "./urls.js";
+import { type Endpoint, endpointOf } from "../base/urls.js";
 
 export class ListenError extends Error {
   override readonly name = "ListenError";
@@ -30,7 +30,7 @@ export async function listenOn<T>(
   }
 }
 
-/** Finds a bad address before a new data directory has recorded it. */
+/** Finds a bad address before the time is spent on recovery. Until that is done, clients should be refused. */
 export async function probe(at: Endpoint): Promise<void> {
   const server = createServer((socket) => socket.destroy());
   await once(server.listen(at), "listening");

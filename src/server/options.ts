@@ -14,6 +14,14 @@ export interface ServeOptions {
   readonly initialAdvertisePeerUrls?: string | readonly string[];
   /** Every founding member, as `a=http://10.0.0.1:2380,b=…`. Default: this member alone. */
   readonly initialCluster?: string;
+  /** `existing` takes the place that `member add` kept, and `initialCluster` says whom to ask. Default: `new`. */
+  readonly initialClusterState?: "new" | "existing";
+  /** Client URLs of a cluster to join. Ignored once the data directory belongs to one. */
+  readonly join?: string | readonly string[];
+  /** Joins to replicate and serve, never to vote. From then on the cluster remembers the role. */
+  readonly nonVoter?: boolean;
+  /** While it leads, it removes a member that is silent for this many milliseconds. 0: never. Default: 10 minutes. */
+  readonly autopilotDeadAfter?: number;
   /** Allows listening beyond loopback, though there is no authentication. */
   readonly allowInsecure?: boolean;
   /** Past this much live data, writes that add to it are refused. Default: 2 GiB, or half the heap limit. */

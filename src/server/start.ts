@@ -3,19 +3,20 @@ import { adminRoutes } from "../api/admin/routes.js";
 import { etcdService } from "../api/etcd/index.js";
 import { systemClock } from "../base/clock.js";
 import { deferred } from "../base/deferred.js";
-import { messageOf } from "../base/errors.js";
+import { messageOf, OptionError } from "../base/errors.js";
 import type { Logger } from "../base/logger.js";
 import { systemRandom } from "../base/random.js";
+import { endpointOf, withPort } from "../base/urls.js";
 import { VERSION } from "../base/version.js";
 import { Member } from "../member/member.js";
 import { type ClientListener, listenForClients } from "./client-listener.js";
 import type { Config } from "./config.js";
 import { openFileDisk } from "./file-disk.js";
 import { httpHandler } from "./http.js";
+import { join } from "./join.js";
 import { listenOn, probe } from "./listen.js";
 import { createLogger } from "./logger.js";
 import { TcpNetwork } from "./peer/tcp-network.js";
-import { withPort } from "./urls.js";
 
 const CLIENT_FLAG = "--listen-client-urls";
 const PEER_FLAG = "--listen-peer-urls";
@@ -45,18 +46,27 @@ export async function start(config: Config): Promise<RunningServer> {
   const opened: Opened = { disk, network: new TcpNetwork(logger), listeners: [] };
   try {
     for (const url of config.listenClientUrls) await listenOn(CLIENT_FLAG, url, probe);
-    for (const url of config.listenPeerUrls) await listenOn(PEER_FLAG, url, probe);
-
-    const { name, initialCluster, settings } = config;
     const { network } = opened;
+    let peerPort = 0;
+    for (const url of config.listenPeerUrls)
+      peerPort = await listenOn(PEER_FLAG, url, (at) => network.listen(at));
+    const initialCluster = config.initialCluster.map(({ name, peerUrls }) => {
+      return {
+        name,
+        peerUrls: peerUrls.map((url) => (endpointOf(url).port === 0 ? withPort(url, peerPort) : url)),
+      };
+    });
+
+    const { name, entry, nonVoter, settings } = config;
     const metrics = new Metrics();
     const member = await Member.open({
-      ...{ name, initialCluster, settings, disk, network, logger, clock: systemClock, random: systemRandom },
+      ...{ name, initialCluster, entry, nonVoter, settings },
+      ...{ disk, network, logger, clock: systemClock, random: systemRandom },
       onWritten: (durationMs) => metrics.written(durationMs),
     });
     opened.member = member;
     network.inbox = member.inbox;
-    for (const url of config.listenPeerUrls) await listenOn(PEER_FLAG, url, (at) => network.listen(at));
+    checkEntry(member, config, logger);
 
     const handlers = {
       service: etcdService(member),
@@ -70,16 +80,57 @@ export async function start(config: Config): Promise<RunningServer> {
       boundUrls.push(withPort(url, listener.port));
     }
     logger.info({ version: VERSION, dataDir: config.dataDir, clientUrls: boundUrls }, "listening");
-    return run(member, opened, config.advertiseClientUrls ?? boundUrls, logger);
+    return run(member, opened, config, boundUrls, logger);
   } catch (error) {
     await close(opened);
     throw error;
   }
 }
 
-function run(member: Member, opened: Opened, clientUrls: readonly string[], logger: Logger): RunningServer {
+function checkEntry(
+  member: Member,
+  { entry, joinUrls, initialCluster, nonVoter }: Config,
+  logger: Logger,
+): void {
+  if (member.formed) {
+    const members = member.members(member.raft.membership.configuration);
+    if (nonVoter && members.find(({ id }) => id === member.id)?.role !== "non-voter") {
+      logger.warn(
+        {},
+        "--non-voter is ignored, as the cluster holds this member's role; use `tenure member demote`",
+      );
+    }
+    if (members.length === 1 && (joinUrls.length > 0 || initialCluster.length > 1)) {
+      logger.warn(
+        {},
+        "--join and --initial-cluster are ignored: this data directory is a cluster of its own",
+      );
+    }
+  } else if (
+    entry !== "found" &&
+    joinUrls.length === 0 &&
+    (entry === "wait" || initialCluster.length === 1)
+  ) {
+    const flag = entry === "wait" ? "--non-voter" : "--initial-cluster-state existing";
+    throw new OptionError(`${flag} needs a cluster to enter. Name one of its members with --join CLIENT_URL`);
+  }
+}
+
+function run(
+  member: Member,
+  opened: Opened,
+  config: Config,
+  boundUrls: string[],
+  logger: Logger,
+): RunningServer {
+  const clientUrls = config.advertiseClientUrls ?? boundUrls;
+  const joining = new AbortController();
+  if (!member.formed && config.joinUrls.length > 0) {
+    join(member, config.joinUrls, logger, joining.signal).catch((error) => member.stop(error));
+  }
   const stopping = deferred();
   const ended = Promise.race([member.ended, stopping.promise.then(() => member.retire())]).then(async () => {
+    joining.abort();
     const error = await close(opened);
     if (error === undefined) logger.info({}, "stopped");
     else logger.error({ cause: messageOf(error) }, "halted");

@@ -40,6 +40,7 @@ export function damaged(directory: string, name: string, fault: string): Storage
 const NEXT_STEPS: Readonly<Record<string, string>> = {
   ENOSPC: "The disk is full: free some space or enlarge the volume",
   EDQUOT: "The disk quota is used up: free some space or raise the quota",
+  EFBIG: "Raise the limit on the size of a file (ulimit -f)",
   EACCES: "Let this user read and write the directory and its files, or choose another --data-dir",
   EPERM: "Let this user read and write the directory and its files, or choose another --data-dir",
   EROFS: "Mount the volume for writing, or choose another --data-dir",
@@ -50,6 +51,6 @@ const NEXT_STEPS: Readonly<Record<string, string>> = {
 export function diskFailure(action: string, cause: unknown): StorageError {
   const code = codeOf(cause) ?? "";
   const nextStep = NEXT_STEPS[code] ?? "Check the disk and the kernel's log, then start the member again";
-  const kind = code === "ENOSPC" || code === "EDQUOT" ? "full" : "io";
+  const kind = ["ENOSPC", "EDQUOT", "EFBIG"].includes(code) ? "full" : "io";
   return new StorageError(kind, `could not ${action}: ${messageOf(cause)}. ${nextStep}`, { cause });
 }

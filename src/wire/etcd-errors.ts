@@ -17,6 +17,14 @@ export const ETCD_ERRORS = {
   leaseTtlTooLarge: [Status.OUT_OF_RANGE, "etcdserver: too large lease TTL"],
   notLeader: [Status.FAILED_PRECONDITION, "etcdserver: not leader"],
   badTransferee: [Status.FAILED_PRECONDITION, "etcdserver: bad leader transferee"],
+  memberUrlsInvalid: [Status.INVALID_ARGUMENT, "etcdserver: given member URLs are invalid"],
+  memberNotFound: [Status.NOT_FOUND, "etcdserver: member not found"],
+  peerUrlsExist: [Status.FAILED_PRECONDITION, "etcdserver: Peer URLs already exists"],
+  notLearner: [Status.FAILED_PRECONDITION, "etcdserver: can only promote a learner member"],
+  learnerBehind: [
+    Status.FAILED_PRECONDITION,
+    "etcdserver: can only promote a learner member which is in sync with leader",
+  ],
   noSpace: [Status.RESOURCE_EXHAUSTED, "etcdserver: mvcc: database space exceeded"],
 
   // A write that gets one of these was not carried out, so clients send it again.

@@ -1,5 +1,6 @@
 import { Counter, collectDefaultMetrics, exponentialBuckets, Gauge, Histogram, Registry } from "prom-client";
 import type { Member } from "../../member/member.js";
+import { labelOf } from "../../member/membership/edits.js";
 import type { MemberStatus } from "../../member/status.js";
 
 type Reading = (status: MemberStatus, member: Member) => number | bigint | boolean;
@@ -12,6 +13,8 @@ const GAUGES: readonly [name: string, help: string, read: Reading][] = [
   ["applied_index", "The last entry applied to the state.", ({ appliedIndex }) => appliedIndex],
   ["proposals_pending", "Writes that this member's clients wait for.", (status) => status.pendingProposals],
   ["disk_stalled", "1 while a write to the log hangs.", (_, { raft }) => raft.diskStalled],
+  ["voters", "Voters in the configuration.", (_, { raft }) => raft.membership.voters.length],
+  ["feature_level", "The cluster's feature level.", (_, { featureLevel }) => featureLevel],
   ["revision", "The store's revision.", (_, { state }) => state.revision],
   ["compact_revision", "The oldest revision that can be read.", (_, { state }) => state.compactRevision],
   [
@@ -58,7 +61,7 @@ export class Metrics {
     this.#lag.reset();
     for (const { id, name } of member.members()) {
       const follower = status.followers.find((each) => each.id === id);
-      if (follower) this.#lag.set({ member: name }, follower.lag);
+      if (follower) this.#lag.set({ member: labelOf({ id, name }) }, follower.lag);
     }
     return { contentType: this.#registry.contentType, body: await this.#registry.metrics() };
   }

@@ -2,31 +2,23 @@ import { VERSION } from "../../base/version.js";
 import type { Member } from "../../member/member.js";
 import { hex } from "../../member/peer/founders.js";
 import { Unavailable } from "../../member/unavailable.js";
-import { STATUS_PATH, type StatusReport } from "../../wire/status.js";
+import { NOBODY } from "../../raft/message.js";
+import { STATUS_PATH, type StatusReport } from "../../wire/admin.js";
 import { ETCD_VERSION } from "../etcd/version.js";
+import { memberReport, memberRoutes } from "./members.js";
 import type { Metrics } from "./metrics.js";
+import { type Answer, json, type Route } from "./route.js";
 
-export interface Answer {
-  readonly status: number;
-  readonly contentType: string;
-  readonly body: string;
-}
-
-/** Answers a GET. */
-export type Route = () => Answer | Promise<Answer>;
-
-export function json(status: number, value: object): Answer {
-  return { status, contentType: "application/json", body: `${JSON.stringify(value)}\n` };
-}
-
-/** The routes for operators. Only /health waits for a quorum. */
+/** The routes for operators. Of those that read, only /health waits for a quorum. */
 export function adminRoutes(member: Member, metrics: Metrics): ReadonlyMap<string, Route> {
   const etcdcluster = ETCD_VERSION.replace(/\d+$/, "0");
+  const get = (answer: Route["answer"]): Route => ({ method: "GET", answer });
   return new Map<string, Route>([
-    ["/health", () => health(member)],
-    ["/version", () => json(200, { etcdserver: ETCD_VERSION, etcdcluster, tenure: VERSION })],
-    ["/metrics", async () => ({ status: 200, ...(await metrics.render(member)) })],
-    [STATUS_PATH, () => json(200, report(member))],
+    ["/health", get(() => health(member))],
+    ["/version", get(() => json(200, { etcdserver: ETCD_VERSION, etcdcluster, tenure: VERSION }))],
+    ["/metrics", get(async () => ({ status: 200, ...(await metrics.render(member)) }))],
+    [STATUS_PATH, get(async () => json(200, await report(member)))],
+    ...memberRoutes(member),
   ]);
 }
 
@@ -42,22 +34,25 @@ async function health(member: Member): Promise<Answer> {
   return reason === undefined ? json(200, { health: "true" }) : json(503, { health: "false", reason });
 }
 
-function report(member: Member): StatusReport {
-  const { role, leader, term, commitIndex, appliedIndex, leases, followers, problems, warnings } =
-    member.status();
+async function report(member: Member): Promise<StatusReport> {
+  const survey = await member.survey();
+  const { leader, term, commitIndex, appliedIndex, leases, problems, warnings } = member.status();
   const members = member.members();
   return {
     name: member.name,
     id: hex(member.id),
-    cluster: member.clusterId === 0n ? null : hex(member.clusterId),
+    cluster: member.formed ? hex(member.clusterId) : null,
     version: VERSION,
-    leader: members.find(({ id }) => id === leader)?.name ?? null,
-    ...{ role, term, commitIndex, appliedIndex, leases, problems, warnings },
+    featureLevel: member.featureLevel,
+    leader: leader === NOBODY ? null : (members.find(({ id }) => id === leader)?.name ?? hex(leader)),
+    ...{ term, commitIndex, appliedIndex, leases, problems, warnings },
     revision: String(member.state.revision),
     dataBytes: member.state.liveBytes,
-    members: members.map(({ id, name, peerUrls, clientUrls }) => {
-      const follower = followers.find((each) => each.id === id);
-      return { name, id: hex(id), peerUrls, clientUrls, lag: follower?.lag, silentMs: follower?.silentMs };
-    }),
+    configurationVersion: Number(member.raft.log.committedConfiguration.version),
+    members: members.map(memberReport),
+    survey: survey && {
+      tolerance: survey.tolerance,
+      members: Object.fromEntries([...survey.members].map(([id, surveyed]) => [hex(id), surveyed])),
+    },
   };
 }

@@ -1,56 +1,66 @@
 import { create } from "@bufbuild/protobuf";
+import { OptionError } from "../../base/errors.js";
+import { parsePeerUrls } from "../../base/urls.js";
 import type { Member } from "../../member/member.js";
-import {
-  Cluster,
-  Maintenance,
-  type MemberListResponse,
-  MemberListResponseSchema,
-  MoveLeaderResponseSchema,
-  type StatusResponse,
-  StatusResponseSchema,
-} from "../../wire/generated/etcd_pb.js";
+import { add, type Edit, move, promoteLearner, remove } from "../../member/membership/edits.js";
+import type { Listed } from "../../member/status.js";
+import { etcdError } from "../../wire/etcd-errors.js";
+import { Cluster, type Member as EtcdMember, MemberSchema } from "../../wire/generated/etcd_pb.js";
 import { type Route, unary } from "./method.js";
-import { ETCD_VERSION } from "./version.js";
 
-/** The Cluster and Maintenance services. */
+/** etcd's API has two roles. One that was added as a voter shows as one, though it counts only once caught up. */
+export function isLearner({ role, pendingVoter }: Listed): boolean {
+  return role !== "voter" && !pendingVoter;
+}
+
 export function clusterRoutes(member: Member): Route[] {
+  const { memberList, memberAdd, memberRemove, memberUpdate, memberPromote } = Cluster.method;
+  const change = async (edit: Edit): Promise<EtcdMember[]> =>
+    member.members(await member.change(edit)).map(toEtcd);
   return [
-    unary(member, Cluster.method.memberList, async ({ linearizable }) => {
+    unary(member, memberList, async ({ linearizable }) => {
       if (linearizable) await member.confirmRead();
-      return () => memberList(member);
+      return () => create(memberList.output, { members: member.members().map(toEtcd) });
     }),
 
-    unary(member, Maintenance.method.status, async () => () => status(member)),
+    unary(member, memberAdd, async ({ peerURLs, isLearner }) => {
+      const id = member.drawId();
+      const members = await change(add(id, urlsOf(peerURLs), isLearner ? "learner" : "voter"));
+      return () => create(memberAdd.output, { member: members.find(({ ID }) => ID === id), members });
+    }),
 
-    unary(member, Maintenance.method.moveLeader, async ({ targetID }) => {
-      await member.moveLeader(targetID);
-      return () => create(MoveLeaderResponseSchema);
+    unary(member, memberRemove, async ({ ID }) => {
+      const members = await change(remove(ID));
+      return () => create(memberRemove.output, { members });
+    }),
+
+    unary(member, memberUpdate, async ({ ID, peerURLs }) => {
+      const members = await change(move(ID, urlsOf(peerURLs)));
+      return () => create(memberUpdate.output, { members });
+    }),
+
+    unary(member, memberPromote, async ({ ID }) => {
+      const members = await change(promoteLearner(ID));
+      return () => create(memberPromote.output, { members });
     }),
   ];
 }
 
-function memberList(member: Member): MemberListResponse {
-  const members = member.members().map(({ id, name, peerUrls, clientUrls }) => ({
+function toEtcd(listed: Listed): EtcdMember {
+  const { id, name, peerUrls, clientUrls } = listed;
+  return create(MemberSchema, {
     ID: id,
     name,
     peerURLs: [...peerUrls],
     clientURLs: [...clientUrls],
-  }));
-  return create(MemberListResponseSchema, { members });
+    isLearner: isLearner(listed),
+  });
 }
 
-function status(member: Member): StatusResponse {
-  const { leader, term, commitIndex, appliedIndex, problems } = member.status();
-  // There is no free space to win back, so the two sizes are one.
-  const size = BigInt(member.state.liveBytes + member.state.historyBytes);
-  return create(StatusResponseSchema, {
-    version: ETCD_VERSION,
-    dbSize: size,
-    dbSizeInUse: size,
-    leader,
-    raftTerm: BigInt(term),
-    raftIndex: BigInt(commitIndex),
-    raftAppliedIndex: BigInt(appliedIndex),
-    errors: problems,
-  });
+function urlsOf(given: readonly string[]): string[] {
+  try {
+    return parsePeerUrls(given);
+  } catch (error) {
+    throw error instanceof OptionError ? etcdError("memberUrlsInvalid") : error;
+  }
 }

@@ -1,7 +1,8 @@
+import { type ChangeRefusalKind, ChangeRefused } from "../../member/membership/edits.js";
 import { Unavailable, type UnavailableReason } from "../../member/unavailable.js";
 import { Refusal, type RefusalReason } from "../../state/refusal.js";
 import { type EtcdErrorName, etcdError } from "../../wire/etcd-errors.js";
-import { GrpcError } from "../../wire/grpc.js";
+import { GrpcError, Status } from "../../wire/grpc.js";
 
 const REFUSALS: Record<RefusalReason, EtcdErrorName> = {
   compacted: "compacted",
@@ -23,10 +24,20 @@ const UNAVAILABLE: Record<UnavailableReason, EtcdErrorName> = {
   "bad-transferee": "badTransferee",
 };
 
+// The other refusals carry their reason, which is worth more to an operator than etcd's nearest text.
+const CHANGES: Partial<Record<ChangeRefusalKind, EtcdErrorName>> = {
+  "not-found": "memberNotFound",
+  "url-taken": "peerUrlsExist",
+  "not-learner": "notLearner",
+  behind: "learnerBehind",
+};
+
 /** What etcd would answer to an expected failure. Anything else is a bug, and is thrown on. */
 export function toGrpcError(error: unknown): GrpcError {
   if (error instanceof GrpcError) return error;
   if (error instanceof Refusal) return etcdError(REFUSALS[error.reason]);
   if (error instanceof Unavailable) return etcdError(UNAVAILABLE[error.reason]);
-  throw error;
+  if (!(error instanceof ChangeRefused)) throw error;
+  const name = CHANGES[error.kind];
+  return name ? etcdError(name) : new GrpcError(Status.FAILED_PRECONDITION, `tenure: ${error.message}`);
 }

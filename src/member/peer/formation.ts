@@ -2,94 +2,133 @@ import { create } from "@bufbuild/protobuf";
 import { present } from "../../base/assert.js";
 import { type Identity, IdentitySchema } from "../../wire/generated/configuration_pb.js";
 import type { Frame } from "../../wire/generated/peer_pb.js";
+import { HaltError, howToRejoin } from "../halt.js";
+import type { Newcomer } from "../membership/edits.js";
 import type { Body } from "./codec.js";
 import { addressOf, clusterIdOf, type Founder, foundingConfiguration, hex, spell } from "./founders.js";
 import type { PeerAddress } from "./network.js";
 
 /**
- * Who this member is and whom it accepts. A cluster forms in two steps: each founder hears every
- * other's incarnation and stores the list, then learns that all have stored the same list. Only then
- * does Raft begin, so a wiped directory can never pass for a founder that has voted.
+ * How a new data directory comes by a cluster.
+ * - found: with the others in `--initial-cluster`.
+ * - knock: it asks them for the place that an operator has added for it.
+ * - wait: its server joins by other means and hands it the welcome.
+ */
+export type Entry = "found" | "knock" | "wait";
+
+/**
+ * A member's way into its cluster. Founders take two steps: each hears every other's incarnation and
+ * stores the list, then learns that all have stored the same list. Only then does Raft begin, so a wiped
+ * directory can never pass for a founder that has voted.
  */
 export class Formation {
-  readonly self: PeerAddress;
-  readonly members: readonly PeerAddress[];
   /** As it is on disk. */
   identity: Identity;
+  readonly entry: Entry;
+  /** Once the founders are stored, they count and the flag does not. */
+  readonly expected: readonly PeerAddress[];
+  readonly #provisionalId: bigint;
+  readonly #name: string;
+  readonly #nonVoter: boolean;
   readonly #heard = new Map<bigint, Frame>();
   #formedElsewhere = false;
 
-  /** Once the founders are stored, they count and the flags do not. */
-  constructor(identity: Identity, name: string, initialCluster: readonly Founder[]) {
-    const stored = identity.founders?.members;
+  constructor(identity: Identity, self: Newcomer, initialCluster: readonly Founder[], entry: Entry) {
     this.identity = identity;
-    this.members = stored ?? initialCluster.map(addressOf);
-    this.self = present(
-      this.members.find((member) => (stored ? member.id === identity.member : member.name === name)),
-      "a member is one of its cluster's founders",
-    );
+    this.entry = identity.configuration ? "found" : entry;
+    this.expected = identity.configuration?.members ?? initialCluster.map(addressOf);
+    this.#provisionalId = addressOf(self).id;
+    this.#name = self.name;
+    this.#nonVoter = self.nonVoter;
   }
 
-  /** The founders that this member still waits for. */
-  get missing(): PeerAddress[] {
-    const { cluster, formed } = this.identity;
-    if (formed || this.#formedElsewhere) return [];
-    return this.members.filter(({ id }) => {
-      const frame = this.#heard.get(id);
-      return id !== this.self.id && (frame === undefined || (cluster !== 0n && frame.cluster !== cluster));
-    });
+  get id(): bigint {
+    return this.identity.member || this.#provisionalId;
   }
 
-  hello(): Body {
-    const value = { name: this.self.name, initialCluster: spell(this.members), formed: this.identity.formed };
-    return { case: "hello", value };
+  /** What it still waits for, in words. */
+  get waitingFor(): string | undefined {
+    if (this.identity.formed) return undefined;
+    if (this.entry !== "found") return "waiting for the cluster to take this member in";
+    const missing = this.#missing().map(({ name, peerUrls }) => `${name} at ${peerUrls.join(" or ")}`);
+    return missing.length === 0
+      ? "forming"
+      : `the cluster forms once all have started; waiting for ${missing.join(", ")}`;
   }
 
-  /** Why this frame's sender is not a member of this cluster, in words that suit both logs. */
-  objection({ body, from, to, incarnation, cluster }: Frame): string | undefined {
-    const { name, id } = this.self;
-    const ours = spell(this.members);
-    if (body.case === "hello" && body.value.initialCluster !== ours) {
-      const theirs = `${JSON.stringify(body.value.name)} has ${JSON.stringify(body.value.initialCluster)}`;
-      return `--initial-cluster differs: ${theirs} and "${name}" has "${ours}". Give every member the same list`;
-    }
-    const sender = this.identity.founders?.members.find((member) => member.id === from);
-    if (sender && sender.incarnation !== incarnation) {
-      return (
-        `the data directory of "${sender.name}" is not the one that "${name}" formed its cluster with: one of ` +
-        "the two was wiped or belongs to another cluster. Start that member on its original directory"
+  /** What to say to the expected members until it is in. */
+  get greeting(): Body {
+    if (this.entry === "knock") return { case: "knock", value: { nonVoter: this.#nonVoter } };
+    return { case: "hello", value: { initialCluster: spell(this.expected) } };
+  }
+
+  /** Takes a founder's frame. Returns why its sender is not one, in words that suit both logs. */
+  hear(frame: Frame): string | undefined {
+    const { body, cluster, from, to } = frame;
+    const senderFormed = body.case !== "knock" && (body.case !== "hello" || body.value.formed);
+    if (senderFormed && to === this.id && this.identity.cluster === 0n) {
+      throw new HaltError(
+        "rejected",
+        `cluster ${hex(cluster)} has a member "${this.#name}" at this address, and this data directory is not ` +
+          `that member's: it was wiped or replaced. ${howToRejoin(this.#name)}`,
       );
     }
-    if (cluster !== 0n && this.identity.cluster !== 0n && cluster !== this.identity.cluster) {
-      return (
-        `member ${hex(from)} is of cluster ${hex(cluster)} and "${name}" of cluster ` +
-        `${hex(this.identity.cluster)}. Check their peer URLs and data directories`
-      );
-    }
-    if (to !== id || from === id || !this.members.some((member) => member.id === from)) {
-      return `a message from member ${hex(from)} to ${hex(to)} reached "${name}" (${hex(id)}). Check the peer URLs`;
+    if (senderFormed && cluster !== 0n && cluster === this.identity.cluster) this.#formedElsewhere = true;
+    else if (body.case === "hello") {
+      const objection = this.#objection(frame, body.value.initialCluster);
+      if (objection !== undefined) return objection;
+      this.#heard.set(from, frame);
     }
     return undefined;
   }
 
-  /** Takes note of an admitted frame, while the cluster has not formed here. */
-  heard(frame: Frame): void {
-    const { body, cluster } = frame;
-    if (body.case === "hello") this.#heard.set(frame.from, frame);
-    const senderFormed = body.case !== "hello" || body.value.formed;
-    if (senderFormed && cluster !== 0n && cluster === this.identity.cluster) this.#formedElsewhere = true;
+  /** The identity to store next, when a step of founding is complete. */
+  nextStep(): Identity | undefined {
+    const { identity } = this;
+    if (identity.formed || this.entry !== "found" || this.#missing().length > 0) return undefined;
+    if (identity.configuration) return { ...identity, formed: true };
+    const { incarnation } = identity;
+    const configuration = foundingConfiguration(this.expected, (id) =>
+      id === this.id ? incarnation : present(this.#heard.get(id), "every founder was heard").incarnation,
+    );
+    return create(IdentitySchema, {
+      incarnation,
+      member: this.id,
+      cluster: clusterIdOf(configuration),
+      configuration,
+    });
   }
 
-  /** The identity to store next, when a step is complete. */
-  nextStep(): Identity | undefined {
-    const { identity, self } = this;
-    if (identity.formed || this.missing.length > 0) return undefined;
-    if (identity.founders) return { ...identity, formed: true };
-    const founders = foundingConfiguration(
-      this.members,
-      (id) => (this.#heard.get(id) ?? identity).incarnation,
-    );
-    const { incarnation } = identity;
-    return create(IdentitySchema, { incarnation, member: self.id, cluster: clusterIdOf(founders), founders });
+  #missing(): PeerAddress[] {
+    const { cluster } = this.identity;
+    return this.expected.filter(({ id }) => {
+      if (id === this.id || this.#formedElsewhere) return false;
+      const frame = this.#heard.get(id);
+      return frame === undefined || (cluster !== 0n && frame.cluster !== cluster);
+    });
+  }
+
+  #objection({ about, from, to, incarnation, cluster }: Frame, theirs: string): string | undefined {
+    const sender = JSON.stringify(about?.name ?? hex(from));
+    const ours = spell(this.expected);
+    if (theirs === "")
+      return `${sender} is of cluster ${hex(cluster)}, and "${this.#name}" is not. Check the peer URLs`;
+    if (theirs !== ours) {
+      return (
+        `--initial-cluster differs: ${sender} has ${JSON.stringify(theirs)} and "${this.#name}" has "${ours}". ` +
+        "Give every member the same list"
+      );
+    }
+    if (to !== this.id || from === this.id || !this.expected.some(({ id }) => id === from)) {
+      return `what ${sender} sent to member ${hex(to)} reached "${this.#name}". Check --name and the peer URLs`;
+    }
+    const stored = this.identity.configuration?.members.find(({ id }) => id === from);
+    if (stored && (stored.incarnation !== incarnation || ![0n, this.identity.cluster].includes(cluster))) {
+      return (
+        `${sender} and "${this.#name}" began to form a cluster with different data directories, so one was ` +
+        "wiped meanwhile. If the cluster never served, empty every member's directory and start again"
+      );
+    }
+    return undefined;
   }
 }

@@ -2,6 +2,9 @@ import { create } from "@bufbuild/protobuf";
 import { type Configuration, ConfigurationSchema, Role } from "../../wire/generated/configuration_pb.js";
 import type { PeerAddress } from "./network.js";
 
+/** Every release understands this, so founders agree on it whatever they run. They raise it afterwards. */
+const FOUNDING_LEVEL = 1;
+
 /** One item of `--initial-cluster`. */
 export interface Founder {
   readonly name: string;
@@ -32,10 +35,17 @@ export function foundingConfiguration(
 ): Configuration {
   const members = founders
     .map(({ id, name, peerUrls }) => {
-      return { id, name, peerUrls: peerUrls.toSorted(), incarnation: incarnationOf(id), role: Role.VOTER };
+      return {
+        id,
+        name,
+        peerUrls: peerUrls.toSorted(),
+        incarnation: incarnationOf(id),
+        role: Role.VOTER,
+        featureLevel: FOUNDING_LEVEL,
+      };
     })
     .sort((a, b) => (a.id < b.id ? -1 : 1));
-  return create(ConfigurationSchema, { members });
+  return create(ConfigurationSchema, { members, featureLevel: FOUNDING_LEVEL });
 }
 
 /** Equal only for the very same data directories, so it also stands for the list of them. */

@@ -1,120 +1,208 @@
-import { toBinary } from "@bufbuild/protobuf";
+import { create, toBinary } from "@bufbuild/protobuf";
 import { present } from "../../base/assert.js";
 import { mark } from "../../base/coverage.js";
-import { Membership } from "../../raft/membership.js";
+import { NOBODY } from "../../raft/message.js";
+import { HEARTBEAT_TICKS, TICK_MS } from "../../raft/timing.js";
 import type { Storage } from "../../storage/storage.js";
-import { IdentitySchema } from "../../wire/generated/configuration_pb.js";
-import type { Frame } from "../../wire/generated/peer_pb.js";
+import {
+  type Configuration,
+  EndingSchema,
+  type Identity,
+  IdentitySchema,
+  type MemberRecord,
+} from "../../wire/generated/configuration_pb.js";
+import {
+  type About,
+  type Frame,
+  Rejection_Kind as Kind,
+  type Rejection,
+} from "../../wire/generated/peer_pb.js";
 import type { Context } from "../context.js";
 import { HaltError } from "../halt.js";
-import { type Body, decodeFrame, encodeFrame, MalformedFrame } from "./codec.js";
+import { type Newcomer, placeFor } from "../membership/edits.js";
+import { type Body, decodeFrame, MalformedFrame } from "./codec.js";
+import { Complaints } from "./complaints.js";
+import { lost, type Objection, objectionTo, outdated, removed, stranger } from "./door.js";
 import type { Formation } from "./formation.js";
 import { hex } from "./founders.js";
-import type { PeerNetwork } from "./network.js";
+import type { Post } from "./post.js";
 
-/** A complaint is logged, and shown in the status, once in this period. */
-const COMPLAINT_PERIOD_MS = 30_000;
-const COMPLAINTS_MAX = 16;
-const COMPLAINT_MAX_CHARACTERS = 2000;
+export interface Inside {
+  /** Takes a frame from a member of this cluster. */
+  deliver(frame: Frame): void;
+  /** Asks the cluster to give a newcomer the place that was added for it. */
+  claim(newcomer: Newcomer): void;
+}
 
-/** The door between a member and the others: forms the cluster, then lets only its members through. */
+/** Between a member and the others: brings it into its cluster, then lets only that cluster's members through. */
 export class Peers {
+  readonly complaints: Complaints;
   readonly #context: Context;
   readonly #formation: Formation;
-  readonly #network: PeerNetwork;
+  readonly #post: Post;
   readonly #storage: Storage;
-  /** When each was logged. */
-  readonly #complaints = new Map<string, number>();
+  readonly #inside: Inside;
   #storing = false;
+  #ticks = 0;
 
-  constructor(context: Context, formation: Formation, network: PeerNetwork, storage: Storage) {
+  constructor(context: Context, formation: Formation, post: Post, storage: Storage, inside: Inside) {
+    this.complaints = new Complaints(context.clock, context.logger);
     this.#context = context;
     this.#formation = formation;
-    this.#network = network;
+    this.#post = post;
     this.#storage = storage;
+    this.#inside = inside;
   }
 
-  get complaints(): string[] {
-    return [...this.#complaints.keys()];
-  }
-
-  send(to: bigint, term: number, body: Body): void {
-    const peer = this.#formation.members.find(({ id }) => id === to);
-    this.#network.send(present(peer, "messages go only to members"), this.#encode(to, term, body));
-  }
-
-  /** Passes a member's frame on. For anyone else's, returns the rejection to send back. */
-  receive(bytes: Uint8Array, deliver: (frame: Frame) => void): Uint8Array | undefined {
+  /** Returns what to send back on the same connection: a rejection or a welcome. */
+  receive(bytes: Uint8Array): Uint8Array | undefined {
     try {
       const frame = decodeFrame(bytes);
-      if (frame.body.case === "rejection") return void this.#rejected(frame.body.value);
-      const cause = this.#formation.objection(frame);
-      if (cause === undefined) return void this.#admit(frame, deliver);
-      mark("peers: stranger turned away");
-      this.#complain(`turned a peer away: ${cause}`);
-      const final = this.#formation.identity.formed;
-      return this.#encode(frame.from, 0, { case: "rejection", value: { cause, final } });
+      const answer = this.#answer(frame);
+      return answer && this.#post.encode(frame.from, 0, answer);
     } catch (error) {
       if (!(error instanceof MalformedFrame)) throw error;
-      return void this.#complain(`dropped a frame on the peer port: ${error.message}`);
+      return void this.complaints.add(`dropped a frame on the peer port: ${error.message}`);
     }
   }
 
   tick(): void {
-    const { clock, id: self } = this.#context;
-    for (const [complaint, atMs] of this.#complaints) {
-      if (clock.monotonicMs() - atMs >= COMPLAINT_PERIOD_MS) this.#complaints.delete(complaint);
-    }
-    if (this.#formation.identity.formed) return;
-    for (const { id } of this.#formation.members) if (id !== self) this.send(id, 0, this.#formation.hello());
-    this.#advance();
-  }
-
-  #admit(frame: Frame, deliver: (frame: Frame) => void): void {
+    const { raft, id: self, send } = this.#context;
     const formation = this.#formation;
+    this.#ticks++;
     if (!formation.identity.formed) {
-      formation.heard(frame);
-      this.#advance();
-    } else if (frame.body.case !== "hello") deliver(frame);
-    else if (!frame.body.value.formed) this.send(frame.from, 0, formation.hello());
+      for (const peer of formation.expected)
+        if (peer.id !== self) this.#post.sendTo(peer, 0, formation.greeting);
+      this.#found();
+    } else if (raft.leader === NOBODY && this.#ticks % HEARTBEAT_TICKS === 0) {
+      // Otherwise one that does not campaign could not be found at a new address, nor told of its removal.
+      for (const id of raft.membership.peers) send(id, { case: "hello", value: { formed: true } });
+    }
+    for (const record of raft.membership.configuration.members) {
+      const progress = raft.leadership?.followers.get(record.id);
+      if (!progress?.lost) continue;
+      progress.lost = false;
+      this.#dismiss(record, lost(record.name));
+    }
   }
 
-  #advance(): void {
-    const identity = this.#storing ? undefined : this.#formation.nextStep();
-    if (identity === undefined) return;
-    const { raft, id, logger, wake, fail } = this.#context;
+  /** Enters a cluster by a committed configuration that names this data directory. */
+  welcome(cluster: bigint, configuration: Configuration): void {
+    const { identity } = this.#formation;
+    const record = configuration.members.find(({ incarnation }) => incarnation === identity.incarnation);
+    if (record === undefined || identity.configuration || this.#storing) return;
+    this.#store({ ...identity, member: record.id, cluster, configuration, formed: true });
+  }
+
+  tellRemoved(record: MemberRecord): void {
+    this.#post.sendTo(
+      record,
+      0,
+      this.#rejection(record.incarnation, removed(record.name, this.#formation.identity.cluster)),
+    );
+  }
+
+  #answer(frame: Frame): Body | undefined {
+    const { body, about } = frame;
+    const { identity, entry } = this.#formation;
+    if (body.case === "rejection") return void this.#rejected(body.value);
+    if (body.case === "welcome") {
+      return void (body.value.configuration && this.welcome(frame.cluster, body.value.configuration));
+    }
+    if (!identity.formed) {
+      const cause = entry === "found" ? this.#formation.hear(frame) : undefined;
+      this.#found();
+      return cause === undefined ? undefined : this.#turnAway(frame, { kind: Kind.MISMATCH, cause });
+    }
+    if (body.case === "knock") return about && this.#knocked(frame, about, body.value.nonVoter);
+
+    const objection = objectionTo(frame, identity, this.#context.raft.log.committedConfiguration);
+    if (objection) return about && this.#turnAway(frame, objection);
+    this.#post.learn(frame);
+    this.#inside.deliver(frame);
+    if (body.case === "hello" && !body.value.formed)
+      this.#context.send(frame.from, { case: "hello", value: { formed: true } });
+    return undefined;
+  }
+
+  #knocked(frame: Frame, about: About, nonVoter: boolean): Body | undefined {
+    const { log, leadership } = this.#context.raft;
+    const configuration = log.committedConfiguration;
+    const newcomer = { ...about, incarnation: frame.incarnation, featureLevel: frame.featureLevel, nonVoter };
+    if (frame.incarnation === 0n) return undefined;
+    const objection = outdated(frame, configuration);
+    if (objection) return this.#turnAway(frame, objection);
+    if (configuration.members.some(({ incarnation }) => incarnation === frame.incarnation)) {
+      return { case: "welcome", value: { configuration } };
+    }
+    if (placeFor(configuration, newcomer)) return void this.#inside.claim(newcomer);
+    // Any other member may just not have heard of the addition yet.
+    if (!leadership?.mayReconfigure) return undefined;
+    return this.#turnAway(frame, stranger(about, configuration, this.#formation.identity.cluster));
+  }
+
+  #turnAway({ incarnation }: Frame, objection: Objection): Body {
+    mark("peers: turned away");
+    this.complaints.add(`turned a peer away: ${objection.cause}`);
+    return this.#rejection(incarnation, objection);
+  }
+
+  #dismiss({ id, incarnation }: MemberRecord, objection: Objection): void {
+    this.complaints.add(objection.cause);
+    this.#context.send(id, this.#rejection(incarnation, objection));
+  }
+
+  #rejection(incarnation: bigint, { kind, cause }: Objection): Body {
+    const { featureLevel } = this.#context.raft.log.committedConfiguration;
+    return { case: "rejection", value: { kind, cause, incarnation, featureLevel } };
+  }
+
+  #rejected({ kind, cause, incarnation, featureLevel }: Rejection): void {
+    const { identity } = this.#formation;
+    if (incarnation !== identity.incarnation) return;
+    if (kind === Kind.REMOVED || kind === Kind.LOST) {
+      mark(kind === Kind.LOST ? "peers: told of lost state" : "peers: told of removal");
+      const ending = create(EndingSchema, { lost: kind === Kind.LOST, cause });
+      // Stopping waits for this write, and the directory then refuses to start again.
+      this.#storage.saveIdentity(toBinary(IdentitySchema, { ...identity, ending })).catch(this.#context.fail);
+      throw new HaltError(ending.lost ? "lost" : "removed", cause);
+    }
+    if (kind === Kind.TOO_OLD && featureLevel > this.#context.self.featureLevel)
+      throw new HaltError("too-old", cause);
+    if (kind === Kind.STRANGER && !identity.configuration && !this.#storing)
+      throw new HaltError("rejected", cause);
+    this.complaints.add(`turned away by a peer: ${cause}`);
+  }
+
+  #found(): void {
+    const formation = this.#formation;
+    const listening =
+      formation.expected.length === 1 && this.#ticks * TICK_MS < this.#context.settings.foundAfterMs;
+    const identity = this.#storing || listening ? undefined : formation.nextStep();
+    if (identity) this.#store(identity);
+  }
+
+  #store(identity: Identity): void {
+    const { raft, logger, wake, fail } = this.#context;
     this.#storing = true;
     const stored = (): void => {
       this.#storing = false;
       this.#formation.identity = identity;
-      this.#advance();
-      if (!identity.formed) return;
-      logger.info(
-        { cluster: hex(identity.cluster), members: this.#formation.members.length },
-        "cluster formed",
-      );
-      raft.found(new Membership(id, present(identity.founders, "a formed cluster has founders")));
-      raft.campaign("the cluster has formed");
+      if (!identity.formed) {
+        this.#found();
+        return;
+      }
+      const configuration = present(identity.configuration, "a member enters by a configuration");
+      const fields = {
+        cluster: hex(identity.cluster),
+        id: hex(identity.member),
+        members: configuration.members.length,
+      };
+      logger.info(fields, configuration.version === 0n ? "cluster formed" : "joined a cluster");
+      raft.enter(identity.member, configuration);
+      raft.campaign("it has just entered the cluster");
       wake();
     };
     this.#storage.saveIdentity(toBinary(IdentitySchema, identity)).then(stored).catch(fail);
-  }
-
-  #rejected({ cause, final }: { cause: string; final: boolean }): void {
-    const complaint = `turned away by a peer: ${cause}`;
-    if (final && !this.#formation.identity.formed) throw new HaltError("rejected", complaint);
-    this.#complain(complaint);
-  }
-
-  #complain(text: string): void {
-    const complaint = text.slice(0, COMPLAINT_MAX_CHARACTERS);
-    if (this.#complaints.has(complaint) || this.#complaints.size >= COMPLAINTS_MAX) return;
-    this.#complaints.set(complaint, this.#context.clock.monotonicMs());
-    this.#context.logger.warn({}, complaint);
-  }
-
-  #encode(to: bigint, term: number, body: Body): Uint8Array {
-    const { cluster, incarnation } = this.#formation.identity;
-    return encodeFrame({ cluster, from: this.#context.id, incarnation, to, term: BigInt(term), body });
   }
 }

@@ -14,8 +14,11 @@ export interface FrozenState {
 
 /** The state as it is now, to be read out in slices while later entries are applied. */
 export function freeze({ raft }: Context, { state }: Applier): FrozenState {
-  const { log, membership } = raft;
-  const header = { ...log.positionAt(log.appliedIndex), configuration: membership.configuration };
+  const { log } = raft;
+  const header = {
+    ...log.positionAt(log.appliedIndex),
+    configuration: log.configurations.at(log.appliedIndex),
+  };
   return { header, chunks: state.snapshot() };
 }
 

@@ -2,8 +2,8 @@ import { connect, type Socket } from "node:net";
 import { present } from "../../base/assert.js";
 import { codeOf, messageOf } from "../../base/errors.js";
 import type { Logger } from "../../base/logger.js";
+import { endpointOf } from "../../base/urls.js";
 import type { PeerAddress, PeerInbox } from "../../member/peer/network.js";
-import { endpointOf } from "../urls.js";
 import { readFrames, writeFrame } from "./framing.js";
 
 /** The accepting side gives a sign of life this often. */
@@ -21,6 +21,7 @@ export class Link {
   readonly #logger: Logger;
   #socket: Socket | undefined;
   #dialedAtMs = Number.NEGATIVE_INFINITY;
+  #usedAtMs = 0;
   #failures = 0;
   #checksLeft = 0;
   /** Undefined until the first dial has ended either way. Only changes are logged. */
@@ -33,8 +34,17 @@ export class Link {
     this.#logger = logger;
   }
 
+  get idleMs(): number {
+    return performance.now() - this.#usedAtMs;
+  }
+
+  serves({ peerUrls }: PeerAddress): boolean {
+    return peerUrls === this.#peer.peerUrls || peerUrls.join() === this.#peer.peerUrls.join();
+  }
+
   send(frame: Uint8Array): void {
-    if (this.#socket === undefined && performance.now() - this.#dialedAtMs >= DIAL_SPACING_MS) this.#dial();
+    this.#usedAtMs = performance.now();
+    if (this.#socket === undefined && this.#usedAtMs - this.#dialedAtMs >= DIAL_SPACING_MS) this.#dial();
     if (this.#socket) writeFrame(this.#socket, frame);
   }
 

@@ -1,9 +1,9 @@
 import { once } from "node:events";
-import { createServer, type Server, type Socket } from "node:net";
+import { type AddressInfo, createServer, type Server, type Socket } from "node:net";
 import { messageOf } from "../../base/errors.js";
 import type { Logger } from "../../base/logger.js";
+import type { Endpoint } from "../../base/urls.js";
 import type { PeerAddress, PeerInbox, PeerNetwork } from "../../member/peer/network.js";
-import type { Endpoint } from "../urls.js";
 import { readFrames, writeFrame } from "./framing.js";
 import { Link, PULSE_MS } from "./link.js";
 
@@ -11,6 +11,7 @@ const CONNECTIONS_MAX = 256;
 /** A member dials only when it has something to say, so a connection that says nothing is not one. */
 const FIRST_FRAME_MAX_MS = 5000;
 const GARBAGE_LOG_PERIOD_MS = 30_000;
+const LINK_IDLE_MAX_MS = 60_000;
 const PULSE = new Uint8Array();
 
 /** Members' frames over TCP: one connection to send on for each peer, and theirs to receive on. */
@@ -27,17 +28,21 @@ export class TcpNetwork implements PeerNetwork {
     this.#logger = logger;
   }
 
-  async listen(at: Endpoint): Promise<void> {
+  /** Resolves to the port. */
+  async listen(at: Endpoint): Promise<number> {
     const server = createServer({ noDelay: true }, (socket) => this.#accept(socket));
     server.maxConnections = CONNECTIONS_MAX;
     await once(server.listen(at), "listening");
     server.on("error", (error) => this.#logger.warn({ cause: messageOf(error) }, "could not accept a peer"));
     this.#servers.push(server);
+    return (server.address() as AddressInfo).port;
   }
 
   send(to: PeerAddress, frame: Uint8Array): void {
     let link = this.#links.get(to.id);
-    if (link === undefined) {
+    if (link === undefined || !link.serves(to)) {
+      link?.close();
+      this.#dropIdleLinks();
       link = new Link(to, () => this.inbox, this.#logger);
       this.#links.set(to.id, link);
     }
@@ -49,6 +54,15 @@ export class TcpNetwork implements PeerNetwork {
     for (const link of this.#links.values()) link.close();
     for (const socket of this.#accepted) socket.destroy();
     await Promise.all(closed);
+  }
+
+  /** Members come and go, and so must their links. */
+  #dropIdleLinks(): void {
+    for (const [id, link] of this.#links) {
+      if (link.idleMs < LINK_IDLE_MAX_MS) continue;
+      link.close();
+      this.#links.delete(id);
+    }
   }
 
   #accept(socket: Socket): void {

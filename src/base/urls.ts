@@ -1,4 +1,4 @@
-import { OptionError } from "../base/errors.js";
+import { OptionError } from "./errors.js";
 
 export interface Endpoint {
   readonly host: string;
@@ -41,4 +41,30 @@ export function isLoopback(url: string): boolean {
 /** Such an address can be listened on, but names no machine. */
 export function isWildcard(url: string): boolean {
   return ["0.0.0.0", "::"].includes(endpointOf(url).host);
+}
+
+const PEER_URLS_MAX = 8;
+
+/** Reads the URLs at which other members are to reach one. */
+export function parsePeerUrls(given: unknown): string[] {
+  if (
+    !Array.isArray(given) ||
+    given.length > PEER_URLS_MAX ||
+    !given.every((url) => typeof url === "string")
+  ) {
+    throw new OptionError(`the peer URLs are a list of 1 to ${PEER_URLS_MAX} strings`);
+  }
+  const urls = parseUrls("peer URL", given);
+  const vague = urls.find((url) => isWildcard(url) || endpointOf(url).port === 0 || url.length > 300);
+  if (vague !== undefined)
+    throw new OptionError(`no member can be reached at ${vague}. Give its real address and port`);
+  return urls;
+}
+
+/** A member's name must fit in `--initial-cluster`, a path and a terminal. */
+export function checkName(flag: string, name: unknown): asserts name is string {
+  if (typeof name === "string" && /^[\p{L}\p{N}_][\p{L}\p{N}_.:-]{0,252}$/u.test(name)) return;
+  throw new OptionError(
+    `${flag}: ${JSON.stringify(name)} is not a name: use up to 253 letters, digits and _ . : -`,
+  );
 }

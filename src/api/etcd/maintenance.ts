@@ -1,0 +1,39 @@
+import { create } from "@bufbuild/protobuf";
+import type { Member } from "../../member/member.js";
+import {
+  Maintenance,
+  MoveLeaderResponseSchema,
+  type StatusResponse,
+  StatusResponseSchema,
+} from "../../wire/generated/etcd_pb.js";
+import { isLearner } from "./cluster.js";
+import { type Route, unary } from "./method.js";
+import { ETCD_VERSION } from "./version.js";
+
+export function maintenanceRoutes(member: Member): Route[] {
+  return [
+    unary(member, Maintenance.method.status, async () => () => status(member)),
+
+    unary(member, Maintenance.method.moveLeader, async ({ targetID }) => {
+      await member.moveLeader(targetID);
+      return () => create(MoveLeaderResponseSchema);
+    }),
+  ];
+}
+
+function status(member: Member): StatusResponse {
+  const { leader, term, commitIndex, appliedIndex, problems } = member.status();
+  // There is no free space to win back, so the two sizes are one.
+  const size = BigInt(member.state.liveBytes + member.state.historyBytes);
+  return create(StatusResponseSchema, {
+    version: ETCD_VERSION,
+    dbSize: size,
+    dbSizeInUse: size,
+    leader,
+    raftTerm: BigInt(term),
+    raftIndex: BigInt(commitIndex),
+    raftAppliedIndex: BigInt(appliedIndex),
+    errors: problems,
+    isLearner: member.members().some((each) => each.id === member.id && isLearner(each)),
+  });
+}

@@ -1,0 +1,96 @@
+import { mark } from "../../base/coverage.js";
+import type { Leader } from "../../raft/leader.js";
+import { Membership } from "../../raft/membership.js";
+import type { Configuration } from "../../wire/generated/configuration_pb.js";
+import type { Context } from "../context.js";
+import { ChangeRefused, labelOf } from "./edits.js";
+import type { Health } from "./health.js";
+
+/** Refusals are remembered, so that a late copy of a refused request is not granted after all. */
+const REFUSALS_MAX = 1000;
+
+/** The leader's side of a change of membership: it makes only those that leave a working quorum. */
+export class Judge {
+  readonly #context: Context;
+  readonly #health: Health;
+  readonly #refusals = new Map<bigint, ChangeRefused>();
+  #busy = false;
+
+  constructor(context: Context, health: Health) {
+    this.#context = context;
+    this.#health = health;
+  }
+
+  /**
+   * Resolves to a refusal, or to nothing: the change is then in the log, or is not this member's to judge
+   * just now. Whoever asked learns which from the log, and asks again meanwhile.
+   */
+  async consider(
+    id: bigint,
+    configuration: Configuration,
+    stillDue = (): boolean => true,
+  ): Promise<ChangeRefused | undefined> {
+    const { raft, id: self } = this.#context;
+    const next = new Membership(self, configuration);
+    const leader = this.#leaderFor(next);
+    if (leader === undefined || this.#busy || this.#refusals.has(id)) return leader && this.#refusals.get(id);
+
+    const current = raft.membership;
+    if (next.voters.length === current.voters.length) return void this.#make(leader, next);
+    this.#busy = true;
+    const healthy = await this.#health.survey();
+    this.#busy = false;
+    if (healthy === undefined || this.#leaderFor(next) !== leader || !stillDue()) return undefined;
+
+    const refusal = objection(current, next, healthy);
+    if (refusal === undefined) return void this.#make(leader, next);
+    mark("membership: change refused");
+    this.#refusals.set(id, refusal);
+    for (const oldest of this.#refusals.keys()) {
+      if (this.#refusals.size <= REFUSALS_MAX) break;
+      this.#refusals.delete(oldest);
+    }
+    return refusal;
+  }
+
+  #leaderFor(next: Membership): Leader | undefined {
+    const { leadership: leader, membership } = this.#context.raft;
+    return leader?.mayReconfigure && membership.mayBecome(next) ? leader : undefined;
+  }
+
+  #make(leader: Leader, next: Membership): void {
+    const { id, logger, wake } = this.#context;
+    wake();
+    if (next.isVoter(id)) {
+      leader.reconfigure(next.configuration);
+      return;
+    }
+    const successor = leader.bestSuccessor();
+    if (successor === undefined) return;
+    mark("membership: leader handed over before losing its vote");
+    logger.info({}, "hands over, as it is to lose its vote");
+    leader.handOverTo(successor);
+  }
+}
+
+function objection(
+  current: Membership,
+  next: Membership,
+  healthy: ReadonlySet<bigint>,
+): ChangeRefused | undefined {
+  const unwell = next.configuration.members.filter(({ id }) => next.isVoter(id) && !healthy.has(id));
+  const newcomer = unwell.find(({ id }) => !current.isVoter(id));
+  if (newcomer) {
+    const why = newcomer.incarnation === 0n ? "has not started" : "does not answer or has not caught up";
+    return new ChangeRefused(
+      "behind",
+      `${labelOf(newcomer)} ${why}. Try again once \`tenure status\` shows it healthy`,
+    );
+  }
+  if (next.hasQuorum((id) => healthy.has(id))) return undefined;
+  return new ChangeRefused(
+    "quorum",
+    `that would lose quorum: of the ${next.voters.length} voters left, ${next.quorum} must work, and only ` +
+      `${next.voters.length - unwell.length} do. Bring back or remove ${unwell.map(labelOf).join(", ")} first`,
+  );
+}

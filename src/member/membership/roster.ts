@@ -1,0 +1,80 @@
+import type { Random } from "../../base/random.js";
+import type { RoleName } from "../../wire/admin.js";
+import { type Configuration, Role } from "../../wire/generated/configuration_pb.js";
+import type { Context } from "../context.js";
+import { HaltError } from "../halt.js";
+import type { Peers } from "../peer/peers.js";
+import type { Reads } from "../reads.js";
+import { Unavailable } from "../unavailable.js";
+import { Autopilot } from "./autopilot.js";
+import { Changes } from "./changes.js";
+import { ChangeRefused, claim, type Description, labelOf, type Newcomer, recordIn, tooOld } from "./edits.js";
+import { Health } from "./health.js";
+import { Judge } from "./judge.js";
+
+export function roleName(role: Role): RoleName {
+  return role === Role.VOTER ? "voter" : role === Role.LEARNER ? "learner" : "non-voter";
+}
+
+/** A release that does not understand every entry must not apply any more. */
+export function checkLevel(self: Description, { featureLevel }: Configuration): void {
+  if (featureLevel > self.featureLevel) throw new HaltError("too-old", tooOld(self, featureLevel));
+}
+
+/** A member's part in membership: it asks for changes, judges them while it leads, and acts on the results. */
+export class Roster {
+  readonly health: Health;
+  readonly changes: Changes;
+  readonly #context: Context;
+  readonly #peers: Peers;
+  readonly #autopilot: Autopilot;
+  #applied: Configuration;
+  #claiming = false;
+
+  constructor(context: Context, peers: Peers, reads: Reads, random: Random) {
+    this.#context = context;
+    this.#peers = peers;
+    this.#applied = context.raft.log.committedConfiguration;
+    this.health = new Health(context);
+    const judge = new Judge(context, this.health);
+    this.changes = new Changes(context, reads, judge, random);
+    this.#autopilot = new Autopilot(context, this.health, judge, random);
+  }
+
+  tick(): void {
+    this.health.tick();
+    this.changes.tick();
+    this.#autopilot.tick();
+  }
+
+  applied(configuration: Configuration): void {
+    const { raft, logger, self } = this.#context;
+    const before = this.#applied;
+    checkLevel(self, configuration);
+    this.changes.applied(configuration);
+    if (configuration.version <= before.version) return;
+    this.#applied = configuration;
+
+    const members = configuration.members.map((member) => `${labelOf(member)}: ${roleName(member.role)}`);
+    logger.info({ members, featureLevel: configuration.featureLevel }, "the configuration changed");
+    for (const member of raft.leadership ? before.members : []) {
+      if (member.incarnation !== 0n && !recordIn(configuration, member.id)) this.#peers.tellRemoved(member);
+    }
+  }
+
+  /** The newcomer keeps knocking, so one try at a time is enough. */
+  claim(newcomer: Newcomer): void {
+    if (this.#claiming) return;
+    this.#claiming = true;
+    this.changes
+      .make(claim(newcomer))
+      .catch((error) => {
+        if (error instanceof ChangeRefused)
+          this.#peers.complaints.add(`${newcomer.name} cannot join: ${error.message}`);
+        else if (!(error instanceof Unavailable)) this.#context.fail(error);
+      })
+      .finally(() => {
+        this.#claiming = false;
+      });
+  }
+}

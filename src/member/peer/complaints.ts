@@ -1,0 +1,37 @@
+import type { Clock } from "../../base/clock.js";
+import type { Logger } from "../../base/logger.js";
+
+const PERIOD_MS = 30_000;
+const COUNT_MAX = 16;
+const CHARACTERS_MAX = 2000;
+
+/** Troubles that repeat many times a second. Each is logged once a period, and shown in the status meanwhile. */
+export class Complaints {
+  readonly #clock: Clock;
+  readonly #logger: Logger;
+  readonly #loggedAtMs = new Map<string, number>();
+
+  constructor(clock: Clock, logger: Logger) {
+    this.#clock = clock;
+    this.#logger = logger;
+  }
+
+  get current(): string[] {
+    this.#expire();
+    return [...this.#loggedAtMs.keys()];
+  }
+
+  add(text: string): void {
+    this.#expire();
+    const complaint = text.slice(0, CHARACTERS_MAX);
+    if (this.#loggedAtMs.has(complaint) || this.#loggedAtMs.size >= COUNT_MAX) return;
+    this.#loggedAtMs.set(complaint, this.#clock.monotonicMs());
+    this.#logger.warn({}, complaint);
+  }
+
+  #expire(): void {
+    for (const [complaint, atMs] of this.#loggedAtMs) {
+      if (this.#clock.monotonicMs() - atMs >= PERIOD_MS) this.#loggedAtMs.delete(complaint);
+    }
+  }
+}

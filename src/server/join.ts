@@ -1,0 +1,55 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { fromBinary } from "@bufbuild/protobuf";
+import type { Logger } from "../base/logger.js";
+import { HaltError } from "../member/halt.js";
+import type { Member } from "../member/member.js";
+import { hex } from "../member/peer/founders.js";
+import { REQUEST_TIMEOUT_MS } from "../member/settings.js";
+import { type JoinReport, type JoinRequest, memberPath } from "../wire/admin.js";
+import { AdminError, callAdmin } from "../wire/admin-call.js";
+import { ConfigurationSchema } from "../wire/generated/configuration_pb.js";
+
+/** Long enough for a cluster that is started at the same moment, or is electing a leader. */
+const JOIN_MAX_MS = 60_000;
+const RETRY_AFTER_MS = 250;
+
+/** Asks a cluster to add this member. Asking twice adds it once, so every failure to hear is tried again. */
+export async function join(
+  member: Member,
+  urls: readonly string[],
+  logger: Logger,
+  signal: AbortSignal,
+): Promise<void> {
+  const { incarnation, ...description } = member.description;
+  const body: JoinRequest = { ...description, incarnation: hex(incarnation) };
+  const causes = new Map<string, string>();
+  for (
+    const endMs = performance.now() + JOIN_MAX_MS;
+    performance.now() < endMs;
+    await sleep(RETRY_AFTER_MS)
+  ) {
+    for (const url of urls) {
+      if (signal.aborted) return;
+      try {
+        const options = { body, timeoutMs: REQUEST_TIMEOUT_MS + 1000, signal };
+        const { cluster, configuration } = await callAdmin<JoinReport>(url, memberPath("join"), options);
+        member.welcome(
+          BigInt(`0x${cluster}`),
+          fromBinary(ConfigurationSchema, Buffer.from(configuration, "base64")),
+        );
+        return;
+      } catch (error) {
+        if (!(error instanceof AdminError)) throw error;
+        if (!error.transient) throw new HaltError("rejected", `cannot join: ${error.message}`);
+        if (!causes.has(url))
+          logger.warn({ url, cause: error.message }, "cannot join yet; will try for a minute");
+        causes.set(url, error.message);
+      }
+    }
+  }
+  const why = [...causes.values()].join("; ");
+  throw new HaltError(
+    "rejected",
+    `could not join in a minute (${why}). Give --join a client URL of a working cluster`,
+  );
+}
