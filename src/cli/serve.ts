@@ -4,6 +4,7 @@ import type { Config } from "../server/config.js";
 import type { ServeOptions } from "../server/options.js";
 import { complain } from "./failure.js";
 import { durationArgument } from "./options.js";
+import { print } from "./output.js";
 
 const EXAMPLES = `
 Examples:
@@ -64,7 +65,8 @@ async function serve(options: ServeOptions): Promise<void> {
   const server = await (await import("../server/start.js")).start(config);
   void stopRequested.then(server.stop);
   const served = await server.ready;
-  if (served) process.stdout.write(greeting(config, server.clientUrls.join()));
+  // Nobody reading the greeting is no reason to stop serving.
+  if (served) print(greeting(config, server.clientUrls.join())).catch(() => {});
   const error = await server.ended;
   // A removal is an orderly end, after which a supervisor should not start it again.
   if (served && kindOf(error) === "removed") complain(messageOf(error));

@@ -202,10 +202,10 @@ export class Member {
   async advertise(clientUrls: readonly string[]): Promise<boolean> {
     const { clock } = this.#options;
     this.#clientUrls = clientUrls;
-    const value = create(AdvertiseSchema, { member: this.id, clientUrls: [...clientUrls] });
     while (this.#replica.running) {
       try {
         await this.confirmRead();
+        const value = create(AdvertiseSchema, { member: this.id, clientUrls: [...clientUrls] });
         if (this.state.clientUrls(this.id).join() !== clientUrls.join())
           await this.write({ case: "advertise", value });
         await this.change(describe(this.id, this.description));

@@ -37,7 +37,7 @@ test("listening everywhere takes --allow-insecure and an address to advertise", 
   expect(configure({ ...options, allowInsecure: true }).advertiseClientUrls).toEqual(["http://db.example:7"]);
 });
 
-const sixteen = Array.from({ length: 32 }, (_, index) => `,m${index}=${at(index + 2)}`).join("");
+const tooMany = Array.from({ length: 32 }, (_, index) => `,m${index}=${at(index + 2)}`).join("");
 
 test.each([
   [{ datadir: "x" }, /no option "datadir"; there are .*dataDir/],
@@ -58,7 +58,7 @@ test.each([
   [cluster(`b=${at(1)},c=${at(2)}`), /no member "a". Set --name to one of b, c/],
   [cluster(`a=${at(2)}`), /has "a" at .*:2, but it is at .*:1. Make --listen-peer-urls/],
   [cluster(`a=${at(1)},b=${at(0)}`), /no member can be reached at .*:0/],
-  [cluster(`a=${at(1)}${sixteen}`), /33 members; the most is 32/],
+  [cluster(`a=${at(1)}${tooMany}`), /33 members; the most is 32/],
   [{ quotaBackendBytes: Number.NaN }, /--quota-backend-bytes is a whole number/],
   [{ autoCompactionRetention: "1h" }, /--auto-compaction-retention is/],
 ])("%j is refused with the cause and the next step", (options, message) => {
