@@ -306,9 +306,8 @@ test("W3: hundreds of watchers whose client does not read cost bounded memory, a
   for (let open = watchers; open > 0; ) {
     const { watchId, events, canceled, compactRevision } = await watch.next();
     for (const { kv } of events) expect(kv.modRevision).toBe(expected[watchId]++);
-    if (!canceled) continue;
-    expect(compactRevision).toBe(lastRevision);
-    open--;
+    if (canceled) expect(compactRevision).toBe(lastRevision);
+    if (canceled || expected[watchId] > lastRevision) open--;
   }
 });
 

@@ -44,7 +44,7 @@ export class Comparison {
   }
 
   settle(catchingUp, after = {}) {
-    return this.both("Events", after, (side) => side.settle(catchingUp));
+    return this.both("Events", after, (side) => side.settle(catchingUp, this.store.compacted));
   }
 
   close() {

@@ -23,6 +23,15 @@ export function plain(value) {
   return Object.fromEntries(present.map(([name, field]) => [name, plain(field)]));
 }
 
+/**
+ * A bug in etcd 3.4: a watch from the compact revision misses that revision's deletes, and any put that
+ * they undid. Tenure sends them, and its own tests check that.
+ */
+function withoutLostDeletes(seen, compacted) {
+  const deletes = ({ type, kv }, key) => type === 1 && kv.modRevision === compacted && kv.key === key;
+  return seen.filter(({ kv }, index) => !seen.slice(index).some((later) => deletes(later, kv?.key)));
+}
+
 export class Side {
   #sentinelWatch = SENTINEL_WATCH;
   #seen = {};
@@ -73,7 +82,7 @@ export class Side {
    * sentinel key is written and awaited first, behind which etcd has queued all earlier events. After
    * `catchingUp`, the sentinel's watch starts in the past too, and is served with the others that do.
    */
-  async settle(catchingUp) {
+  async settle(catchingUp, compacted) {
     const watchId = this.#sentinelWatch++;
     const write = async () => (await this.client.call(KV.method.put, { key: SENTINEL })).response.header;
     const arrival = () => this.#readUntil((each) => each.watchId === watchId && each.events.length > 0);
@@ -84,7 +93,8 @@ export class Side {
     await arrival();
     this.#request("cancelRequest", { watchId });
     const progress = await this.#progress();
-    const watches = Object.fromEntries(Object.entries(this.#seen).filter(([, seen]) => seen.length > 0));
+    const told = Object.entries(this.#seen).map(([id, seen]) => [id, withoutLostDeletes(seen, compacted)]);
+    const watches = Object.fromEntries(told.filter(([, seen]) => seen.length > 0));
     this.#seen = {};
     return { progress, watches };
   }
