@@ -63,7 +63,12 @@ step("package", "dist", ["tsconfig.json", "tsconfig.package.json", ...sourcesIn(
 });
 
 if (process.argv.includes("--tools")) {
-  step("tools", "build", ["tsconfig.json", ...["src", "sim", "bench"].flatMap(sourcesIn)], () => {
-    compile("tsconfig.json");
-  });
+  step(
+    "tools",
+    "build",
+    ["tsconfig.json", ...["src", "sim", "bench", "test/support"].flatMap(sourcesIn)],
+    () => {
+      compile("tsconfig.json");
+    },
+  );
 }

@@ -1,3 +1,4 @@
+import { STEP_MAX_MS } from "../../src/member/lease-clock.js";
 import type { Lease, State } from "../../src/state/state.js";
 import type { Run } from "../machine.js";
 import { type Observer, wrap } from "../observer.js";
@@ -88,7 +89,7 @@ interface Counts {
 const STEPS_TO_EXPIRE = 3;
 
 /**
- * No lease outstays its time. A member may count only while it knows a leader, and after a restart or a
+ * No lease outstays its time. A member may count only while it runs and knows a leader, and after a restart or a
  * snapshot may begin again from the TTL or the last logged remainder. Nothing else, and no election,
  * excuses it. The bound is in the leader's own steps, so it holds under any fault and needs no slack.
  */
@@ -141,7 +142,7 @@ export class LateExpiryChecker implements Observer {
       byLease: new Map(),
     };
     this.#counts.set(run, counts);
-    if (counts.led) counts.ledMs += atMs - counts.atMs;
+    if (counts.led) counts.ledMs += Math.min(atMs - counts.atMs, STEP_MAX_MS);
     counts.atMs = atMs;
     return counts;
   }

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { LEADERLESS_GRACE_MS } from "../../src/member/leader-watch.js";
-import { ELECTION_MAX_TICKS, TICK_MS } from "../../src/raft/timing.js";
+import { DISK_STALL_TICKS, ELECTION_MAX_TICKS, TICK_MS } from "../../src/raft/timing.js";
 import { simulate } from "../script.js";
 import { beginPut, every, hold, logged, track, watchAll } from "./scenario.fixture.js";
 
@@ -77,18 +77,19 @@ test("a watch is cancelled if the snapshot's history begins after it", () =>
   }));
 
 // The connection is fine and nothing arrives, which looks just like a quiet key.
-test.each([["is cut off", ELECTION_MAX_TICKS, (world, machine) => world.isolate(machine)]])(
-  "W6: a member that %s ends its streams and takes no new one",
-  (_, noticeTicks, harm) =>
-    simulate({}, async (world) => {
-      const [follower] = world.others(await world.leader());
-      const watch = watchAll(follower);
-      harm(world, follower);
-      await world.put("missed", "v");
-      await world.until(() => watch.error !== undefined, (noticeTicks + 2) * TICK_MS + LEADERLESS_GRACE_MS);
-      expect(watch.error.message).toBe("etcdserver: no leader");
-      expect(() => watchAll(follower)).toThrow("etcdserver: no leader");
-    }),
+test.each([
+  ["is cut off", ELECTION_MAX_TICKS, (world, machine) => world.isolate(machine)],
+  ["can store nothing", DISK_STALL_TICKS, (_, machine) => machine.disk.hang()],
+])("W6: a member that %s ends its streams and takes no new one", (_, noticeTicks, harm) =>
+  simulate({}, async (world) => {
+    const [follower] = world.others(await world.leader());
+    const watch = watchAll(follower);
+    harm(world, follower);
+    await world.put("missed", "v");
+    await world.until(() => watch.error !== undefined, (noticeTicks + 2) * TICK_MS + LEADERLESS_GRACE_MS);
+    expect(watch.error.message).toBe("etcdserver: no leader");
+    expect(() => watchAll(follower)).toThrow("etcdserver: no leader");
+  }),
 );
 
 // Ending every stream at each election would turn a hiccup into a stampede.

@@ -57,6 +57,7 @@ test("L2: a leader that is cut off acknowledges no renewal", () =>
 // If each new leader began the count again, a dead holder would keep its lock while the trouble lasted.
 test.each([
   ["hands over", (world, leader) => track(leader.member.moveLeader(world.others(leader)[0].member.id))],
+  ["is killed and restarted", (_, leader) => leader.restart()],
 ])("L3: an abandoned 5 s lease ends on time while the leader %s every 1.5 s", (_, unseat) =>
   simulate({}, async (world) => {
     const lease = await world.grant(5);
@@ -82,6 +83,8 @@ test("L3: a long lease ends though the whole cluster restarts more often than it
 test.each([
   ["is cut off", 3, (world, machine) => world.isolate(machine), (world) => world.heal()],
   ["is killed", 3, (_, machine) => machine.crash(), (_, machine) => machine.start()],
+  ["is frozen", 3, (_, machine) => machine.pause(), (_, machine) => machine.resume()],
+  ["of one is frozen", 1, (_, machine) => machine.pause(), (_, machine) => machine.resume()],
 ])("L4: a 5 s lease renewed at half-life outlives 3 s in which a majority %s", (_, members, harm, mend) =>
   simulate({ members }, async (world) => {
     const [live, abandoned] = [await world.grant(5), await world.grant(5)];

@@ -2,6 +2,7 @@ import { create, type MessageInitShape, toBinary } from "@bufbuild/protobuf";
 import { present } from "../base/assert.js";
 import { mark } from "../base/coverage.js";
 import type { Leader } from "../raft/leader.js";
+import type { Lease } from "../state/state.js";
 import { CommandSchema } from "../wire/generated/command_pb.js";
 import type { Applier } from "./applier.js";
 import type { Context } from "./context.js";
@@ -24,6 +25,8 @@ export class Housekeeper {
   /** The revision at past moments, oldest first. Followers keep them too, for when they lead. */
   readonly #samples: { readonly atMs: number; readonly revision: bigint }[] = [];
   #agedRevision = 0n;
+  /** The leases whose remaining time this term has yet to log. */
+  #roll: { readonly term: number; readonly leases: Iterator<Lease> } | undefined;
 
   constructor(context: Context, applier: Applier) {
     this.#context = context;
@@ -41,9 +44,20 @@ export class Housekeeper {
 
   #judgeLeases(leader: Leader): void {
     const { state, leaseClock } = this.#applier;
-    const verdicts = leaseClock.due(VERDICTS_MAX).map(({ id, remainingMs }) => {
+    const ids = new Set(leaseClock.due(VERDICTS_MAX));
+    // Whoever led before may restart with full TTLs and lead again, so each term logs every lease once.
+    if (this.#roll?.term !== leader.term)
+      this.#roll = { term: leader.term, leases: state.leases()[Symbol.iterator]() };
+    while (ids.size < VERDICTS_MAX && !leader.handingOver) {
+      const next = this.#roll.leases.next();
+      if (next.done) break;
+      if (state.lease(next.value.id)) ids.add(next.value.id);
+    }
+
+    const verdicts = [...ids].map((id) => {
       const { renewedIndex } = present(state.lease(id), "the lease clock times only leases that exist");
-      return { id, renewedIndex: BigInt(renewedIndex), remainingMs: BigInt(remainingMs) };
+      const remainingMs = present(leaseClock.remainingMs(id), "the lease clock times every lease");
+      return { id, renewedIndex: BigInt(renewedIndex), remainingMs: BigInt(Math.ceil(remainingMs)) };
     });
     const ended = verdicts.filter(({ remainingMs }) => remainingMs === 0n);
     const running = verdicts.filter(({ remainingMs }) => remainingMs > 0n);

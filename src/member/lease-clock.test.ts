@@ -24,7 +24,8 @@ test("a lease runs out a full TTL after its last start, whatever the wall clock 
   await time.advance(4999.5);
   expect(leases.due(10)).toEqual([]);
   await time.advance(0.5);
-  expect(leases.due(10)).toEqual([{ id: 1n, remainingMs: 0 }]);
+  expect(leases.due(10)).toEqual([1n]);
+  expect(leases.remainingMs(1n)).toBe(0);
 });
 
 test("it stands still while stopped, also for a lease started meanwhile", async () => {
@@ -45,16 +46,17 @@ test("the longest overdue come first, up to the count, and equal deadlines do no
   leases.start(5n, 1000);
   leases.forget(7n);
   await time.advance(2000);
-  expect(leases.due(10).map(({ id }) => id)).toEqual([5n, -large, large, large + 1n]);
+  expect(leases.due(10)).toEqual([5n, -large, large, large + 1n]);
   expect(leases.due(2)).toHaveLength(2);
   expect([leases.size, leases.remainingMs(7n)]).toEqual([4, undefined]);
 });
 
-test("a long lease falls due for its remaining time to be logged, rounded up", async () => {
+test("a long lease falls due for its remaining time to be logged", async () => {
   const { time, leases } = setUp();
   leases.start(1n, 100_000);
   await time.advance(30_000.5);
-  expect(leases.due(10)).toEqual([{ id: 1n, remainingMs: 70_000 }]);
+  expect(leases.due(10)).toEqual([1n]);
+  expect(Math.ceil(leases.remainingMs(1n))).toBe(70_000);
   leases.limit(1n, 70_000);
   expect(leases.due(10)).toEqual([]);
 });

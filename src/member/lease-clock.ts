@@ -11,12 +11,6 @@ interface Timing {
   readonly dueMs: number;
 }
 
-export interface DueLease {
-  readonly id: bigint;
-  /** 0 once it has run out. */
-  readonly remainingMs: number;
-}
-
 /**
  * When each lease runs out, by this member's own monotonic clock. It counts from when the member applied
  * the grant or renewal, which is never before the client sent it. So every member always holds a safe
@@ -88,12 +82,12 @@ export class LeaseClock {
   }
 
   /** The leases to end, or to log the remaining time of, longest overdue first. */
-  due(countMax: number): DueLease[] {
+  due(countMax: number): bigint[] {
     const nowMs = this.#nowMs();
-    const due: DueLease[] = [];
-    for (const { id, dueMs, deadlineMs } of this.#byDue.keys()) {
+    const due: bigint[] = [];
+    for (const { id, dueMs } of this.#byDue.keys()) {
       if (dueMs > nowMs || due.length === countMax) break;
-      due.push({ id, remainingMs: Math.max(0, Math.ceil(deadlineMs - nowMs)) });
+      due.push(id);
     }
     return due;
   }

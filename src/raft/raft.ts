@@ -56,6 +56,9 @@ export class Raft {
     // A leader's snapshot can reach the disk before its term does.
     this.#vote = vote.term < log.last.term ? { term: log.last.term, votedFor: NOBODY } : vote;
     this.#role = new Follower(this.term, NOBODY, log, this.#send);
+    // A restart forgets how long leases have run, so one that led lets the others stand first.
+    if (vote.votedFor === id && this.#membership.quorum > 1)
+      this.#campaignInTicks = ELECTION_MAX_TICKS + DEFER_TICKS;
   }
 
   get term(): number {
