@@ -117,3 +117,14 @@ test("A: a win that is read after its lease ran out is not announced", async () 
   await expect(time.settle(taking)).rejects.toMatchObject({ name: "CandidacyEndedError", kind: "expired" });
   expect(member.of("LeaseRevoke")).toHaveLength(1);
 });
+
+test("K5: an empty queue is no win if its own key is gone, even before a watch says so", async () => {
+  const { time, member, client } = await connected();
+  const usual = member.answers.Txn;
+  member.answers.Txn = ({ compare }) =>
+    compare[0]?.targetUnion.case === "modRevision" ? { succeeded: false } : usual();
+  await expect(time.settle(client.lock("job"))).rejects.toMatchObject({
+    name: "CandidacyEndedError",
+    kind: "deleted",
+  });
+});

@@ -79,8 +79,8 @@ export class Run {
       this.#following?.abort();
       this.#following = undefined;
       // The abort has just run the follower's listeners, which may have taken long or ended the run.
-      if (hold.tenure.held && !hold.tenure.signal.aborted)
-        void hold.lead((tenure) => this.options.leader(tenure));
+      const { tenure } = hold;
+      if (tenure.held && !tenure.signal.aborted) void hold.lead(() => this.options.leader(tenure));
       await hold.finished;
       this.#hold = undefined;
       return { threw: hold.leaderThrew, lastedMs: sinceWin.elapsedMs };

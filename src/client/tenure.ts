@@ -39,15 +39,12 @@ export class Hold {
   }
 
   /** Runs the `leader` callback, and resigns if it throws. */
-  async lead(callback: (tenure: Tenure) => unknown): Promise<void> {
+  async lead(callback: () => unknown): Promise<void> {
     this.#leading = true;
-    await this.#work(
-      () => callback(this.tenure),
-      () => {
-        this.leaderThrew = true;
-        void this.resign("its leader callback threw");
-      },
-    );
+    await this.#work(callback, () => {
+      this.leaderThrew = true;
+      void this.resign("its leader callback threw");
+    });
     this.#leading = false;
   }
 
