@@ -88,6 +88,11 @@ export class SimulatedConnection implements Connection {
     (direction === "requests" ? this.#up : this.#down).stall(durationMs);
   }
 
+  unstall(): void {
+    this.#up.stall(0);
+    this.#down.stall(0);
+  }
+
   #serve(run: Run, path: string, listener: Listener): ServedCall {
     const served: ServedCall = new ServedCall(present(run.service.get(path), `a member serves ${path}`), {
       clock: run.clock,

@@ -1,3 +1,4 @@
+import type { Timer } from "../src/base/clock.js";
 import type { Host } from "./network.js";
 import type { World } from "./world.js";
 
@@ -8,6 +9,7 @@ const RETRANSMIT_MS = 200;
 export class Pipe {
   readonly #queue: { readonly dueMs: number; readonly arrive: () => void }[] = [];
   #stalledUntilMs = 0;
+  #timer: Timer | undefined;
 
   constructor(
     private readonly world: World,
@@ -21,23 +23,22 @@ export class Pipe {
     if (this.#queue.push({ dueMs: time.nowMs + network.delayMs() + lostMs, arrive }) === 1) this.#schedule();
   }
 
+  /** Replaces any earlier stall. */
   stall(durationMs: number): void {
     this.#stalledUntilMs = this.world.time.nowMs + durationMs;
+    this.#schedule();
   }
 
   #schedule(): void {
     const { network, time } = this.world;
     const next = this.#queue[0];
+    this.#timer?.cancel();
     if (next === undefined) return;
-    const stalledUntilMs = this.#stalledUntilMs;
-    time.after(Math.max(next.dueMs, stalledUntilMs) - time.nowMs, () => {
-      if (stalledUntilMs !== this.#stalledUntilMs) this.#schedule();
-      else if (!network.passes(this.from, this.to)) network.whenMended(() => this.#schedule());
-      else {
-        this.#queue.shift();
-        this.#schedule();
-        next.arrive();
-      }
+    this.#timer = time.after(Math.max(next.dueMs, this.#stalledUntilMs) - time.nowMs, () => {
+      if (!network.passes(this.from, this.to)) return network.whenMended(() => this.#schedule());
+      this.#queue.shift();
+      this.#schedule();
+      next.arrive();
     });
   }
 }

@@ -30,6 +30,11 @@ export class Dice {
     return low + this.random() * (high - low);
   }
 
+  /** As likely to fall in one order of magnitude as in another. */
+  magnitude(low: number, high: number): number {
+    return low * (high / low) ** this.random();
+  }
+
   /** From `low` to `high`, both included. */
   integer(low: number, high: number): number {
     return Math.floor(this.between(low, high + 1));

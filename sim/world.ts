@@ -98,6 +98,10 @@ export class World {
     return new SimulatedClock(this.time, rate);
   }
 
+  get slowestClockRate(): number {
+    return this.#clockRates.slowest;
+  }
+
   get fastestClockRate(): number {
     return this.#clockRates.fastest;
   }
@@ -174,6 +178,7 @@ export class World {
   }
 
   #cut(one: readonly Host[], other: readonly Host[], bothWays: boolean): () => void {
+    if (one.length === 0 || other.length === 0) return () => {};
     const [left, right] = [one, other].map((hosts) => hosts.map(({ name }) => name).join(","));
     const way = `${left} ${bothWays ? "<->" : "->"} ${right}`;
     this.timeline.note("network", `cuts ${way}`);

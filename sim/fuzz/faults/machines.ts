@@ -1,0 +1,50 @@
+import { Unavailable } from "../../../src/member/unavailable.js";
+import { type Fault, undoAll } from "./fault.js";
+
+export const MACHINE_FAULTS: Record<string, Fault> = {
+  crash({ target, holdDown }) {
+    target.crash();
+    return holdDown(target);
+  },
+  "instant restart": ({ target }) => void target.restart(),
+  "power loss"({ target, holdDown }) {
+    target.powerLoss();
+    return holdDown(target);
+  },
+  "all at once"({ world, dice, holdDown }) {
+    const how = dice.pick(["crash", "powerLoss", "powerLoss"] as const);
+    for (const machine of world.machines) machine[how]();
+    return undoAll(world.machines.map(holdDown));
+  },
+  "clean stop"({ target, holdDown }) {
+    target.stop();
+    return holdDown(target);
+  },
+  pause({ target }) {
+    target.pause();
+    return () => target.resume();
+  },
+  suspension({ world, target }) {
+    world.timeline.note(target.name, "is suspended");
+    target.clock?.suspend();
+    return () => target.resume();
+  },
+  "wall clock jump"({ world, dice, target }) {
+    const byMs = Math.round(dice.pick([-1, 1]) * dice.magnitude(100, 1e8));
+    world.timeline.note(target.name, `has its wall clock moved by ${byMs} ms`);
+    target.clock?.jumpWall(byMs);
+    return undefined;
+  },
+  handover({ world, dice }) {
+    const [from, to] = [world.currentLeader?.run, dice.pick(world.machines).lastRun];
+    if (from === undefined || to === undefined) return undefined;
+    world.timeline.note(from.machine.name, `is asked to hand over to ${to.machine.name}`);
+    from.clock.deliver(() => void from.member.moveLeader(to.member.id).catch(ignoreUnavailable));
+    return undefined;
+  },
+};
+
+export function ignoreUnavailable(error: unknown): undefined {
+  if (!(error instanceof Unavailable)) throw error;
+  return undefined;
+}

@@ -1,0 +1,24 @@
+import type { World } from "../world.js";
+import { drawClockRates, drawCluster } from "./cluster.js";
+import { checkProgress } from "./progress.js";
+import { Storm } from "./storm.js";
+import { Workload } from "./workload/workload.js";
+
+const STORM_MS = 60_000;
+
+/** Plays the world's seed: a minute of faults under load, then calm. Rejects with a `Failure`. */
+export function fuzz(world: World): Promise<void> {
+  return world.play(async () => {
+    const { dice, time } = world;
+    const clockRates = drawClockRates(dice.fork());
+    drawCluster(world, dice.fork(), clockRates);
+    const workload = new Workload(world, dice.fork(), clockRates);
+    const storm = new Storm(world, dice.fork());
+    workload.begin();
+    storm.begin();
+    await time.advance(STORM_MS);
+    storm.end();
+    await checkProgress(world, workload);
+    workload.check();
+  });
+}

@@ -1,0 +1,144 @@
+import { mark } from "../../src/base/coverage.js";
+import type { Machine } from "../machine.js";
+import type { Dice } from "../random.js";
+import type { World } from "../world.js";
+import { CLIENT_FAULTS } from "./faults/clients.js";
+import { DISK_FAULTS } from "./faults/disks.js";
+import type { Fault, Undo } from "./faults/fault.js";
+import { MACHINE_FAULTS } from "./faults/machines.js";
+import { NETWORK_FAULTS } from "./faults/network.js";
+import { MOMENTS, type Moment, Moments } from "./moments.js";
+
+export const FAULTS: Record<string, Fault> = {
+  ...NETWORK_FAULTS,
+  ...MACHINE_FAULTS,
+  ...DISK_FAULTS,
+  ...CLIENT_FAULTS,
+};
+
+/** Those that strike one machine, and so can be aimed. Some count twice, as they do the most. */
+const AIMABLE = [
+  ...["instant restart", "instant restart", "crash", "power loss", "power loss", "pause", "clean stop"],
+  ...["isolation", "isolation", "split", "one-way cut", "hung disk", "full disk", "failing syncs"],
+];
+
+const FAULT_MAX_MS = 12_000;
+/** A process that has ended is started again within this time, as by a service manager. */
+export const RESTART_MS = 500;
+
+interface Aim {
+  readonly moment: Moment;
+  readonly fault: string;
+  readonly chance: number;
+  notBeforeMs: number;
+}
+
+/**
+ * One seed's faults. Each seed leaves most kinds out: with all of them at once the cluster would mostly
+ * be down, and a bug that needs one kind three times in a row would never show.
+ */
+export class Storm {
+  readonly #world: World;
+  readonly #dice: Dice;
+  readonly #mix: string[];
+  readonly #aims: Aim[];
+  readonly #gapMs: number;
+  readonly #durationMaxMs: number;
+  readonly #active = new Set<Undo>();
+  readonly #heldDown: Machine[] = [];
+  #over = false;
+
+  constructor(world: World, dice: Dice) {
+    this.#world = world;
+    this.#dice = dice;
+    const kinds = Object.keys(FAULTS);
+    this.#mix = Array.from({ length: dice.pick([3, 6, 12, 30]) }, () => dice.pick(kinds));
+    // Most aims wait for an election or a snapshot, so something must cause those.
+    this.#mix.push(dice.pick(AIMABLE));
+    this.#aims = Array.from({ length: dice.integer(0, 4) }, () => {
+      return {
+        moment: dice.pick(MOMENTS),
+        fault: dice.pick(AIMABLE),
+        chance: dice.between(0.2, 0.8),
+        notBeforeMs: 0,
+      };
+    });
+    this.#gapMs = dice.magnitude(400, 3000);
+    this.#durationMaxMs = dice.pick([2000, 5000, FAULT_MAX_MS]);
+  }
+
+  begin(): void {
+    const aims = this.#aims.map(({ fault, moment }) => `${fault} as a member ${moment}`);
+    this.#world.timeline.note("storm", `brings ${[...new Set(this.#mix), ...aims].join("; ")}`);
+    this.#world.observers.push(new Moments((moment, machine) => this.#aim(moment, machine)));
+    this.#strikeLater();
+    this.#supervise();
+  }
+
+  /** Undoes every fault, and brings no more. */
+  end(): void {
+    this.#over = true;
+    for (const undo of this.#active) undo();
+    for (const connection of this.#world.connections) connection.unstall();
+    this.#world.timeline.note("storm", "is over");
+  }
+
+  #strikeLater(): void {
+    const [world, dice] = [this.#world, this.#dice];
+    world.time.after(-Math.log(1 - dice.random()) * this.#gapMs, () => {
+      if (this.#over) return;
+      const leader = dice.chance(0.5) ? world.currentLeader : undefined;
+      this.#strike(dice.pick(this.#mix), leader ?? dice.pick(world.machines));
+      this.#strikeLater();
+    });
+  }
+
+  #aim(moment: Moment, machine: Machine): void {
+    const [{ time, timeline, machines }, dice] = [this.#world, this.#dice];
+    for (const aim of this.#aims) {
+      if (aim.moment !== moment || time.nowMs < aim.notBeforeMs || !machines.includes(machine)) continue;
+      const common = moment === "writes to its log" || moment === "commits";
+      aim.notBeforeMs = time.nowMs + (common ? dice.between(1000, 5000) : dice.magnitude(1, 500));
+      if (!dice.chance(aim.chance)) continue;
+      time.after(dice.pick([0, dice.magnitude(0.1, 100)]), () => {
+        if (this.#over) return;
+        timeline.note("storm", `aims at ${machine.name} as it ${moment}`);
+        this.#strike(aim.fault, machine);
+      });
+    }
+  }
+
+  #strike(kind: string, target: Machine): void {
+    const [world, dice] = [this.#world, this.#dice];
+    const durationMs = dice.chance(0.3) ? dice.magnitude(5, 1000) : dice.between(500, this.#durationMaxMs);
+    const others = world.machines.filter((machine) => machine !== target);
+    mark(`fault: ${kind}`);
+    const undo = FAULTS[kind]?.({
+      world,
+      dice,
+      target,
+      others,
+      durationMs,
+      holdDown: (machine) => this.#holdDown(machine),
+    });
+    if (undo === undefined) return;
+    const once = (): void => {
+      if (this.#active.delete(once)) undo();
+    };
+    this.#active.add(once);
+    world.time.after(durationMs, once);
+  }
+
+  #holdDown(machine: Machine): Undo {
+    this.#heldDown.push(machine);
+    return () => {
+      this.#heldDown.splice(this.#heldDown.indexOf(machine), 1);
+      if (!this.#heldDown.includes(machine)) machine.start();
+    };
+  }
+
+  #supervise(): void {
+    for (const machine of this.#world.machines) if (!this.#heldDown.includes(machine)) machine.start();
+    this.#world.time.after(RESTART_MS, () => this.#supervise());
+  }
+}

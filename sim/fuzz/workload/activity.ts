@@ -1,0 +1,46 @@
+import { sleep } from "../../../src/base/clock.js";
+import { RequestError, UnavailableError, UnknownOutcomeError } from "../../../src/client/errors.js";
+import type { WatchRecord, WriteRecord } from "../../check/history.js";
+import type { RegisterOperation } from "../../check/linearizability.js";
+import type { ClientHost } from "../../client-host.js";
+import type { Dice } from "../../random.js";
+import type { World } from "../../world.js";
+
+/** What the clients did and saw. */
+export class Records {
+  /** By key. */
+  readonly registers = new Map<string, RegisterOperation[]>();
+  readonly writes: WriteRecord[] = [];
+  readonly watches: WatchRecord[] = [];
+  /** The watch that each client has open. */
+  readonly watching = new Map<ClientHost, WatchRecord>();
+  /** When each client last had an answer. */
+  readonly servedAtMs = new Map<ClientHost, number>();
+  #stamps = 0;
+
+  /** Greater at each call: many things happen in one virtual instant, and their order counts. */
+  stamp(): number {
+    return ++this.#stamps;
+  }
+}
+
+/** What an activity of one client's process has to work with. */
+export interface Actor {
+  readonly world: World;
+  readonly host: ClientHost;
+  readonly dice: Dice;
+  readonly records: Records;
+  /** Aborts when the clients are to stop writing. */
+  readonly stopping: AbortSignal;
+}
+
+export function think({ host, dice }: Actor, maxMs: number): Promise<void> {
+  return sleep(host.clock, dice.between(0, maxMs));
+}
+
+/** What a failed request says of its effect. Any other error is a bug, and is thrown on. */
+export function outcomeOf(error: unknown): "refused" | "unknown" {
+  if (error instanceof UnknownOutcomeError) return "unknown";
+  if (error instanceof UnavailableError || error instanceof RequestError) return "refused";
+  throw error;
+}
