@@ -1,16 +1,12 @@
-import { BTree } from "../src/base/btree.js";
 import type { Clock, Timer } from "../src/base/clock.js";
-
-interface Slot {
-  readonly atMs: number;
-  readonly order: number;
-}
+import { Agenda, type Appointment } from "./agenda.js";
 
 /** True time in a simulated world: a queue of callbacks, run in order, with no real waiting. */
 export class VirtualTime {
   #nowMs = 0;
   #scheduled = 0;
-  readonly #queue = new BTree<Slot, () => void>(undefined, (a, b) => a.atMs - b.atMs || a.order - b.order);
+  #pending = 0;
+  readonly #agenda = new Agenda();
 
   get nowMs(): number {
     return this.#nowMs;
@@ -18,13 +14,14 @@ export class VirtualTime {
 
   /** How many callbacks wait. A leaked timer shows here. */
   get pending(): number {
-    return this.#queue.size;
+    return this.#pending;
   }
 
   after(delayMs: number, callback: () => void): Timer {
-    const slot = { atMs: this.#nowMs + Math.max(0, delayMs), order: this.#scheduled++ };
-    this.#queue.set(slot, callback);
-    return { cancel: () => void this.#queue.delete(slot) };
+    const appointment = { atMs: this.#nowMs + Math.max(0, delayMs), order: this.#scheduled++, callback };
+    this.#agenda.add(appointment);
+    this.#pending++;
+    return { cancel: () => void this.#take(appointment) };
   }
 
   async advance(durationMs: number): Promise<void> {
@@ -49,6 +46,13 @@ export class VirtualTime {
     return promise;
   }
 
+  #take(appointment: Appointment): Appointment["callback"] {
+    const { callback } = appointment;
+    if (callback) this.#pending--;
+    appointment.callback = undefined;
+    return callback;
+  }
+
   async #run(condition: () => boolean, limitMs: number): Promise<boolean> {
     const endMs = this.#nowMs + limitMs;
     // From inside a microtask, a tick runs only once every other microtask has.
@@ -56,12 +60,13 @@ export class VirtualTime {
     for (;;) {
       await new Promise(process.nextTick);
       if (condition()) return true;
-      const slot = this.#queue.minKey();
-      if (slot === undefined || slot.atMs > endMs) break;
-      const callback = this.#queue.get(slot);
-      this.#queue.delete(slot);
-      this.#nowMs = slot.atMs;
-      callback?.();
+      const agenda = this.#agenda;
+      while (agenda.first && !agenda.first.callback) agenda.removeFirst();
+      const next = agenda.first;
+      if (next === undefined || next.atMs > endMs) break;
+      agenda.removeFirst();
+      this.#nowMs = next.atMs;
+      this.#take(next)?.();
     }
     this.#nowMs = endMs;
     return condition();

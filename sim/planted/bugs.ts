@@ -1,2 +1,142 @@
 import type { Patch } from "./patch.js";
-export const BUGS: Record<string, readonly Patch[]> = {};
+
+function edit(module: string, find: string, put: string): Patch[] {
+  return [{ module, find, put }];
+}
+
+const RAFT = {
+  "commit an older term's entry by counting": edit(
+    "raft/leader.js",
+    "if (log.termAt(index) === this.term)",
+    "",
+  ),
+  "forget a vote": edit(
+    "member/recovery.js",
+    "new Raft(membership, vote, log)",
+    "new Raft(membership, { ...vote, votedFor: 0n }, log)",
+  ),
+  "vote for a candidate that is behind": edit("raft/raft.js", "if (standing > 0 || !free)", "if (!free)"),
+  "acknowledge entries before the disk has them": edit(
+    "raft/follower.js",
+    "this.#log.durableIndex)",
+    "Infinity)",
+  ),
+  "commit past what matches the leader": edit(
+    "raft/follower.js",
+    "Math.min(commitIndex, this.#matchIndex)",
+    "Math.min(commitIndex, log.lastIndex)",
+  ),
+};
+
+const STORAGE = {
+  "skip an fsync": edit("storage/log.js", "await file.sync();", ""),
+  "never sync the directory": edit("storage/directory.js", "this.#disk.syncDirectory()", "this.#disk.list()"),
+};
+
+const READS = {
+  "read without a quorum": edit(
+    "member/reads.js",
+    "round > leader.confirmedRound",
+    "!leader.committedInTerm",
+  ),
+  "read before the term's first commit": edit("raft/leader.js", "if (!this.committedInTerm)", "if (false)"),
+  "serve every read as a stale one": edit(
+    "api/etcd/kv.js",
+    "if (!request.serializable)",
+    "if (request.countOnly)",
+  ),
+};
+
+const PROPOSALS = {
+  "append a forwarded write twice": edit("member/intake.js", "if (sequence <= last)", "if (false)"),
+  "propose again what a snapshot may hold": edit(
+    "member/applier.js",
+    "this.#proposals.skippedThrough(term);",
+    "",
+  ),
+};
+
+const LEASES = {
+  "charge an outage to every lease": edit(
+    "member/lease-clock.js",
+    "this.#stoppedForMs +=",
+    "this.#stoppedForMs -=",
+  ),
+  "give every lease its full time on election": edit(
+    "member/applier.js",
+    "if (kind === EntryKind.NOOP)",
+    "if (kind === EntryKind.NOOP) this.#restartLeases(); if (kind === EntryKind.NOOP)",
+  ),
+  "uphold a verdict that a renewal overtook": edit(
+    "state/leases.js",
+    " && BigInt(lease.renewedIndex) === verdict.renewedIndex",
+    "",
+  ),
+};
+
+const SNAPSHOTS = {
+  "leave a lease's logged time out of a snapshot": edit(
+    "state/loader.js",
+    "this.#number(lease.remainingMs, 0)",
+    "0",
+  ),
+  "label a snapshot with the commit index": edit(
+    "member/snapshot/saver.js",
+    "log.positionAt(log.appliedIndex)",
+    "log.positionAt(log.commitIndex)",
+  ),
+  "never give up a snapshot transfer": edit(
+    "member/snapshot/sender.js",
+    "nowMs - transfer.movedAtMs >= TRANSFER_IDLE_MAX_MS",
+    "false",
+  ),
+};
+
+const WATCHES = {
+  "let watches skip what a snapshot covered": edit(
+    "member/watch/topic.js",
+    "this.#wakeAll(fromRevision + 1)",
+    "this.#wakeAll(toRevision + 1)",
+  ),
+  "repeat a revision when a watch resumes": edit(
+    "client/etcd/watcher.js",
+    "this.nextRevision = revision + 1n;\n        }",
+    "this.nextRevision = revision;\n        }",
+  ),
+};
+
+const CLIENT = {
+  "count a lease from its reply": edit(
+    "client/lease.js",
+    "this.#confirmed = sent;",
+    "this.#confirmed = new Stopwatch(this.clock);",
+  ),
+  "keep the old key after re-election": edit(
+    "client/etcd/campaign.js",
+    "new EtcdStore(services.requests, services.watches, fence)",
+    "new EtcdStore(services.requests, services.watches, (services.fence ??= fence))",
+  ),
+  "trust the monotonic clock alone": edit("client/lease.js", "this.clock.wallMs() - this.#wallMs", "0"),
+  "send a fenced write without its fence": edit(
+    "client/etcd/store.js",
+    "{ compare: [standing(fence)], success }",
+    "{ success }",
+  ),
+  "retry a write whose outcome is unknown": edit(
+    "client/etcd/requests.js",
+    "if (repeatable || hadNoEffect)",
+    "if (true)",
+  ),
+};
+
+/** Mistakes that the simulator must catch, by name. The text to find is in the compiled JavaScript. */
+export const BUGS: Record<string, readonly Patch[]> = {
+  ...RAFT,
+  ...STORAGE,
+  ...READS,
+  ...PROPOSALS,
+  ...LEASES,
+  ...SNAPSHOTS,
+  ...WATCHES,
+  ...CLIENT,
+};

@@ -20,19 +20,31 @@ export async function huntPlanted({ only, seeds, jobs }: Hunt): Promise<boolean>
   const first = seeds?.first ?? 1;
   const last = seeds?.last ?? first + SEEDS_MAX - 1;
   const queue = names.values();
-  let caught = 0;
+  const catchers: number[] = [];
   console.log(`${"planted bug".padEnd(50)} seeds  caught by`);
   await inParallel(jobs, async () => {
     for (const name of queue) {
       const found = await hunt(name, first, last);
-      if (found) caught++;
+      if (found) catchers.push(found.seed);
       const count = (found?.seed ?? last) - first + 1;
       console.log(`${name.padEnd(50)} ${String(count).padStart(5)}  ${found?.checker ?? "NOT CAUGHT"}`);
       if (found && only) console.log(found.report);
     }
   });
-  console.log(`${caught} of ${names.length} caught`);
-  return caught === names.length;
+  console.log(`${catchers.length} of ${names.length} caught`);
+  return (await passUnplanted(new Set(catchers).values(), jobs)) && catchers.length === names.length;
+}
+
+/** A seed that fails anyway has caught nothing. */
+async function passUnplanted(seeds: Iterator<number>, jobs: number): Promise<boolean> {
+  let passed = true;
+  await inParallel(jobs, async () => {
+    for await (const { failure } of playInChild(seeds)) {
+      if (failure) console.log(`With no bug planted, ${failure.report}`);
+      passed &&= failure === undefined;
+    }
+  });
+  return passed;
 }
 
 async function hunt(

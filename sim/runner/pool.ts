@@ -5,9 +5,14 @@ import type { Outcome } from "./outcome.js";
 /** A seed takes about a second, so one that takes this long is in a loop that lets no virtual time pass. */
 const SEED_MAX_REAL_MS = 120_000;
 
+/** Nearly all that a seed allocates dies young. */
+const NODE_FLAGS = ["--max-semi-space-size=64", "--single-threaded-gc"];
+
 /** Plays seeds in a child process, taking each only when the outcome before has been used. */
 export async function* playInChild(seeds: Iterator<number>, bug?: string): AsyncGenerator<Outcome> {
-  const child = fork(new URL("./player.js", import.meta.url), bug === undefined ? [] : [bug]);
+  const child = fork(new URL("./player.js", import.meta.url), bug === undefined ? [] : [bug], {
+    execArgv: NODE_FLAGS,
+  });
   const exited = new AbortController();
   child.once("exit", () => exited.abort());
   const answer = async (awaited: string): Promise<Outcome> => {

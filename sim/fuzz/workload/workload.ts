@@ -28,7 +28,7 @@ export class Workload {
     private readonly clockRates: ClockRates,
   ) {
     this.#hosts = Array.from({ length: dice.integer(2, 4) });
-    this.#thinkMaxMs = dice.magnitude(150, 1500);
+    this.#thinkMaxMs = dice.magnitude(250, 2000);
     this.names = Array.from(
       { length: this.#hosts.length === 4 ? dice.integer(1, 2) : 1 },
       (_, n) => ELECTION_PREFIX + n,
