@@ -36,11 +36,12 @@ catches("election safety", "two members that each elect themselves", ({ world, f
   }
 });
 
-catches("only voters lead", "a leader that is no voter", ({ world, follower }) => {
+catches("only voters lead", "a leader that is no voter", async ({ world, follower }) => {
   const { raft } = follower.member;
   world.isolate(follower);
   needsNobody(follower);
-  Object.defineProperty(raft, "membership", { value: { ...raft.membership, isVoter: () => false } });
+  await world.until(() => raft.role === "leader");
+  raft.membership.isVoter = () => false;
 });
 
 catches("one vote a term", "a second vote", ({ world, follower, third }) => {

@@ -10,11 +10,7 @@ const RAFT = {
     "if (log.termAt(index) === this.term)",
     "",
   ),
-  "forget a vote": edit(
-    "member/recovery.js",
-    "new Raft(membership, vote, log)",
-    "new Raft(membership, { ...vote, votedFor: 0n }, log)",
-  ),
+  "forget a vote": edit("storage/vote-file.js", "copy.readBigUInt64LE(20)", "0n"),
   "vote for a candidate that is behind": edit("raft/raft.js", "if (standing > 0 || !free)", "if (!free)"),
   "acknowledge entries before the disk has them": edit(
     "raft/follower.js",
@@ -57,15 +53,15 @@ const PROPOSALS = {
 };
 
 const LEASES = {
-  "charge an outage to every lease": edit(
+  "time leases by the wall clock": edit(
     "member/lease-clock.js",
-    "this.#stoppedForMs +=",
-    "this.#stoppedForMs -=",
+    "this.#clock = clock;",
+    "this.#clock = clock = { monotonicMs: clock.wallMs.bind(clock) };",
   ),
   "give every lease its full time on election": edit(
     "member/applier.js",
-    "if (kind === EntryKind.NOOP)",
-    "if (kind === EntryKind.NOOP) this.#restartLeases(); if (kind === EntryKind.NOOP)",
+    "this.#proposals.reachedTerm(term);",
+    "this.#proposals.reachedTerm(term); if (kind === EntryKind.NOOP) this.#restartLeases();",
   ),
   "uphold a verdict that a renewal overtook": edit(
     "state/leases.js",
