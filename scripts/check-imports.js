@@ -9,6 +9,9 @@ const LAYERS = ["cli", ...CLIENT_HALF, ...SERVER_HALF, "wire", "base"];
 const PURE = ["state", "raft"];
 const SIMULATED = ["member", "storage", ...PURE];
 
+/** Where the client meets the real world. The simulator runs the rest of it. */
+const CLIENT_EDGE = /^client\/(connect\.ts|etcd\/http2\.ts|guard\/)/;
+
 const IMPORT = /(?:\bfrom|\bimport)\s*\(?\s*"([^"]+)"/g;
 const AMBIENT =
   /\b(?:setTimeout|setInterval|setImmediate|Date\.now|new Date|performance\.now|Math\.random|systemClock|systemRandom)\b/;
@@ -17,10 +20,10 @@ const IO_MODULE = /^node:(?!zlib$|buffer$)/;
 function* faultsIn(file, source) {
   const layer = file.split("/")[0];
   if (!LAYERS.includes(layer)) yield "is in no layer";
+  const simulated = SIMULATED.includes(layer) || (layer === "client" && !CLIENT_EDGE.test(file));
   const code = source.replace(/\/\*[\s\S]*?\*\/|^\s*\/\/.*$/gm, "");
   for (const [, specifier] of code.matchAll(IMPORT)) {
-    if (SIMULATED.includes(layer) && IO_MODULE.test(specifier))
-      yield `imports ${specifier}; have it passed in`;
+    if (simulated && IO_MODULE.test(specifier)) yield `imports ${specifier}; have it passed in`;
     if (!specifier.startsWith(".")) continue;
     const target = posix.join(posix.dirname(file), specifier).split("/")[0];
     if (LAYERS.indexOf(target) < LAYERS.indexOf(layer)) yield `imports ${specifier}, which is not below it`;
@@ -28,7 +31,7 @@ function* faultsIn(file, source) {
       yield `imports ${specifier}, from the server half`;
     }
   }
-  const ambient = SIMULATED.includes(layer) && AMBIENT.exec(code);
+  const ambient = simulated && AMBIENT.exec(code);
   if (ambient) yield `uses ${ambient[0]}; have it passed in`;
   if (PURE.includes(layer) && /\b(?:await|async|Promise)\b/.test(code)) yield "must be synchronous";
 }

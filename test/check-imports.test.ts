@@ -21,6 +21,7 @@ test.each([
   ["client/etcd/a.ts", 'await import("../../server/b.js");', "server half"],
   ["storage/a.ts", 'import fs from "node:fs";', "passed in"],
   ["member/a.ts", "const now = Date.now();", "passed in"],
+  ["client/etcd/a.ts", "setTimeout(a, 1);", "passed in"],
   ["state/a.ts", "async function a() {}", "synchronous"],
   ["utils/a.ts", "", "no layer"],
 ])("%s may not say %j", (file, source, complaint) => {

@@ -65,7 +65,10 @@ const EXAMPLES = {
   },
 };
 
-test.each(readdirSync(`${ROOT}/examples`))("examples/%s does what it says", (file) =>
+// The README's test runs the shell script.
+const programs = readdirSync(`${ROOT}/examples`).filter((file) => file.endsWith(".js"));
+
+test.each(programs)("examples/%s does what it says", (file) =>
   EXAMPLES[file](() => node(`examples/${file}`)),
 );
 

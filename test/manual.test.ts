@@ -1,0 +1,73 @@
+// The examples in the README and docs/server.md. Those of the other pages run beside their subjects.
+import { existsSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { expect, test } from "vitest";
+import { Scene } from "./cli/harness.js";
+import { reservePort } from "./support/ports.js";
+import { startServer, TENURE } from "./support/servers.js";
+
+const ROOT = fileURLToPath(new URL("..", import.meta.url));
+const read = (page) => readFileSync(join(ROOT, page), "utf8");
+const block = (page, language) => new RegExp(`^\`\`\`${language}\n(.*?)^\`\`\``, "ms").exec(read(page))[1];
+const evaluate = (code) => [process.execPath, "--input-type=module", "--eval", code];
+
+test("the README's election and job run", async (context) => {
+  const server = await startServer("tenure");
+  context.onTestFinished(() => server.remove());
+  const scene = new Scene(context, server.url);
+  const election = scene.spawn(evaluate(block("README.md", "js")), { cwd: ROOT });
+  const [, command] = /^npx tenure (.*?) +#/m.exec(block("README.md", "sh"));
+  const job = scene.spawn([process.execPath, TENURE, ...command.split(" ")], { cwd: ROOT });
+  await scene.until(() => /leading, token \d+/.test(election.stdout) && /with token \d+/.test(job.stdout));
+  expect((await scene.run(["get", "jobs/next"])).stdout).toBe("42");
+  job.child.kill("SIGTERM");
+  expect(await job.closed).toBe(143);
+});
+
+test("the embedded server prints what its page says", async (context) => {
+  const scene = new Scene(context, "");
+  const env = { DATA_DIR: join(scene.path, "data") };
+  const program = scene.spawn(evaluate(block("docs/server.md", "js")), { cwd: ROOT, env });
+  expect(await program.result()).toEqual({ code: 0, stdout: "hello\n", stderr: "" });
+});
+
+test("the cluster on the server's page forms and serves", async (context) => {
+  const scene = new Scene(context, "");
+  symlinkSync(TENURE, join(scene.path, "tenure"));
+  let script = block("docs/server.md", "sh").replaceAll(/ &$/gm, ' & pids="$pids $!"');
+  const ports = new Map();
+  for (const [port] of script.matchAll(/\d{5}/g)) ports.set(port, ports.get(port) ?? (await reservePort()));
+  script = script.replaceAll(/\d{5}/g, (port) => ports.get(port));
+
+  const prelude = "trap 'kill $pids; wait' EXIT; trap 'exit 1' TERM";
+  const shell = scene.spawn(["sh", "-ec", `${prelude}\n${script}`], {
+    env: { PATH: `${scene.path}:${process.env.PATH}` },
+  });
+  context.onTestFinished(async () => {
+    shell.child.kill("SIGTERM");
+    await shell.closed;
+  });
+  const { code, stdout, stderr } = await shell.result();
+  expect(code, stderr).toBe(0);
+  expect(stdout).toMatch(/serves, at feature level 1, with \d of 3 voters healthy.*stored at revision 2/s);
+});
+
+test("every link between pages leads to a file, and to a heading if it names one", () => {
+  const pages = ["README.md", ...readdirSync(join(ROOT, "docs")).map((name) => `docs/${name}`)];
+  const anchorsOf = (page) =>
+    [...read(page).matchAll(/^#+ (.*)/gm)].map(([, title]) =>
+      title
+        .toLowerCase()
+        .replace(/[^\w -]/g, "")
+        .replaceAll(" ", "-"),
+    );
+  const broken = pages.flatMap((page) =>
+    [...read(page).matchAll(/\]\((?!https?:)([^)#]*)#?([^)]*)\)/g)].flatMap(([link, path, anchor]) => {
+      const target = path === "" ? page : join(dirname(page), path);
+      const found = existsSync(join(ROOT, target)) && (anchor === "" || anchorsOf(target).includes(anchor));
+      return found ? [] : [`${page}: ${link}`];
+    }),
+  );
+  expect(broken).toEqual([]);
+});
