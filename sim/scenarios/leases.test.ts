@@ -95,8 +95,12 @@ test.each([
     await world.advance(3000);
     for (const machine of majority) mend(world, machine);
     const successor = await world.leader();
-    await world.advance(500);
-    expect(await world.settle(successor.member.renew(live))).toBe(5);
+    await world.advance(250);
+    // The member that sat through the outage must not have counted it either.
+    const witness = world.others(...majority)[0] ?? successor;
+    await world.settle(successor.member.moveLeader(witness.member.id));
+    await world.advance(250);
+    expect(await world.settle(witness.member.renew(live))).toBe(5);
     await world.until(() => !exists(world, abandoned), 5000);
   }),
 );

@@ -206,6 +206,15 @@ describe("a handover", () => {
     expect([group.leaders, group.c.term]).toEqual(["b", 2]);
   });
 
+  test("is not undone by a late copy of the successor's request", () => {
+    const group = Group.led();
+    const heard = [];
+    group.a.leadership.handOverTo(idOf("c"));
+    group.settle("abc", (message) => heard.push(message));
+    group.receive(heard.filter(({ ballot }) => ballot === "handover"));
+    expect([group.a.leader, group.b.leader]).toEqual([idOf("c"), idOf("c")]);
+  });
+
   test("goes to no stranger, and is not taken by a member that is stopping", () => {
     const group = Group.led();
     expect(group.a.leadership.handOverTo(idOf("g"))).toBe(false);

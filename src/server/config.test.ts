@@ -52,6 +52,10 @@ test.each([
   [{ listenPeerUrls: "https://localhost:7" }, /--listen-peer-urls: .* TLS.* Use http:/],
   [{ listenPeerUrls: "http://127.0.0.1.example:7" }, /--allow-insecure/],
   [{ listenPeerUrls: "http://[::]:7", allowInsecure: true }, /with --initial-advertise-peer-urls/],
+  [
+    { listenClientUrls: at(7), listenPeerUrls: at(7) },
+    /--listen-client-urls.*--listen-peer-urls|--listen-peer-urls.*--listen-client-urls/,
+  ],
   [cluster(at(1)), /is not NAME=URL, such as/],
   [cluster(`a=${at(1)},`), /"" is not NAME=URL/],
   [cluster(`a=${at(1)},b=${at(1)}`), /names http:\/\/127.0.0.1:1 twice/],

@@ -2,7 +2,7 @@ import { readdirSync } from "node:fs";
 import { expect, test } from "vitest";
 import { KV } from "../../src/wire/generated/etcd_pb.js";
 import { dial } from "../support/grpc.js";
-import { call, failureOf, keysUnder, pair, prepared, started, until } from "./harness.js";
+import { call, failureOf, keysUnder, MANY_STARTS, pair, prepared, started, until } from "./harness.js";
 
 /** Writes until the member goes, and notes what it acknowledged. Ballast makes the log grow quickly. */
 function load(member, acknowledged, ballastBytes = 0) {
@@ -27,7 +27,7 @@ async function expectKept(member, acknowledged) {
   expect(acknowledged.filter((key) => stored.get(key) !== `value of ${key}`)).toEqual([]);
 }
 
-test("S8: kill -9 under load loses no acknowledged write, before, during or after a snapshot", async () => {
+test("S8: kill -9 under load loses no acknowledged write, across snapshots", MANY_STARTS, async () => {
   const [member] = await started(1);
   const acknowledged = [];
   const has = (pattern) => readdirSync(member.directory.path).some((name) => pattern.test(name));
@@ -70,7 +70,7 @@ test("a log that can grow no more halts the member with the cause, and loses not
   await load(member, acknowledged, 50_000);
   const { code, message } = await failureOf(member);
   expect(code).toBe(1);
-  expect(message).toMatch(/^tenure: could not .*EFBIG.*\. \w+/);
+  expect(message).toMatch(/^tenure: could not .*EFBIG.*ulimit -f/);
 
   member.command = command;
   await member.start();

@@ -4,7 +4,7 @@ import { checkRegister } from "../../sim/check/linearizability.js";
 import { Dice } from "../../sim/random.js";
 import { Compare_CompareTarget, KV, Maintenance } from "../../src/wire/generated/etcd_pb.js";
 import { dial } from "../support/grpc.js";
-import { call, leaderOf, pair, started, statusOf, until } from "./harness.js";
+import { call, leaderOf, MANY_STARTS, pair, started, statusOf, until } from "./harness.js";
 
 const key = Buffer.from("register");
 
@@ -69,7 +69,7 @@ function startLoad(members) {
   };
 }
 
-test("killing, freezing and restarting leader and followers under load is linearizable", async () => {
+test("kills, freezes and restarts of any member keep a history linearizable", MANY_STARTS, async () => {
   const members = await started(3);
   const load = startLoad(members);
   await load.progress(members);

@@ -1,12 +1,14 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished } from "vitest";
+import { STATUS_PATH } from "../../src/wire/admin.js";
 import { KV } from "../../src/wire/generated/etcd_pb.js";
-import { STATUS_PATH } from "../../src/wire/status.js";
 import { dial } from "../support/grpc.js";
 import { reservePort } from "../support/ports.js";
 import { ServerProcess, startCluster } from "../support/servers.js";
 
 const WAIT_MAX_MS = 30_000;
+/** For a test that starts many processes in turn. Like the default, it only catches a hang. */
+export const MANY_STARTS = { timeout: 180_000 };
 
 export const freeUrl = async () => `http://127.0.0.1:${await reservePort()}`;
 

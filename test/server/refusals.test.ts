@@ -72,7 +72,7 @@ test("a mistyped --initial-cluster is named on both sides, and correcting it is 
   await b.kill();
   const wiped = await prepared("b", right, urlB);
   expect(await refusalOf(wiped)).toEqual(
-    failure(1, /"b" is not the one .* wiped or belongs to another cluster/),
+    failure(1, /directory of "b" .* was wiped or replaced.*tenure member remove b/),
   );
 });
 
@@ -80,8 +80,9 @@ test("a peer of another cluster and garbage on the peer port are turned away wit
   const [member] = await started(1);
   const ownUrl = await freeUrl();
   const stranger = await prepared("b", ["--initial-cluster", `a=${member.peerUrl},b=${ownUrl}`], ownUrl);
-  expect(await refusalOf(stranger)).toEqual(failure(1, /turned away by a peer: --initial-cluster differs/));
-  await until(() => member.output.includes("turned a peer away: --initial-cluster differs"));
+  const cause = /is not a member of cluster .* formed with a=.*Correct --initial-cluster/;
+  expect(await refusalOf(stranger)).toEqual(failure(1, cause));
+  await until(() => cause.test(member.output));
 
   for (const garbage of ["GET /health HTTP/1.1\r\n\r\n", Buffer.alloc(64), Buffer.alloc(64, 0xff)]) {
     const socket = connect(Number(new URL(member.peerUrl).port), "127.0.0.1");

@@ -2,14 +2,14 @@ import { expect, test } from "vitest";
 import { simulate } from "../../../sim/script.js";
 import { REQUEST_TIMEOUT_MS } from "../../member/settings.js";
 import { TICK_MS } from "../../raft/timing.js";
-import { STATUS_PATH } from "../../wire/status.js";
+import { STATUS_PATH } from "../../wire/admin.js";
 import { Metrics } from "./metrics.js";
 import { adminRoutes } from "./routes.js";
 
 const metrics = new Metrics();
 
 async function get(world, { member }, path) {
-  const answer = Promise.resolve(adminRoutes(member, metrics).get(path)());
+  const answer = Promise.resolve(adminRoutes(member, metrics).get(path).answer());
   const { status, body } = await world.settle(answer, REQUEST_TIMEOUT_MS + TICK_MS);
   return { status, ...JSON.parse(body) };
 }
@@ -26,8 +26,8 @@ test("a member that hears the leader but is not heard is unhealthy, and the lead
       health: "false",
       reason: "a linearizable read failed: timeout",
     });
-    const { members } = await get(world, leader, STATUS_PATH);
-    const { lag, silentMs } = members.find(({ name }) => name === mute.name);
+    const { survey } = await get(world, leader, STATUS_PATH);
+    const { lag, silentMs } = survey.members[mute.member.id.toString(16)];
     expect(lag).toBe(1);
     expect(silentMs).toBeGreaterThanOrEqual(REQUEST_TIMEOUT_MS);
   }));
