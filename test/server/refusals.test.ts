@@ -72,7 +72,7 @@ test("a mistyped --initial-cluster is named on both sides, and correcting it is 
   await b.kill();
   const wiped = await prepared("b", right, urlB);
   expect(await refusalOf(wiped)).toEqual(
-    failure(1, /directory of "b" .* was wiped or replaced.*tenure member remove b/),
+    failure(1, /member "b" .* was wiped or replaced.*tenure member remove b/),
   );
 });
 
