@@ -61,11 +61,12 @@ export class Link {
       scope.after(clock, PROBE_TIMEOUT_MS, () =>
         scope.abort(new SilenceError(`no answer within ${formatDuration(PROBE_TIMEOUT_MS)}`)),
       );
-      const [status] = await Promise.all([
+      const [status, read] = await Promise.all([
         this.call(STATUS, STATUS.encode({}), scope),
         this.call(RANGE, RANGE.encode({ key: Uint8Array.of(0), countOnly: true }), scope),
       ]);
-      this.clusterId = status.header?.clusterId ?? 0n;
+      // Not from the status, which a member gives even before its cluster has formed and has an id.
+      this.clusterId = read.header?.clusterId ?? 0n;
       this.version = status.version;
     });
   }
