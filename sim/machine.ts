@@ -2,9 +2,12 @@ import { etcdService } from "../src/api/etcd/index.js";
 import type { Service } from "../src/api/service.js";
 import { present } from "../src/base/assert.js";
 import { messageOf } from "../src/base/errors.js";
+import { FEATURE_LEVEL, VERSION } from "../src/base/version.js";
 import { Member } from "../src/member/member.js";
+import type { Entry } from "../src/member/peer/formation.js";
 import type { Founder } from "../src/member/peer/founders.js";
 import type { Settings } from "../src/member/settings.js";
+import { keepJoining } from "./admin.js";
 import type { SimulatedConnection } from "./connection.js";
 import { SimulatedDisk } from "./disk.js";
 import { observe } from "./observer.js";
@@ -17,6 +20,7 @@ export interface Run {
   readonly machine: Machine;
   readonly clock: SimulatedClock;
   readonly disk: SimulatedDisk;
+  readonly settings: Settings;
   readonly member: Member;
   readonly service: Service;
   readonly connections: Set<SimulatedConnection>;
@@ -24,9 +28,13 @@ export interface Run {
 
 /** A server: a disk that lasts, and at most one process that runs the production member on it. */
 export class Machine {
-  readonly peerUrl: string;
   readonly clientUrl: string;
-  /** These four take effect at the next start. */
+  /** Its flags and hardware, which take effect at the next start. */
+  memberName: string;
+  peerUrl: string;
+  entry: Entry = "found";
+  nonVoter = false;
+  release = { version: VERSION, featureLevel: FEATURE_LEVEL };
   disk: SimulatedDisk;
   initialCluster: readonly Founder[] = [];
   settings: Settings;
@@ -35,6 +43,8 @@ export class Machine {
   run: Run | undefined;
   /** The latest run, even if it has ended. */
   lastRun: Run | undefined;
+  /** Whether it has ever lost its data directory. */
+  wiped = false;
   /** Why the last process ended by itself, if it did. */
   haltedBy: unknown;
   readonly #world: World;
@@ -48,6 +58,7 @@ export class Machine {
   ) {
     this.#world = world;
     this.#dice = world.dice.fork();
+    this.memberName = name;
     this.peerUrl = `http://${name}:2380`;
     this.clientUrl = `http://${name}:2379`;
     this.settings = settings;
@@ -59,6 +70,16 @@ export class Machine {
     return this.#clock;
   }
 
+  /** Of the present data directory, once a member has opened it. */
+  get incarnation(): bigint | undefined {
+    return this.lastRun?.disk === this.disk ? this.lastRun.member.description.incarnation : undefined;
+  }
+
+  /** Whether the present data directory was last seen to belong to a cluster. */
+  get formed(): boolean {
+    return this.lastRun?.disk === this.disk && this.lastRun.member.formed;
+  }
+
   /** Throws unless one is running. */
   get member(): Member {
     return present(this.run, `a member runs on ${this.name}`).member;
@@ -68,7 +89,9 @@ export class Machine {
   start(): void {
     if (this.#clock) return;
     const { time, timeline, network, peerLinks } = this.#world;
-    const { name, initialCluster, settings, disk } = this;
+    const { name, memberName, entry, nonVoter, release, settings, disk } = this;
+    const others = this.initialCluster.filter((founder) => founder.name !== name);
+    const initialCluster = [{ name: memberName, peerUrls: [this.peerUrl] }, ...others];
     const clock = this.#world.newClock(this.clockRate);
     const alive = (): boolean => this.#clock === clock;
     this.#clock = clock;
@@ -76,7 +99,8 @@ export class Machine {
     network.setPower(this, true);
     timeline.note(name, "starts");
     void Member.open({
-      ...{ name, initialCluster, settings, clock, disk: disk.mount(clock), random: this.#dice.fork().random },
+      ...{ name: memberName, initialCluster, entry, nonVoter, release, settings },
+      ...{ clock, disk: disk.mount(clock), random: this.#dice.fork().random },
       network: peerLinks.networkFor(this, alive),
       logger: timeline.logger(name),
     })
@@ -115,6 +139,28 @@ export class Machine {
     this.start();
   }
 
+  /** Kills the process and replaces the disk with an empty one. */
+  wipe(): void {
+    this.crash();
+    this.#world.timeline.note(this.name, "is wiped");
+    this.disk = new SimulatedDisk(this.#dice.fork(), `/${this.name}`);
+    this.wiped = true;
+  }
+
+  /** Gives it another name and peer address. Its process, whose address is gone, is killed. */
+  move(name: string): void {
+    this.crash();
+    this.#world.timeline.note(this.name, `becomes ${name}`);
+    this.memberName = name;
+    this.peerUrl = `http://${name}:2380`;
+  }
+
+  /** Installs another release, later or earlier, for the next start. */
+  upgrade(featureLevel: number): void {
+    this.#world.timeline.note(this.name, `gets release ${featureLevel}.0.0`);
+    this.release = { version: `${featureLevel}.0.0`, featureLevel };
+  }
+
   /** As SIGSTOP. */
   pause(): void {
     this.#world.timeline.note(this.name, "is paused");
@@ -133,6 +179,7 @@ export class Machine {
       machine: this,
       clock,
       disk,
+      settings: this.settings,
       member,
       service: etcdService(member),
       connections: new Set(),
@@ -140,6 +187,7 @@ export class Machine {
     observe(run, this.#world.observers);
     this.run = this.lastRun = run;
     void member.advertise([this.clientUrl]);
+    if (this.entry === "wait") keepJoining(this.#world, run);
     return member.ended;
   }
 

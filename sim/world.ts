@@ -4,6 +4,7 @@ import { DEFAULT_SETTINGS, type Settings } from "../src/member/settings.js";
 import { EarlyExpiryChecker, LateExpiryChecker } from "./check/leases.js";
 import { Ledger } from "./check/ledger.js";
 import { HaltChecker, ReadChecker, StateChecker } from "./check/members.js";
+import { MembershipChecker } from "./check/membership.js";
 import { RaftChecker } from "./check/raft.js";
 import { TenureChecker } from "./check/tenures.js";
 import { ClientHost, type ClientOptions } from "./client-host.js";
@@ -33,6 +34,7 @@ export class World {
 
   readonly ledger = new Ledger();
   readonly tenures = new TenureChecker(this);
+  readonly membership = new MembershipChecker(this);
   readonly halts = new HaltChecker(this);
   /** Add a checker here. */
   readonly observers: Observer[] = [
@@ -41,6 +43,7 @@ export class World {
     new ReadChecker(this),
     new EarlyExpiryChecker(this),
     new LateExpiryChecker(this),
+    this.membership,
     this.halts,
   ];
   #failure: Failure | undefined;

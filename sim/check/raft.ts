@@ -4,6 +4,7 @@ import type { Outgoing } from "../../src/raft/raft.js";
 import type { Run } from "../machine.js";
 import type { Observer } from "../observer.js";
 import type { World } from "../world.js";
+import { majorityOf, votersOf } from "./membership.js";
 
 const EVERYTHING = Number.POSITIVE_INFINITY;
 
@@ -15,9 +16,14 @@ export class RaftChecker implements Observer {
   /** By index and term. */
   readonly #entries = new Map<string, { readonly entry: Entry; readonly previousTerm: number | undefined }>();
 
+  /** By member. One that was wiped or removed stays, as what it stored counted at the time. */
+  readonly #lastRuns = new Map<bigint, Run>();
+
   constructor(private readonly world: World) {}
 
-  started({ machine, member, disk }: Run): void {
+  started(run: Run): void {
+    const { machine, member, disk } = run;
+    if (member.formed) this.#lastRuns.set(member.id, run);
     if (machine.lastRun?.disk !== disk) return;
     const [before, after] = [machine.lastRun.member.raft.log, member.raft.log];
     const durable = before.positionAt(before.durableIndex);
@@ -44,6 +50,7 @@ export class RaftChecker implements Observer {
   }
 
   turned(run: Run, messages: readonly Outgoing[]): void {
+    if (run.member.formed) this.#lastRuns.set(run.member.id, run);
     if (run.member.raft.leadership) this.#leads(run);
     for (const { to, message } of messages) {
       if (message.type === "voteReply" && message.granted && !message.pre) this.#voted(run, message.term, to);
@@ -74,12 +81,10 @@ export class RaftChecker implements Observer {
 
   #leads(run: Run): void {
     const { name } = run.machine;
-    const { term, log, membership } = run.member.raft;
+    const { term, log } = run.member.raft;
     const known = this.#leaders.get(term);
     if (known === run) return;
     if (known) this.world.fail("election safety", `${known.machine.name} and ${name} both led term ${term}`);
-    if (!membership.isVoter(membership.self))
-      this.world.fail("only voters lead", `${name} leads term ${term}`);
     this.#leaders.set(term, run);
 
     const { ledger } = this.world;
@@ -105,22 +110,22 @@ export class RaftChecker implements Observer {
 
   /** A commit must outlast whatever could happen next, whether or not this run makes that happen. */
   #checkLasting(run: Run, position: Position): void {
-    const logs = new Map<bigint, Log>();
-    const runs = this.world.machines.flatMap(({ lastRun }) => lastRun ?? []);
-    for (const { member } of [...runs, run]) logs.set(member.id, member.raft.log);
+    const runs = [...this.#lastRuns.set(run.member.id, run).values()];
+    const logs = new Map(runs.map(({ member }) => [member.id, member.raft.log]));
     const claim = `${run.machine.name} committed ${spell(position)}`;
 
     const stores = (id: bigint): boolean => {
       const log = logs.get(id);
       return log !== undefined && log.durableIndex >= position.index && covers(log, position);
     };
-    if (!run.member.raft.membership.hasQuorum(stores)) {
+    if (!majorityOf(run.member.raft.log.configurations.latest, stores)) {
       this.world.fail("durability", `${claim}, which is not on a quorum's disks`);
     }
     for (const { machine, member } of runs) {
-      const { log, membership } = member.raft;
-      if (covers(log, position) || !membership.isVoter(member.id)) continue;
-      if (membership.hasQuorum((id) => (logs.get(id)?.compareTo(log.last) ?? 0) <= 0)) {
+      const { log } = member.raft;
+      const own = log.configurations.latest;
+      if (covers(log, position) || !votersOf(own).includes(member.id)) continue;
+      if (majorityOf(own, (id) => (logs.get(id)?.compareTo(log.last) ?? 0) <= 0)) {
         this.world.fail("leader completeness", `${claim}, but ${machine.name} lacks it and could be elected`);
       }
     }

@@ -26,6 +26,8 @@ function drawSettings(dice: Dice): Partial<Settings> {
     segmentBytes: Math.round(dice.magnitude(KIB, 64 * KIB)),
     logKeptBytes,
     logPinnedBytes: logKeptBytes * dice.pick([1, 4, 64]),
+    stableAfterMs: dice.pick([300, 2000, 10_000]),
+    deadAfterMs: dice.pick([0, 1000, 3000, 600_000]),
     noteRemainingAfterMs: dice.pick([700, 2000, 30_000]),
   };
 }

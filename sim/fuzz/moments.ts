@@ -1,4 +1,4 @@
-import type { Write } from "../../src/raft/durable.js";
+import { EntryKind, type Write } from "../../src/raft/durable.js";
 import type { Outgoing } from "../../src/raft/raft.js";
 import type { Machine, Run } from "../machine.js";
 import type { Observer } from "../observer.js";
@@ -9,6 +9,7 @@ export const MOMENTS = [
   "is elected",
   "writes to its log",
   "commits",
+  "logs a configuration",
   "sends a snapshot",
   "is sent a snapshot",
   "installs a snapshot",
@@ -49,6 +50,8 @@ export class Moments implements Observer {
   }
 
   writing({ machine }: Run, write: Write): void {
+    if (write.entries.some(({ kind }) => kind === EntryKind.CONFIGURATION))
+      this.reached("logs a configuration", machine);
     this.reached(write.restartAfter ? "installs a snapshot" : "writes to its log", machine);
   }
 

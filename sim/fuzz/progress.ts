@@ -4,6 +4,7 @@ import { ELECTION_MAX_TICKS, TICK_MS } from "../../src/raft/timing.js";
 import { describeChange } from "../check/history.js";
 import { seconds } from "../timeline.js";
 import type { World } from "../world.js";
+import { type Caretaker, ROUND_MS } from "./caretaker.js";
 import { SYNC_MAX_MS } from "./faults/disks.js";
 import { STRAGGLE_MAX_MS } from "./faults/network.js";
 import { RESTART_MS } from "./storm.js";
@@ -22,7 +23,7 @@ type Complaint = () => string | undefined;
  * Once the faults have stopped, each thing must work again within a bound that comes from the timeouts
  * that can stand in its way. Each bound runs from when the one before was met.
  */
-export async function checkProgress(world: World, workload: Workload): Promise<void> {
+export async function checkProgress(world: World, workload: Workload, caretaker: Caretaker): Promise<void> {
   const { ledger, time } = world;
   const { records } = workload;
   const calmIndex = ledger.lastIndex;
@@ -36,6 +37,13 @@ export async function checkProgress(world: World, workload: Workload): Promise<v
       ? undefined
       : "nobody leads";
   });
+
+  // A machine learns that it is out, its record is removed and it joins again; each may meet a time-out first.
+  await within(
+    world,
+    3 * (REQUEST_TIMEOUT_MS + RESTART_MS + ROUND_MS) + 2 * ELECTION_MS,
+    () => caretaker.unsettled,
+  );
 
   const led = { atMs: time.nowMs, index: ledger.lastIndex, changes: ledger.changes.length };
   await within(world, TRANSFER_IDLE_MAX_MS + 2 * ELECTION_MS, () => behind(world, led.index));

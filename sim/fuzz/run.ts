@@ -1,4 +1,5 @@
 import type { World } from "../world.js";
+import { Caretaker } from "./caretaker.js";
 import { drawClockRates, drawCluster } from "./cluster.js";
 import { checkProgress } from "./progress.js";
 import { Storm } from "./storm.js";
@@ -13,12 +14,13 @@ export function fuzz(world: World): Promise<void> {
     const clockRates = drawClockRates(dice.fork());
     drawCluster(world, dice.fork(), clockRates);
     const workload = new Workload(world, dice.fork(), clockRates);
-    const storm = new Storm(world, dice.fork());
+    const caretaker = new Caretaker(world, dice.fork());
+    const storm = new Storm(world, dice.fork(), caretaker);
     workload.begin();
     storm.begin();
     await time.advance(STORM_MS);
     storm.end();
-    await checkProgress(world, workload);
+    await checkProgress(world, workload, caretaker);
     workload.check();
   });
 }

@@ -2,10 +2,12 @@ import { mark } from "../../src/base/coverage.js";
 import type { Machine } from "../machine.js";
 import type { Dice } from "../random.js";
 import type { World } from "../world.js";
+import type { Caretaker } from "./caretaker.js";
 import { CLIENT_FAULTS } from "./faults/clients.js";
 import { DISK_FAULTS } from "./faults/disks.js";
 import type { Fault, Undo } from "./faults/fault.js";
 import { MACHINE_FAULTS } from "./faults/machines.js";
+import { MEMBERSHIP_FAULTS } from "./faults/membership.js";
 import { NETWORK_FAULTS } from "./faults/network.js";
 import { MOMENTS, type Moment, Moments } from "./moments.js";
 
@@ -14,6 +16,7 @@ export const FAULTS: Record<string, Fault> = {
   ...MACHINE_FAULTS,
   ...DISK_FAULTS,
   ...CLIENT_FAULTS,
+  ...MEMBERSHIP_FAULTS,
 };
 
 /** Those that strike one machine, and so can be aimed. Some count twice, as they do the most. */
@@ -40,6 +43,7 @@ interface Aim {
 export class Storm {
   readonly #world: World;
   readonly #dice: Dice;
+  readonly #caretaker: Caretaker;
   readonly #mix: string[];
   readonly #aims: Aim[];
   readonly #gapMs: number;
@@ -48,11 +52,16 @@ export class Storm {
   readonly #heldDown: Machine[] = [];
   #over = false;
 
-  constructor(world: World, dice: Dice) {
+  constructor(world: World, dice: Dice, caretaker: Caretaker) {
+    this.#caretaker = caretaker;
     this.#world = world;
     this.#dice = dice;
-    const kinds = Object.keys(FAULTS);
+    const changes = Object.keys(MEMBERSHIP_FAULTS);
+    const kinds = Object.keys(FAULTS).filter((kind) => !changes.includes(kind));
     this.#mix = Array.from({ length: dice.pick([3, 6, 12, 30]) }, () => dice.pick(kinds));
+    // In half of the seeds, up to half of the faults are an operator's.
+    const changeCount = dice.chance(0.5) ? dice.integer(2, this.#mix.length) : 0;
+    this.#mix.push(...Array.from({ length: changeCount }, () => dice.pick(changes)));
     // Most aims wait for an election or a snapshot, so something must cause those.
     this.#mix.push(dice.pick(AIMABLE));
     this.#aims = Array.from({ length: dice.integer(0, 4) }, () => {
@@ -77,7 +86,7 @@ export class Storm {
 
   /** Undoes every fault, and brings no more. */
   end(): void {
-    this.#over = true;
+    this.#over = this.#caretaker.calm = true;
     for (const undo of this.#active) undo();
     for (const connection of this.#world.connections) connection.unstall();
     this.#world.timeline.note("storm", "is over");
@@ -116,6 +125,7 @@ export class Storm {
     const undo = FAULTS[kind]?.({
       world,
       dice,
+      caretaker: this.#caretaker,
       target,
       others,
       durationMs,

@@ -125,6 +125,50 @@ const CLIENT = {
   ),
 };
 
+const MEMBERSHIP = {
+  "end the leases when a member is removed": edit(
+    "member/applier.js",
+    "if (kind === EntryKind.CONFIGURATION)",
+    "const { configurations } = this.#context.raft.log;" +
+      "if (configurations.at(index).members.length < configurations.at(index - 1).members.length)" +
+      "for (const { id } of this.#state.leases()) this.leaseClock.start(id, 0);" +
+      "if (kind === EntryKind.CONFIGURATION)",
+  ),
+  "let a non-voter campaign": edit("raft/raft.js", "this.membership.isVoter(this.#membership.self) && ", ""),
+  "count a non-voter toward a quorum": edit(
+    "raft/membership.js",
+    "this.voters.map(reachedBy)",
+    "[this.self, ...this.peers].map(reachedBy)",
+  ),
+  "forget a non-voter's role under a new name": edit(
+    "member/membership/edits.js",
+    "const record = create(MemberRecordSchema, attributes);",
+    "const record = create(MemberRecordSchema, attributes); const was = recordIn(configuration, record.id);" +
+      "if (was?.name && was.name !== record.name && was.role === Role.NON_VOTER) Object.assign(record, ENTRANCES.joiner);",
+  ),
+  "let the autopilot promote a learner that waits for its operator": edit(
+    "member/membership/autopilot.js",
+    " || member.promotion === Promotion.BY_OPERATOR",
+    "",
+  ),
+  "change the members before the term's first commit": edit(
+    "raft/leader.js",
+    "this.committedInTerm && log.configurations",
+    "log.configurations",
+  ),
+  "let the autopilot go below three voters": edit(
+    "member/membership/autopilot.js",
+    "voters <= VOTERS_FLOOR",
+    "voters <= 2",
+  ),
+  "count silence from an earlier term": edit("member/membership/health.js", "this.#observed.clear();", ""),
+  "raise the feature level to the highest member's": edit(
+    "member/membership/edits.js",
+    "Math.min(...levels)",
+    "...levels",
+  ),
+};
+
 /** Mistakes that the simulator must catch, by name. The text to find is in the compiled JavaScript. */
 export const BUGS: Record<string, readonly Patch[]> = {
   ...RAFT,
@@ -135,4 +179,5 @@ export const BUGS: Record<string, readonly Patch[]> = {
   ...SNAPSHOTS,
   ...WATCHES,
   ...CLIENT,
+  ...MEMBERSHIP,
 };

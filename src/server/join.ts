@@ -13,6 +13,17 @@ import { ConfigurationSchema } from "../wire/generated/configuration_pb.js";
 const JOIN_MAX_MS = 60_000;
 const RETRY_AFTER_MS = 250;
 
+export function joinRequestOf({ description }: Member): JoinRequest {
+  return { ...description, incarnation: hex(description.incarnation) };
+}
+
+export function enterBy(member: Member, { cluster, configuration }: JoinReport): void {
+  member.welcome(
+    BigInt(`0x${cluster}`),
+    fromBinary(ConfigurationSchema, Buffer.from(configuration, "base64")),
+  );
+}
+
 /** Asks a cluster to add this member. Asking twice adds it once, so every failure to hear is tried again. */
 export async function join(
   member: Member,
@@ -20,8 +31,7 @@ export async function join(
   logger: Logger,
   signal: AbortSignal,
 ): Promise<void> {
-  const { incarnation, ...description } = member.description;
-  const body: JoinRequest = { ...description, incarnation: hex(incarnation) };
+  const body = joinRequestOf(member);
   const causes = new Map<string, string>();
   for (
     const endMs = performance.now() + JOIN_MAX_MS;
@@ -32,11 +42,7 @@ export async function join(
       if (signal.aborted) return;
       try {
         const options = { body, timeoutMs: REQUEST_TIMEOUT_MS + 1000, signal };
-        const { cluster, configuration } = await callAdmin<JoinReport>(url, memberPath("join"), options);
-        member.welcome(
-          BigInt(`0x${cluster}`),
-          fromBinary(ConfigurationSchema, Buffer.from(configuration, "base64")),
-        );
+        enterBy(member, await callAdmin<JoinReport>(url, memberPath("join"), options));
         return;
       } catch (error) {
         if (!(error instanceof AdminError)) throw error;

@@ -1,6 +1,7 @@
 import type { Machine } from "../../machine.js";
 import type { Dice } from "../../random.js";
 import type { World } from "../../world.js";
+import type { Caretaker } from "../caretaker.js";
 
 export type Undo = () => void;
 
@@ -8,6 +9,7 @@ export type Undo = () => void;
 export interface Strike {
   readonly world: World;
   readonly dice: Dice;
+  readonly caretaker: Caretaker;
   /** Chosen at random, or aimed at. */
   readonly target: Machine;
   /** The other machines. */
