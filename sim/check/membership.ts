@@ -128,7 +128,8 @@ export class MembershipChecker implements Observer {
     const { log, term } = member.raft;
     if (ledger.at(log.commitIndex)?.entry.term !== term)
       return "changes the configuration before its term has committed";
-    if (before.version > (this.configuration?.version ?? 0n)) return "makes a change while another is in flight";
+    if (before.version > (this.configuration?.version ?? 0n))
+      return "makes a change while another is in flight";
     const [old, now] = [votersOf(before), votersOf(next)];
     if ([...old, ...now].filter((id) => old.includes(id) !== now.includes(id)).length > 1)
       return "changes two voters";

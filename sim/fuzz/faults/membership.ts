@@ -16,7 +16,8 @@ export const MEMBERSHIP_FAULTS: Record<string, Fault> = {
   demotion: asking("demote"),
   promotion: asking("promote"),
   "new machine"({ world, target, caretaker }) {
-    if (world.machines.length >= MACHINES_MAX || world.membership.configuration === undefined) return undefined;
+    if (world.machines.length >= MACHINES_MAX || world.membership.configuration === undefined)
+      return undefined;
     const machine = world.addMachine(target.settings);
     machine.clockRate = target.clockRate;
     machine.release = target.release;

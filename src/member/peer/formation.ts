@@ -36,7 +36,8 @@ export class Formation {
   constructor(identity: Identity, self: Newcomer, initialCluster: readonly Founder[], entry: Entry) {
     this.identity = identity;
     this.entry = identity.configuration ? "found" : entry;
-    this.expected = identity.configuration?.members ?? initialCluster.map(addressOf);
+    this.expected =
+      identity.configuration?.members ?? (entry === "wait" ? [self] : initialCluster).map(addressOf);
     this.#provisionalId = addressOf(self).id;
     this.#name = self.name;
     this.#nonVoter = self.nonVoter;
