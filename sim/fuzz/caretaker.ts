@@ -93,8 +93,18 @@ export class Caretaker {
       else if (owner && owner.peerUrl !== record.peerUrls.join() && this.#dice.chance(0.2))
         this.#update(via, record, owner);
     }
-    for (const { entry, formed, peerUrl } of machines) {
-      if (entry !== "knock" || formed) continue;
+    for (const machine of machines) {
+      const { entry, formed, wiped, peerUrl, initialCluster } = machine;
+      if (formed || entry === "wait" || (entry === "found" && !wiped)) continue;
+      const findable = machines.some(
+        (other) => other.formed && initialCluster.some(({ peerUrls }) => peerUrls.includes(other.peerUrl)),
+      );
+      if (!findable) {
+        // No member is left at any address in its flags, so nobody can tell it anything.
+        this.enlist(machine);
+        machine.crash();
+      }
+      if (entry !== "knock") continue;
       void addMember(via, {
         peerUrls: [peerUrl],
         role: this.#dice.pick(["voter", "voter", "learner", "non-voter"]),
