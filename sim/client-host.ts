@@ -18,6 +18,7 @@ export interface ClientOptions {
 /** A process that runs the production client library, on a clock of its own. */
 export class ClientHost {
   readonly clock: SimulatedClock;
+  readonly clockRate: number;
   /** What the library reported with no caller to tell. */
   readonly warnings: unknown[] = [];
   readonly #world: World;
@@ -32,7 +33,8 @@ export class ClientHost {
   ) {
     this.#world = world;
     this.#options = options;
-    this.clock = world.newClock(options.clockRate ?? 1);
+    this.clockRate = options.clockRate ?? 1;
+    this.clock = world.newClock(this.clockRate);
   }
 
   get client(): Client {
@@ -86,7 +88,9 @@ export class ClientHost {
   resume(): void {
     if (this.clock.running || !this.#alive) return;
     this.#world.timeline.note(this.name, "resumes");
+    const { suspended } = this.clock;
     this.clock.resume();
+    if (suspended) this.#world.tenures.audit(this);
   }
 
   #record(client: Client): void {

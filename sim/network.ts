@@ -38,9 +38,13 @@ export class Network {
     this.dice = dice;
   }
 
+  /** A cut also takes the packets that are on their way. */
+  isCut(from: Host, to: Host): boolean {
+    return this.#cuts.size > 0 && this.#cuts.has(`${from.name}>${to.name}`);
+  }
+
   passes(from: Host, to: Host): boolean {
-    if (this.#dark.has(from) || this.#dark.has(to)) return false;
-    return this.#cuts.size === 0 || !this.#cuts.has(`${from.name}>${to.name}`);
+    return !this.#dark.has(from) && !this.#dark.has(to) && !this.isCut(from, to);
   }
 
   delayMs(): number {

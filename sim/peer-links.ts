@@ -35,6 +35,7 @@ export class PeerLinks {
     for (let copies = dice.chance(weather.duplicateChance) ? 2 : 1; copies > 0; copies--) {
       time.after(network.delayMs(), () => {
         const { run } = to;
+        if (network.isCut(from, to)) return;
         run?.clock.deliver(() => {
           const rejection = run.member.inbox.receive(frame);
           if (rejection) this.send(to, from, rejection);

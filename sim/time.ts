@@ -100,6 +100,10 @@ export class SimulatedClock implements Clock {
     return !this.#paused && !this.#killed;
   }
 
+  get suspended(): boolean {
+    return this.#suspendedAtMs !== undefined;
+  }
+
   monotonicMs(): number {
     return ((this.#suspendedAtMs ?? this.#time.nowMs) - this.#suspendedMs) * this.#rate;
   }

@@ -33,6 +33,7 @@ export class World {
   streamWindowMessages = 64;
 
   readonly ledger = new Ledger();
+  readonly leases = new EarlyExpiryChecker(this);
   readonly tenures = new TenureChecker(this);
   readonly membership = new MembershipChecker(this);
   readonly halts = new HaltChecker(this);
@@ -41,7 +42,7 @@ export class World {
     new RaftChecker(this),
     new StateChecker(this),
     new ReadChecker(this),
-    new EarlyExpiryChecker(this),
+    this.leases,
     new LateExpiryChecker(this),
     this.membership,
     this.halts,

@@ -112,6 +112,15 @@ catches("one holder", "a holder whose clocks have stopped", async ({ world }) =>
   await world.settle(two.client.lock("job"));
 });
 
+catches("holder gives up first", "a holder that slept through 200 ms", async ({ world }) => {
+  const one = await world.connect("one");
+  await world.settle(one.client.lock("job", { ttl: 2000 }));
+  one.suspend();
+  one.clock.jumpWall(-200);
+  await world.advance(200);
+  one.resume();
+});
+
 catches(
   "no halt",
   "a halt that no disk caused",

@@ -32,6 +32,12 @@ export class EarlyExpiryChecker implements Observer {
     });
   }
 
+  /** No member may end the lease before then. */
+  safeUntilMs(id: bigint): number {
+    const promised = this.#promised.get(id);
+    return promised ? promised.fromMs + promised.ttlMs / this.world.fastestClockRate + EPSILON_MS : 0;
+  }
+
   #follow({ entry, operation }: Committed): void {
     const { ledger, time } = this.world;
     const before = this.#live;

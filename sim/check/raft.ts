@@ -121,11 +121,17 @@ export class RaftChecker implements Observer {
     if (!majorityOf(run.member.raft.log.configurations.latest, stores)) {
       this.world.fail("durability", `${claim}, which is not on a quorum's disks`);
     }
+    // After a loss of power, each votes by what its disk holds.
+    const wouldElect = (id: bigint, candidate: Position): boolean => {
+      const log = logs.get(id);
+      const { term, index } = log?.positionAt(log.durableIndex) ?? candidate;
+      return (term - candidate.term || index - candidate.index) <= 0;
+    };
     for (const { machine, member } of runs) {
       const { log } = member.raft;
       const own = log.configurations.latest;
       if (covers(log, position) || !votersOf(own).includes(member.id)) continue;
-      if (majorityOf(own, (id) => (logs.get(id)?.compareTo(log.last) ?? 0) <= 0)) {
+      if (majorityOf(own, (id) => wouldElect(id, log.last))) {
         this.world.fail("leader completeness", `${claim}, but ${machine.name} lacks it and could be elected`);
       }
     }

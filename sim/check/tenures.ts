@@ -1,5 +1,6 @@
 import type { Tenure } from "../../src/client/api.js";
 import type { ClientHost } from "../client-host.js";
+import { seconds } from "../timeline.js";
 import type { World } from "../world.js";
 import { checkExclusion, checkTokens, type TenureRecord } from "./history.js";
 
@@ -45,10 +46,27 @@ export class TenureChecker {
       if (rival.host.alive && rival.tenure.held) rival.record.heldUntilMs = time.nowMs;
     const record = { client: host.name, name, token, heldFromMs: time.nowMs, heldUntilMs: time.nowMs };
     this.#won.push({ host, tenure, record });
+    tenure.onRenew(() => this.audit(host));
 
     if (!this.world.clocksWithinMargin) return;
     const records = this.#won.filter((won) => !this.#excused.has(won.tenure.key)).map((won) => won.record);
     this.world.report("one holder", checkExclusion(records));
     this.world.report("rising tokens", checkTokens(records));
+    this.audit(host);
+  }
+
+  /** A holder may not count on more time than the members owe it, whether or not it comes to need that. */
+  audit(holder: ClientHost): void {
+    const { time, leases, clocksWithinMargin } = this.world;
+    for (const { host, tenure } of this.#won) {
+      if (host !== holder || !clocksWithinMargin || !tenure.held) continue;
+      const lease = BigInt(`0x${tenure.key.slice(tenure.name.length + 1)}`);
+      const excessMs = time.nowMs + tenure.remainingMs / host.clockRate - leases.safeUntilMs(lease);
+      if (excessMs <= 0) continue;
+      this.world.fail(
+        "holder gives up first",
+        `${host.name} counts on tenure ${tenure.token} of ${tenure.name} for ${seconds(excessMs)} longer than its lease must last`,
+      );
+    }
   }
 }

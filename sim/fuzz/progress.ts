@@ -87,7 +87,8 @@ function silentWatch({ ledger }: World, { records }: Workload, revision: bigint)
     const due = ledger.changes.findLast(
       (change) => change.revision <= revision && change.key.startsWith(prefix),
     );
-    if (host.alive && due && due.revision > seen)
+    const alive = "alive" in host ? host.alive : host.run !== undefined;
+    if (alive && due && due.revision > seen)
       return `${host.name}'s watch has not seen ${describeChange(due)}`;
   }
   return undefined;

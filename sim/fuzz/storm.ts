@@ -1,7 +1,9 @@
+import { present } from "../../src/base/assert.js";
 import { mark } from "../../src/base/coverage.js";
 import type { Machine } from "../machine.js";
 import type { Dice } from "../random.js";
 import type { World } from "../world.js";
+import { type Aim, drawAim } from "./aims.js";
 import type { Caretaker } from "./caretaker.js";
 import { CLIENT_FAULTS } from "./faults/clients.js";
 import { DISK_FAULTS } from "./faults/disks.js";
@@ -9,9 +11,9 @@ import type { Fault, Undo } from "./faults/fault.js";
 import { MACHINE_FAULTS } from "./faults/machines.js";
 import { MEMBERSHIP_FAULTS } from "./faults/membership.js";
 import { NETWORK_FAULTS } from "./faults/network.js";
-import { MOMENTS, type Moment, Moments } from "./moments.js";
+import { type Moment, Moments } from "./moments.js";
 
-export const FAULTS: Record<string, Fault> = {
+const FAULTS: Record<string, Fault> = {
   ...NETWORK_FAULTS,
   ...MACHINE_FAULTS,
   ...DISK_FAULTS,
@@ -19,22 +21,9 @@ export const FAULTS: Record<string, Fault> = {
   ...MEMBERSHIP_FAULTS,
 };
 
-/** Those that strike one machine, and so can be aimed. Some count twice, as they do the most. */
-const AIMABLE = [
-  ...["instant restart", "instant restart", "crash", "power loss", "power loss", "pause", "clean stop"],
-  ...["isolation", "isolation", "split", "one-way cut", "hung disk", "full disk", "failing syncs"],
-];
-
 const FAULT_MAX_MS = 12_000;
 /** A process that has ended is started again within this time, as by a service manager. */
 export const RESTART_MS = 500;
-
-interface Aim {
-  readonly moment: Moment;
-  readonly fault: string;
-  readonly chance: number;
-  notBeforeMs: number;
-}
 
 /**
  * One seed's faults. Each seed leaves most kinds out: with all of them at once the cluster would mostly
@@ -62,16 +51,8 @@ export class Storm {
     // In half of the seeds, up to half of the faults are an operator's.
     const changeCount = dice.chance(0.5) ? dice.integer(2, this.#mix.length) : 0;
     this.#mix.push(...Array.from({ length: changeCount }, () => dice.pick(changes)));
-    // Most aims wait for an election or a snapshot, so something must cause those.
-    this.#mix.push(dice.pick(AIMABLE));
-    this.#aims = Array.from({ length: dice.integer(0, 4) }, () => {
-      return {
-        moment: dice.pick(MOMENTS),
-        fault: dice.pick(AIMABLE),
-        chance: dice.between(0.2, 0.8),
-        notBeforeMs: 0,
-      };
-    });
+    this.#aims = Array.from({ length: dice.integer(0, 4) }, () => drawAim(dice));
+    this.#mix.push(...this.#aims.map(({ bait }) => bait));
     this.#gapMs = dice.magnitude(400, 3000);
     this.#durationMaxMs = dice.pick([2000, 5000, FAULT_MAX_MS]);
   }
@@ -109,20 +90,22 @@ export class Storm {
       const common = moment === "writes to its log" || moment === "commits";
       aim.notBeforeMs = time.nowMs + (common ? dice.between(1000, 5000) : dice.magnitude(1, 500));
       if (!dice.chance(aim.chance)) continue;
-      time.after(dice.pick([0, dice.magnitude(0.1, 100)]), () => {
+      time.after(dice.pick([0, 0, dice.magnitude(0.1, 100)]), () => {
         if (this.#over) return;
         timeline.note("storm", `aims at ${machine.name} as it ${moment}`);
-        this.#strike(aim.fault, machine);
+        aim.undo?.();
+        aim.undo = this.#strike(aim.fault, machine);
       });
     }
   }
 
-  #strike(kind: string, target: Machine): void {
+  #strike(kind: string, target: Machine): Undo | undefined {
     const [world, dice] = [this.#world, this.#dice];
     const durationMs = dice.chance(0.3) ? dice.magnitude(5, 1000) : dice.between(500, this.#durationMaxMs);
     const others = world.machines.filter((machine) => machine !== target);
     mark(`fault: ${kind}`);
-    const undo = FAULTS[kind]?.({
+    const fault = present(FAULTS[kind], `there is a fault named ${kind}`);
+    const undo = fault({
       world,
       dice,
       caretaker: this.#caretaker,
@@ -131,12 +114,13 @@ export class Storm {
       durationMs,
       holdDown: (machine) => this.#holdDown(machine),
     });
-    if (undo === undefined) return;
+    if (undo === undefined) return undefined;
     const once = (): void => {
       if (this.#active.delete(once)) undo();
     };
     this.#active.add(once);
     world.time.after(durationMs, once);
+    return once;
   }
 
   #holdDown(machine: Machine): Undo {

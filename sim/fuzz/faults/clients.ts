@@ -1,8 +1,11 @@
 import { create } from "@bufbuild/protobuf";
+import { RENEWALS_MAX } from "../../../src/api/etcd/keep-alive.js";
+import { KEEP_ALIVE, WATCH } from "../../../src/client/etcd/methods.js";
 import type { Operation } from "../../../src/state/operation.js";
 import { RevokeLeaseSchema } from "../../../src/wire/generated/command_pb.js";
 import { DeleteRangeRequestSchema } from "../../../src/wire/generated/etcd_pb.js";
 import type { ClientHost } from "../../client-host.js";
+import { SimulatedConnection } from "../../connection.js";
 import { ELECTION_PREFIX } from "../workload/elections.js";
 import { submit } from "../workload/operator.js";
 import type { Fault, Strike, Undo } from "./fault.js";
@@ -74,6 +77,22 @@ export const CLIENT_FAULTS: Record<string, Fault> = {
     world.timeline.note("network", "resets connections");
     for (const connection of world.connections) if (dice.chance(0.6)) connection.reset();
     return undefined;
+  },
+  /** It asks for much and reads nothing. The client library is too well-mannered to play this part. */
+  "greedy client"({ world, dice, target, durationMs }) {
+    const host = { name: "greedy", clock: world.newClock(target.clockRate) };
+    const connection = new SimulatedConnection(world, host, target);
+    const deaf = { message() {}, end() {} };
+    const everything = { key: Uint8Array.of(0), rangeEnd: Uint8Array.of(0) };
+    world.timeline.note(host.name, `floods ${target.name}`);
+    connection.stall("responses", durationMs * dice.random());
+    connection
+      .stream(WATCH.path, deaf)
+      .send(WATCH.encode({ requestUnion: { case: "createRequest", value: everything } }));
+    const renewals = connection.stream(KEEP_ALIVE.path, deaf);
+    const renewal = KEEP_ALIVE.encode({ ID: 1n });
+    for (let left = dice.pick([0, 0, RENEWALS_MAX + 10]); left > 0; left--) renewals.send(renewal);
+    return () => connection.close();
   },
   /** An operator takes a contender's lease or key away. */
   eviction({ world, dice, target }) {

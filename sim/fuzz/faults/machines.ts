@@ -1,4 +1,6 @@
 import { Unavailable } from "../../../src/member/unavailable.js";
+import type { Machine } from "../../machine.js";
+import type { World } from "../../world.js";
 import { type Fault, undoAll } from "./fault.js";
 
 export const MACHINE_FAULTS: Record<string, Fault> = {
@@ -35,14 +37,24 @@ export const MACHINE_FAULTS: Record<string, Fault> = {
     target.clock?.jumpWall(byMs);
     return undefined;
   },
-  handover({ world, dice }) {
-    const [from, to] = [world.currentLeader?.run, dice.pick(world.machines).lastRun];
-    if (from === undefined || to === undefined) return undefined;
-    world.timeline.note(from.machine.name, `is asked to hand over to ${to.machine.name}`);
-    from.clock.deliver(() => void from.member.moveLeader(to.member.id).catch(ignoreUnavailable));
+  handover: ({ world, target }) => void handOver(world, target),
+  /** Both successors stand in one term, which pre-votes otherwise make rare. */
+  "two handovers at once"({ world, dice }) {
+    const followers = world.machines.filter((machine) => machine !== world.currentLeader);
+    const first = dice.integer(0, followers.length);
+    handOver(world, followers[first % followers.length]);
+    const laterMs = dice.between(0, world.network.weather.latencyMs);
+    world.time.after(laterMs, () => handOver(world, followers[(first + 1) % followers.length]));
     return undefined;
   },
 };
+
+function handOver(world: World, successor: Machine | undefined): void {
+  const [from, to] = [world.currentLeader?.run, successor?.lastRun];
+  if (from === undefined || to === undefined) return;
+  world.timeline.note(from.machine.name, `is asked to hand over to ${to.machine.name}`);
+  from.clock.deliver(() => void from.member.moveLeader(to.member.id).catch(ignoreUnavailable));
+}
 
 export function ignoreUnavailable(error: unknown): undefined {
   if (!(error instanceof Unavailable)) throw error;

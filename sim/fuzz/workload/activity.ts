@@ -3,6 +3,7 @@ import { RequestError, UnavailableError, UnknownOutcomeError } from "../../../sr
 import type { WatchRecord, WriteRecord } from "../../check/history.js";
 import type { RegisterOperation } from "../../check/linearizability.js";
 import type { ClientHost } from "../../client-host.js";
+import type { Machine } from "../../machine.js";
 import type { Dice } from "../../random.js";
 import type { World } from "../../world.js";
 
@@ -12,8 +13,8 @@ export class Records {
   readonly registers = new Map<string, RegisterOperation[]>();
   readonly writes: WriteRecord[] = [];
   readonly watches: WatchRecord[] = [];
-  /** The watch that each client has open. */
-  readonly watching = new Map<ClientHost, WatchRecord>();
+  /** The watch that each client or machine has open. */
+  readonly watching = new Map<ClientHost | Machine, WatchRecord>();
   /** When each client last had an answer. */
   readonly servedAtMs = new Map<ClientHost, number>();
   #stamps = 0;
