@@ -1,6 +1,7 @@
 // Each checker that watches members is shown a cluster that has been tampered with.
 import { create } from "@bufbuild/protobuf";
 import { expect, test } from "vitest";
+import { Role } from "../../src/wire/generated/configuration_pb.js";
 import { PutRequestSchema } from "../../src/wire/generated/etcd_pb.js";
 import { checkProgress } from "../fuzz/progress.js";
 import { Workload } from "../fuzz/workload/workload.js";
@@ -41,7 +42,7 @@ catches("only voters lead", "a leader that is no voter", async ({ world, followe
   world.isolate(follower);
   needsNobody(follower);
   await world.until(() => raft.role === "leader");
-  raft.membership.isVoter = () => false;
+  for (const record of raft.membership.configuration.members) record.role = Role.NON_VOTER;
 });
 
 catches("one vote a term", "a second vote", ({ world, follower, third }) => {
@@ -136,13 +137,13 @@ catches("no exception", "one in a timer", ({ leader }) => {
 catches("progress", "a cluster that stays without a quorum", async ({ world, follower, third }) => {
   follower.crash();
   third.crash();
-  await checkProgress(world, new Workload(world, world.dice, () => 1));
+  await checkProgress(world, new Workload(world, world.dice, () => 1), { unsettled: undefined });
 });
 
 catches("progress", "a member that stays behind", async ({ world, follower }) => {
   world.isolate(follower);
   await world.put("k", "v");
-  await checkProgress(world, new Workload(world, world.dice, () => 1));
+  await checkProgress(world, new Workload(world, world.dice, () => 1), { unsettled: undefined });
 });
 
 catches("linearizability", "a read of what nobody wrote", ({ world }) => {
