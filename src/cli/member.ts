@@ -88,7 +88,7 @@ async function add(name: string, options: AddOptions): Promise<void> {
   checkName("the name", name);
   const peerUrls = parsePeerUrls(options.peerUrls.split(","));
   const role = options.nonVoter ? "non-voter" : options.learner ? "learner" : "voter";
-  const report = await change(options, "add", { peerUrls, role });
+  const report = await change(options, "add", { name, peerUrls, role });
   const flags = `--name ${name} --listen-peer-urls ${peerUrls.join()} --join ${parseEndpoints(options.endpoints).join()}`;
   await show(
     options,

@@ -46,6 +46,7 @@ export async function join(
         return;
       } catch (error) {
         if (!(error instanceof AdminError)) throw error;
+        if (signal.aborted) return;
         if (!error.transient) throw new HaltError("rejected", `cannot join: ${error.message}`);
         if (!causes.has(url))
           logger.warn({ url, cause: error.message }, "cannot join yet; will try for a minute");

@@ -64,6 +64,8 @@ export interface Surveyed {
 }
 
 export interface AddRequest {
+  /** Only checked to be free: a place has no name until its member starts. */
+  readonly name?: string;
   readonly peerUrls: readonly string[];
   readonly role: RoleName;
 }

@@ -22,7 +22,10 @@ export function memberReport({ id, name, role, featureLevel, peerUrls, clientUrl
 export function memberRoutes(member: Member): [string, Route][] {
   const post = (handle: (body: Body) => Promise<object>): Route => ({
     method: "POST",
-    answer: (body) => handle(body).then((report) => json(200, report), refusal),
+    answer: (body) =>
+      member.formed
+        ? handle(body).then((report) => json(200, report), refusal)
+        : failure(503, "no-leader", `${member.name} is not in a cluster yet. Ask a member that is`),
   });
   const on = (edit: (id: bigint) => edits.Edit): Route => post((body) => change(member, body, edit));
   return [
@@ -42,8 +45,13 @@ async function join(member: Member, body: Body): Promise<JoinReport> {
     typeof incarnation === "string" &&
     /^[1-9a-f][0-9a-f]{0,15}$/.test(incarnation) &&
     typeof featureLevel === "number" &&
-    featureLevel === featureLevel >>> 0;
-  if (!described) throw new OptionError("a join needs a version, a feature level and an incarnation in hex");
+    featureLevel === featureLevel >>> 0 &&
+    typeof nonVoter === "boolean";
+  if (!described) {
+    throw new OptionError(
+      "a join needs a version, a featureLevel, an incarnation in hex and a boolean nonVoter",
+    );
+  }
   const peerUrls = parsePeerUrls(body.peerUrls);
   const newcomer = {
     name,
@@ -51,19 +59,29 @@ async function join(member: Member, body: Body): Promise<JoinReport> {
     version,
     featureLevel,
     incarnation: BigInt(`0x${incarnation}`),
-    nonVoter: nonVoter === true,
+    nonVoter,
   };
   const configuration = await member.change(edits.join(member.drawId(), newcomer));
   const bytes = toBinary(ConfigurationSchema, configuration);
   return { cluster: hex(member.clusterId), configuration: Buffer.from(bytes).toString("base64") };
 }
 
-async function add(member: Member, { peerUrls, role }: Body): Promise<ChangeReport> {
+async function add(member: Member, { name, peerUrls, role }: Body): Promise<ChangeReport> {
   if (role !== "voter" && role !== "learner" && role !== "non-voter") {
     throw new OptionError("role is one of voter, learner and non-voter");
   }
+  if (name !== undefined) checkName("name", name);
   const id = member.drawId();
-  const members = member.members(await member.change(edits.add(id, parsePeerUrls(peerUrls), role)));
+  const keepPlace = edits.add(id, parsePeerUrls(peerUrls), role);
+  const configuration = await member.change((current) => {
+    const namesake = current.members.find((each) => each.name === name);
+    if (namesake === undefined) return keepPlace(current);
+    throw new edits.ChangeRefused(
+      "name-taken",
+      `member ${hex(namesake.id)} has the name ${name}. Choose another, or remove that member first`,
+    );
+  });
+  const members = member.members(configuration);
   const added = present(
     members.find((each) => each.id === id),
     "an added member is in the result",

@@ -120,9 +120,8 @@ function memberOverview(member: MemberReport, best: StatusReport, answers: Answe
 function silence({ clientUrls }: MemberReport, answers: Answers): string {
   const causes = clientUrls.map((url) => {
     const answer = answers.get(url);
-    return answer instanceof AdminError
-      ? answer.message
-      : `${url}: ${answer?.problems[0] ?? "another member answers"}`;
+    if (answer instanceof AdminError) return answer.message;
+    return `${url}: ${answer?.problems[0] ?? `${answer?.name} of cluster ${answer?.cluster} answers there`}`;
   });
   return causes.length === 0 ? "has not served yet" : `gave no status (${causes.join("; ")})`;
 }
