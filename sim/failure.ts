@@ -11,6 +11,8 @@ export class Failure extends Error {
     readonly finding: string,
     { seed, atMs, timeline }: { seed: number; atMs: number; timeline: Timeline },
   ) {
-    super(`seed ${seed} broke "${checker}" at ${seconds(atMs)}: ${finding}\n${timeline.format(NOTES_SHOWN)}`);
+    super(
+      `seed ${seed} broke "${checker}" at ${seconds(atMs)}: ${finding}\n${timeline.formatEnd(NOTES_SHOWN)}`,
+    );
   }
 }

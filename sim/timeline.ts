@@ -2,6 +2,8 @@ import { createHash } from "node:crypto";
 import type { Logger } from "../src/base/logger.js";
 import type { VirtualTime } from "./time.js";
 
+const ROUTINE = /^saved a snapshot/;
+
 export interface Note {
   readonly atMs: number;
   readonly who: string;
@@ -42,14 +44,21 @@ export class Timeline {
     return { info: log, warn: log, error: log };
   }
 
-  /** The last notes up to a moment, one to a line. */
-  format(count = Number.POSITIVE_INFINITY, untilMs = Number.POSITIVE_INFINITY): string {
-    return this.notes
-      .filter(({ atMs }) => atMs <= untilMs)
-      .slice(-count)
-      .map(({ atMs, who, text }) => `${seconds(atMs).padStart(10)}  ${who.padEnd(7)} ${text}`)
-      .join("\n");
+  /** Every note, one to a line. */
+  format(): string {
+    return lines(this.notes);
   }
+
+  /** The last notes that are not routine. */
+  formatEnd(count: number): string {
+    return lines(this.notes.filter(({ text }) => !ROUTINE.test(text)).slice(-count));
+  }
+}
+
+function lines(notes: readonly Note[]): string {
+  return notes
+    .map(({ atMs, who, text }) => `${seconds(atMs).padStart(10)}  ${who.padEnd(8)} ${text}`)
+    .join("\n");
 }
 
 export function seconds(ms: number): string {

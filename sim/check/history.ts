@@ -73,7 +73,7 @@ export function checkWatch(watch: WatchRecord, changes: readonly Change[]): stri
   for (const [position, event] of events.entries()) {
     const next = due[position];
     if (next?.revision === event.revision && next.key === event.key && next.value === event.value) continue;
-    return `${client}'s watch of ${prefix} from revision ${fromRevision} saw ${describeChange(event)} where ${describeChange(next)} was due`;
+    return `${client}'s watch of "${prefix}" from revision ${fromRevision} saw ${describeChange(event)} where ${describeChange(next)} was due`;
   }
   return undefined;
 }

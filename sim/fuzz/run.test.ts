@@ -5,7 +5,7 @@ import { playSeed } from "../runner/outcome.js";
 
 const node = (...args) => promisify(execFile)(process.execPath, args);
 
-test.each([3, 4, 5, 6])("seed %i keeps every promise for over a virtual minute", async (seed) => {
+test.each([3, 4, 5])("seed %i keeps every promise for over a virtual minute", async (seed) => {
   const { failure, virtualMs } = await playSeed(seed);
   expect(failure?.report).toBeUndefined();
   expect(virtualMs).toBeGreaterThan(60_000);

@@ -17,11 +17,12 @@ export class Records {
   readonly watching = new Map<ClientHost | Machine, WatchRecord>();
   /** When each client last had an answer. */
   readonly servedAtMs = new Map<ClientHost, number>();
-  #stamps = 0;
+  #lastStamp = 0;
 
-  /** Greater at each call: many things happen in one virtual instant, and their order counts. */
-  stamp(): number {
-    return ++this.#stamps;
+  /** The time in microseconds, but greater at each call: the order within one virtual instant counts. */
+  stamp({ time }: World): number {
+    this.#lastStamp = Math.max(this.#lastStamp + 1, Math.floor(time.nowMs * 1000));
+    return this.#lastStamp;
   }
 }
 

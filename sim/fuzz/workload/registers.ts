@@ -23,7 +23,7 @@ export async function useRegisters(actor: Actor, thinkMaxMs: number): Promise<vo
     if (write) records.writes.push(write);
     try {
       const done = await perform(host.client.kv, key, operation, write);
-      history[position] = { ...done, returnedAt: records.stamp() };
+      history[position] = { ...done, returnedAt: records.stamp(world) };
       records.servedAtMs.set(host, world.time.nowMs);
       seen.set(key, done.value);
     } catch (error) {
@@ -36,8 +36,8 @@ export async function useRegisters(actor: Actor, thinkMaxMs: number): Promise<vo
   }
 }
 
-function draw({ host, dice, records }: Actor, expected: string | undefined): RegisterOperation {
-  const call = { client: host.name, invokedAt: records.stamp(), returnedAt: undefined };
+function draw({ world, host, dice, records }: Actor, expected: string | undefined): RegisterOperation {
+  const call = { client: host.name, invokedAt: records.stamp(world), returnedAt: undefined };
   const value = `${host.name}:${call.invokedAt}`;
   const kind = dice.random();
   if (kind < 0.4) return { ...call, type: "read", value: undefined };
