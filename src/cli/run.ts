@@ -89,8 +89,11 @@ function contenderCommand(program: Command, verb: "run" | "lock", help: string):
     .action((name: string, command: string[], options: RunOptions) => run(verb, name, command, options));
 }
 
+const TTL_MAX_MS = 365 * 24 * 3_600_000;
+
 function ttlArgument(text: string): number {
   const ttlMs = durationArgument(text);
+  if (ttlMs > TTL_MAX_MS) throw new InvalidArgumentError("Use at most 8760h, which is a year.");
   if (ttlMs >= TTL_MIN_MS) return ttlMs;
   throw new InvalidArgumentError("Use at least 2s, which leaves time to stop the command.");
 }

@@ -3,8 +3,8 @@ import { kindOf, messageOf } from "../base/errors.js";
 import type { Config } from "../server/config.js";
 import type { ServeOptions } from "../server/options.js";
 import { complain } from "./failure.js";
-import { durationArgument } from "./options.js";
-import { print } from "./output.js";
+import { durationArgument, jsonOption } from "./options.js";
+import { jsonOf, print } from "./output.js";
 
 const EXAMPLES = `
 Examples:
@@ -46,6 +46,7 @@ export function addServeCommand(program: Command): void {
     )
     .option("--auto-compaction-retention <duration>", "how much history to keep (default: 1h)", retention)
     .option("--log-level <level>", "info, warn, error or silent", "info")
+    .addOption(jsonOption("once it serves, print its endpoints and data directory as JSON"))
     .addHelpText("after", EXAMPLES)
     .action(serve);
 }
@@ -59,14 +60,16 @@ function deadAfter(text: string): number {
   return text === "off" ? 0 : durationArgument(text);
 }
 
-async function serve(options: ServeOptions): Promise<void> {
+async function serve({ json, ...options }: ServeOptions & { readonly json?: boolean }): Promise<void> {
   const stopRequested = firstSignal();
   const config = (await import("../server/config.js")).configure(options);
   const server = await (await import("../server/start.js")).start(config);
   void stopRequested.then(server.stop);
   const served = await server.ready;
+  const endpoints = server.clientUrls.join();
+  const text = json ? `${jsonOf({ endpoints, dataDir: config.dataDir })}\n` : greeting(config, endpoints);
   // Nobody reading the greeting is no reason to stop serving.
-  if (served) print(greeting(config, server.clientUrls.join())).catch(() => {});
+  if (served) print(text).catch(() => {});
   const error = await server.ended;
   // A removal is an orderly end, after which a supervisor should not start it again.
   if (served && kindOf(error) === "removed") complain(messageOf(error));

@@ -64,7 +64,7 @@ export class CleanupTimeoutError extends Error {
     super(
       `the work of tenure ${ended.token} of ${ended.tenureName} still runs ${formatDuration(timeoutMs)} after ` +
         "its signal aborted, so its lease is left to run out; stop work on tenure.signal, do not await " +
-        "resign() or close() inside it, or raise cleanupTimeout",
+        "release(), resign() or close() inside it, or raise cleanupTimeout",
       { cause: ended },
     );
   }

@@ -42,7 +42,11 @@ export interface Server extends AsyncDisposable {
  * const client = await connect(server.endpoints);
  */
 export async function serve(options: ServeOptions & { readonly signal?: AbortSignal } = {}): Promise<Server> {
+  if (typeof options !== "object" || options === null)
+    throw new ServerError("option", "the options of serve() are an object");
   const { signal, ...workerData } = options;
+  if (signal !== undefined && !(signal instanceof AbortSignal))
+    throw new ServerError("option", "signal is an AbortSignal");
   signal?.throwIfAborted();
   const worker = startWorker(workerData);
   const ready = deferred<string>();

@@ -86,6 +86,19 @@ export function watches(scenario) {
     },
   );
 
+  scenario("a new watch that starts at a compacted delete does not pass over it", async (scene) => {
+    const server = await scene.ownServer();
+    const { kv } = await scene.connect();
+    await kv.put(scene.name, "");
+    const { revision } = await kv.delete(scene.name);
+    await scene.driver.compact(server, revision);
+    await kv.put(scene.name, "later");
+    await expect(kv.watch(scene.name, { fromRevision: revision }).next()).rejects.toMatchObject({
+      name: "CompactedError",
+      revision,
+    });
+  });
+
   scenario("a holder and a waiter outlive the compaction of what their watches needed", async (scene) => {
     const server = await scene.ownServer();
     const [direct, { client, relay }] = await Promise.all([scene.connect(), scene.remote()]);

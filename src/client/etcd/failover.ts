@@ -145,7 +145,10 @@ export class Failover {
       if (link.clusterId === (this.#clusterId ?? link.clusterId)) return this.#adopt(link);
       mark("client: an endpoint of another cluster was refused");
       const [theirs, ours] = [link.clusterId.toString(16), this.#clusterId?.toString(16)];
-      this.#problems.set(link.endpoint, `it belongs to cluster ${theirs}, but this client began on ${ours}`);
+      this.#problems.set(
+        link.endpoint,
+        `it belongs to cluster ${theirs}, but this client began on ${ours}; if the cluster was replaced, its tokens start again, so restart this process`,
+      );
     } catch (error) {
       if (!signal.aborted) this.#problems.set(link.endpoint, messageOf(error));
       // The search is over, and something other than this probe has vouched for the link.

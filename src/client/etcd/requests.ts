@@ -156,9 +156,18 @@ function isRefusal(error: unknown): error is GrpcError {
   return error instanceof GrpcError && REFUSALS.has(error.status) && !NOT_NOW.has(error.message);
 }
 
+const ADVICE = new Map<string, string>([
+  [NO_SPACE, "; the store is full, so delete keys or raise the server's --quota-backend-bytes"],
+  [ETCD_ERRORS.requestTooLarge[1], "; a write takes 1.5 MiB at most by default, so split it or store less"],
+]);
+
+function explain(error: unknown): string {
+  return messageOf(error) + (ADVICE.get(messageOf(error)) ?? "");
+}
+
 function throwIfFinal(error: unknown, { endpoint }: Link, repeatable: boolean): void {
   if (isRefusal(error) && (repeatable || error.message !== NO_SPACE)) {
-    throw new RequestError(`${endpoint} refused the request: ${error.message}`, { cause: error });
+    throw new RequestError(`${endpoint} refused the request: ${explain(error)}`, { cause: error });
   }
   const hadNoEffect =
     (error instanceof ConnectionError && error.unsent) ||
@@ -166,7 +175,7 @@ function throwIfFinal(error: unknown, { endpoint }: Link, repeatable: boolean): 
   if (repeatable || hadNoEffect) return;
   mark("client: the outcome of a write is unknown");
   throw new UnknownOutcomeError(
-    `a write sent to ${endpoint} may or may not take effect, so read before repeating it: ${messageOf(error)}`,
+    `a write sent to ${endpoint} may or may not take effect, so read before repeating it: ${explain(error)}`,
     { cause: error },
   );
 }

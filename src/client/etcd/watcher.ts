@@ -23,7 +23,6 @@ export class Watcher {
   #partial: Event[] = [];
   #failure: Error | undefined;
   #stale = false;
-  #resumed = false;
   readonly #changed = new Bell();
 
   constructor(
@@ -40,15 +39,14 @@ export class Watcher {
   }
 
   /**
-   * Older etcd silently omits a delete at the very revision that it compacted to. Resuming one revision
+   * Older etcd silently omits a delete at the very revision that it compacted to. Starting one revision
    * early turns that gap into an error, and `accept` drops what is repeated.
    */
   get startRevision(): bigint {
-    return this.#resumed && this.nextRevision > 1n ? this.nextRevision - 1n : this.nextRevision;
+    return this.nextRevision > 1n ? this.nextRevision - 1n : this.nextRevision;
   }
 
   attach(id: bigint): void {
-    this.#resumed ||= this.created;
     this.id = id;
     this.created = false;
     this.#partial = [];

@@ -36,7 +36,7 @@ test.each([
   await time.advance(3000);
   reset(member);
   await time.advance(100);
-  expect(creations(member).map(startOf)).toEqual([5n, start]);
+  expect(creations(member).map(startOf)).toEqual([4n, start]);
 });
 
 test("K7: a revision that is cut off between fragments is delivered once, and exactly above 2^53", async () => {
@@ -104,7 +104,7 @@ test("W3: a watch whose consumer stalls is cancelled on the server, and resumed 
   expect(member.of("Watch").at(-1).request.requestUnion.case).toBe("cancelRequest");
 
   for (const revision of [12n, 13n, 14n, 15n]) expect((await watch.next()).value.revision).toBe(revision);
-  expect(creations(member).map(startOf)).toEqual([11n, 15n]);
+  expect(creations(member).map(startOf)).toEqual([10n, 15n]);
 });
 
 test("a watch that the server refuses fails with the reason", async () => {

@@ -1,9 +1,11 @@
 // Waits for a lock, runs a command under it and lets go: once, or until the command ends by itself.
 import { sleep, systemClock } from "../../base/clock.js";
 import { formatDuration } from "../../base/duration.js";
+import { messageOf } from "../../base/errors.js";
 import type { CandidateOptions, Client, Holder, Tenure } from "../api.js";
 import { connect } from "../connect.js";
 import { CandidacyEndedError, UnavailableError } from "../errors.js";
+import { refusedWith } from "../etcd/requests.js";
 import { scoped } from "../signals.js";
 import { exitCodeFor } from "./gate.js";
 import { RunError } from "./run-error.js";
@@ -115,9 +117,11 @@ class Contender {
       try {
         return await this.client.lock(this.plan.name, { ...options, signal, onWait });
       } catch (error) {
-        const isOutage = this.plan.again && error instanceof UnavailableError;
+        // A full store refuses new leases until someone frees space, which is an outage like any other.
+        const isOutage =
+          this.plan.again && (error instanceof UnavailableError || refusedWith(error, "noSpace"));
         if (!isOutage && !(error instanceof CandidacyEndedError)) throw error;
-        if (!(isOutage && wasOutage)) this.tell({ event: "retrying", reason: error.message });
+        if (!(isOutage && wasOutage)) this.tell({ event: "retrying", reason: messageOf(error) });
         wasOutage = isOutage;
         options = { ...options, replaceStale: false };
       }
