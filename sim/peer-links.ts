@@ -18,7 +18,7 @@ export class PeerLinks {
   networkFor(from: Machine, alive: () => boolean): PeerNetwork {
     return {
       send: ({ peerUrls }, frame) => {
-        const to = this.#world.machines.find(({ peerUrl }) => peerUrls.includes(peerUrl));
+        const [to] = peerUrls.flatMap((url) => this.#world.machines.filter(({ peerUrl }) => peerUrl === url));
         if (to && alive()) this.send(from, to, frame);
       },
     };

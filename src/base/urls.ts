@@ -47,14 +47,11 @@ const PEER_URLS_MAX = 8;
 
 /** Reads the URLs at which other members are to reach one. */
 export function parsePeerUrls(given: unknown): string[] {
-  if (
-    !Array.isArray(given) ||
-    given.length > PEER_URLS_MAX ||
-    !given.every((url) => typeof url === "string")
-  ) {
-    throw new OptionError(`the peer URLs are a list of 1 to ${PEER_URLS_MAX} strings`);
+  if (!Array.isArray(given) || !given.every((url) => typeof url === "string")) {
+    throw new OptionError("the peer URLs are a list of strings");
   }
   const urls = parseUrls("peer URL", given);
+  if (urls.length > PEER_URLS_MAX) throw new OptionError(`a member has 1 to ${PEER_URLS_MAX} peer URLs`);
   const vague = urls.find((url) => isWildcard(url) || endpointOf(url).port === 0 || url.length > 300);
   if (vague !== undefined)
     throw new OptionError(`no member can be reached at ${vague}. Give its real address and port`);

@@ -9,12 +9,20 @@ import type { Operation, Results } from "../state/operation.js";
 import type { State } from "../state/state.js";
 import { AdvertiseSchema } from "../wire/generated/command_pb.js";
 import type { Configuration } from "../wire/generated/configuration_pb.js";
-import { ChangeRefused, describe, type Edit, type Newcomer } from "./membership/edits.js";
+import { ChangeRefused, describe, type Edit, type Newcomer, recordIn } from "./membership/edits.js";
 import type { Formation } from "./peer/formation.js";
 import type { PeerInbox } from "./peer/network.js";
 import { type MemberOptions, type Parts, recover } from "./recovery.js";
 import { Replica } from "./replica.js";
-import { type Listed, listOf, type MemberStatus, type Survey, statusOf, surveyOf } from "./status.js";
+import {
+  type Listed,
+  listOf,
+  type MemberStatus,
+  quotaWarning,
+  type Survey,
+  statusOf,
+  surveyOf,
+} from "./status.js";
 import { Unavailable } from "./unavailable.js";
 import type { Watches } from "./watch/watches.js";
 
@@ -114,6 +122,7 @@ export class Member {
     if (!running) return Promise.reject(new Unavailable("stopped"));
     if (proposals.full) return Promise.reject(new Unavailable("overloaded"));
     if (this.state.liveBytes >= this.#options.settings.quotaBytes && mayGrow(operation)) {
+      this.#replica.peers.complaints.add(quotaWarning(this.#options.settings));
       return Promise.reject(new Unavailable("no-space"));
     }
     return proposals.add<Case>(operation);
@@ -208,19 +217,29 @@ export class Member {
         const value = create(AdvertiseSchema, { member: this.id, clientUrls: [...clientUrls] });
         if (this.state.clientUrls(this.id).join() !== clientUrls.join())
           await this.write({ case: "advertise", value });
-        await this.change(describe(this.id, this.description));
+        await this.#describe();
         return true;
       } catch (error) {
-        if (error instanceof ChangeRefused) {
-          this.#replica.peers.complaints.add(
-            `the cluster keeps this member's old name and address: ${error.message}`,
-          );
-          return true;
-        }
         if (!(error instanceof Unavailable)) throw error;
         if (this.#replica.running) await sleep(clock, TICK_MS);
       }
     }
     return false;
+  }
+
+  /** A name or address that is taken must not keep the level from being recorded, or no upgrade could end. */
+  async #describe(): Promise<void> {
+    const { id, description } = this;
+    const { name, peerUrls } = recordIn(this.raft.log.committedConfiguration, id) ?? description;
+    for (const version of [description, { ...description, name, peerUrls }]) {
+      try {
+        return void (await this.change(describe(id, version)));
+      } catch (error) {
+        if (!(error instanceof ChangeRefused)) throw error;
+        this.#replica.peers.complaints.add(
+          `the cluster keeps this member's old name and address: ${error.message}`,
+        );
+      }
+    }
   }
 }

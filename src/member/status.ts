@@ -6,6 +6,7 @@ import { roleName } from "./membership/roster.js";
 import type { Formation } from "./peer/formation.js";
 import type { PeerAddress } from "./peer/network.js";
 import type { Replica } from "./replica.js";
+import type { Settings } from "./settings.js";
 
 export interface FollowerStatus {
   readonly id: bigint;
@@ -33,6 +34,13 @@ export interface MemberStatus {
   readonly warnings: string[];
 }
 
+export function quotaWarning({ quotaBytes }: Settings): string {
+  return (
+    `the data has filled the quota of ${quotaBytes} bytes, so writes that add to it are refused. Delete keys or ` +
+    "raise --quota-backend-bytes"
+  );
+}
+
 export function statusOf(replica: Replica, formation: Formation): MemberStatus {
   const { raft, settings } = replica.context;
   const { role, leader, term, log } = raft;
@@ -46,14 +54,12 @@ export function statusOf(replica: Replica, formation: Formation): MemberStatus {
   if (raft.diskStalled)
     problems.push(`a write to the disk has hung for over ${DISK_STALL_TICKS * TICK_MS} ms`);
 
-  const warnings = replica.peers.complaints.current;
-  const { liveBytes } = replica.applier.state;
-  if (liveBytes >= settings.quotaBytes) {
-    warnings.push(
-      `the data takes ${liveBytes} bytes and the quota is ${settings.quotaBytes}, so writes that add to it are ` +
-        "refused. Delete keys or raise --quota-backend-bytes",
-    );
-  }
+  const full = replica.applier.state.liveBytes >= settings.quotaBytes;
+  const quota = quotaWarning(settings);
+  const warnings = [
+    ...replica.peers.complaints.current.filter((each) => each !== quota),
+    ...(full ? [quota] : []),
+  ];
 
   return {
     ...{ role, leader, term, followers, problems, warnings },

@@ -44,10 +44,12 @@ export class Follower {
   }
 
   /** Answers a new round at once and new entries once they are on disk, so contact never waits for a disk. */
-  flush(): void {
+  flush(termStored: boolean): void {
     if (this.leader === NOBODY) return;
     // What is committed is in the leader's log too.
-    const index = Math.min(Math.max(this.#matchIndex, this.#log.commitIndex), this.#log.durableIndex);
+    const heldIndex = Math.min(Math.max(this.#matchIndex, this.#log.commitIndex), this.#log.durableIndex);
+    // Until the term is on disk, a crash could let an earlier leader replace what was promised.
+    const index = termStored ? heldIndex : 0;
     if (index === this.#acknowledged.index && this.#round === this.#acknowledged.round) return;
     this.#acknowledged = { index, round: this.#round };
     this.#send(this.leader, { type: "appendAck", term: this.term, ...this.#acknowledged });

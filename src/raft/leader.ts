@@ -101,7 +101,10 @@ export class Leader {
     const able = [...this.followers].filter(
       ([id, { responsive }]) => responsive && this.#membership.isVoter(id),
     );
-    return able.sort(([, a], [, b]) => b.round - a.round || b.matchIndex - a.matchIndex)[0]?.[0];
+    const behind = ({ matchIndex }: Progress): number => Number(matchIndex < this.#log.commitIndex);
+    return able.sort(
+      ([, a], [, b]) => behind(a) - behind(b) || b.round - a.round || b.matchIndex - a.matchIndex,
+    )[0]?.[0];
   }
 
   /** Takes no proposal until that voter has taken over, or has failed to for an election timeout. */

@@ -176,6 +176,13 @@ export class Raft {
     } else if (role.name === "leader") role.receive(from, message);
   }
 
+  /** Something else has come from the leader, such as a snapshot's chunk, behind which its heartbeats queue. */
+  heardFrom(from: bigint, term: number): void {
+    if (term !== this.term || from !== this.leader) return;
+    this.#leaderSilentTicks = 0;
+    this.#restartTimer();
+  }
+
   /** Takes in a leader's snapshot that is now on disk. If true, the state must be replaced by it. */
   restore(position: Position, configuration: Configuration): boolean {
     if (position.index <= this.log.commitIndex) return false;
@@ -190,7 +197,10 @@ export class Raft {
   }
 
   takeMessages(): Outgoing[] {
-    if (this.#role.name !== "candidate") this.#role.flush();
+    const role = this.#role;
+    if (role.name === "leader") role.flush();
+    // A follower whose disk hangs can commit nothing, so it falls silent rather than pass for part of a quorum.
+    else if (role.name === "follower" && !this.diskStalled) role.flush(this.#durableVote.term === this.term);
     const messages = this.#outbox;
     this.#outbox = [];
     return messages;
@@ -277,6 +287,8 @@ export class Raft {
   #considerVote(from: bigint, { term, ballot, last }: VoteRequest): void {
     const role = this.#role;
     const pre = ballot === "pre";
+    // It could not store the real vote.
+    if (pre && this.diskStalled) return;
     const standing = this.log.compareTo(last);
     const free = term > this.term || (!pre && [NOBODY, from].includes(this.#vote.votedFor));
 

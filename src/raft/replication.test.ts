@@ -80,7 +80,9 @@ describe("the disk", () => {
     group.beginWrite("c");
     append("b", 2);
     group.store("c");
-    expect(group.take({ from: "c" })).toMatchObject([{ to: "b", index: 1 }]);
+    expect(group.c.log.durableIndex).toBe(1);
+    // Nor is its new term stored yet.
+    expect(group.take({ from: "c" })).toMatchObject([{ to: "b", index: 0 }]);
     group.store("c");
     expect(group.take({ from: "c" })).toMatchObject([{ to: "b", index: 2 }]);
   });

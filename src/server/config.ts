@@ -80,7 +80,10 @@ export function configure(options: ServeOptions): Config {
   return {
     ...{ name, dataDir: resolve(dataDir), listenClientUrls, listenPeerUrls, logLevel },
     advertiseClientUrls: options.advertiseClientUrls === undefined ? undefined : clientUrls,
-    initialCluster: options.initialCluster === undefined ? [self] : founders(options.initialCluster, self),
+    initialCluster:
+      options.initialCluster === undefined
+        ? [self]
+        : founders(options.initialCluster, self, options.initialClusterState),
     entry: entryOf(options),
     joinUrls: options.join === undefined ? [] : parseUrls("--join", options.join),
     nonVoter: options.nonVoter === true,
@@ -131,7 +134,7 @@ function advertised(flag: string, given: string | readonly string[]): string[] {
   throw new OptionError(`others cannot reach this member at ${wildcard}. Give its real address with ${flag}`);
 }
 
-function founders(text: string, self: Founder): Founder[] {
+function founders(text: string, self: Founder, state = "new"): Founder[] {
   const urlsByName = new Map<string, string[]>();
   const taken = new Set<string>();
   for (const item of String(text).split(",")) {
@@ -141,6 +144,8 @@ function founders(text: string, self: Founder): Founder[] {
         `--initial-cluster: ${JSON.stringify(item)} is not NAME=URL, such as a=${local(2380)}`,
       );
     }
+    // `etcdctl member add` prints the other members that have not started with no name.
+    if (name === "" && state === "existing") continue;
     checkName("--initial-cluster", name);
     for (const url of parseUrls("--initial-cluster", given)) {
       if (taken.has(url)) throw new OptionError(`--initial-cluster names ${url} twice`);

@@ -8,6 +8,8 @@ import { hex, spell } from "./founders.js";
 export interface Objection {
   readonly kind: Kind;
   readonly cause: string;
+  /** The sender is a member in good standing, and only has the wrong address. */
+  readonly misaddressed?: boolean;
 }
 
 export function removed(name: string, cluster: bigint): Objection {
@@ -26,6 +28,14 @@ export function lost(name: string): Objection {
       `${name} no longer has log entries that it acknowledged: its data directory is an old copy, or its disk ` +
       `lost writes. It must not vote again. ${howToRejoin(name)}`,
   };
+}
+
+/** What a founder concludes when another cluster calls it by its id, which comes from its name and address. */
+export function wiped(name: string, cluster: bigint): string {
+  return (
+    `cluster ${hex(cluster)} has a member "${name}" at this address, and this data directory is not that ` +
+    `member's: it was wiped or replaced. ${howToRejoin(name)}`
+  );
 }
 
 /** For a data directory that is in no cluster, and that this one has no place for. */
@@ -67,13 +77,14 @@ export function objectionTo(frame: Frame, self: Identity, committed: Configurati
     );
   }
   if (record === undefined && about && committed.version > about.since) return removed(name, cluster);
-  if (from === self.member || (record && ![0n, incarnation].includes(record.incarnation))) {
-    return mismatch(`two data directories claim to be member ${hex(from)}. Stop the one that is a copy`);
-  }
-  if (to !== self.member) {
+  if (record && ![0n, incarnation].includes(record.incarnation)) {
     return mismatch(
-      `what ${name} sent to member ${hex(to)} reached member ${hex(self.member)}, which has its address now`,
+      `two data directories claim to be member ${hex(from)}. Stop the one that was wiped or replaced`,
     );
+  }
+  if (to !== self.member || from === self.member) {
+    const cause = `what ${name} sent to member ${hex(to)} reached member ${hex(self.member)}, which has its address now`;
+    return { ...mismatch(cause), misaddressed: from !== self.member };
   }
   return outdated(frame, committed);
 }

@@ -2,9 +2,10 @@ import { create } from "@bufbuild/protobuf";
 import { present } from "../../base/assert.js";
 import { type Identity, IdentitySchema } from "../../wire/generated/configuration_pb.js";
 import type { Frame } from "../../wire/generated/peer_pb.js";
-import { HaltError, howToRejoin } from "../halt.js";
+import { HaltError } from "../halt.js";
 import type { Newcomer } from "../membership/edits.js";
 import type { Body } from "./codec.js";
+import { wiped } from "./door.js";
 import { addressOf, clusterIdOf, type Founder, foundingConfiguration, hex, spell } from "./founders.js";
 import type { PeerAddress } from "./network.js";
 
@@ -68,11 +69,7 @@ export class Formation {
     const { body, cluster, from, to } = frame;
     const senderFormed = body.case !== "knock" && (body.case !== "hello" || body.value.formed);
     if (senderFormed && to === this.id && this.identity.cluster === 0n) {
-      throw new HaltError(
-        "rejected",
-        `cluster ${hex(cluster)} has a member "${this.#name}" at this address, and this data directory is not ` +
-          `that member's: it was wiped or replaced. ${howToRejoin(this.#name)}`,
-      );
+      throw new HaltError("rejected", wiped(this.#name, cluster));
     }
     if (senderFormed && cluster !== 0n && cluster === this.identity.cluster) this.#formedElsewhere = true;
     else if (body.case === "hello") {

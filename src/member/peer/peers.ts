@@ -19,10 +19,10 @@ import {
 } from "../../wire/generated/peer_pb.js";
 import type { Context } from "../context.js";
 import { HaltError } from "../halt.js";
-import { type Newcomer, placeFor } from "../membership/edits.js";
+import { type Newcomer, placeFor, recordIn } from "../membership/edits.js";
 import { type Body, decodeFrame, MalformedFrame } from "./codec.js";
 import { Complaints } from "./complaints.js";
-import { lost, type Objection, objectionTo, outdated, removed, stranger } from "./door.js";
+import { lost, type Objection, objectionTo, outdated, removed, stranger, wiped } from "./door.js";
 import type { Formation } from "./formation.js";
 import { hex } from "./founders.js";
 import type { Post } from "./post.js";
@@ -43,6 +43,7 @@ export class Peers {
   readonly #storage: Storage;
   readonly #inside: Inside;
   #storing = false;
+  #enteredInThisRun = false;
   #ticks = 0;
 
   constructor(context: Context, formation: Formation, post: Post, storage: Storage, inside: Inside) {
@@ -76,7 +77,11 @@ export class Peers {
       this.#found();
     } else if (raft.leader === NOBODY && this.#ticks % HEARTBEAT_TICKS === 0) {
       // Otherwise one that does not campaign could not be found at a new address, nor told of its removal.
-      for (const id of raft.membership.peers) send(id, { case: "hello", value: { formed: true } });
+      const hello: Body = { case: "hello", value: { formed: true } };
+      for (const id of raft.membership.peers) send(id, hello);
+      // A peer may have taken the address that this member left, as when two swap.
+      const own = recordIn(raft.membership.configuration, self);
+      if (own && own.peerUrls.join() !== this.#context.self.peerUrls.join()) this.#post.sendTo(own, 0, hello);
     }
     for (const record of raft.membership.configuration.members) {
       const progress = raft.leadership?.followers.get(record.id);
@@ -116,9 +121,10 @@ export class Peers {
     }
     if (body.case === "knock") return about && this.#knocked(frame, about, body.value.nonVoter);
 
+    this.#checkNotWiped(frame);
     const objection = objectionTo(frame, identity, this.#context.raft.log.committedConfiguration);
+    if (objection === undefined || objection.misaddressed) this.#post.learn(frame);
     if (objection) return about && this.#turnAway(frame, objection);
-    this.#post.learn(frame);
     this.#inside.deliver(frame);
     if (body.case === "hello" && !body.value.formed)
       this.#context.send(frame.from, { case: "hello", value: { formed: true } });
@@ -162,16 +168,38 @@ export class Peers {
     if (incarnation !== identity.incarnation) return;
     if (kind === Kind.REMOVED || kind === Kind.LOST) {
       mark(kind === Kind.LOST ? "peers: told of lost state" : "peers: told of removal");
-      const ending = create(EndingSchema, { lost: kind === Kind.LOST, cause });
-      // Stopping waits for this write, and the directory then refuses to start again.
-      this.#storage.saveIdentity(toBinary(IdentitySchema, { ...identity, ending })).catch(this.#context.fail);
-      throw new HaltError(ending.lost ? "lost" : "removed", cause);
+      this.#endForGood(kind === Kind.LOST, cause);
     }
     if (kind === Kind.TOO_OLD && featureLevel > this.#context.self.featureLevel)
       throw new HaltError("too-old", cause);
     if (kind === Kind.STRANGER && !identity.configuration && !this.#storing)
       throw new HaltError("rejected", cause);
     this.complaints.add(`turned away by a peer: ${cause}`);
+  }
+
+  /** Stopping waits for this write, and the directory then refuses to start again. */
+  #endForGood(isLost: boolean, cause: string): never {
+    const identity = { ...this.#formation.identity, ending: create(EndingSchema, { lost: isLost, cause }) };
+    this.#storage.saveIdentity(toBinary(IdentitySchema, identity)).catch(this.#context.fail);
+    throw new HaltError(isLost ? "lost" : "removed", cause);
+  }
+
+  /**
+   * The first member of a cluster that grew, once wiped, founds an empty one unless the others reach it in
+   * time. It must not go on serving that beside them. An older directory may hold data that someone wants,
+   * so that one is only stopped.
+   */
+  #checkNotWiped({ cluster, to }: Frame): void {
+    const { raft, self } = this.#context;
+    const { identity } = this.#formation;
+    if (
+      [0n, identity.cluster].includes(cluster) ||
+      to !== identity.member ||
+      raft.membership.peers.length > 0
+    )
+      return;
+    if (this.#enteredInThisRun) this.#endForGood(true, wiped(self.name, cluster));
+    throw new HaltError("rejected", wiped(self.name, cluster));
   }
 
   #found(): void {
@@ -199,6 +227,7 @@ export class Peers {
         members: configuration.members.length,
       };
       logger.info(fields, configuration.version === 0n ? "cluster formed" : "joined a cluster");
+      this.#enteredInThisRun = true;
       raft.enter(identity.member, configuration);
       raft.campaign("it has just entered the cluster");
       wake();

@@ -16,6 +16,8 @@ interface Transfer {
   /** Gone once the transfer is complete or given up. */
   loader: StateLoader | undefined;
   writer?: SnapshotWriter;
+  /** Chunks that overtook one before them, by sequence. */
+  readonly early: Map<number, SnapshotChunk>;
   receivedCount: number;
   storedCount: number;
   heardAtMs: number;
@@ -39,21 +41,26 @@ export class SnapshotReceiver {
 
   receive(from: bigint, term: number, chunk: SnapshotChunk): void {
     const { raft, clock, send } = this.#context;
-    if (term !== raft.term || from !== raft.leader || this.#queued > WINDOW_CHUNKS) return;
-    let transfer = this.#transfer;
-    if (transfer?.term !== term || transfer.id < chunk.transfer) {
-      if (chunk.sequence > 0) {
-        send(from, { case: "snapshotAck", value: { transfer: chunk.transfer, unknown: true } });
-        return;
-      }
-      transfer = this.#begin(from, term, chunk);
+    raft.heardFrom(from, term);
+    if (term !== raft.term || this.#queued > WINDOW_CHUNKS) return;
+    const current = this.#transfer?.term === term ? this.#transfer : undefined;
+    if (current && current.id > chunk.transfer) return;
+    const known = current?.id === chunk.transfer ? current : undefined;
+    if (chunk.stored > (known?.receivedCount ?? 0)) {
+      send(from, { case: "snapshotAck", value: { transfer: chunk.transfer, unknown: true } });
+      return;
     }
-    if (transfer.id !== chunk.transfer) return;
+
+    const transfer = known ?? this.#begin(from, term, chunk);
+    const { early } = transfer;
     transfer.heardAtMs = clock.monotonicMs();
-    if (chunk.sequence !== transfer.receivedCount) this.#acknowledge(transfer);
-    else {
-      transfer.receivedCount++;
-      this.#enqueue(transfer, () => this.#store(transfer, chunk));
+    if (chunk.sequence < transfer.receivedCount) this.#acknowledge(transfer);
+    else if (chunk.sequence < transfer.receivedCount + WINDOW_CHUNKS) early.set(chunk.sequence, chunk);
+    for (;;) {
+      const next = early.get(transfer.receivedCount);
+      if (next === undefined) return;
+      early.delete(transfer.receivedCount++);
+      this.#enqueue(transfer, () => this.#store(transfer, next));
     }
   }
 
@@ -72,7 +79,17 @@ export class SnapshotReceiver {
     const header = { ...toPosition(position), configuration };
     this.#abandon();
     const loader = new StateLoader();
-    this.#transfer = { from, term, id, header, loader, receivedCount: 0, storedCount: 0, heardAtMs: 0 };
+    this.#transfer = {
+      from,
+      term,
+      id,
+      header,
+      loader,
+      early: new Map(),
+      receivedCount: 0,
+      storedCount: 0,
+      heardAtMs: 0,
+    };
     return this.#transfer;
   }
 

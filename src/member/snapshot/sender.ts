@@ -4,13 +4,15 @@ import type { Applier } from "../applier.js";
 import type { Context } from "../context.js";
 import { type Body, fromPosition } from "../peer/codec.js";
 import { hex } from "../peer/founders.js";
-import { RESEND_AFTER_MS } from "../settings.js";
 import { type FrozenState, freeze } from "./saver.js";
 
 /** Chunks sent and not yet on the follower's disk. This is all the memory that a transfer adds. */
 export const WINDOW_CHUNKS = 4;
 /** Either side gives up a transfer that has not moved for this long. */
 export const TRANSFER_IDLE_MAX_MS = 10_000;
+
+/** The wait doubles and never shrinks: on a slow link, copies of the window would be what holds it up. */
+const RESEND = { firstMs: 1000, maxMs: 4000 };
 
 interface Transfer extends FrozenState {
   readonly id: number;
@@ -20,6 +22,7 @@ interface Transfer extends FrozenState {
   ended: boolean;
   movedAtMs: number;
   sentAtMs: number;
+  resendAfterMs: number;
 }
 
 /** Streams the leader's state to each follower that its log can no longer serve. */
@@ -48,7 +51,8 @@ export class SnapshotSender {
       const outrun =
         transfer.ended && transfer.window.length === 0 && transfer.header.index < raft.log.base.index;
       if (!needed || outrun || nowMs - transfer.movedAtMs >= TRANSFER_IDLE_MAX_MS) this.#transfers.delete(to);
-      else if (nowMs - transfer.sentAtMs >= RESEND_AFTER_MS) {
+      else if (nowMs - transfer.sentAtMs >= transfer.resendAfterMs) {
+        transfer.resendAfterMs = Math.min(2 * transfer.resendAfterMs, RESEND.maxMs);
         transfer.sentAtMs = nowMs;
         for (const chunk of transfer.window) send(to, chunk);
       }
@@ -61,8 +65,7 @@ export class SnapshotSender {
   acknowledged(from: bigint, term: number, { transfer: id, count, unknown }: SnapshotAck): void {
     const transfer = this.#transfers.get(from);
     if (transfer?.id !== id || transfer.term !== term || term !== this.#context.raft.term) return;
-    // Before anything is stored, "unknown" only means that a later chunk overtook the first.
-    if (unknown && transfer.storedCount > 0) {
+    if (unknown) {
       mark("snapshot: transfer forgotten by the follower");
       this.#transfers.delete(from);
     } else if (count > transfer.storedCount) {
@@ -83,6 +86,7 @@ export class SnapshotSender {
         ended: false,
         movedAtMs: 0,
         sentAtMs: 0,
+        resendAfterMs: RESEND.firstMs,
       },
     };
     this.#transfers.set(to, transfer);
@@ -102,6 +106,7 @@ export class SnapshotSender {
       const value = {
         transfer: transfer.id,
         sequence: transfer.storedCount + window.length,
+        stored: transfer.storedCount,
         position: fromPosition(header),
         configuration: header.configuration,
         ...(next.done ? { last: true } : { data: next.value }),

@@ -75,7 +75,13 @@ export class Link {
     );
     readFrames(
       socket,
-      (frame) => this.#inbox()?.receive(frame),
+      (frame) => {
+        this.#inbox()?.receive(frame);
+        // Only a stranger or a newcomer gets an answer on this connection, so another URL may be the right one.
+        if (peerUrls.length === 1 || socket.destroyed) return;
+        if (this.#up) this.#failures++;
+        socket.destroy(new Error("another member answers there"));
+      },
       () => {
         cause = "what answers there is not a Tenure member's peer port";
       },

@@ -53,6 +53,18 @@ test("M8: in a cluster that grew by --join, neither a wiped first member nor a w
   expect(await rolesAt(b)).toEqual({ a: "voter", b: "voter", c: "voter" });
 });
 
+test("M8: a wiped first member that founded a cluster while the others were down halts once they reach it", async () => {
+  const [a] = await started(1);
+  const b = await joined("b", a);
+  await Promise.all([a.kill(), b.kill()]);
+  wipe(a);
+  await start(a);
+  respawn(b);
+  expect(await failureOf(a)).toEqual(gaveUp("wiped", a));
+  await b.kill();
+  expect(await failureOf(respawn(a))).toEqual(gaveUp("wiped", a));
+});
+
 test("M8: a member that is put back from an old copy halts, and does not start again", async () => {
   const members = await started(3);
   const leader = await leaderOf(members);
