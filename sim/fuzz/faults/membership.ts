@@ -35,14 +35,14 @@ export const MEMBERSHIP_FAULTS: Record<string, Fault> = {
   "new name and address"({ world, dice, target }) {
     // Two members that both move unseen can only be introduced by hand.
     const allKnown = world.machines.every(({ formed, lastRun }) => {
-      const known = formed ? lastRun?.member.raft.log.configurations.latest : undefined;
-      return (
-        known &&
-        world.machines.every((other) => {
-          const record = other.lastRun && recordIn(known, other.lastRun.member.id);
-          return record?.peerUrls.join() === other.peerUrl;
-        })
-      );
+      const log = formed ? lastRun?.member.raft.log : undefined;
+      // Only what is committed and on its disk outlasts a crash.
+      if (log === undefined || log.configurations.latestIndex > Math.min(log.commitIndex, log.durableIndex))
+        return false;
+      return world.machines.every((other) => {
+        const record = other.lastRun && recordIn(log.configurations.latest, other.lastRun.member.id);
+        return record?.peerUrls.join() === other.peerUrl;
+      });
     });
     if (!allKnown) return undefined;
     target.move(`${target.name}${dice.integer(1, 999_999)}`);
