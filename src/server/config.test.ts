@@ -69,3 +69,10 @@ test.each([
   expect(() => configure(options)).toThrow(OptionError);
   expect(() => configure(options)).toThrow(message);
 });
+
+test("a member that has not started has no name in what etcdctl prints, and is passed over", () => {
+  const options = cluster(`a=${at(1)},=${at(2)},c=${at(3)}`);
+  const { initialCluster } = configure({ ...options, initialClusterState: "existing" });
+  expect(initialCluster.map(({ name }) => name)).toEqual(["a", "c"]);
+  expect(() => configure(options)).toThrow(/"" is not a name/);
+});

@@ -86,3 +86,7 @@ test("its signal ends the wait for a quorum, and frees the ports and the directo
   }
   expect((await open(alone)).endpoints).toBe(url);
 });
+
+test.each([null, { signal: 5 }])("serve(%j) is refused as a bad option", async (options) => {
+  await expect(serve(options)).rejects.toMatchObject({ name: "ServerError", kind: "option" });
+});
