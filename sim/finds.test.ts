@@ -100,27 +100,60 @@ test("two members that swap addresses find each other", () =>
   }));
 
 // Copies of the window and the heartbeats queued behind it, so the follower forgot its leader and dropped the rest.
-test("a snapshot crosses a slow link about once", () =>
-  simulate({ settings: { logKeptBytes: 1024, logPinnedBytes: 1024 } }, async (world) => {
-    const leader = await world.leader();
-    const [behind] = world.others(leader);
-    behind.crash();
-    const valueBytes = 250_000;
-    for (let count = 0; count < 20; count++) await world.put(`k${count}`, "v".repeat(valueBytes));
-    await world.advance(2000);
+test.each(["is up", "is down"])(
+  "a snapshot crosses a slow link about once, while the third voter %s",
+  (third) =>
+    simulate({ settings: { logKeptBytes: 1024, logPinnedBytes: 1024 } }, async (world) => {
+      const leader = await world.leader();
+      const [behind] = world.others(leader);
+      behind.crash();
+      const valueBytes = 250_000;
+      for (let count = 0; count < 20; count++) await world.put(`k${count}`, "v".repeat(valueBytes));
+      await world.advance(2000);
 
-    const bytesPerMs = 800;
-    const queued = new Set();
-    let [freeAtMs, sentBytes] = [0, 0];
-    world.peerLinks.filters.add((from, to, frame) => {
-      if (to !== behind || queued.delete(frame)) return true;
-      sentBytes += frame.length;
-      freeAtMs = Math.max(freeAtMs, world.time.nowMs) + frame.length / bytesPerMs;
-      queued.add(frame);
-      world.time.after(freeAtMs - world.time.nowMs, () => world.peerLinks.send(from, to, frame));
-      return false;
-    });
-    behind.start();
-    await world.converge(20_000);
-    expect(sentBytes).toBeLessThan(2 * 20 * valueBytes);
+      const bytesPerMs = 800;
+      const queued = new Set();
+      let [freeAtMs, sentBytes] = [0, 0];
+      world.peerLinks.filters.add((from, to, frame) => {
+        if (to !== behind || queued.delete(frame)) return true;
+        sentBytes += frame.length;
+        freeAtMs = Math.max(freeAtMs, world.time.nowMs) + frame.length / bytesPerMs;
+        queued.add(frame);
+        world.time.after(freeAtMs - world.time.nowMs, () => world.peerLinks.send(from, to, frame));
+        return false;
+      });
+      behind.start();
+      if (third === "is down") {
+        await world.until(() => sentBytes > valueBytes);
+        world.others(leader, behind)[0].crash();
+      }
+      await world.converge(20_000);
+      expect(sentBytes).toBeLessThan(2 * 20 * valueBytes);
+    }),
+);
+
+// Any lone founder with the same name and address has the same id, so this may be a cluster that someone wants.
+test("a lone founder that has taken writes is stopped by its forerunner's members, but keeps its data", () =>
+  simulate({ members: 1 }, async (world) => {
+    const [first] = world.machines;
+    const joiner = world.addMachine();
+    joiner.entry = "wait";
+    joiner.start();
+    await world.until(() => joiner.formed);
+    await world.converge();
+    joiner.crash();
+    first.wipe();
+    await world.advance(100);
+    // The checkers know of one cluster alone.
+    world.observers.length = 0;
+    first.start();
+    await world.put("k", "wanted");
+
+    joiner.start();
+    await world.until(() => first.haltedBy !== undefined);
+    expect(first.haltedBy.message).toMatch(/wiped or replaced.*stop its members/);
+    joiner.crash();
+    await world.advance(100);
+    first.start();
+    expect(await world.get("k")).toBe("wanted");
   }));

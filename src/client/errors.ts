@@ -92,7 +92,7 @@ export class CompactedError extends Error {
   constructor(
     /** The revision that was needed. */
     readonly revision: bigint,
-    /** The oldest one left, if the store said. */
+    /** The oldest one from which a watch can start, if the store said. */
     readonly oldestRevision?: bigint,
   ) {
     const oldest = oldestRevision === undefined ? "" : ` (history starts at ${oldestRevision})`;

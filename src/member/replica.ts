@@ -76,6 +76,7 @@ export class Replica implements PeerInbox {
     this.peers = new Peers(context, formation, post, storage, {
       deliver: (frame) => this.#dispatch(frame),
       claim: (newcomer) => this.roster.claim(newcomer),
+      isEmpty: () => this.applier.state.revision === 1n && raft.log.appliedIndex === raft.log.lastIndex,
     });
     this.proposals = new Proposals(context, this.#intake);
     this.renewals = new Renewals(context, this.proposals);

@@ -252,7 +252,8 @@ export class Raft {
     }
     this.#leaderSilentTicks = 0;
     this.#restartTimer();
-    role.receive(append);
+    // Even a refusal would count as contact. What it misses meanwhile is sent again.
+    if (!this.diskStalled) role.receive(append);
   }
 
   /** Tells a member of an earlier term that it is behind. */

@@ -77,7 +77,11 @@ export function watches(scenario) {
       await until(() => reports[0]);
       relay.reset();
       relay.restore();
-      expect(await events.done).toMatchObject({ name: "CompactedError", revision, oldestRevision: revision });
+      expect(await events.done).toMatchObject({
+        name: "CompactedError",
+        revision,
+        oldestRevision: revision + 1n,
+      });
       expect(reports).toMatchObject([{ name: "UnavailableError" }]);
       await expect(kv.get(scene.name, { revision: old })).rejects.toMatchObject({
         name: "CompactedError",

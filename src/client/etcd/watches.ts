@@ -137,7 +137,8 @@ export class Watches {
     watcher.setStale(undefined);
     if (response.compactRevision > 0n) {
       mark("client: a watch fell behind compaction");
-      watcher.fail(new CompactedError(watcher.nextRevision, response.compactRevision));
+      // A watch needs the revision before its first.
+      watcher.fail(new CompactedError(watcher.nextRevision, response.compactRevision + 1n));
     } else if (response.canceled) {
       watcher.fail(
         new RequestError(`the server ended the watch: ${response.cancelReason || "it gave no reason"}`),

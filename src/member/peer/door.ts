@@ -34,7 +34,7 @@ export function lost(name: string): Objection {
 export function wiped(name: string, cluster: bigint): string {
   return (
     `cluster ${hex(cluster)} has a member "${name}" at this address, and this data directory is not that ` +
-    `member's: it was wiped or replaced. ${howToRejoin(name)}`
+    `member's: it was wiped or replaced. ${howToRejoin(name)}. If that cluster is no longer wanted, stop its members`
   );
 }
 

@@ -68,7 +68,7 @@ export class Formation {
   hear(frame: Frame): string | undefined {
     const { body, cluster, from, to } = frame;
     const senderFormed = body.case !== "knock" && (body.case !== "hello" || body.value.formed);
-    if (senderFormed && to === this.id && this.identity.cluster === 0n) {
+    if (senderFormed && to === this.id && from !== to && this.identity.cluster === 0n) {
       throw new HaltError("rejected", wiped(this.#name, cluster));
     }
     if (senderFormed && cluster !== 0n && cluster === this.identity.cluster) this.#formedElsewhere = true;

@@ -32,6 +32,8 @@ export interface Inside {
   deliver(frame: Frame): void;
   /** Asks the cluster to give a newcomer the place that was added for it. */
   claim(newcomer: Newcomer): void;
+  /** Whether no key has ever been written, and none is about to be. */
+  isEmpty(): boolean;
 }
 
 /** Between a member and the others: brings it into its cluster, then lets only that cluster's members through. */
@@ -43,7 +45,6 @@ export class Peers {
   readonly #storage: Storage;
   readonly #inside: Inside;
   #storing = false;
-  #enteredInThisRun = false;
   #ticks = 0;
 
   constructor(context: Context, formation: Formation, post: Post, storage: Storage, inside: Inside) {
@@ -81,7 +82,12 @@ export class Peers {
       for (const id of raft.membership.peers) send(id, hello);
       // A peer may have taken the address that this member left, as when two swap.
       const own = recordIn(raft.membership.configuration, self);
-      if (own && own.peerUrls.join() !== this.#context.self.peerUrls.join()) this.#post.sendTo(own, 0, hello);
+      if (
+        own &&
+        raft.membership.peers.length > 0 &&
+        own.peerUrls.join() !== this.#context.self.peerUrls.join()
+      )
+        this.#post.sendTo(own, 0, hello);
     }
     for (const record of raft.membership.configuration.members) {
       const progress = raft.leadership?.followers.get(record.id);
@@ -186,10 +192,12 @@ export class Peers {
 
   /**
    * The first member of a cluster that grew, once wiped, founds an empty one unless the others reach it in
-   * time. It must not go on serving that beside them. An older directory may hold data that someone wants,
-   * so that one is only stopped.
+   * time. It must not go on serving that beside them. A directory that has taken a write may be one that
+   * someone wants, so that one is only stopped.
    */
-  #checkNotWiped({ cluster, to }: Frame): void {
+  #checkNotWiped({ cluster, from, to }: Frame): void {
+    // A member that has moved greets its own old address, whoever is there now.
+    if (from === to) return;
     const { raft, self } = this.#context;
     const { identity } = this.#formation;
     if (
@@ -198,7 +206,7 @@ export class Peers {
       raft.membership.peers.length > 0
     )
       return;
-    if (this.#enteredInThisRun) this.#endForGood(true, wiped(self.name, cluster));
+    if (this.#inside.isEmpty()) this.#endForGood(true, wiped(self.name, cluster));
     throw new HaltError("rejected", wiped(self.name, cluster));
   }
 
@@ -227,7 +235,6 @@ export class Peers {
         members: configuration.members.length,
       };
       logger.info(fields, configuration.version === 0n ? "cluster formed" : "joined a cluster");
-      this.#enteredInThisRun = true;
       raft.enter(identity.member, configuration);
       raft.campaign("it has just entered the cluster");
       wake();

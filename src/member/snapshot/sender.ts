@@ -1,8 +1,9 @@
+import type { MessageInitShape } from "@bufbuild/protobuf";
 import { mark } from "../../base/coverage.js";
-import type { SnapshotAck } from "../../wire/generated/peer_pb.js";
+import type { SnapshotAck, SnapshotChunkSchema } from "../../wire/generated/peer_pb.js";
 import type { Applier } from "../applier.js";
 import type { Context } from "../context.js";
-import { type Body, fromPosition } from "../peer/codec.js";
+import { fromPosition } from "../peer/codec.js";
 import { hex } from "../peer/founders.js";
 import { type FrozenState, freeze } from "./saver.js";
 
@@ -17,7 +18,7 @@ const RESEND = { firstMs: 1000, maxMs: 4000 };
 interface Transfer extends FrozenState {
   readonly id: number;
   readonly term: number;
-  readonly window: Body[];
+  readonly window: MessageInitShape<typeof SnapshotChunkSchema>[];
   storedCount: number;
   ended: boolean;
   movedAtMs: number;
@@ -43,7 +44,7 @@ export class SnapshotSender {
   }
 
   tick(): void {
-    const { raft, clock, send } = this.#context;
+    const { raft, clock } = this.#context;
     const leader = raft.leadership;
     const nowMs = clock.monotonicMs();
     for (const [to, transfer] of this.#transfers) {
@@ -54,7 +55,7 @@ export class SnapshotSender {
       else if (nowMs - transfer.sentAtMs >= transfer.resendAfterMs) {
         transfer.resendAfterMs = Math.min(2 * transfer.resendAfterMs, RESEND.maxMs);
         transfer.sentAtMs = nowMs;
-        for (const chunk of transfer.window) send(to, chunk);
+        this.#send(to, transfer, transfer.window);
       }
     }
     for (const [to, { flow, responsive }] of leader?.followers ?? []) {
@@ -69,6 +70,9 @@ export class SnapshotSender {
       mark("snapshot: transfer forgotten by the follower");
       this.#transfers.delete(from);
     } else if (count > transfer.storedCount) {
+      // Its answers to heartbeats queue behind the window, and the quorum may need it.
+      const progress = this.#context.raft.leadership?.followers.get(from);
+      if (progress) progress.silentTicks = 0;
       transfer.storedCount += transfer.window.splice(0, count - transfer.storedCount).length;
       this.#fill(from, transfer);
     }
@@ -106,14 +110,17 @@ export class SnapshotSender {
       const value = {
         transfer: transfer.id,
         sequence: transfer.storedCount + window.length,
-        stored: transfer.storedCount,
         position: fromPosition(header),
         configuration: header.configuration,
         ...(next.done ? { last: true } : { data: next.value }),
       };
-      const chunk: Body = { case: "snapshotChunk", value };
-      window.push(chunk);
-      this.#context.send(to, chunk);
+      window.push(value);
+      this.#send(to, transfer, [value]);
     }
+  }
+
+  #send(to: bigint, { storedCount: stored }: Transfer, chunks: Transfer["window"]): void {
+    for (const chunk of chunks)
+      this.#context.send(to, { case: "snapshotChunk", value: { ...chunk, stored } });
   }
 }
