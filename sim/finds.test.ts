@@ -1,5 +1,6 @@
 // Each bug that a random run or a reading found, as the shortest script that shows it.
 import { expect, test } from "vitest";
+import { STEP_MAX_MS } from "../src/member/lease-clock.js";
 import { decodeFrame } from "../src/member/peer/codec.js";
 import { beginPut, hold, track } from "./scenarios/scenario.fixture.js";
 import { simulate } from "./script.js";
@@ -156,4 +157,20 @@ test("a lone founder that has taken writes is stopped by its forerunner's member
     await world.advance(100);
     first.start();
     expect(await world.get("k")).toBe("wanted");
+  }));
+
+// A tick between the two did not read the lease clock, so they counted as one and the lease ran a second long.
+test("two freezes with only a tick between them cost a lease two steps", () =>
+  simulate({}, async (world) => {
+    const [machine] = world.others(await world.leader());
+    const lease = await world.grant(10);
+    await world.advance(200);
+    const beforeMs = machine.member.leaseRemainingMs(lease);
+    world.isolate(machine);
+    machine.pause();
+    await world.advance(3000);
+    world.observers.push({ ticked: (run) => run.machine === machine && machine.pause() });
+    machine.resume();
+    await world.advance(3000);
+    expect(beforeMs - machine.member.leaseRemainingMs(lease)).toBeCloseTo(2 * STEP_MAX_MS);
   }));

@@ -8,7 +8,7 @@ function setUp() {
   const leases = new LeaseClock(clock, 30_000);
   // A running member reads it at every tick.
   const tick = () => {
-    leases.due(0);
+    leases.tick();
     clock.after(50, tick);
   };
   tick();

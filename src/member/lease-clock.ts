@@ -38,10 +38,12 @@ export class LeaseClock {
     return this.#timings.size;
   }
 
-  /**
-   * It stands still while no leader is known: nobody can renew then, and an outage must not expire all.
-   * The member calls this at least once a tick.
-   */
+  /** Each tick is a reading, so that two freezes with one between them count as two. */
+  tick(): void {
+    this.#nowMs();
+  }
+
+  /** It stands still while no leader is known: nobody can renew then, and an outage must not expire all. */
   setRunning(running: boolean): void {
     this.#nowMs();
     this.#running = running;

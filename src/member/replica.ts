@@ -167,6 +167,7 @@ export class Replica implements PeerInbox {
     const { raft, clock } = this.context;
     this.#timer = clock.after(TICK_MS, () => this.#guard(() => this.#tick()));
     raft.tick(this.#options.random());
+    this.applier.leaseClock.tick();
     this.peers.tick();
     this.proposals.tick();
     this.reads.tick();
