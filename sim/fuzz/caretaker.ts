@@ -94,6 +94,10 @@ export class Caretaker {
         this.#update(via, record, owner);
     }
     for (const machine of machines) {
+      if (this.#stranded(machine)) {
+        machine.wipe();
+        this.enlist(machine);
+      }
       const { entry, formed, wiped, peerUrl, initialCluster } = machine;
       if (formed || entry === "wait" || (entry === "found" && !wiped)) continue;
       const findable = machines.some(
@@ -142,6 +146,17 @@ export class Caretaker {
     const newcomer = !machine.formed && (machine.wiped || machine.entry !== "found");
     if (kind === "rejected" && newcomer) this.enlist(machine);
     return kind === "rejected" ? newcomer : kind === "too-old" && tooOld;
+  }
+
+  /** It was removed, and no member is left at any address that it knows, so nobody can tell it. */
+  #stranded({ formed, lastRun }: Machine): boolean {
+    const members = this.#world.membership.configuration?.members ?? [];
+    if (!formed || lastRun === undefined || members.some(({ id }) => id === lastRun.member.id)) return false;
+    const known = lastRun.member.raft.log.configurations.latest.members.flatMap(({ peerUrls }) => peerUrls);
+    return !this.#world.machines.some(
+      ({ peerUrl, incarnation }) =>
+        known.includes(peerUrl) && members.some((each) => each.incarnation === incarnation),
+    );
   }
 
   #tooOld(run: Run | undefined, { featureLevel }: Configuration): boolean {
