@@ -46,6 +46,8 @@ export interface Parts {
   readonly raft: Raft;
   /** As of the snapshot. The log has not been applied to it. */
   readonly state: State;
+  /** What `storage.saveNote` last stored. */
+  readonly note: Uint8Array | undefined;
 }
 
 /** Reads a data directory, or makes a new one. */
@@ -80,10 +82,10 @@ export async function recover(options: MemberOptions): Promise<Parts> {
   };
   const formation = new Formation(identity, self, initialCluster, options.entry ?? "found");
 
-  const { snapshot, entries, commitIndex, vote } = recovered;
+  const { snapshot, entries, commitIndex, vote, note } = recovered;
   const entered = (identity.formed ? identity.configuration : undefined) ?? create(ConfigurationSchema);
   const configuration =
     snapshot && snapshot.configuration.version > entered.version ? snapshot.configuration : entered;
   const log = new Log(snapshot ?? { index: 0, term: 0 }, configuration, entries, commitIndex);
-  return { self, storage, formation, raft: new Raft(formation.id, vote, log), state: loader.finish() };
+  return { self, storage, formation, raft: new Raft(formation.id, vote, log), state: loader.finish(), note };
 }

@@ -25,6 +25,9 @@ export class Leader {
   #successor = NOBODY;
   #successorTold = false;
   #handoverTicks = 0;
+  /** Those that `makeWay` has tried, and how long it rests before the next. */
+  readonly #tried = new Set<bigint>();
+  #restTicks = 0;
 
   constructor(
     readonly term: number,
@@ -97,9 +100,9 @@ export class Leader {
   }
 
   /** The voter that could take over soonest. */
-  bestSuccessor(): bigint | undefined {
+  bestSuccessor(eligible = (_id: bigint, _progress: Progress): boolean => true): bigint | undefined {
     const able = [...this.followers].filter(
-      ([id, { responsive }]) => responsive && this.#membership.isVoter(id),
+      ([id, progress]) => progress.responsive && this.#membership.isVoter(id) && eligible(id, progress),
     );
     const behind = ({ matchIndex }: Progress): number => Number(matchIndex < this.#log.commitIndex);
     return able.sort(
@@ -116,7 +119,24 @@ export class Leader {
     return true;
   }
 
+  /**
+   * Hands over to each voter that answers, in turn, until one takes over. Once all have failed it takes
+   * proposals for a while, as those may be what lets one of them lead.
+   */
+  makeWay(): void {
+    if (this.handingOver || this.#restTicks > 0) return;
+    const successor = this.bestSuccessor((id, { round }) => round > 0 && !this.#tried.has(id));
+    if (successor !== undefined) {
+      this.#tried.add(successor);
+      this.handOverTo(successor);
+    } else if (this.#tried.size > 0) {
+      this.#tried.clear();
+      this.#restTicks = 2 * ELECTION_MAX_TICKS;
+    }
+  }
+
   tick(): void {
+    if (this.#restTicks > 0) this.#restTicks--;
     for (const progress of this.followers.values()) progress.silentTicks++;
     if (++this.#heartbeatTicks >= HEARTBEAT_TICKS) {
       this.#roundWanted = true;

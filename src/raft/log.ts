@@ -15,6 +15,8 @@ const ENTRY_OVERHEAD_BYTES = 200;
  */
 export class Log {
   readonly configurations: Configurations;
+  /** `trim` keeps the entries after this index, for a state that is to be set back to it. */
+  pinnedIndex = Number.POSITIVE_INFINITY;
   /** The position before the first entry held. A follower that needs more needs a snapshot. */
   #base: Position;
   #entries: Entry[] = [];
@@ -161,9 +163,15 @@ export class Log {
     this.#appliedIndex = this.#commitIndex = this.#durableIndex = this.#writtenIndex = index;
   }
 
+  /** Has the entries after the index applied again, to a state that has been set back to it. */
+  rewind(index: number): void {
+    assert(index >= this.#base.index && index <= this.#appliedIndex, "a state goes back within the log");
+    this.#appliedIndex = index;
+  }
+
   /** Frees applied entries from memory, oldest first, until `keptBytes` are left or the limit is reached. */
   trim(keptBytes: number, throughIndex: number): void {
-    const limit = Math.min(throughIndex, this.#appliedIndex);
+    const limit = Math.min(throughIndex, this.#appliedIndex, this.pinnedIndex);
     let index = this.#base.index;
     while (index < limit && this.bytesBetween(index, this.#appliedIndex) > keptBytes) index++;
     const count = index - this.#base.index;

@@ -27,6 +27,11 @@ export interface Outgoing {
  * A message that depends on the disk is not made until `writeDone()`, so any message may be sent at once.
  */
 export class Raft {
+  /**
+   * Set while this member should not lead. It votes and stores as ever. It stands only after the others have
+   * had their turn, since it may be the only one with the whole log, and hands over as soon as it leads.
+   */
+  standsAside = false;
   #membership: Membership;
   #role: Follower | Candidate | Leader;
   /** Replaced whole on each change, so identity tells whether it is the one on disk. */
@@ -111,7 +116,8 @@ export class Raft {
     if (role.name !== "follower") role.tick();
     if (role.name !== "leader") {
       this.#leaderSilentTicks++;
-      if (--this.#campaignInTicks <= 0) this.campaign("no leader was heard for an election timeout");
+      if (--this.#campaignInTicks <= -this.#asideTicks)
+        this.campaign("no leader was heard for an election timeout");
     } else if (!role.hearsQuorum) {
       mark("raft: leader lost its quorum");
       this.stepDown("a quorum was silent for an election timeout");
@@ -124,7 +130,8 @@ export class Raft {
   /** Forgets the leader and polls the voters. If they still hear one, nothing comes of it. */
   campaign(cause: string): void {
     if (this.#role.name === "leader") return;
-    if (this.#mayLead) this.#stand("pre", cause);
+    const othersFirst = this.#asideTicks > 0 && this.#campaignInTicks > -this.#asideTicks;
+    if (this.#mayLead && !othersFirst) this.#stand("pre", cause);
     else this.stepDown(cause);
   }
 
@@ -168,7 +175,8 @@ export class Raft {
     if (message.type === "append") this.#follow(from, message);
     else if (message.type === "voteRequest") this.#considerVote(from, message);
     else if (message.type === "takeOver") {
-      if (from === this.leader && this.#mayLead) this.#stand("handover", "the leader handed over");
+      if (from === this.leader && this.#mayLead && !this.standsAside)
+        this.#stand("handover", "the leader handed over");
     } else if (message.type === "voteReply") {
       if (role.name !== "candidate") return;
       role.receive(from, message);
@@ -198,6 +206,7 @@ export class Raft {
 
   takeMessages(): Outgoing[] {
     const role = this.#role;
+    if (role.name === "leader" && this.standsAside) role.makeWay();
     if (role.name === "leader") role.flush();
     // A follower whose disk hangs can commit nothing, so it falls silent rather than pass for part of a quorum.
     else if (role.name === "follower" && !this.diskStalled) role.flush(this.#durableVote.term === this.term);
@@ -226,6 +235,10 @@ export class Raft {
 
   get #mayLead(): boolean {
     return this.membership.isVoter(this.#membership.self) && !this.#retired && !this.diskStalled;
+  }
+
+  get #asideTicks(): number {
+    return this.standsAside && this.membership.quorum > 1 ? ELECTION_MAX_TICKS : 0;
   }
 
   get #hearsLeader(): boolean {

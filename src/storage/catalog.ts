@@ -1,4 +1,5 @@
 import { mark } from "../base/coverage.js";
+import type { Entry, Position } from "../raft/durable.js";
 import type { Manifest, SnapshotListing } from "../wire/generated/storage_pb.js";
 import type { Directory } from "./directory.js";
 import type { Log } from "./log.js";
@@ -8,6 +9,16 @@ import { Segment } from "./segment.js";
 import { Serial } from "./serial.js";
 import type { VoteFile } from "./vote-file.js";
 
+type Contents = Pick<Manifest, "identity" | "note" | "snapshot">;
+
+export interface Replacement {
+  readonly position: Position;
+  /** The log after the position, or nothing to call the replacement off. */
+  entries(): readonly Entry[] | undefined;
+  /** Called as soon as it is durable, before any other change. */
+  done(): void;
+}
+
 /** Keeps the manifest up to date, one change at a time, and removes the files that it drops. */
 export class Catalog {
   readonly #directory: Directory;
@@ -16,54 +27,67 @@ export class Catalog {
   readonly #changes = new Serial();
   /** Apart from the changes, because removing a big file is slow and a write may be waiting for one. */
   readonly #removals = new Serial();
-  #identity: Uint8Array | undefined;
-  #snapshot: SnapshotListing | undefined;
+  #contents: Contents;
 
-  constructor(directory: Directory, log: Log, votes: VoteFile, { identity, snapshot }: Manifest) {
+  constructor(directory: Directory, log: Log, votes: VoteFile, { identity, note, snapshot }: Manifest) {
     this.#directory = directory;
     this.#log = log;
     this.#votes = votes;
-    this.#identity = identity;
-    this.#snapshot = snapshot;
+    this.#contents = { identity, note, snapshot };
   }
 
   get snapshotIndex(): number {
-    return Number(this.#snapshot?.index ?? 0);
+    return Number(this.#contents.snapshot?.index ?? 0);
   }
 
   get snapshotBytes(): number {
-    return Number(this.#snapshot?.bytes ?? 0);
+    return Number(this.#contents.snapshot?.bytes ?? 0);
   }
 
   /** Records how far the log and the vote are durable, so that damage up to there is never taken for a tear. */
   seal(): Promise<void> {
-    return this.#changes.run(() => this.#publish(this.#identity, this.#snapshot));
+    return this.save({});
   }
 
-  saveIdentity(identity: Uint8Array): Promise<void> {
-    return this.#changes.run(() => this.#publish(identity, this.#snapshot));
+  save(change: Partial<Pick<Contents, "identity" | "note">>): Promise<void> {
+    return this.#changes.run(() => this.#publish(change));
   }
 
-  /** Resolves to false, and leaves the file alone, if a snapshot with at least its index is installed. */
-  installSnapshot(temporary: string, listing: SnapshotListing): Promise<boolean> {
+  /**
+   * Resolves to false, and leaves the file alone, if a snapshot with at least its index is installed.
+   * `check` may throw, once its turn has come.
+   */
+  installSnapshot(temporary: string, listing: SnapshotListing, check: () => void): Promise<boolean> {
     return this.#changes.run(async () => {
       this.#directory.throwIfFailed();
-      const older = this.#snapshot;
+      check();
+      const older = this.#contents.snapshot;
       if (older !== undefined && older.index >= listing.index) {
         mark("storage: a snapshot was overtaken");
         return false;
       }
-      const name = snapshotName(listing.index);
-      try {
-        await this.#directory.rename(temporary, name);
-        await this.#directory.sync();
-        await this.#publish(this.#identity, listing);
-      } catch (error) {
-        // Had the manifest changed, the failure would be final, and then nothing is removed.
-        await this.#directory.discard(name);
-        throw error;
-      }
-      if (older !== undefined) this.#remove(snapshotName(older.index));
+      await this.#install(temporary, { ...listing, generation: older?.generation ?? 0 });
+      return true;
+    });
+  }
+
+  /** Installs a snapshot of any index and a log written anew, in one step. No write may be in flight. */
+  replaceSnapshot(temporary: string, listing: SnapshotListing, plan: Replacement): Promise<boolean> {
+    return this.#changes.run(async () => {
+      const entries = plan.entries();
+      if (entries === undefined) return false;
+      const generation = (this.#contents.snapshot?.generation ?? 0) + 1;
+      await this.#install(temporary, { ...listing, generation }, async (publish) => {
+        try {
+          await this.#log.rewrite(plan.position, entries);
+          await publish();
+        } catch (error) {
+          // Later writes would go to a segment that no manifest lists.
+          this.#directory.fail(error);
+          throw error;
+        }
+      });
+      plan.done();
       return true;
     });
   }
@@ -78,13 +102,32 @@ export class Catalog {
     await this.removed();
   }
 
-  async #publish(identity: Uint8Array | undefined, snapshot: SnapshotListing | undefined): Promise<void> {
-    const snapshotIndex = Number(snapshot?.index ?? 0);
+  async #install(
+    temporary: string,
+    snapshot: SnapshotListing,
+    around = (publish: () => Promise<void>): Promise<void> => publish(),
+  ): Promise<void> {
+    const older = this.#contents.snapshot;
+    const name = snapshotName(snapshot);
+    try {
+      await this.#directory.rename(temporary, name);
+      await this.#directory.sync();
+      await around(() => this.#publish({ snapshot }));
+    } catch (error) {
+      // Had the manifest changed, the failure would be final, and then nothing is removed.
+      await this.#directory.discard(name);
+      throw error;
+    }
+    if (older !== undefined) this.#remove(snapshotName(older));
+  }
+
+  async #publish(change: Partial<Contents>): Promise<void> {
+    const contents = { ...this.#contents, ...change };
+    const snapshotIndex = Number(contents.snapshot?.index ?? 0);
     const needed = new Set(Segment.needed(this.#log.segments, snapshotIndex));
     const dropped = this.#log.segments.filter((segment) => !needed.has(segment));
     await writeManifest(this.#directory, {
-      identity,
-      snapshot,
+      ...contents,
       segments: [...needed].map(({ sequence, salt, bytes }) => ({
         sequence: BigInt(sequence),
         salt,
@@ -93,8 +136,7 @@ export class Catalog {
       voteSequence: BigInt(this.#votes.sequence),
       commitIndex: BigInt(this.#log.commitIndex),
     });
-    this.#identity = identity;
-    this.#snapshot = snapshot;
+    this.#contents = contents;
     this.#log.forget(dropped, snapshotIndex);
     for (const { sequence } of dropped) this.#remove(segmentName(sequence));
   }

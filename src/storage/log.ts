@@ -1,12 +1,13 @@
 import { present } from "../base/assert.js";
 import { type Random, randomId } from "../base/random.js";
-import type { Write } from "../raft/durable.js";
+import type { Entry, Position, Write } from "../raft/durable.js";
 import type { Directory } from "./directory.js";
 import type { DiskFile } from "./disk.js";
 import { segmentName } from "./names.js";
 import { type Batch, encodeRecord } from "./record.js";
 import type { Replay } from "./replay.js";
 import { Segment } from "./segment.js";
+import { type MemoryLog, Tail } from "./tail.js";
 import { Terms } from "./terms.js";
 
 export interface LogOptions {
@@ -20,6 +21,7 @@ export class Log {
   readonly #options: LogOptions;
   #segments: Segment[];
   #terms: Terms;
+  #tail: Tail;
   #file: DiskFile | undefined;
   #commitIndex: number;
   #appendedBytes: number;
@@ -36,6 +38,8 @@ export class Log {
     this.#segments = replay.segments;
     this.#terms = new Terms(replay.base);
     this.#terms.replace(replay.entries);
+    this.#tail = new Tail(replay.base.index);
+    this.#tail.replace(replay.entries, replay.commitIndex);
     this.#commitIndex = replay.commitIndex;
     this.#appendedBytes = replay.bytesAfterBase;
   }
@@ -55,7 +59,11 @@ export class Log {
 
   /** Resolves to true if it began a segment. Then the write counts only once a manifest lists that. */
   async append({ restartAfter, entries, commitIndex }: Write): Promise<boolean> {
-    if (restartAfter !== undefined) this.#terms = new Terms(restartAfter);
+    if (restartAfter !== undefined) {
+      this.#terms = new Terms(restartAfter);
+      this.#tail = new Tail(restartAfter.index);
+    }
+    this.#tail.replace(entries, commitIndex);
     const previous = this.#terms.replace(entries);
     const batch = { previous, entries, commitIndex: Math.min(commitIndex, this.#terms.lastIndex) };
     const segment = present(this.#segments.at(-1), "the log has a segment");
@@ -67,6 +75,19 @@ export class Log {
     }
     this.#commitIndex = Math.max(this.#commitIndex, batch.commitIndex);
     return rolls;
+  }
+
+  /** What the disk holds after a committed position, if memory can tell. */
+  entriesAfter(position: Position, memory: MemoryLog): Entry[] | undefined {
+    return this.#tail.after(position, memory);
+  }
+
+  /** Writes those entries to a new segment, so that beside a snapshot at the position no other is needed. */
+  async rewrite({ index, term }: Position, entries: readonly Entry[]): Promise<void> {
+    const previous = { index, term };
+    this.#terms = new Terms(previous);
+    this.#terms.replace(entries);
+    this.#appendedBytes += await this.#startSegment({ previous, entries, commitIndex: this.#commitIndex });
   }
 
   /** To be called once a manifest with this snapshot and without these segments is durable. */

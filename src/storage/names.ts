@@ -8,8 +8,8 @@ export function segmentName(sequence: number | bigint): string {
   return `log-${String(sequence).padStart(DIGITS, "0")}`;
 }
 
-export function snapshotName(index: number | bigint): string {
-  return `snapshot-${String(index).padStart(DIGITS, "0")}`;
+export function snapshotName({ index, generation }: { index: bigint; generation: number }): string {
+  return `snapshot-${String(index).padStart(DIGITS, "0")}${generation > 0 ? `-${generation}` : ""}`;
 }
 
 export function temporaryName(id: bigint, count: number): string {
@@ -18,7 +18,7 @@ export function temporaryName(id: bigint, count: number): string {
 
 /** The patterns are narrow because files that match may be removed, and the directory may hold others. */
 export function isDataName(name: string): boolean {
-  return name === VOTE_NAME || /^(log|snapshot)-\d{16}$/.test(name);
+  return name === VOTE_NAME || /^(log-\d{16}|snapshot-\d{16}(-\d+)?)$/.test(name);
 }
 
 export function isTemporaryName(name: string): boolean {

@@ -70,6 +70,6 @@ function checkUnused(path: string, names: ReadonlySet<string>): void {
 function listedNames({ segments, snapshot }: Manifest): Set<string> {
   const names = new Set(segments.map(({ sequence }) => segmentName(sequence)));
   if (segments.length > 0) names.add(VOTE_NAME);
-  if (snapshot !== undefined) names.add(snapshotName(snapshot.index));
+  if (snapshot !== undefined) names.add(snapshotName(snapshot));
   return names;
 }

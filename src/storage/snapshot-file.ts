@@ -75,7 +75,7 @@ export async function readSnapshot(
   listing: SnapshotListing,
   onChunk: (chunk: Uint8Array) => void,
 ): Promise<SnapshotHeader> {
-  const name = snapshotName(listing.index);
+  const name = snapshotName(listing);
   const refusal = (fault: string): Error => damaged(directory.path, name, fault);
   const file = await directory.open(name);
   const size = await file.size();

@@ -6,6 +6,7 @@ import type { DiskFile } from "./disk.js";
 import { StorageError } from "./errors.js";
 import { Serial } from "./serial.js";
 import { SnapshotFile, type SnapshotHeader } from "./snapshot-file.js";
+import type { MemoryLog } from "./tail.js";
 
 /** Calls take effect in order. After a failure the file is gone, and `write` and `commit` reject. */
 export interface SnapshotWriter {
@@ -13,6 +14,15 @@ export interface SnapshotWriter {
   write(chunk: Uint8Array): Promise<void>;
   /** Resolves once this snapshot, or one with at least its index, is durable. */
   commit(): Promise<void>;
+  /**
+   * Commits it whatever the installed snapshot's index, and writes the log after it anew, in one atomic step.
+   * Its index must have been applied. Resolves to false, with nothing changed, if `log` no longer reaches
+   * back to it, or a leader's later snapshot is about to be taken in.
+   *
+   * To replace the state too, do so in `swap`, which is called the moment that this is durable. Every other
+   * snapshot begun before then fails as "outdated", so the old state cannot come back.
+   */
+  replace(log: MemoryLog, swap?: () => void): Promise<boolean>;
   /** Harmless at any time, and never rejects. */
   abort(): Promise<void>;
 }
@@ -20,6 +30,7 @@ export interface SnapshotWriter {
 export interface SnapshotOwner {
   /** Takes over the finished, synced file. */
   install(temporary: string, listing: SnapshotListing): Promise<void>;
+  replace(temporary: string, listing: SnapshotListing, log: MemoryLog, swap?: () => void): Promise<boolean>;
   ended(): void;
 }
 
@@ -59,15 +70,24 @@ export class PendingSnapshot implements SnapshotWriter {
     });
   }
 
+  replace(log: MemoryLog, swap?: () => void): Promise<boolean> {
+    return this.#step(async () => {
+      const listing = await present(this.#frames, "the snapshot has begun").finish();
+      const replaced = await this.#owner.replace(this.#name, listing, log, swap);
+      await this.#end(this.#closed("committed"));
+      return replaced;
+    });
+  }
+
   abort(): Promise<void> {
     return this.#steps.run(() => this.#end(this.#closed("aborted")));
   }
 
-  #step(task: () => Promise<void>): Promise<void> {
+  #step<T>(task: () => Promise<T>): Promise<T> {
     return this.#steps.run(async () => {
       if (this.#refusal !== undefined) throw this.#refusal;
       try {
-        await task();
+        return await task();
       } catch (error) {
         mark("storage: a snapshot failed");
         await this.#end(error);

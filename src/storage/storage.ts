@@ -9,8 +9,10 @@ import { Catalog } from "./catalog.js";
 import { Directory } from "./directory.js";
 import type { Disk } from "./disk.js";
 import { StorageError } from "./errors.js";
+import { type Chunks, writeEvidence } from "./evidence.js";
 import { Log } from "./log.js";
 import { examine, tidy } from "./recovery.js";
+import { Serial } from "./serial.js";
 import type { SnapshotHeader } from "./snapshot-file.js";
 import { PendingSnapshot, type SnapshotWriter } from "./snapshot-writer.js";
 import { VoteFile } from "./vote-file.js";
@@ -20,6 +22,8 @@ export type { SnapshotHeader, SnapshotWriter };
 const SEGMENT_BYTES = 32 * 2 ** 20;
 /** How long after a write the manifest vouches for it. Until then, damage to it can pass for a tear. */
 export const SEAL_DELAY_MS = 500;
+/** The note is written again with every manifest. */
+export const NOTE_MAX_BYTES = 4096;
 
 export interface StorageOptions {
   readonly disk: Disk;
@@ -34,6 +38,7 @@ export interface StorageOptions {
 
 export interface Recovered {
   readonly identity: Uint8Array | undefined;
+  readonly note: Uint8Array | undefined;
   readonly vote: Vote;
   readonly snapshot: SnapshotHeader | undefined;
   /** All after the snapshot. */
@@ -54,6 +59,11 @@ export class Storage {
   readonly #votes: VoteFile;
   readonly #catalog: Catalog;
   readonly #snapshots = new Set<PendingSnapshot>();
+  /** Whatever appends to the log. */
+  readonly #appends = new Serial();
+  readonly #evidence = new Serial();
+  /** How often the state has been replaced. */
+  #swaps = 0;
   /** The log's `appendedBytes` when the installed snapshot was begun. */
   #snapshotMarkBytes = 0;
   #writing: Promise<void> | undefined;
@@ -79,9 +89,10 @@ export class Storage {
       await catalog.seal();
       await catalog.removed();
       const { entries, commitIndex } = replay;
+      const { identity, note } = manifest;
       return {
         storage: new Storage(options, directory, log, votes, catalog),
-        recovered: { identity: manifest.identity, vote: vote.vote, snapshot, entries, commitIndex },
+        recovered: { identity, note, vote: vote.vote, snapshot, entries, commitIndex },
       };
     } catch (error) {
       await directory.closeFiles();
@@ -117,14 +128,33 @@ export class Storage {
   /** Replaces the identity, atomically. */
   async saveIdentity(bytes: Uint8Array): Promise<void> {
     this.#throwIfEnded();
-    await this.#catalog.saveIdentity(new Uint8Array(bytes));
+    await this.#catalog.save({ identity: new Uint8Array(bytes) });
+  }
+
+  /** Replaces the note, atomically. Calls take effect in order. */
+  async saveNote(bytes: Uint8Array): Promise<void> {
+    this.#throwIfEnded();
+    assert(bytes.length <= NOTE_MAX_BYTES, "a note is small");
+    await this.#catalog.save({ note: new Uint8Array(bytes) });
+  }
+
+  /** Keeps a bounded file for people to study, and resolves to its path. A failure is only logged. */
+  async keepEvidence(label: string, chunks: Chunks): Promise<string | undefined> {
+    try {
+      this.#throwIfEnded();
+      return await this.#evidence.run(() => writeEvidence(this.#directory, label, chunks));
+    } catch (error) {
+      if (!(error instanceof StorageError)) throw error;
+      this.#logger.warn({ label, cause: messageOf(error) }, "could not keep evidence");
+      return undefined;
+    }
   }
 
   /** Resolves when it is durable. One at a time. A commit index alone costs no I/O now. */
   async write(write: Write): Promise<void> {
     this.#throwIfEnded();
     assert(this.#writing === undefined, "one write is in flight at most");
-    this.#writing = this.#write(write);
+    this.#writing = this.#appends.run(() => this.#write(write));
     try {
       await this.#writing;
     } catch (error) {
@@ -139,10 +169,31 @@ export class Storage {
   async beginSnapshot(header: SnapshotHeader): Promise<SnapshotWriter> {
     this.#throwIfEnded();
     const markBytes = this.#log.appendedBytes;
+    const swaps = this.#swaps;
+    const check = (): void => {
+      if (swaps !== this.#swaps) throw new StorageError("outdated", "the state was replaced meanwhile");
+    };
     const snapshot: PendingSnapshot = new PendingSnapshot(this.#directory, {
       install: async (temporary, listing) => {
-        if (await this.#catalog.installSnapshot(temporary, listing)) this.#snapshotMarkBytes = markBytes;
+        if (await this.#catalog.installSnapshot(temporary, listing, check))
+          this.#snapshotMarkBytes = markBytes;
         await this.#catalog.removed();
+      },
+      replace: (temporary, listing, log, swap) => {
+        const entries = (): Entry[] | undefined => {
+          this.#directory.throwIfFailed();
+          check();
+          const applied = Math.max(header.index, this.#catalog.snapshotIndex) <= log.appliedIndex;
+          return applied ? this.#log.entriesAfter(header, log) : undefined;
+        };
+        const done = (): void => {
+          this.#snapshotMarkBytes = markBytes;
+          if (swap) this.#swaps++;
+          swap?.();
+        };
+        return this.#appends.run(() =>
+          this.#catalog.replaceSnapshot(temporary, listing, { position: header, entries, done }),
+        );
       },
       ended: () => this.#snapshots.delete(snapshot),
     });
@@ -191,6 +242,7 @@ export class Storage {
       if (!this.#directory.failed) await this.#seal();
     } finally {
       await this.#catalog.drained();
+      await this.#evidence.drained();
       await this.#directory.closeFiles();
     }
   }

@@ -24,7 +24,9 @@ export function freeze({ raft }: Context, { state }: Applier): FrozenState {
 
 /** A snapshot that does not fit costs nothing but itself. Any other failure of the disk ends the member. */
 export function snapshotFailed({ logger, fail }: Context, error: unknown): void {
-  if (!(error instanceof StorageError && error.kind === "full")) fail(error);
+  const kind = error instanceof StorageError ? error.kind : undefined;
+  if (kind === "outdated") mark("snapshot: outdated by a repair");
+  else if (kind !== "full") fail(error);
   else {
     mark("snapshot: disk full");
     logger.warn({ cause: messageOf(error) }, "could not store a snapshot; will try again");
