@@ -16,18 +16,22 @@ export function parseUrls(flag: string, given: string | readonly string[]): stri
 
 function parseUrl(flag: string, text: string): string {
   const refuse = (why: string): OptionError => new OptionError(`${flag}: ${JSON.stringify(text)} ${why}`);
-  if (/^https:/i.test(text)) throw refuse("asks for TLS, which this release does not have. Use http://");
   // The URL class hides a port of 80, so the port is read from the text.
-  const port = /^http:\/\/[^/?#@]+:(\d+)\/?$/i.exec(text)?.[1];
+  const port = /^https?:\/\/[^/?#@]+:(\d+)\/?$/i.exec(text)?.[1];
   if (port === undefined || !URL.canParse(text)) {
     throw refuse(`is not a URL with a scheme, a host, a port and nothing more, ${EXAMPLE}`);
   }
-  return `http://${new URL(text).hostname}:${Number(port)}`;
+  const { protocol, hostname } = new URL(text);
+  return `${protocol}//${hostname}:${Number(port)}`;
+}
+
+export function isSecure(url: string): boolean {
+  return url.startsWith("https:");
 }
 
 export function endpointOf(url: string): Endpoint {
   const { hostname, port } = new URL(url);
-  return { host: hostname.replace(/^\[|\]$/g, ""), port: port === "" ? 80 : Number(port) };
+  return { host: hostname.replace(/^\[|\]$/g, ""), port: Number(port || (isSecure(url) ? 443 : 80)) };
 }
 
 export function withPort(url: string, port: number): string {

@@ -1,8 +1,7 @@
 import { type Command, Option } from "commander";
 import { checkName, parsePeerUrls } from "../base/urls.js";
-import { parseEndpoints } from "../client/endpoints.js";
 import type { AddRequest, ChangeReport, MemberReport, MemberRequest } from "../wire/admin.js";
-import { clientCommand } from "./client-command.js";
+import { clientCommand, targetOf } from "./client-command.js";
 import { type ClientOptions, nameArgument } from "./options.js";
 import { jsonOf, print, printable } from "./output.js";
 import { readOverview } from "./status.js";
@@ -52,12 +51,11 @@ export function addMemberCommands(program: Command): void {
 }
 
 async function change(
-  { endpoints }: ClientOptions,
+  options: ClientOptions,
   action: "add" | keyof typeof CHANGES,
   body: AddRequest | MemberRequest,
 ): Promise<ChangeReport> {
-  const origins = parseEndpoints(endpoints);
-  return (await import("../client/cluster/change.js")).changeMember(origins, action, body);
+  return (await import("../client/cluster/change.js")).changeMember(await targetOf(options), action, body);
 }
 
 function tableOf(members: readonly MemberReport[]): string {
@@ -89,7 +87,7 @@ async function add(name: string, options: AddOptions): Promise<void> {
   const peerUrls = parsePeerUrls(options.peerUrls.split(","));
   const role = options.nonVoter ? "non-voter" : options.learner ? "learner" : "voter";
   const report = await change(options, "add", { name, peerUrls, role });
-  const flags = `--name ${name} --listen-peer-urls ${peerUrls.join()} --join ${parseEndpoints(options.endpoints).join()}`;
+  const flags = `--name ${name} --listen-peer-urls ${peerUrls.join()} --join ${(await targetOf(options)).origins.join()}`;
   await show(
     options,
     report,

@@ -1,17 +1,33 @@
 import { InvalidArgumentError, Option } from "commander";
 import { parseDuration } from "../base/duration.js";
 import { messageOf } from "../base/errors.js";
+import type { CredentialFlags } from "./password.js";
 
-/** What `endpointsOption` and `jsonOption` give a command's action. */
-export interface ClientOptions {
+/** What `endpointsOption`, `accessOptions` and `jsonOption` give a command's action. */
+export interface ClientOptions extends CredentialFlags {
   readonly endpoints: string;
+  readonly cacert?: string;
+  readonly cert?: string;
+  readonly key?: string;
   readonly json?: boolean;
 }
 
 export function endpointsOption(): Option {
   return new Option("--endpoints <urls>", "the servers, separated by commas")
     .env("TENURE_ENDPOINTS")
-    .default("http://127.0.0.1:2379");
+    .default("127.0.0.1:2379");
+}
+
+/** TLS and credentials, by etcdctl's names. `accessOf` reads them. */
+export function accessOptions(): Option[] {
+  return [
+    new Option("--cacert <file>", "the CA that signed the servers' certificates").env("TENURE_CACERT"),
+    new Option("--cert <file>", "this client's certificate").env("TENURE_CERT"),
+    new Option("--key <file>", "the key of that certificate").env("TENURE_KEY"),
+    new Option("--user <name>", "log in as NAME, or NAME:PASSWORD").env("TENURE_USER"),
+    new Option("--password-file <file>", "holds the password").env("TENURE_PASSWORD_FILE"),
+    new Option("--password <text>", "others can see a flag; prefer the variable").env("TENURE_PASSWORD"),
+  ].map((option) => option.helpGroup("TLS and credentials:"));
 }
 
 export function jsonOption(description = "print JSON"): Option {

@@ -5,7 +5,7 @@ import { OptionError } from "../base/errors.js";
 import type { Plan, Progress } from "../client/guard/contender.js";
 import { RunError, type RunFailure } from "../client/guard/run-error.js";
 import { writeError } from "../client/guard/write-error.js";
-import { clientCommand } from "./client-command.js";
+import { accessOf, clientCommand } from "./client-command.js";
 import { EXIT, isExpected } from "./failure.js";
 import { type ClientOptions, durationArgument, jsonOption, nameArgument } from "./options.js";
 import { jsonOf, printable } from "./output.js";
@@ -102,7 +102,7 @@ async function run(verb: string, name: string, command: string[], options: RunOp
   const { endpoints, id, value, ttl: ttlMs, grace: graceMs, replaceStale = false } = options;
   const waitLimitMs = options.wait === false ? 0 : options.timeout;
   const again = verb === "run";
-  const plan: Plan = {
+  const plan: Omit<Plan, "access"> = {
     endpoints,
     name,
     command,
@@ -121,7 +121,7 @@ async function run(verb: string, name: string, command: string[], options: RunOp
       throw new OptionError("--replace-stale needs an --id that stays the same across restarts");
     }
     const { runUnderLock } = await import("../client/guard/contender.js");
-    process.exitCode = await runUnderLock(plan, tell);
+    process.exitCode = await runUnderLock({ ...plan, access: await accessOf(options) }, tell);
   } catch (error) {
     if (!isExpected(error)) throw error;
     const exitCode = error instanceof RunError ? EXIT_FOR[error.kind] : EXIT.notRun;

@@ -2,8 +2,7 @@ import type { Command } from "commander";
 import { formatDuration } from "../base/duration.js";
 import { OptionError } from "../base/errors.js";
 import type { MemberOverview, Overview } from "../client/cluster/overview.js";
-import { parseEndpoints } from "../client/endpoints.js";
-import { clientCommand } from "./client-command.js";
+import { clientCommand, targetOf } from "./client-command.js";
 import { EXIT } from "./failure.js";
 import { type ClientOptions, nameArgument } from "./options.js";
 import { jsonOf, print, printable } from "./output.js";
@@ -28,9 +27,8 @@ export function addStatusCommand(program: Command): void {
     .action(status);
 }
 
-export async function readOverview({ endpoints }: ClientOptions): Promise<Overview> {
-  const origins = parseEndpoints(endpoints);
-  return (await import("../client/cluster/overview.js")).overview(origins);
+export async function readOverview(options: ClientOptions): Promise<Overview> {
+  return (await import("../client/cluster/overview.js")).overview(await targetOf(options));
 }
 
 async function status(options: ClientOptions & { readonly safeToStop?: string }): Promise<void> {

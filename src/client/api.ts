@@ -1,9 +1,10 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 // The public face of elections and locks. Every duration is in milliseconds.
+import type { Access } from "../wire/access.js";
 import type { UnavailableError } from "./errors.js";
 import type { KeyValueStore, RequestOptions } from "./kv-api.js";
 
-export interface ConnectOptions {
+export interface ConnectOptions extends Access {
   /** How long connecting, and each later request, may take with all its retries. Default: 10,000. */
   readonly timeout?: number | undefined;
   /** Ends the attempt to connect. It has no effect afterwards. */

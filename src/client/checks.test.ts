@@ -70,7 +70,7 @@ test.each([
   ["localhost", "OptionError", "http://HOST:PORT"],
   ["http://a:99999", "OptionError", "http://HOST:PORT"],
   ["http://a:1/v3", "OptionError", "http://HOST:PORT"],
-  ["https://a:1", "UnsupportedError", "TLS is not supported"],
+  ["ftp://a:1", "OptionError", "https://HOST:PORT"],
   ["consul://a:8500", "UnsupportedError", "Consul is not supported"],
   ["kubernetes://default", "UnsupportedError", "Kubernetes is not supported"],
   ["http://root:secret@a:1", "UnsupportedError", /^credentials(?!.*secret)/],

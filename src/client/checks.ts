@@ -57,6 +57,21 @@ export function aDuration(minMs: number, maxMs = Number.MAX_SAFE_INTEGER): Check
   );
 }
 
+/** Unlike the other checks, this never shows the value, which may be a secret. */
+export function someSecrets(
+  fields: readonly string[],
+  expected: string,
+  holds: (value: unknown) => boolean,
+): Check {
+  return (what, value) => {
+    if (typeof value !== "object" || value === null)
+      throw new OptionError(`${what} must be an object such as { ${fields.join(", ")} }`);
+    checkOptions(what, value, Object.fromEntries(fields.map((field) => [field, () => {}])));
+    const wrong = fields.find((field) => !holds(Reflect.get(value, field)));
+    if (wrong !== undefined) throw new OptionError(`${wrong} of ${what} must be ${expected}`);
+  };
+}
+
 /** Checks each field that is given. An unknown one is refused: ignoring a misspelt option is unsafe. */
 export function checkOptions(owner: string, options: unknown, checks: Readonly<Record<string, Check>>): void {
   if (

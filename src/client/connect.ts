@@ -3,13 +3,25 @@ import { hostname } from "node:os";
 import { systemClock } from "../base/clock.js";
 import { systemRandom } from "../base/random.js";
 import type { Client, ConnectOptions } from "./api.js";
-import { aDuration, aSignal, checkOptions } from "./checks.js";
+import { aDuration, aSignal, checkOptions, someSecrets } from "./checks.js";
 import { ENDPOINT_DEFAULT, parseEndpoints } from "./endpoints.js";
+
+const isText = (value: unknown): boolean => typeof value === "string" && value !== "";
+const OPTIONS = {
+  timeout: aDuration(1),
+  signal: aSignal,
+  tls: someSecrets(
+    ["ca", "cert", "key"],
+    "PEM text or the path of a file",
+    (value) => value === undefined || isText(value) || value instanceof Uint8Array,
+  ),
+  auth: someSecrets(["user", "password"], "a string that is not empty", isText),
+};
 
 /**
  * Connects to Tenure or etcd. The client keeps the process alive until `close()`.
  *
- * @param endpoints Members of one cluster: an array, or a string with commas. Default: `http://127.0.0.1:2379`.
+ * @param endpoints Members of one cluster: an array, or a string with commas. Default: `127.0.0.1:2379`.
  * @example
  * const client = await connect("http://10.0.0.1:2379,http://10.0.0.2:2379");
  * const lock = await client.lock("migrate");
@@ -20,15 +32,17 @@ export async function connect(
   endpoints: string | readonly string[] = ENDPOINT_DEFAULT,
   options: ConnectOptions = {},
 ): Promise<Client> {
-  const origins = parseEndpoints(endpoints);
-  checkOptions("connect()", options, { timeout: aDuration(1), signal: aSignal });
-  const [{ connectEtcd }, { dial }] = await Promise.all([
+  checkOptions("connect()", options, OPTIONS);
+  const origins = parseEndpoints(endpoints, options.tls !== undefined);
+  const [{ connectEtcd }, { openTarget }] = await Promise.all([
     import("./etcd/engine.js"),
-    import("./etcd/http2.js"),
+    import("./target.js"),
   ]);
+  const { dial, auth } = await openTarget(origins, options);
   return connectEtcd({
     endpoints: origins,
     dial,
+    ...(auth && { auth }),
     clock: systemClock,
     random: systemRandom,
     timeoutMs: options.timeout,

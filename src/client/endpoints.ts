@@ -2,31 +2,32 @@ import { OptionError } from "../base/errors.js";
 import { aString, refuse } from "./checks.js";
 import { UnsupportedError } from "./errors.js";
 
-export const ENDPOINT_DEFAULT = "http://127.0.0.1:2379";
+export const ENDPOINT_DEFAULT = "127.0.0.1:2379";
 
 const NOT_YET: Readonly<Record<string, string>> = {
-  "https:": "TLS",
   "consul:": "Consul",
   "kubernetes:": "Kubernetes",
 };
 
 /** Reads a list of endpoints, or one string with commas, as distinct origins in the order given. */
-export function parseEndpoints(endpoints: string | readonly string[]): string[] {
+export function parseEndpoints(endpoints: string | readonly string[], withTls = false): string[] {
   const list = typeof endpoints === "string" ? endpoints.split(",") : endpoints;
   if (!Array.isArray(list)) refuse("the endpoints of connect()", "a string or an array of strings", list);
   for (const text of list) aString("each endpoint of connect()", text);
   const texts = list.map((text) => text.trim()).filter((text) => text !== "");
   if (texts.length === 0)
-    throw new OptionError(`no endpoint was given; name one such as ${ENDPOINT_DEFAULT}`);
+    throw new OptionError(`no endpoint was given; name one such as http://${ENDPOINT_DEFAULT}`);
   // Before any is parsed, so that no message repeats a password.
   if (texts.some((text) => text.includes("@"))) {
-    throw new UnsupportedError("credentials in an endpoint are not supported in this release; remove them");
+    throw new UnsupportedError(
+      "credentials in an endpoint are not supported; use the option auth, or --user",
+    );
   }
-  return [...new Set(texts.map(parseEndpoint))];
+  return [...new Set(texts.map((text) => parseEndpoint(text, withTls)))];
 }
 
-function parseEndpoint(text: string): string {
-  const full = /^[^/]+:\d+$/.test(text) ? `http://${text}` : text;
+function parseEndpoint(text: string, withTls: boolean): string {
+  const full = /^[^/]+:\d+$/.test(text) ? `${withTls ? "https" : "http"}://${text}` : text;
   const url = URL.canParse(full) ? new URL(full) : undefined;
   const feature = url && NOT_YET[url.protocol];
   if (feature) {
@@ -34,9 +35,14 @@ function parseEndpoint(text: string): string {
       `${text}: ${feature} is not supported in this release; use an http:// endpoint of Tenure or etcd`,
     );
   }
-  if (url?.protocol !== "http:" || url.href !== `${url.origin}/`) {
+  if (!url || !/^https?:$/.test(url.protocol) || url.href !== `${url.origin}/`) {
     throw new OptionError(
-      `${JSON.stringify(text)} is not an endpoint: write http://HOST:PORT, such as ${ENDPOINT_DEFAULT}`,
+      `${JSON.stringify(text)} is not an endpoint: write http://HOST:PORT or https://HOST:PORT, such as http://${ENDPOINT_DEFAULT}`,
+    );
+  }
+  if (withTls && url.protocol === "http:") {
+    throw new OptionError(
+      `${url.origin} would not be encrypted, though TLS settings were given; write https://`,
     );
   }
   return url.origin;

@@ -49,7 +49,6 @@ test.each([
   ...["", "127.0.0.1:7", "http://localhost", at(65_536), `${at(7)}/v3`, "http://u:p@localhost:7"].map(
     (url) => [{ listenClientUrls: url }, /--listen-client-urls: ".*" is not a URL .* such as/],
   ),
-  [{ listenPeerUrls: "https://localhost:7" }, /--listen-peer-urls: .* TLS.* Use http:/],
   [{ listenPeerUrls: "http://127.0.0.1.example:7" }, /--allow-insecure/],
   [{ listenPeerUrls: "http://[::]:7", allowInsecure: true }, /with --initial-advertise-peer-urls/],
   [

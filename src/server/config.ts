@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
 import { getHeapStatistics } from "node:v8";
 import { OptionError } from "../base/errors.js";
-import { checkName, endpointOf, isLoopback, isWildcard, parseUrls } from "../base/urls.js";
+import { checkName, endpointOf, isLoopback, isSecure, isWildcard, parseUrls } from "../base/urls.js";
 import { MEMBERS_MAX } from "../member/membership/edits.js";
 import type { Entry } from "../member/peer/formation.js";
 import type { Founder } from "../member/peer/founders.js";
@@ -119,6 +119,7 @@ function listenUrls(
   { allowInsecure }: ServeOptions,
 ): string[] {
   const urls = parseUrls(flag, given);
+  if (urls.some(isSecure)) throw new OptionError(`${flag} asks for TLS, which this release does not have`);
   const exposed = urls.find((url) => !isLoopback(url));
   if (exposed === undefined || allowInsecure === true) return urls;
   throw new OptionError(

@@ -1,6 +1,10 @@
 import { once } from "node:events";
 import { type IncomingMessage, request } from "node:http";
 import { codeOf, messageOf } from "../base/errors.js";
+import type { Credentials } from "./access.js";
+import type { Certificates } from "./tls/certificates.js";
+import { openSocket } from "./tls/dial.js";
+import { dialFault } from "./tls/faults.js";
 
 const BODY_MAX_BYTES = 1024 * 1024;
 
@@ -22,8 +26,7 @@ export class AdminError extends Error {
   }
 }
 
-/** Reads a body as JSON, or resolves to undefined if it is not JSON or is too large. */
-export async function readJson(message: IncomingMessage): Promise<unknown> {
+async function readText(message: IncomingMessage): Promise<string | undefined> {
   const chunks: Buffer[] = [];
   let bytes = 0;
   for await (const chunk of message.iterator({ destroyOnReturn: false })) {
@@ -31,22 +34,47 @@ export async function readJson(message: IncomingMessage): Promise<unknown> {
     if (bytes > BODY_MAX_BYTES) return undefined;
     chunks.push(chunk);
   }
+  return Buffer.concat(chunks).toString();
+}
+
+/** Reads a body as JSON, or resolves to undefined if it is not JSON or is too large. */
+export async function readJson(message: IncomingMessage): Promise<unknown> {
+  const text = await readText(message);
   try {
-    return JSON.parse(Buffer.concat(chunks).toString());
+    return JSON.parse(text ?? "");
   } catch {
     return undefined;
   }
+}
+
+export interface AdminOptions {
+  readonly body?: object;
+  /** The answer is a string, as from /metrics. */
+  readonly text?: boolean;
+  readonly timeoutMs: number;
+  readonly signal?: AbortSignal;
+}
+
+interface Caller {
+  readonly certificates?: Certificates | undefined;
+  readonly auth?: Credentials | undefined;
 }
 
 /** Calls one of the routes in admin.ts: a POST if there is a body, else a GET. */
 export async function callAdmin<Report>(
   origin: string,
   path: string,
-  options: { readonly body?: object; readonly timeoutMs: number; readonly signal?: AbortSignal },
+  options: AdminOptions & Caller,
 ): Promise<Report> {
-  const { body, timeoutMs, signal } = options;
-  const headers = body ? { "content-type": "application/json" } : {};
-  const call = request(origin + path, { method: body ? "POST" : "GET", headers, signal, agent: false });
+  const { body, timeoutMs, signal, certificates, auth } = options;
+  const call = request({
+    path,
+    method: body ? "POST" : "GET",
+    headers: { host: new URL(origin).host, ...(body && { "content-type": "application/json" }) },
+    auth: auth && `${auth.user}:${auth.password}`,
+    createConnection: () => openSocket(origin, certificates, "http/1.1"),
+    signal,
+  });
   const timer = setTimeout(() => call.destroy(new Error(`no answer in ${timeoutMs} ms`)), timeoutMs);
   let sent = false;
   call.once("finish", () => {
@@ -59,8 +87,11 @@ export async function callAdmin<Report>(
   let answer: unknown;
   try {
     [response] = await once(call, "response");
+    if (options.text && response.statusCode === 200) return ((await readText(response)) ?? "") as Report;
     answer = await readJson(response);
   } catch (error) {
+    const fault = dialFault(error, certificates?.current.own);
+    if (fault) throw new AdminError("unreachable", `${origin}: ${fault}`, true);
     const why = codeOf(error) ?? messageOf(error);
     if (why.startsWith("HPE_")) throw notTenure(origin);
     throw new AdminError(sent ? "unanswered" : "unreachable", `${origin}: ${why}`, true);

@@ -5,8 +5,9 @@ import {
   memberPath,
   STATUS_PATH,
 } from "../../wire/admin.js";
-import { AdminError, callAdmin } from "../../wire/admin-call.js";
+import { AdminError } from "../../wire/admin-call.js";
 import { UnknownOutcomeError } from "../errors.js";
+import type { Target } from "../target.js";
 import { noneAnswered } from "./overview.js";
 
 /** Longer than a member takes to give up by itself, so that its reason is heard. */
@@ -15,7 +16,7 @@ const PROBE_MAX_MS = 2000;
 
 /** Makes one change through the first endpoint that serves. One that may have been made is never sent again. */
 export async function changeMember(
-  origins: readonly string[],
+  { origins, admin }: Target,
   action: "add" | "remove" | "promote" | "demote",
   body: AddRequest | MemberRequest,
 ): Promise<ChangeReport> {
@@ -24,9 +25,9 @@ export async function changeMember(
     let sent = false;
     try {
       // A frozen member would swallow the change, and leave its outcome unknown.
-      await callAdmin(origin, STATUS_PATH, { timeoutMs: PROBE_MAX_MS });
+      await admin(origin, STATUS_PATH, { timeoutMs: PROBE_MAX_MS });
       sent = true;
-      return await callAdmin<ChangeReport>(origin, memberPath(action), { body, timeoutMs: CHANGE_MAX_MS });
+      return await admin<ChangeReport>(origin, memberPath(action), { body, timeoutMs: CHANGE_MAX_MS });
     } catch (error) {
       if (!(error instanceof AdminError)) throw error;
       if (sent && error.kind === "unanswered") {

@@ -1,6 +1,7 @@
 import { type MemberReport, STATUS_PATH, type StatusReport } from "../../wire/admin.js";
-import { AdminError, callAdmin } from "../../wire/admin-call.js";
+import { AdminError } from "../../wire/admin-call.js";
 import { UnavailableError } from "../errors.js";
+import type { Target } from "../target.js";
 
 /** A member answers from memory, and a leader after a survey of half a second at most. */
 const STATUS_MAX_MS = 2000;
@@ -33,11 +34,12 @@ export interface Overview {
 type Answers = Map<string, StatusReport | AdminError>;
 
 /** Asks the given endpoints, then the members that they name, and puts their answers together. */
-export async function overview(origins: readonly string[]): Promise<Overview> {
+export async function overview(target: Target): Promise<Overview> {
   const answers: Answers = new Map();
-  await ask(answers, origins);
+  await ask(target, answers, target.origins);
   const first = bestOf(answers);
   await ask(
+    target,
     answers,
     first.members.flatMap(({ clientUrls }) => clientUrls),
   );
@@ -57,11 +59,11 @@ export async function overview(origins: readonly string[]): Promise<Overview> {
   return { cluster, leader, featureLevel, tolerance: tolerance < 0 ? null : tolerance, members, problems };
 }
 
-async function ask(answers: Answers, origins: readonly string[]): Promise<void> {
+async function ask({ admin }: Target, answers: Answers, origins: readonly string[]): Promise<void> {
   const fresh = [...new Set(origins)].filter((origin) => !answers.has(origin));
   const asked = fresh.map(async (origin): Promise<[string, StatusReport | AdminError]> => {
     try {
-      return [origin, await callAdmin<StatusReport>(origin, STATUS_PATH, { timeoutMs: STATUS_MAX_MS })];
+      return [origin, await admin<StatusReport>(origin, STATUS_PATH, { timeoutMs: STATUS_MAX_MS })];
     } catch (error) {
       if (error instanceof AdminError) return [origin, error];
       throw error;

@@ -5,10 +5,13 @@ import {
   constants,
   type IncomingHttpHeaders,
 } from "node:http2";
-import { connect as connectSocket } from "node:net";
 import { codeOf, messageOf } from "../../base/errors.js";
+import { isSecure } from "../../base/urls.js";
 import { decodeStatusText, FrameReader, frame, GrpcError, Status } from "../../wire/grpc.js";
-import { ConnectionError, type Dial, type Listener, type Stream } from "./connection.js";
+import type { Certificates } from "../../wire/tls/certificates.js";
+import { openSocket } from "../../wire/tls/dial.js";
+import { dialFault } from "../../wire/tls/faults.js";
+import { type Connection, ConnectionError, type Dial, type Listener, type Stream } from "./connection.js";
 
 /** Room for a full page of the largest values. */
 const MESSAGE_MAX_BYTES = 512 * 2 ** 20;
@@ -16,15 +19,40 @@ const WINDOW_BYTES = 4 * 2 ** 20;
 /** Node resets streams above this, and its default of 10 is only a few large writes. */
 const SESSION_MAX_MEGABYTES = 1024;
 
-const HEADERS = { ":method": "POST", "content-type": "application/grpc", te: "trailers", hasleader: "true" };
+const HEADERS = { ":method": "POST", "content-type": "application/grpc", te: "trailers" };
 
-export const dial: Dial = (endpoint) => {
-  const { hostname, port } = new URL(endpoint);
+export interface DialOptions {
+  /** Whether calls ask to fail on a member that has no leader. Default: true. */
+  readonly requireLeader?: boolean;
+  readonly messageMaxBytes?: number;
+}
+
+/** What the calls on one connection share. */
+interface Line {
+  readonly session: ClientHttp2Session;
+  readonly headers: Readonly<Record<string, string>>;
+  readonly messageMaxBytes: number;
+  explain(error: unknown): string;
+}
+
+/** Dials in the clear, or with the authorities that Node trusts. */
+export const dial: Dial = dialWith(undefined);
+
+export function dialWith(certificates: Certificates | undefined, options: DialOptions = {}): Dial {
+  return (endpoint) => connectTo(endpoint, certificates, options);
+}
+
+function connectTo(
+  endpoint: string,
+  certificates: Certificates | undefined,
+  { requireLeader = true, messageMaxBytes = MESSAGE_MAX_BYTES }: DialOptions,
+): Connection {
   // The socket is ours to destroy: a session would wait for a silent peer to take what it has queued.
-  const socket = connectSocket({
-    host: hostname.replace(/^\[|\]$/g, ""),
-    port: Number(port || 80),
-    noDelay: true,
+  const socket = openSocket(endpoint, certificates, "h2");
+  let tlsFault: string | undefined;
+  let spoke = false;
+  socket.on("error", (error) => {
+    tlsFault ??= dialFault(error, certificates?.current.own);
   });
   const session = connect(endpoint, {
     createConnection: () => socket,
@@ -34,18 +62,27 @@ export const dial: Dial = (endpoint) => {
   session.once("connect", () => session.destroyed || session.setLocalWindowSize(WINDOW_BYTES));
   // Each open stream is told as well, and later ones fail to open.
   session.on("error", () => {});
-  socket.on("error", () => {});
+  session.once("remoteSettings", () => {
+    spoke = true;
+  });
+  const line: Line = {
+    session,
+    headers: { ...HEADERS, ...(requireLeader && { hasleader: "true" }) },
+    messageMaxBytes,
+    explain: (error) => tlsFault ?? describe(error, !spoke && endpoint),
+  };
   return {
-    call: (path, request, listener) => open(session, path, listener, request),
-    stream: (path, listener) => open(session, path, listener),
+    call: (path, request, listener) => open(line, path, listener, request),
+    stream: (path, listener) => open(line, path, listener),
     close() {
       session.destroy();
       socket.destroy();
     },
   };
-};
+}
 
-function open(session: ClientHttp2Session, path: string, listener: Listener, only?: Uint8Array): Stream {
+function open(line: Line, path: string, listener: Listener, only?: Uint8Array): Stream {
+  const { session } = line;
   let stream: ClientHttp2Stream | undefined;
   let over = false;
   const cancel = (): void => {
@@ -62,21 +99,28 @@ function open(session: ClientHttp2Session, path: string, listener: Listener, onl
   if (session.closed || session.destroyed) {
     queueMicrotask(() => end(new ConnectionError("the connection was closed", true)));
   } else {
-    stream = session.request({ ...HEADERS, ":path": path });
-    receive(stream, { message: (bytes) => over || listener.message(bytes), end });
+    stream = session.request({ ...line.headers, ":path": path });
+    receive(stream, line, { message: (bytes) => over || listener.message(bytes), end });
     if (only) stream.end(frame(only));
   }
   return { cancel, send: (message) => void (stream?.writable && stream.write(frame(message))) };
 }
 
-function receive(stream: ClientHttp2Stream, { message, end }: Listener): void {
-  const reader = new FrameReader(MESSAGE_MAX_BYTES);
+function receive(
+  stream: ClientHttp2Stream,
+  { explain, messageMaxBytes }: Line,
+  { message, end }: Listener,
+): void {
+  const reader = new FrameReader(messageMaxBytes);
   let verdict: IncomingHttpHeaders | undefined;
-  let failure = "the connection was lost";
+  let failure: unknown;
   const finish = (): void => {
     if (verdict?.["grpc-status"] === undefined) {
       end(
-        new ConnectionError(failure, stream.pending || stream.rstCode === constants.NGHTTP2_REFUSED_STREAM),
+        new ConnectionError(
+          explain(failure),
+          stream.pending || stream.rstCode === constants.NGHTTP2_REFUSED_STREAM,
+        ),
       );
       return;
     }
@@ -102,16 +146,25 @@ function receive(stream: ClientHttp2Stream, { message, end }: Listener): void {
     for (const bytes of messages) message(bytes);
   });
   stream.on("error", (error) => {
-    failure = explain(error.cause ?? error);
+    failure = error.cause ?? error;
   });
   // Without a status, the reason is known only at "close".
   stream.on("end", () => verdict?.["grpc-status"] !== undefined && finish());
   stream.on("close", finish);
 }
 
-function explain(error: unknown): string {
+/** `mute` is the endpoint, if it has not said a word of HTTP/2. */
+function describe(error: unknown, mute: string | false): string {
   const code = codeOf(error);
   if (code === "ECONNREFUSED") return "connection refused";
-  if (code === "ERR_HTTP2_ERROR") return "it does not speak gRPC over plain HTTP/2";
-  return messageOf(error) || (code ?? "the connection failed");
+  if (code === "ERR_HTTP2_ERROR") return "it does not speak gRPC over HTTP/2";
+  if (mute && (error === undefined || code === "ECONNRESET" || code === "EPIPE")) {
+    const advice = isSecure(mute)
+      ? "it may want TLS with a client certificate"
+      : "if it speaks TLS, use https://";
+    return `it hung up without a word; ${advice}`;
+  }
+  return error === undefined
+    ? "the connection was lost"
+    : messageOf(error) || (code ?? "the connection failed");
 }

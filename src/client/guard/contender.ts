@@ -2,6 +2,7 @@
 import { sleep, systemClock } from "../../base/clock.js";
 import { formatDuration } from "../../base/duration.js";
 import { messageOf } from "../../base/errors.js";
+import type { Access } from "../../wire/access.js";
 import type { CandidateOptions, Client, Holder, Tenure } from "../api.js";
 import { connect } from "../connect.js";
 import { CandidacyEndedError, UnavailableError } from "../errors.js";
@@ -15,6 +16,7 @@ import { type Job, type Outcome, Supervisor } from "./supervisor.js";
 
 export interface Plan extends Job {
   readonly endpoints: string;
+  readonly access: Access;
   readonly name: string;
   readonly id: string | undefined;
   readonly value: string | undefined;
@@ -44,7 +46,7 @@ export async function runUnderLock(plan: Plan, tell: (progress: Progress) => voi
   const timeout = Math.min(max, Math.max(min, plan.waitLimitMs || max));
   let client: Client | undefined;
   try {
-    client = await connect(plan.endpoints, { timeout, signal: relay.stopping });
+    client = await connect(plan.endpoints, { ...plan.access, timeout, signal: relay.stopping });
     return await new Contender(client, plan, relay, tell).run();
   } catch (error) {
     if (relay.stoppedBy && error === relay.stopping.reason) return exitCodeFor(relay.stoppedBy);

@@ -1,0 +1,122 @@
+import type { X509Certificate } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
+import { createSecureContext, type SecureContext, type SecureContextOptions } from "node:tls";
+import { messageOf, OptionError } from "../../base/errors.js";
+import type { TlsOptions } from "../access.js";
+import { certificatesIn, keyIn, lapseOf, type Pem, readPem } from "./pem.js";
+
+/** A certificate and its key are two files, and are not replaced at one instant. */
+const SETTLE_MS = 100;
+
+export interface CertificateSource extends TlsOptions {
+  readonly crl?: string | undefined;
+  readonly protocol?: Pick<SecureContextOptions, "minVersion" | "maxVersion" | "ciphers">;
+}
+
+export interface ReloadListener {
+  reloaded?(): void;
+  /** Called once for each fault, however long it lasts. */
+  kept(why: string): void;
+}
+
+type Pems = Readonly<Record<"ca" | "cert" | "key" | "crl", Pem | undefined>>;
+
+interface Loaded {
+  readonly pems: Pems;
+  readonly options: SecureContextOptions;
+  readonly context: SecureContext;
+  /** The certificate that this side shows. */
+  readonly own: X509Certificate | undefined;
+}
+
+/** One side's certificate, key and authorities: always the last set that was whole and usable. */
+export class Certificates {
+  #current: Loaded;
+  #refreshing = false;
+  #fault: string | undefined;
+
+  /** Rejects with an `OptionError` that names the file at fault. */
+  static async open(source: CertificateSource): Promise<Certificates> {
+    return new Certificates(source, load(await readAll(source), source));
+  }
+
+  private constructor(
+    private readonly source: CertificateSource,
+    loaded: Loaded,
+  ) {
+    this.#current = loaded;
+  }
+
+  get current(): Omit<Loaded, "pems"> {
+    return this.#current;
+  }
+
+  /** Reads the files again. Comparing contents is right however they were replaced, as a watch or a date is not. */
+  async refresh(listener: ReloadListener): Promise<void> {
+    if (this.#refreshing) return;
+    this.#refreshing = true;
+    try {
+      const first = await readAll(this.source);
+      if (!same(first, this.#current.pems)) {
+        await sleep(SETTLE_MS, undefined, { ref: false });
+        if (!same(first, await readAll(this.source))) return;
+        this.#replace(load(first, this.source));
+        listener.reloaded?.();
+      }
+      this.#fault = undefined;
+    } catch (error) {
+      if (!(error instanceof OptionError)) throw error;
+      const fault = error.message.replace(/, and this clock.*/, "");
+      if (fault !== this.#fault) listener.kept(error.message);
+      this.#fault = fault;
+    } finally {
+      this.#refreshing = false;
+    }
+  }
+
+  #replace(next: Loaded): void {
+    const lapse = next.own && lapseOf(next.own);
+    const { own } = this.#current;
+    if (lapse && own && !lapseOf(own)) throw new OptionError(`${next.pems.cert?.name} ${lapse}`);
+    this.#current = next;
+  }
+}
+
+async function readAll({ ca, cert, key, crl }: CertificateSource): Promise<Pems> {
+  const read = (what: string, given: TlsOptions["ca"]) =>
+    given === undefined ? undefined : readPem(what, given);
+  return {
+    ca: await read("CA", ca),
+    cert: await read("certificate", cert),
+    key: await read("key", key),
+    crl: await read("revocation list", crl),
+  };
+}
+
+function same(a: Pems, b: Pems): boolean {
+  return JSON.stringify(a) === JSON.stringify(b);
+}
+
+function load(pems: Pems, { protocol }: CertificateSource): Loaded {
+  const { ca, cert, key, crl } = pems;
+  if (cert && !key) throw new OptionError(`${cert.name} was given without its key`);
+  if (key && !cert) throw new OptionError(`${key.name} was given without its certificate`);
+  const own = cert && certificatesIn(cert)[0];
+  if (own && key && !own.checkPrivateKey(keyIn(key))) {
+    throw new OptionError(`${key.name} does not match ${cert.name}`);
+  }
+  const options: SecureContextOptions = {
+    minVersion: "TLSv1.2",
+    ...protocol,
+    ...(ca && { ca: certificatesIn(ca).map(String) }),
+    ...(cert && key && { cert: cert.text, key: key.text }),
+    // Node reads only the first list in a text.
+    ...(crl && { crl: crl.text.split(/(?<=-----END X509 CRL-----)\s*(?=-)/) }),
+  };
+  try {
+    return { pems, options, own, context: createSecureContext(options) };
+  } catch (error) {
+    const names = Object.values(pems).flatMap((pem) => pem?.name ?? []);
+    throw new OptionError(`TLS cannot use ${names.join(", ")}: ${messageOf(error)}`);
+  }
+}
