@@ -1,5 +1,6 @@
 import { fromBinary } from "@bufbuild/protobuf";
 import { type Entry, EntryKind } from "../raft/durable.js";
+import { leasesNamedBy } from "../state/classify.js";
 import type { Operation, Result } from "../state/operation.js";
 import { Refusal } from "../state/refusal.js";
 import type { State } from "../state/state.js";
@@ -90,20 +91,5 @@ export class Applier {
     for (const { id, ttlSeconds, remainingMs } of this.#state.leases()) {
       this.leaseClock.start(id, remainingMs > 0 ? remainingMs : ttlSeconds * 1000);
     }
-  }
-}
-
-function leasesNamedBy(operation: Operation): readonly bigint[] {
-  switch (operation.case) {
-    case "grantLease":
-    case "revokeLease":
-      return [operation.value.id];
-    case "renewLeases":
-      return operation.value.ids;
-    case "expireLeases":
-    case "noteRemaining":
-      return operation.value.leases.map(({ id }) => id);
-    default:
-      return [];
   }
 }

@@ -20,6 +20,8 @@ export interface Context {
   send(to: bigint, body: Body): void;
   /** Asks for a turn of the member's loop. */
   wake(): void;
+  /** Counts one finished repair, of the state or of a file. */
+  repaired(): void;
   /** Stops the member for good. */
   fail(error: unknown): void;
 }

@@ -32,6 +32,7 @@ import { Watches } from "./watch/watches.js";
  * turn then does all that has become due, in batches. Nothing in a turn waits, for the disk or a peer.
  */
 export class Replica implements PeerInbox {
+  repairs = 0;
   readonly context: Context;
   readonly peers: Peers;
   readonly proposals: Proposals;
@@ -66,6 +67,7 @@ export class Replica implements PeerInbox {
         if (this.#running) post.send(to, raft.term, body);
       },
       wake: () => this.#wake(),
+      repaired: () => void this.repairs++,
       fail: (error) => void this.stop(error),
     };
     this.context = context;

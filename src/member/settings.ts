@@ -22,6 +22,12 @@ export interface Settings {
   readonly deadAfterMs: number;
   /** A lone founder first listens this long for a cluster that knew its address before it was wiped. */
   readonly foundAfterMs: number;
+  /** How often all state is hashed and compared, and the files are read again. 0 means never. */
+  readonly scrubIntervalMs: number;
+  /** How much is hashed before requests get their turn. */
+  readonly scrubSliceBytes: number;
+  /** A second repair waits this long, and each further one twice as long as the last. */
+  readonly repairBackoffMs: number;
 }
 
 export const DEFAULT_SETTINGS: Settings = {
@@ -36,6 +42,9 @@ export const DEFAULT_SETTINGS: Settings = {
   stableAfterMs: 10_000,
   deadAfterMs: 10 * 60_000,
   foundAfterMs: 400,
+  scrubIntervalMs: 5 * 60_000,
+  scrubSliceBytes: MIB / 2,
+  repairBackoffMs: 5000,
 };
 
 /** A request that no quorum has answered by then fails. */

@@ -12,6 +12,21 @@ export function mayGrow(operation: Operation): boolean {
   return operation.case === "put" || operation.case === "grantLease";
 }
 
+export function leasesNamedBy(operation: Operation): readonly bigint[] {
+  switch (operation.case) {
+    case "grantLease":
+    case "revokeLease":
+      return [operation.value.id];
+    case "renewLeases":
+      return operation.value.ids;
+    case "expireLeases":
+    case "noteRemaining":
+      return operation.value.leases.map(({ id }) => id);
+    default:
+      return [];
+  }
+}
+
 function includes(txn: TxnRequest, kind: RequestOp["request"]["case"]): boolean {
   const matches = ({ request }: RequestOp): boolean =>
     request.case === "requestTxn" ? includes(request.value, kind) : request.case === kind;

@@ -1,4 +1,5 @@
 import { BTree } from "../base/btree.js";
+import type { Digest } from "./digest.js";
 import { bytesOf, deletion, type Entry, isDeletion } from "./entry.js";
 import { History, NEVER_COMPACTED } from "./history.js";
 import { contains, type KeyRange } from "./key-range.js";
@@ -6,9 +7,17 @@ import { Refusal } from "./refusal.js";
 import { ascending, type Text } from "./text.js";
 
 type Attachment = Pick<Entry, "lease" | "key">;
+const ATTACHMENT_BYTES = 128;
 
 function byLeaseThenKey(a: Attachment, b: Attachment): number {
   return ascending(a.lease, b.lease) || ascending(a.key, b.key);
+}
+
+export interface FrozenKeys {
+  /** In key order, as often as it is asked. */
+  readonly live: Iterable<Entry>;
+  readonly history: History;
+  scrubKeys(digest: Digest): Iterable<number>;
 }
 
 /** The keys, now and at every retained revision. */
@@ -105,8 +114,27 @@ export class Keyspace {
   }
 
   /** The present keys and their history, safe from later writes and sweeps. */
-  freeze(): { readonly live: Iterable<Entry>; readonly history: History } {
-    return { live: this.#live.clone().values(), history: this.#history.clone() };
+  freeze(): FrozenKeys {
+    const [live, leased, liveBytes] = [this.#live.clone(), this.#leased.clone(), this.#liveBytes];
+    return {
+      live: { [Symbol.iterator]: () => live.values() },
+      history: this.#history.clone(),
+      // A walk reads only a tree's leaves. Looking each key up reads the nodes above them too.
+      *scrubKeys(digest) {
+        digest.number(liveBytes);
+        for (const [key, entry] of live.entries()) {
+          digest.entry(entry).number(Number(key === entry.key && live.get(key) === entry));
+          yield bytesOf(entry);
+        }
+        for (const attachment of leased.keys()) {
+          digest
+            .bigint(attachment.lease)
+            .text(attachment.key)
+            .number(Number(leased.has(attachment)));
+          yield ATTACHMENT_BYTES + attachment.key.length;
+        }
+      },
+    };
   }
 
   *#scanPresent(range: KeyRange): Generator<Entry> {

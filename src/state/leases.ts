@@ -1,6 +1,7 @@
 import { BTree } from "../base/btree.js";
 import { mark } from "../base/coverage.js";
 import type { GrantLease, LeaseVerdict } from "../wire/generated/command_pb.js";
+import type { Digest } from "./digest.js";
 import { Refusal } from "./refusal.js";
 import { ascending } from "./text.js";
 
@@ -22,6 +23,12 @@ function toSafeNumber(value: bigint): number {
   return Math.min(Number(value), Number.MAX_SAFE_INTEGER);
 }
 
+export interface FrozenLeases {
+  /** In order of id, as often as it is asked. */
+  readonly leases: Iterable<Lease>;
+  scrubLeases(digest: Digest): Iterable<number>;
+}
+
 /** The leases that exist. Which keys they hold is known to the keyspace, and what time it is to the member. */
 export class Leases {
   readonly #byId = new BTree<bigint, Lease>(undefined, ascending);
@@ -40,10 +47,18 @@ export class Leases {
     return lease;
   }
 
-  /** In order of id, safe from later changes. */
-  freeze(): Iterable<Lease> {
+  /** Safe from later changes. */
+  freeze(): FrozenLeases {
     const frozen = this.#byId.clone();
-    return { [Symbol.iterator]: () => frozen.values() };
+    return {
+      leases: { [Symbol.iterator]: () => frozen.values() },
+      *scrubLeases(digest) {
+        for (const [id, lease] of frozen.entries()) {
+          digest.lease(lease).number(Number(id === lease.id && frozen.get(id) === lease));
+          yield LEASE_BYTES;
+        }
+      },
+    };
   }
 
   set(lease: Lease): void {

@@ -30,6 +30,7 @@ export class StateLoader {
   #keys = new Keyspace();
   readonly #leases = new Leases();
   readonly #clientUrls = new Map<bigint, readonly string[]>();
+  #digest = 0n;
   #sequence = 0;
   #ended = false;
   /** No later change may have a lower revision. */
@@ -53,7 +54,7 @@ export class StateLoader {
   /** With no chunks, the state is empty. */
   finish(): State {
     this.#check(this.#ended || this.#sequence === 0, "is missing");
-    return new State(this.#keys, this.#leases, this.#clientUrls);
+    return new State(this.#digest, this.#keys, this.#leases, this.#clientUrls);
   }
 
   #decode(bytes: Uint8Array): StateChunk {
@@ -69,6 +70,7 @@ export class StateLoader {
     const compactRevision = this.#number(revisions.compactRevision, NEVER_COMPACTED, revision);
     this.#keys = new Keyspace(new History(revision, compactRevision));
     this.#changeRevision = Math.max(1, compactRevision);
+    this.#digest = revisions.digest;
   }
 
   #addLease(lease: StateLease): void {

@@ -24,6 +24,7 @@ export interface Results {
   /** The leases whose verdict still held. */
   noteRemaining: Applied & { readonly ids: readonly bigint[] };
   advertise: Applied;
+  scrub: Applied;
 }
 
 export type Result = Results[Operation["case"]];

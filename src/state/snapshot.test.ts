@@ -72,7 +72,7 @@ test("the stored format does not change", () => {
   for (const [index, each] of operations.entries()) state.apply(index + 1, each);
   expect(hex(state.snapshot())).toMatchInlineSnapshot(`
     [
-      "1204080410031a0c09090000000000000012017522060807100a18012a0e0a01611002180220012a01313007320c0a01621003180320012a013232050a016118043801",
+      "120d0804100319e32bc7af78c60b801a0c09090000000000000012017522060807100a18012a0e0a01611002180220012a01313007320c0a01621003180320012a013232050a016118043801",
     ]
   `);
   expect([9n, 8n].map((member) => load(state.snapshot()).clientUrls(member))).toEqual([["u"], []]);

@@ -7,14 +7,12 @@ import {
   StateRevisionsSchema,
 } from "../wire/generated/snapshot_pb.js";
 import { type Entry, toKeyValue } from "./entry.js";
-import type { History } from "./history.js";
-import type { Lease } from "./leases.js";
+import type { FrozenKeys } from "./keyspace.js";
+import type { FrozenLeases } from "./leases.js";
 import { ascending } from "./text.js";
 
-export interface FrozenState {
-  readonly live: Iterable<Entry>;
-  readonly history: History;
-  readonly leases: Iterable<Lease>;
+export interface FrozenState extends FrozenKeys, FrozenLeases {
+  readonly digest: bigint;
   readonly clientUrls: ReadonlyMap<bigint, readonly string[]>;
 }
 
@@ -46,6 +44,7 @@ function* fill(chunk: StateChunk, state: FrozenState): Generator<number> {
   chunk.revisions = create(StateRevisionsSchema, {
     revision: BigInt(state.history.revision),
     compactRevision: BigInt(state.history.compactRevision),
+    digest: state.digest,
   });
   for (const [member, urls] of [...state.clientUrls].sort(([a], [b]) => ascending(a, b))) {
     chunk.members.push(create(AdvertiseSchema, { member, clientUrls: [...urls] }));

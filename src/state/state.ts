@@ -1,12 +1,13 @@
 import { assert, present, unreachable } from "../base/assert.js";
 import type { RangeRequest, RangeResponse, TxnRequest, TxnResponse } from "../wire/generated/etcd_pb.js";
-import { isReadOnly } from "./classify.js";
+import { isReadOnly, leasesNamedBy } from "./classify.js";
+import { Digest } from "./digest.js";
 import type { History } from "./history.js";
 import { Keyspace } from "./keyspace.js";
 import { type Lease, Leases } from "./leases.js";
 import type { Operation, Result } from "./operation.js";
 import { readRange } from "./range.js";
-import { encodeSnapshot } from "./snapshot.js";
+import { encodeSnapshot, type FrozenState } from "./snapshot.js";
 import { toBytes } from "./text.js";
 import { runTxn } from "./txn.js";
 import { deleteRange, put } from "./write.js";
@@ -15,16 +16,19 @@ export type { Lease };
 
 /** The replicated state machine. What it shows depends on nothing but the entries applied to it. */
 export class State {
+  readonly #digest: Digest;
   readonly #keys: Keyspace;
   readonly #leases: Leases;
   readonly #clientUrls: Map<bigint, readonly string[]>;
 
   /** Empty, at revision 1. Only the loader passes arguments. */
   constructor(
+    digest = 0n,
     keys = new Keyspace(),
     leases = new Leases(),
     clientUrls = new Map<bigint, readonly string[]>(),
   ) {
+    this.#digest = new Digest(digest);
     this.#keys = keys;
     this.#leases = leases;
     this.#clientUrls = clientUrls;
@@ -37,6 +41,11 @@ export class State {
   /** 0 until the first compaction. */
   get compactRevision(): bigint {
     return BigInt(Math.max(0, this.history.compactRevision));
+  }
+
+  /** Covers the effects of every entry so far, so two members that applied one differently never agree again. */
+  get digest(): number {
+    return this.#digest.value;
   }
 
   /** For watches to read. */
@@ -55,7 +64,26 @@ export class State {
   }
 
   /** Applies the log entry at `index`, or throws a Refusal having changed nothing. */
-  apply(index: number, { case: kind, value }: Operation): Result {
+  apply(index: number, operation: Operation): Result {
+    const position = this.history.log.end;
+    const result = this.#carryOut(index, operation);
+    this.#chain(index, operation, position);
+    return result;
+  }
+
+  /** Feeds the digest what an operation has left in the state. Its changes to keys begin at `position`. */
+  #chain(index: number, operation: Operation, position: number): void {
+    const { log, revision, compactRevision } = this.history;
+    const digest = this.#digest.number(index).number(revision).number(compactRevision);
+    for (let at = position; at < log.end; at++) digest.entry(log.at(at));
+    for (const id of leasesNamedBy(operation)) {
+      const lease = this.#leases.get(id);
+      if (lease) digest.lease(lease);
+    }
+    if (operation.case === "advertise") digest.text(this.clientUrls(operation.value.member).join());
+  }
+
+  #carryOut(index: number, { case: kind, value }: Operation): Result {
     const [keys, leases] = [this.#keys, this.#leases];
     switch (kind) {
       case "put":
@@ -85,6 +113,8 @@ export class State {
       case "advertise":
         this.#clientUrls.set(value.member, [...value.clientUrls]);
         break;
+      case "scrub":
+        break;
       default:
         unreachable(kind);
     }
@@ -108,7 +138,7 @@ export class State {
 
   /** In order of id, as they are now. Entries may be applied while the caller iterates. */
   leases(): Iterable<Lease> {
-    return this.#leases.freeze();
+    return this.#leases.freeze().leases;
   }
 
   /** In key order. */
@@ -132,11 +162,17 @@ export class State {
 
   /** Freezes the state now, and encodes each chunk when it is asked for. Dropping the iterator frees it. */
   snapshot(): IterableIterator<Uint8Array> {
-    return encodeSnapshot({
+    return encodeSnapshot(this.freeze());
+  }
+
+  /** The whole state as it is now, to be read any number of times while later entries are applied. */
+  freeze(): FrozenState {
+    return {
       ...this.#keys.freeze(),
-      leases: this.#leases.freeze(),
+      ...this.#leases.freeze(),
+      digest: this.#digest.bits,
       clientUrls: new Map(this.#clientUrls),
-    });
+    };
   }
 
   #endLease({ id }: Lease): void {

@@ -8,6 +8,9 @@ export function memberPath(action: "join" | "add" | "remove" | "promote" | "demo
   return `/tenure/v1/members/${action}`;
 }
 
+/** Takes a POST of a `MemberRequest` that names the member to trust. Only the leader answers with a `TrustReport`. */
+export const REPAIR_PATH = "/tenure/v1/repair";
+
 export type RoleName = "voter" | "learner" | "non-voter";
 
 export interface StatusReport {
@@ -29,11 +32,51 @@ export interface StatusReport {
   /** What keeps this member from serving. */
   readonly problems: readonly string[];
   readonly warnings: readonly string[];
+  readonly quotaBytes?: number;
+  readonly integrity?: IntegrityReport;
   /** Rises with each change of `members`. */
   readonly configurationVersion: number;
   readonly members: readonly MemberReport[];
   /** Only from the leader, which has asked every member just now. */
   readonly survey?: SurveyReport;
+}
+
+/** Whether this member's state is the majority's. */
+export interface IntegrityReport {
+  /** It serves no client until it is repaired. */
+  readonly quarantined: boolean;
+  /** It caught up from another's snapshot, and is no second opinion until a scrub agrees. */
+  readonly copy: boolean;
+  /** Since it started. */
+  readonly repairs: number;
+  /** The latest comparison of digests, and of the whole state. Null before the first since it started. */
+  readonly digest: Comparison | null;
+  readonly scrub: Comparison | null;
+  /** The path of the latest report of a divergence since it started. */
+  readonly evidence: string | null;
+  /** Its own, and the others' as far as the leader has told it. */
+  readonly alarms: readonly AlarmReport[];
+}
+
+export const COMPARISON_RESULTS = ["agreed", "differed", "no-majority", "could-not-compare"] as const;
+export type ComparisonResult = (typeof COMPARISON_RESULTS)[number];
+
+export interface Comparison {
+  readonly result: ComparisonResult;
+  readonly index: number;
+  readonly ageMs: number;
+}
+
+export interface AlarmReport {
+  /** An id. */
+  readonly member: string;
+  /** To etcd's clients, "no-space" is NOSPACE and the others are CORRUPT. */
+  readonly kind: "quarantined" | "no-majority" | "repeated-repair" | "no-space";
+}
+
+export interface TrustReport {
+  /** The names of the members that differ from the trusted one, and will be repaired from it. */
+  readonly differing: readonly string[];
 }
 
 export interface MemberReport {
