@@ -1,5 +1,5 @@
 import { create } from "@bufbuild/protobuf";
-import { sleep } from "../base/clock.js";
+import { type Clock, sleep } from "../base/clock.js";
 import { randomId } from "../base/random.js";
 import { NOBODY } from "../raft/message.js";
 import type { Raft } from "../raft/raft.js";
@@ -77,6 +77,10 @@ export class Member {
   /** An entry that needs a higher level than this must not be written. */
   get featureLevel(): number {
     return this.raft.log.committedConfiguration.featureLevel;
+  }
+
+  get clock(): Clock {
+    return this.#options.clock;
   }
 
   get term(): number {

@@ -121,6 +121,11 @@ export class State {
     return { revision: this.revision };
   }
 
+  /** The keys and their history as they are now. Entries may be applied while the caller reads them. */
+  freezeKeys(): ReturnType<Keyspace["freeze"]> {
+    return this.#keys.freeze();
+  }
+
   /** May throw a Refusal. */
   range(request: RangeRequest): RangeResponse {
     return readRange(this.#keys, request);

@@ -1,6 +1,7 @@
 import type { Member } from "../../member/member.js";
 import type { Service } from "../service.js";
 import { clusterRoutes } from "./cluster.js";
+import { hashRoutes } from "./hash.js";
 import { kvRoutes } from "./kv.js";
 import { leaseRoutes } from "./lease.js";
 import { maintenanceRoutes } from "./maintenance.js";
@@ -13,6 +14,7 @@ export function etcdService(member: Member): Service {
     ...leaseRoutes(member),
     watchRoute(member),
     ...clusterRoutes(member),
+    ...hashRoutes(member),
     ...maintenanceRoutes(member),
   ]);
 }
