@@ -35,6 +35,14 @@ export class Configurations {
     if (configuration.version > this.#base.version) this.#changes.push({ index, configuration });
   }
 
+  /** Puts a sound copy in place of the configuration that is in force at the index. */
+  replace(index: number, configuration: Configuration): void {
+    const at = this.#changes.findLastIndex((change) => change.index <= index);
+    const change = this.#changes[at];
+    if (change === undefined) this.#base = configuration;
+    else this.#changes[at] = { index: change.index, configuration };
+  }
+
   truncateAfter(index: number): void {
     if (this.latestIndex > index) mark("raft: uncommitted configuration undone");
     this.#changes = this.#changes.filter((change) => change.index <= index);
