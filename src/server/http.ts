@@ -1,17 +1,30 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { type Answer, failure, type Route } from "../api/admin/route.js";
+import { isGatewayPath } from "../api/gateway/routes.js";
+import type { Metadata } from "../api/service.js";
 import { VERSION } from "../base/version.js";
 import { readJson } from "../wire/admin-call.js";
+import type { Gateway } from "./gateway.js";
 
-/** Serves routes over HTTP/1.1. */
+/** Serves routes and the gateway over HTTP/1.1. */
 export function httpHandler(
   routes: ReadonlyMap<string, Route>,
+  gateway: Gateway,
 ): (request: IncomingMessage, response: ServerResponse) => Promise<void> {
   return async (request, response) => {
-    const route = routes.get(request.url?.split("?")[0] ?? "");
+    const path = request.url?.split("?")[0] ?? "";
+    if (isGatewayPath(path) && request.headers.origin === undefined) {
+      gateway.serve(path, request, response, metadataOf(request));
+      return;
+    }
+    const route = routes.get(path);
     const { status, contentType, body } = route
       ? await answer(route, request)
-      : failure(404, "no-route", `no such route; this port serves gRPC and ${[...routes.keys()].join(", ")}`);
+      : failure(
+          404,
+          "no-route",
+          `no such route; this port serves gRPC, /v3/ and ${[...routes.keys()].join(", ")}`,
+        );
     request.resume();
     response.writeHead(status, {
       "content-type": contentType,
@@ -21,6 +34,17 @@ export function httpHandler(
       ...(route && { allow: route.method }),
     });
     response.end(body);
+  };
+}
+
+/** As in etcd, a header reaches gRPC's metadata under the prefix `Grpc-Metadata-`. No client can send a colon. */
+function metadataOf({ headers, socket }: IncomingMessage): Metadata {
+  return {
+    authorization: headers.authorization ?? headers["grpc-metadata-authorization"],
+    token: headers["grpc-metadata-token"],
+    hasleader: headers["grpc-metadata-hasleader"],
+    ":client-name": headers[":client-name"],
+    ":client-address": socket.remoteAddress,
   };
 }
 

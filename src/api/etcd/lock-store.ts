@@ -1,0 +1,92 @@
+// Election and Lock are clients of KV, Lease and Watch that run inside the member. They call those with
+// their caller's metadata, so they can do nothing that the caller could not.
+import {
+  create,
+  type DescMessage,
+  fromBinary,
+  type MessageInitShape,
+  type MessageShape,
+  toBinary,
+} from "@bufbuild/protobuf";
+import { assert } from "../../base/assert.js";
+import { deferred } from "../../base/deferred.js";
+import {
+  Watch,
+  type WatchCreateRequestSchema,
+  WatchRequestSchema,
+  type WatchResponse,
+  WatchResponseSchema,
+} from "../../wire/generated/etcd_pb.js";
+import { GrpcError, Status } from "../../wire/grpc.js";
+import type { Metadata, Service } from "../service.js";
+import { type LongCall, longCall, pathOf, type Rpc } from "./long-call.js";
+import type { Route } from "./method.js";
+
+export class Store {
+  constructor(
+    private readonly service: Service,
+    private readonly metadata: Metadata,
+  ) {}
+
+  /** The same, with calls that wait for a leader even if the caller's do not. */
+  get patient(): Store {
+    return new Store(this.service, { ...this.metadata, hasleader: undefined });
+  }
+
+  async call<I extends DescMessage, O extends DescMessage>(
+    rpc: Rpc<I, O>,
+    request: MessageInitShape<I>,
+  ): Promise<MessageShape<O>> {
+    const method = this.service.get(pathOf(rpc));
+    assert(method?.kind === "unary", "the service has the methods that locks are built on");
+    const reply = await method.call(toBinary(rpc.input, create(rpc.input, request)), this.metadata);
+    return fromBinary(rpc.output, reply());
+  }
+
+  /** The first response with events for any of these watches. It has none if they were compacted away. */
+  async nextChange(
+    watches: readonly MessageInitShape<typeof WatchCreateRequestSchema>[],
+    signal: AbortSignal,
+  ): Promise<WatchResponse> {
+    signal.throwIfAborted();
+    const method = this.service.get(pathOf(Watch.method.watch));
+    assert(method?.kind === "stream", "the service has Watch");
+    const change = deferred<WatchResponse>();
+    const send = (bytes: Uint8Array): boolean => {
+      const response = fromBinary(WatchResponseSchema, bytes);
+      if (response.events.length > 0 || response.compactRevision > 0n) change.resolve(response);
+      else if (response.canceled) change.reject(new GrpcError(Status.UNKNOWN, response.cancelReason));
+      return true;
+    };
+    const end = (error = new GrpcError(Status.UNAVAILABLE, "tenure: a watch ended")): void =>
+      change.reject(error);
+    const abort = (): void => change.reject(signal.reason);
+    const handler = method.open({ send, end, resume() {} }, this.metadata);
+    signal.addEventListener("abort", abort);
+    try {
+      for (const value of watches) {
+        const request = create(WatchRequestSchema, { requestUnion: { case: "createRequest", value } });
+        handler.receive(toBinary(WatchRequestSchema, request));
+      }
+      return await change.promise;
+    } finally {
+      signal.removeEventListener("abort", abort);
+      handler.close();
+    }
+  }
+}
+
+/** A method built on the store. */
+export function recipe<I extends DescMessage, O extends DescMessage>(
+  service: Service,
+  rpc: Rpc<I, O>,
+  run: (request: MessageShape<I>, store: Store, call: LongCall<O>) => Promise<void>,
+): Route {
+  return longCall(rpc, (request, call) =>
+    run(request, new Store(service, call.metadata), call).catch((error) => {
+      // etcd keeps the text and loses the status. The one that says "try another member" is worth keeping.
+      const loses = error instanceof GrpcError && error.status !== Status.UNAVAILABLE;
+      throw loses ? new GrpcError(Status.UNKNOWN, error.message) : error;
+    }),
+  );
+}

@@ -1,0 +1,123 @@
+import type { DescMethod } from "@bufbuild/protobuf";
+import { GrpcError, Status } from "../../wire/grpc.js";
+import { pathOf } from "../etcd/long-call.js";
+import type { Caller, Metadata, Service, StreamHandler } from "../service.js";
+import { errorText, httpStatusOf, responseText, streamErrorText } from "./responses.js";
+
+/** An HTTP response. It never calls back from within one of these methods. */
+export interface Outlet {
+  /** Sends a line of a stream. After `false`, hold back more until the call's `drained`. */
+  write(line: string): boolean;
+  /** The status counts only if nothing was written before. */
+  end(status: number, text: string): void;
+}
+
+/** One HTTP request, carried out as a gRPC call. */
+export class GatewayCall implements Caller {
+  #handler: StreamHandler | undefined;
+  /** Those that the handler has not taken yet, the next one last. Undefined once it has heard their end. */
+  #requests: Uint8Array[] | undefined;
+  #over = false;
+
+  constructor(
+    private readonly rpc: DescMethod,
+    private readonly outlet: Outlet,
+  ) {}
+
+  /** Whether it lasts for as long as the client likes. */
+  get lasting(): boolean {
+    return this.#handler !== undefined;
+  }
+
+  start(service: Service, read: () => Uint8Array[], metadata: Metadata): void {
+    let requests: Uint8Array[];
+    try {
+      requests = read();
+    } catch (error) {
+      this.refuse(expected(error));
+      return;
+    }
+    this.#guarded(() => {
+      const method = service.get(pathOf(this.rpc));
+      if (!method) throw new GrpcError(Status.UNIMPLEMENTED, `unknown method ${this.rpc.name}`);
+      if (method.kind === "stream") {
+        this.#requests = requests.reverse();
+        this.#handler = method.open(this, metadata);
+        this.#deliver();
+        return;
+      }
+      void method.call(requests[0] ?? new Uint8Array(), metadata).then(
+        (reply) => this.#guarded(() => this.send(reply())),
+        (error) => this.end(expected(error)),
+      );
+    });
+  }
+
+  send(response: Uint8Array): boolean {
+    let room = false;
+    this.#guarded(() => {
+      const text = responseText(this.rpc, response);
+      if (this.rpc.methodKind === "unary") this.#finish(200, text);
+      else room = this.outlet.write(`{"result":${text}}\n`);
+    });
+    return room;
+  }
+
+  resume(): void {
+    queueMicrotask(() => this.#guarded(() => this.#deliver()));
+  }
+
+  end(error?: GrpcError): void {
+    if (!error) this.#finish(200, "");
+    else if (this.rpc.methodKind === "unary") this.refuse(error);
+    else this.#finish(httpStatusOf(error), streamErrorText(error));
+  }
+
+  /** Answers with an error in the form of a unary call's, as for any body that cannot be read. */
+  refuse(error: GrpcError): void {
+    this.#finish(httpStatusOf(error), errorText(error));
+  }
+
+  drained(): void {
+    if (!this.#over) this.#handler?.resume();
+  }
+
+  /** The client has gone, or has its answer. */
+  close(): void {
+    if (this.#over) return;
+    this.#over = true;
+    queueMicrotask(() => this.#handler?.close());
+  }
+
+  #deliver(): void {
+    while (!this.#over && this.#requests) {
+      const request = this.#requests.pop();
+      if (request) {
+        if (!this.#handler?.receive(request)) return;
+      } else {
+        this.#requests = undefined;
+        this.#handler?.requestsEnded();
+      }
+    }
+  }
+
+  #finish(status: number, text: string): void {
+    if (this.#over) return;
+    this.close();
+    this.outlet.end(status, text);
+  }
+
+  #guarded(step: () => void): void {
+    try {
+      if (!this.#over) step();
+    } catch (error) {
+      this.end(expected(error));
+    }
+  }
+}
+
+/** Any other error is a bug, and goes on up to stop the process. */
+function expected(error: unknown): GrpcError {
+  if (error instanceof GrpcError) return error;
+  throw error;
+}
