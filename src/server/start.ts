@@ -1,6 +1,7 @@
 import { Metrics } from "../api/admin/metrics.js";
 import { adminRoutes } from "../api/admin/routes.js";
 import { etcdService } from "../api/etcd/index.js";
+import { withRecipes } from "../api/etcd/served.js";
 import { systemClock } from "../base/clock.js";
 import { deferred } from "../base/deferred.js";
 import { messageOf, OptionError } from "../base/errors.js";
@@ -12,6 +13,7 @@ import { Member } from "../member/member.js";
 import { type ClientListener, listenForClients } from "./client-listener.js";
 import type { Config } from "./config.js";
 import { openFileDisk } from "./file-disk.js";
+import { Gateway } from "./gateway.js";
 import { httpHandler } from "./http.js";
 import { join } from "./join.js";
 import { listenOn, probe } from "./listen.js";
@@ -37,6 +39,7 @@ interface Opened {
   readonly network: TcpNetwork;
   readonly listeners: ClientListener[];
   member?: Member;
+  gateway?: Gateway;
 }
 
 /** Runs a member in this thread, on the real clock, disk and network. Resolves once it listens. */
@@ -68,9 +71,11 @@ export async function start(config: Config): Promise<RunningServer> {
     network.inbox = member.inbox;
     checkEntry(member, config, logger);
 
+    const service = withRecipes(etcdService(member), member, systemClock);
+    opened.gateway = new Gateway(service, logger);
     const handlers = {
-      service: etcdService(member),
-      http: httpHandler(adminRoutes(member, metrics)),
+      service,
+      http: httpHandler(adminRoutes(member, metrics), opened.gateway),
       logger,
     };
     const boundUrls: string[] = [];
@@ -140,7 +145,8 @@ function run(
 }
 
 /** Clients first, so that their calls in flight still have a member and peers to finish on. */
-async function close({ listeners, member, network, disk }: Opened): Promise<unknown> {
+async function close({ listeners, gateway, member, network, disk }: Opened): Promise<unknown> {
+  gateway?.stop();
   await Promise.all(listeners.map((listener) => listener.close()));
   const error = await member?.stop();
   await network.close();
