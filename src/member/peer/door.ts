@@ -4,6 +4,7 @@ import { type About, type Frame, Rejection_Kind as Kind } from "../../wire/gener
 import { howToRejoin } from "../halt.js";
 import { labelOf, recordIn, tooOld } from "../membership/edits.js";
 import { hex, spell } from "./founders.js";
+import { replaced, restoredBeside } from "./restoration.js";
 
 export interface Objection {
   readonly kind: Kind;
@@ -69,8 +70,13 @@ export function objectionTo(frame: Frame, self: Identity, committed: Configurati
   const name = about?.name ?? (record ? labelOf(record) : hex(from));
   // A founder's greeting from before it stored the list can still be on its way.
   const earlyGreeting = cluster === 0n && frame.body.case === "hello" && record?.incarnation === incarnation;
+  const foreign = cluster !== self.cluster && !earlyGreeting;
+  if (foreign && frame.body.case === "hello" && frame.body.value.restoration)
+    return mismatch(restoredBeside(name, self.cluster));
+  if (foreign && cluster !== 0n && committed.restoredFrom !== 0n)
+    return mismatch(replaced(frame, committed.restoredFrom));
   if (cluster === 0n && !earlyGreeting && about) return stranger(about, committed, self.cluster);
-  if (cluster !== self.cluster && !earlyGreeting) {
+  if (foreign) {
     return mismatch(
       `${JSON.stringify(name)} is of cluster ${hex(cluster)}, and the member that it reached is of cluster ` +
         `${hex(self.cluster)}. Check their peer URLs, and whether one of their data directories was wiped`,

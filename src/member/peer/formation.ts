@@ -1,13 +1,14 @@
 import { create } from "@bufbuild/protobuf";
 import { present } from "../../base/assert.js";
 import { type Identity, IdentitySchema } from "../../wire/generated/configuration_pb.js";
-import type { Frame } from "../../wire/generated/peer_pb.js";
+import type { Frame, Hello } from "../../wire/generated/peer_pb.js";
 import { HaltError } from "../halt.js";
 import type { Newcomer } from "../membership/edits.js";
 import type { Body } from "./codec.js";
 import { wiped } from "./door.js";
-import { addressOf, clusterIdOf, type Founder, foundingConfiguration, hex, spell } from "./founders.js";
+import { addressOf, clusterIdOf, type Founder, foundingConfiguration, hex, sameSeat, spell } from "./founders.js";
 import type { PeerAddress } from "./network.js";
+import { agree, differentBackups, foundersOf, replaced } from "./restoration.js";
 
 /**
  * How a new data directory comes by a cluster.
@@ -37,9 +38,10 @@ export class Formation {
   constructor(identity: Identity, self: Newcomer, initialCluster: readonly Founder[], entry: Entry) {
     this.identity = identity;
     this.entry = identity.configuration ? "found" : entry;
-    this.expected =
-      identity.configuration?.members ?? (entry === "wait" ? [self] : initialCluster).map(addressOf);
-    this.#provisionalId = addressOf(self).id;
+    const { restoration } = identity;
+    const founders = foundersOf(restoration) ?? (entry === "wait" ? [self] : initialCluster);
+    this.expected = identity.configuration?.members ?? founders.map((each) => addressOf(each, restoration));
+    this.#provisionalId = addressOf(self, restoration).id;
     this.#name = self.name;
     this.#nonVoter = self.nonVoter;
   }
@@ -61,19 +63,22 @@ export class Formation {
   /** What to say to the expected members until it is in. */
   get greeting(): Body {
     if (this.entry === "knock") return { case: "knock", value: { nonVoter: this.#nonVoter } };
-    return { case: "hello", value: { initialCluster: spell(this.expected) } };
+    const { restoration } = this.identity;
+    return { case: "hello", value: { initialCluster: spell(this.expected), restoration } };
   }
 
   /** Takes a founder's frame. Returns why its sender is not one, in words that suit both logs. */
   hear(frame: Frame): string | undefined {
     const { body, cluster, from, to } = frame;
     const senderFormed = body.case !== "knock" && (body.case !== "hello" || body.value.formed);
-    if (senderFormed && to === this.id && from !== to && this.identity.cluster === 0n) {
+    if (senderFormed && this.identity.restoration) {
+      if (cluster !== this.identity.cluster) return replaced(frame, this.identity.restoration.sourceCluster);
+    } else if (senderFormed && sameSeat(to, this.id) && from !== to && this.identity.cluster === 0n) {
       throw new HaltError("rejected", wiped(this.#name, cluster));
     }
     if (senderFormed && cluster !== 0n && cluster === this.identity.cluster) this.#formedElsewhere = true;
     else if (body.case === "hello") {
-      const objection = this.#objection(frame, body.value.initialCluster);
+      const objection = this.#objection(frame, body.value);
       if (objection !== undefined) return objection;
       this.#heard.set(from, frame);
     }
@@ -86,14 +91,16 @@ export class Formation {
     if (identity.formed || this.entry !== "found" || this.#missing().length > 0) return undefined;
     if (identity.configuration) return { ...identity, formed: true };
     const { incarnation } = identity;
-    const configuration = foundingConfiguration(this.expected, (id) =>
-      id === this.id ? incarnation : present(this.#heard.get(id), "every founder was heard").incarnation,
-    );
+    const restoration = identity.restoration && agree(identity.restoration, this.#heard.values());
+    const incarnationOf = (id: bigint): bigint =>
+      id === this.id ? incarnation : present(this.#heard.get(id), "every founder was heard").incarnation;
+    const configuration = foundingConfiguration(this.expected, incarnationOf, restoration);
     return create(IdentitySchema, {
       incarnation,
       member: this.id,
-      cluster: clusterIdOf(configuration),
+      cluster: clusterIdOf(configuration, restoration),
       configuration,
+      restoration,
     });
   }
 
@@ -106,11 +113,14 @@ export class Formation {
     });
   }
 
-  #objection({ about, from, to, incarnation, cluster }: Frame, theirs: string): string | undefined {
+  #objection({ about, from, to, incarnation, cluster }: Frame, hello: Hello): string | undefined {
+    const theirs = hello.initialCluster;
     const sender = JSON.stringify(about?.name ?? hex(from));
     const ours = spell(this.expected);
     if (theirs === "")
       return `${sender} is of cluster ${hex(cluster)}, and "${this.#name}" is not. Check the peer URLs`;
+    const backups = differentBackups([sender, hello.restoration], [`"${this.#name}"`, this.identity.restoration]);
+    if (backups !== undefined) return backups;
     if (theirs !== ours) {
       return (
         `--initial-cluster differs: ${sender} has ${JSON.stringify(theirs)} and "${this.#name}" has "${ours}". ` +

@@ -1,9 +1,10 @@
 import { create } from "@bufbuild/protobuf";
-import { type Configuration, ConfigurationSchema, Role } from "../../wire/generated/configuration_pb.js";
+import { type Configuration, ConfigurationSchema, type Restoration, Role } from "../../wire/generated/configuration_pb.js";
 import type { PeerAddress } from "./network.js";
 
 /** Every release understands this, so founders agree on it whatever they run. They raise it afterwards. */
 const FOUNDING_LEVEL = 1;
+const LOW_HALF = 0xffff_ffffn;
 
 /** One item of `--initial-cluster`. */
 export interface Founder {
@@ -24,15 +25,27 @@ export function spell(founders: readonly Founder[]): string {
     .join(",");
 }
 
-/** A founder's id comes from its name and address, so all know it before they have met. */
-export function addressOf(founder: Founder): PeerAddress {
-  return { id: hash(spell([founder])), name: founder.name, peerUrls: founder.peerUrls };
+/**
+ * A founder's id comes from its name and address, so all know it before they have met. A backup changes the
+ * low half, so that a restored founder is not the member whose name and address it takes.
+ */
+export function addressOf(founder: Founder, restoration?: Restoration): PeerAddress {
+  const salt = restoration ? (restoration.fingerprint & LOW_HALF) | 1n : 0n;
+  return { id: hash(spell([founder])) ^ salt, name: founder.name, peerUrls: founder.peerUrls };
+}
+
+/** Whether two ids are those of founders with one name and address, restored or not. */
+export function sameSeat(one: bigint, other: bigint): boolean {
+  return (one | LOW_HALF) === (other | LOW_HALF);
 }
 
 export function foundingConfiguration(
   founders: readonly PeerAddress[],
   incarnationOf: (id: bigint) => bigint,
+  restoration?: Restoration,
 ): Configuration {
+  // A backup may hold what only its own level understands.
+  const featureLevel = Math.max(FOUNDING_LEVEL, restoration?.featureLevel ?? 0);
   const members = founders
     .map(({ id, name, peerUrls }) => {
       return {
@@ -41,16 +54,17 @@ export function foundingConfiguration(
         peerUrls: peerUrls.toSorted(),
         incarnation: incarnationOf(id),
         role: Role.VOTER,
-        featureLevel: FOUNDING_LEVEL,
+        featureLevel,
       };
     })
     .sort((a, b) => (a.id < b.id ? -1 : 1));
-  return create(ConfigurationSchema, { members, featureLevel: FOUNDING_LEVEL });
+  return create(ConfigurationSchema, { members, featureLevel, restoredFrom: restoration?.sourceCluster });
 }
 
-/** Equal only for the very same data directories, so it also stands for the list of them. */
-export function clusterIdOf({ members }: Configuration): bigint {
-  return hash(members.map(({ id, incarnation }) => `${id}/${incarnation}`).join());
+/** Equal only for the very same data directories and first revision, so it also stands for those. */
+export function clusterIdOf({ members }: Configuration, restoration?: Restoration): bigint {
+  const directories = members.map(({ id, incarnation }) => `${id}/${incarnation}`).join();
+  return hash(restoration ? `${directories}@${restoration.revision}` : directories);
 }
 
 /** 64-bit FNV-1a, never 0. */

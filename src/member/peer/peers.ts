@@ -24,7 +24,7 @@ import { type Body, decodeFrame, MalformedFrame } from "./codec.js";
 import { Complaints } from "./complaints.js";
 import { lost, type Objection, objectionTo, outdated, removed, stranger, wiped } from "./door.js";
 import type { Formation } from "./formation.js";
-import { hex } from "./founders.js";
+import { hex, sameSeat } from "./founders.js";
 import type { Post } from "./post.js";
 
 export interface Inside {
@@ -34,6 +34,8 @@ export interface Inside {
   claim(newcomer: Newcomer): void;
   /** Whether no key has ever been written, and none is about to be. */
   isEmpty(): boolean;
+  /** Moves a restored state on to the revision that its founders have agreed on. */
+  beginAt(revision: bigint): void;
 }
 
 /** Between a member and the others: brings it into its cluster, then lets only that cluster's members through. */
@@ -101,7 +103,7 @@ export class Peers {
   welcome(cluster: bigint, configuration: Configuration): void {
     const { identity } = this.#formation;
     const record = configuration.members.find(({ incarnation }) => incarnation === identity.incarnation);
-    if (record === undefined || identity.configuration || this.#storing) return;
+    if (record === undefined || identity.configuration || identity.restoration || this.#storing) return;
     this.#store({ ...identity, member: record.id, cluster, configuration, formed: true });
   }
 
@@ -202,7 +204,9 @@ export class Peers {
     const { identity } = this.#formation;
     if (
       [0n, identity.cluster].includes(cluster) ||
-      to !== identity.member ||
+      !sameSeat(to, identity.member) ||
+      // It was made to take the place of the caller's member.
+      identity.restoration ||
       raft.membership.peers.length > 0
     )
       return;
@@ -235,6 +239,11 @@ export class Peers {
         members: configuration.members.length,
       };
       logger.info(fields, configuration.version === 0n ? "cluster formed" : "joined a cluster");
+      if (identity.restoration) {
+        const { revision, sourceCluster } = identity.restoration;
+        this.#inside.beginAt(revision);
+        logger.info({ revision: String(revision), from: hex(sourceCluster) }, "began from a backup");
+      }
       raft.enter(identity.member, configuration);
       raft.campaign("it has just entered the cluster");
       wake();
