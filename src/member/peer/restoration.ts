@@ -41,9 +41,8 @@ export function identityAtStart(stored: Identity, start: Start): Identity {
 }
 
 /** Jumps a state that was loaded from the snapshot at this index, if that is still the backup. */
-export function resumeRestored(state: State, { restoration }: Identity, index: number | undefined): State {
+export function resumeRestored(state: State, { restoration }: Identity, index: number): void {
   if (restoration && Number(restoration.index) === index) state.beginAt(restoration.revision);
-  return state;
 }
 
 /** Undefined for a lone founder, whose name and address concern nobody else and so follow its flags. */
