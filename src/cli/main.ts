@@ -9,6 +9,7 @@ import { addMemberCommands } from "./member.js";
 import { print, printable } from "./output.js";
 import { addRunCommands } from "./run.js";
 import { addServeCommand } from "./serve.js";
+import { addSnapshotCommands } from "./snapshot.js";
 import { addStatusCommand } from "./status.js";
 
 const HELP = `
@@ -34,5 +35,6 @@ addLeaderCommand(program);
 addKeyCommands(program);
 addStatusCommand(program);
 addMemberCommands(program);
+addSnapshotCommands(program);
 
 await program.parseAsync().catch(reportFailure);

@@ -1,8 +1,8 @@
-import { create, fromBinary, toBinary } from "@bufbuild/protobuf";
+import { create, fromBinary } from "@bufbuild/protobuf";
 import { present } from "../base/assert.js";
 import type { Clock } from "../base/clock.js";
 import type { Logger } from "../base/logger.js";
-import { type Random, randomId } from "../base/random.js";
+import type { Random } from "../base/random.js";
 import { FEATURE_LEVEL, VERSION } from "../base/version.js";
 import { Log } from "../raft/log.js";
 import { Raft } from "../raft/raft.js";
@@ -16,6 +16,7 @@ import type { Newcomer } from "./membership/edits.js";
 import { type Entry, Formation } from "./peer/formation.js";
 import type { Founder } from "./peer/founders.js";
 import type { PeerNetwork } from "./peer/network.js";
+import { identityAtStart } from "./peer/restoration.js";
 import type { Settings } from "./settings.js";
 
 /** Everything that a member gets from outside. */
@@ -59,10 +60,8 @@ export async function recover(options: MemberOptions): Promise<Parts> {
     onSnapshotChunk: (chunk) => loader.add(chunk),
   });
 
-  const identity = recovered.identity
-    ? fromBinary(IdentitySchema, recovered.identity)
-    : create(IdentitySchema, { incarnation: randomId(random) });
-  if (recovered.identity === undefined) await storage.saveIdentity(toBinary(IdentitySchema, identity));
+  const stored = fromBinary(IdentitySchema, recovered.identity ?? new Uint8Array());
+  const identity = await identityAtStart(stored, storage, options);
   if (identity.ending) {
     await storage.close();
     throw new HaltError(identity.ending.lost ? "lost" : "removed", identity.ending.cause);

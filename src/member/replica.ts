@@ -18,6 +18,7 @@ import { fromRaft, toCount, toRaft } from "./peer/codec.js";
 import type { PeerInbox } from "./peer/network.js";
 import { Peers } from "./peer/peers.js";
 import { Post } from "./peer/post.js";
+import { resumeRestored } from "./peer/restoration.js";
 import { Proposals } from "./proposals.js";
 import { Reads } from "./reads.js";
 import type { MemberOptions, Parts } from "./recovery.js";
@@ -75,9 +76,14 @@ export class Replica implements PeerInbox {
     this.#storage = storage;
     this.#post = post;
     this.#intake = new Intake(raft);
+    resumeRestored(state, formation.identity, raft.log.base.index);
     this.peers = new Peers(context, formation, post, storage, {
       deliver: (frame) => this.#dispatch(frame),
       claim: (newcomer) => this.roster.claim(newcomer),
+      beginAt: (revision) => {
+        this.applier.state.beginAt(revision);
+        this.watches.notify();
+      },
       isEmpty: () => this.applier.state.revision === 1n && raft.log.appliedIndex === raft.log.lastIndex,
     });
     this.proposals = new Proposals(context, this.#intake);

@@ -37,6 +37,34 @@ export function lockDirectory(path: string): Promise<Unlock> {
   return process.platform === "darwin" ? lockWithFlock(path) : lockWithSocket(path);
 }
 
+/** Whether a member holds the lock at this moment. It changes nothing in the directory. */
+export async function isLocked(path: string): Promise<boolean> {
+  const names = await readdir(path);
+  if (process.platform === "darwin") {
+    if (!names.includes(FLOCK_NAME)) return false;
+    const taking = open(join(path, FLOCK_NAME), constants.O_RDONLY | constants.O_NONBLOCK | O_EXLOCK);
+    return taking.then(
+      (file) => file.close().then(() => false),
+      (error) => codeOf(error) === "EAGAIN" || Promise.reject(error),
+    );
+  }
+  const directory = await open(path, "r");
+  try {
+    for (const name of names) {
+      if (SOCKET_NAME.test(name) && !(await isDead(socketAddress(path, directory.fd, name)))) return true;
+    }
+    return false;
+  } finally {
+    await directory.close();
+  }
+}
+
+function socketAddress(path: string, descriptor: number, socket: string): string {
+  return Buffer.byteLength(join(path, socket)) <= SOCKET_PATH_MAX_BYTES
+    ? join(path, socket)
+    : `/proc/self/fd/${descriptor}/${socket}`;
+}
+
 function locked(path: string, rival?: string): StorageError {
   const pid = rival === undefined ? undefined : SOCKET_NAME.exec(rival)?.[1];
   const holder = pid === undefined ? "" : ` (process ${pid}, as its own container counts them)`;
@@ -60,10 +88,7 @@ async function lockWithFlock(path: string): Promise<Unlock> {
 async function lockWithSocket(path: string): Promise<Unlock> {
   const name = `lock-${Date.now().toString(16).padStart(12, "0")}-${process.pid}-${randomBytes(6).toString("hex")}`;
   const directory = await open(path, "r");
-  const addressOf = (socket: string): string =>
-    Buffer.byteLength(join(path, socket)) <= SOCKET_PATH_MAX_BYTES
-      ? join(path, socket)
-      : `/proc/self/fd/${directory.fd}/${socket}`;
+  const addressOf = (socket: string): string => socketAddress(path, directory.fd, socket);
   const server = createServer((socket) => socket.destroy()).unref();
   const unlock = async (): Promise<void> => {
     await new Promise((resolve) => server.close(resolve));

@@ -80,7 +80,7 @@ function fileDisk(path: string, directory: FileHandle, unlock: () => Promise<voi
   };
 }
 
-function diskFile(handle: FileHandle): DiskFile {
+export function diskFile(handle: FileHandle): DiskFile {
   return {
     size: async () => (await handle.stat()).size,
     async read(offset, length) {

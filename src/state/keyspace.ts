@@ -113,6 +113,11 @@ export class Keyspace {
     this.#history = this.#history.compact(revision);
   }
 
+  /** Keeps the present keys, and counts all before this later revision as compacted. */
+  beginAt(revision: number): void {
+    this.#history = new History(revision, revision);
+  }
+
   /** The present keys and their history, safe from later writes and sweeps. */
   freeze(): FrozenKeys {
     const [live, leased, liveBytes] = [this.#live.clone(), this.#leased.clone(), this.#liveBytes];

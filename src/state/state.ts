@@ -126,6 +126,17 @@ export class State {
     return this.#keys.freeze();
   }
 
+  /**
+   * Turns a backup's state into a new cluster's first: no history, no members, and every lease with its whole
+   * TTL, as it may have been renewed since. Only the highest revision given counts, however many came before.
+   */
+  beginAt(revision: bigint): void {
+    if (revision <= this.revision) return;
+    this.#keys.beginAt(Number(revision));
+    this.#clientUrls.clear();
+    for (const lease of this.leases()) this.#leases.set({ ...lease, remainingMs: 0 });
+  }
+
   /** May throw a Refusal. */
   range(request: RangeRequest): RangeResponse {
     return readRange(this.#keys, request);

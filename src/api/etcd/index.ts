@@ -5,6 +5,7 @@ import { hashRoutes } from "./hash.js";
 import { kvRoutes } from "./kv.js";
 import { leaseRoutes } from "./lease.js";
 import { maintenanceRoutes } from "./maintenance.js";
+import { snapshotRoute } from "./snapshot.js";
 import { watchRoute } from "./watch.js";
 
 /** etcd's v3 API, answered by this member. */
@@ -16,5 +17,6 @@ export function etcdService(member: Member): Service {
     ...clusterRoutes(member),
     ...hashRoutes(member),
     ...maintenanceRoutes(member),
+    snapshotRoute(member),
   ]);
 }

@@ -147,7 +147,7 @@ export class Failover {
       const [theirs, ours] = [link.clusterId.toString(16), this.#clusterId?.toString(16)];
       this.#problems.set(
         link.endpoint,
-        `it belongs to cluster ${theirs}, but this client began on ${ours}; if the cluster was replaced, its tokens start again, so restart this process`,
+        `it belongs to cluster ${theirs}, but this client began on ${ours}; if the cluster was restored or replaced, restart this process`,
       );
     } catch (error) {
       if (!signal.aborted) this.#problems.set(link.endpoint, messageOf(error));

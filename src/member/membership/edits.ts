@@ -199,7 +199,8 @@ function put(configuration: Configuration, attributes: Attributes): Configuratio
   return successor(configuration, [...others, record]);
 }
 
-function successor({ version, featureLevel }: Configuration, members: MemberRecord[]): Configuration {
+function successor(before: Configuration, members: MemberRecord[]): Configuration {
+  const { version, featureLevel, restoredFrom } = before;
   if (!members.some(({ role }) => role === Role.VOTER)) {
     throw new ChangeRefused("quorum", "that is the only voter. Add another first");
   }
@@ -207,6 +208,7 @@ function successor({ version, featureLevel }: Configuration, members: MemberReco
   return create(ConfigurationSchema, {
     members: members.sort((a, b) => (a.id < b.id ? -1 : 1)),
     version: version + 1n,
+    restoredFrom,
     featureLevel: Math.max(featureLevel, Math.min(...levels)),
   });
 }

@@ -51,7 +51,8 @@ export class Feed {
   /** Notices a new state or a compaction. */
   refresh(): void {
     const state = this.#source();
-    const replaced = state !== this.#state;
+    // A restored state begins a history that succeeds none.
+    const replaced = state !== this.#state || (state.history !== this.#oldest && !this.#oldest.successor);
     this.#state = state;
     if (replaced || this.#topics.size === 0) this.#restart();
     else if (this.#oldest.successor) this.#startGrace();
