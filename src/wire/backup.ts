@@ -18,6 +18,13 @@ export class BackupError extends Error {
   readonly kind = "backup";
 }
 
+/** Where a backup's bytes go. Either call may throw, to give up. */
+export interface BackupSink {
+  write(bytes: Uint8Array): void;
+  /** Drops all that was written. */
+  restart(): void;
+}
+
 /** Each call returns the next bytes of the file. */
 export class BackupEncoder {
   readonly #hash = createHash("sha256");
@@ -52,4 +59,9 @@ function frame(payload: Uint8Array): Uint8Array[] {
   const size = Buffer.alloc(SIZE_BYTES);
   size.writeUInt32LE(payload.length);
   return [size, payload];
+}
+
+/** etcd's snapshot is its database file, which has bbolt's magic number after the first page's header. */
+export function isEtcdSnapshot(opening: Uint8Array): boolean {
+  return Buffer.from(opening.subarray(16, 20)).toString("hex") === "edda0ced";
 }

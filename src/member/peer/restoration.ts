@@ -1,11 +1,12 @@
 // How founders that were restored from a backup come to one state. Each proposes a revision when it first
 // starts, and all begin at the highest. That is settled while the cluster forms, so before Raft begins.
-import { create } from "@bufbuild/protobuf";
+import { create, toBinary } from "@bufbuild/protobuf";
 import type { Clock } from "../../base/clock.js";
 import { OptionError } from "../../base/errors.js";
 import { type Random, randomId } from "../../base/random.js";
 import type { State } from "../../state/state.js";
-import { type Identity, MemberRecordSchema, type Restoration } from "../../wire/generated/configuration_pb.js";
+import type { Storage } from "../../storage/storage.js";
+import { type Identity, IdentitySchema, MemberRecordSchema, type Restoration } from "../../wire/generated/configuration_pb.js";
 import type { Frame } from "../../wire/generated/peer_pb.js";
 import { type Founder, hex, spell } from "./founders.js";
 
@@ -29,15 +30,22 @@ export function revisionByClock(clock: Clock): bigint {
  * Completes an identity at its directory's first start, and returns any other as it is. The clock is read
  * now and not only at the restore, because a restored directory may wait, or be copied, while another serves.
  */
-export function identityAtStart(stored: Identity, start: Start): Identity {
+export async function identityAtStart(stored: Identity, storage: Storage, start: Start): Promise<Identity> {
   const { restoration } = stored;
-  if (restoration && !stored.formed) checkFlags(restoration, start);
+  const fault = restoration && !stored.formed ? faultInFlags(restoration, start) : undefined;
+  if (fault !== undefined) {
+    await storage.close();
+    throw new OptionError(fault);
+  }
   if (stored.incarnation !== 0n || stored.ending) return stored;
-  const incarnation = randomId(start.random);
-  if (restoration === undefined) return { ...stored, incarnation };
-  const now = revisionByClock(start.clock);
-  const later = !restoration.chosen && now > restoration.revision && now <= FIRST_REVISION_MAX;
-  return { ...stored, incarnation, restoration: later ? { ...restoration, revision: now } : restoration };
+  const identity = { ...stored, incarnation: randomId(start.random) };
+  if (restoration && !restoration.chosen) {
+    const now = revisionByClock(start.clock);
+    if (now > restoration.revision && now <= FIRST_REVISION_MAX)
+      identity.restoration = { ...restoration, revision: now };
+  }
+  await storage.saveIdentity(toBinary(IdentitySchema, identity));
+  return identity;
 }
 
 /** Jumps a state that was loaded from the snapshot at this index, if that is still the backup. */
@@ -104,18 +112,18 @@ function whatToDo(cluster: bigint): string {
   );
 }
 
-function checkFlags(restoration: Restoration, { name, initialCluster, entry = "found" }: Start): void {
+function faultInFlags(restoration: Restoration, { name, initialCluster, entry = "found" }: Start): string | undefined {
   if (entry !== "found") {
-    throw new OptionError(
+    return (
       "this data directory was restored from a backup, so it founds a cluster and cannot enter one. Start it " +
-        "without --join, --non-voter and --initial-cluster-state existing, or join on an empty directory",
+        "without --join, --non-voter and --initial-cluster-state existing, or join on an empty directory"
     );
   }
   const founders = foundersOf(restoration);
   const listed = initialCluster.length > 1 ? founders : founders?.filter((each) => each.name === name);
-  if (listed ? spell(listed) === spell(initialCluster) : initialCluster.length === 1) return;
-  throw new OptionError(
+  if (listed ? spell(listed) === spell(initialCluster) : initialCluster.length === 1) return undefined;
+  return (
     `this data directory was restored for the cluster ${spell(restoration.founders)}, and the flags say ` +
-      `${spell(initialCluster)}. Start it with the name and peer flags of the restore, or restore again`,
+      `${spell(initialCluster)}. Start it with the name and peer flags of the restore, or restore again`
   );
 }

@@ -1,0 +1,89 @@
+// Turns a backup into a founder's data directory.
+import { createHash } from "node:crypto";
+import { create, type MessageInitShape, toBinary } from "@bufbuild/protobuf";
+import type { Clock } from "../../base/clock.js";
+import { OptionError } from "../../base/errors.js";
+import { silentLogger } from "../../base/logger.js";
+import type { Random } from "../../base/random.js";
+import { FEATURE_LEVEL, VERSION } from "../../base/version.js";
+import type { Founder } from "../../member/peer/founders.js";
+import { FIRST_REVISION_MAX, founderRecords, revisionByClock } from "../../member/peer/restoration.js";
+import type { Disk } from "../../storage/disk.js";
+import { Storage } from "../../storage/storage.js";
+import { BackupError } from "../../wire/backup.js";
+import type { BackupSummary } from "../../wire/generated/backup_pb.js";
+import {
+  ConfigurationSchema,
+  IdentitySchema,
+  type Restoration,
+  RestorationSchema,
+} from "../../wire/generated/configuration_pb.js";
+import type { Backup, Progress } from "./file.js";
+
+export interface Plan {
+  readonly founders: readonly Founder[];
+  /** The operator's choice. Default: the clock's. */
+  readonly revision?: bigint | undefined;
+  readonly clock: Clock;
+}
+
+const UNFINISHED =
+  "a restore into this data directory did not finish. Empty it, and run `tenure snapshot restore` again";
+
+/** Throws if this backup cannot be restored so. The fingerprint is left to `seed`. */
+export function planRestoration(summary: BackupSummary, { founders, revision, clock }: Plan): Restoration {
+  if (summary.featureLevel > FEATURE_LEVEL) {
+    throw new BackupError(
+      `the backup is of a cluster at feature level ${summary.featureLevel}, and Tenure ${VERSION} is at level ` +
+        `${FEATURE_LEVEL}. Restore it with the release that wrote it, or a later one`,
+    );
+  }
+  const first = revision ?? revisionByClock(clock);
+  if (first <= summary.revision || first > FIRST_REVISION_MAX) {
+    const needed = `above the backup's revision, ${summary.revision}, and at most ${FIRST_REVISION_MAX}`;
+    if (revision !== undefined) throw new OptionError(`--revision must be ${needed}`);
+    throw new BackupError(
+      `this machine's clock gives the revision ${first}, which is not ${needed}. Set the clock, or give a ` +
+        "--revision above every token that was ever issued",
+    );
+  }
+  return create(RestorationSchema, {
+    ...{ sourceCluster: summary.cluster, sourceRevision: summary.revision, index: summary.index },
+    ...{ featureLevel: summary.featureLevel, founders: founderRecords(founders) },
+    ...{ revision: first, chosen: revision !== undefined },
+  });
+}
+
+/**
+ * The backup becomes the snapshot of an empty disk, at its own index, so the indexes that leases remember stay
+ * in the past. Until the last step, the directory refuses to start.
+ */
+export async function seed(
+  backup: Backup,
+  restoration: Restoration,
+  target: { readonly disk: Disk; readonly clock: Clock; readonly random: Random },
+  progress?: Progress,
+): Promise<void> {
+  const { storage } = await Storage.open({ ...target, logger: silentLogger, onSnapshotChunk() {} });
+  const identify = (identity: MessageInitShape<typeof IdentitySchema>): Promise<void> =>
+    storage.saveIdentity(toBinary(IdentitySchema, create(IdentitySchema, identity)));
+  try {
+    await identify({ ending: { lost: true, cause: UNFINISHED } });
+    const { cluster, index, term } = backup.summary;
+    const position = { index: Number(index), term: Number(term) };
+    const hash = createHash("sha256").update(`${cluster}/${index}/${term}/`);
+    const writer = await storage.beginSnapshot({ ...position, configuration: create(ConfigurationSchema) });
+    let bytes = 0;
+    for await (const chunk of backup.chunks()) {
+      hash.update(chunk);
+      await writer.write(chunk);
+      bytes += chunk.length;
+      progress?.(bytes);
+    }
+    await writer.commit();
+    await storage.write({ restartAfter: position, entries: [], commitIndex: position.index });
+    await identify({ restoration: { ...restoration, fingerprint: hash.digest().readBigUInt64BE() } });
+  } finally {
+    await storage.close();
+  }
+}

@@ -1,0 +1,75 @@
+// Reads a stopped member's data directory as a backup, and changes nothing in it.
+import { create, fromBinary } from "@bufbuild/protobuf";
+import { summarise } from "../../api/etcd/snapshot.js";
+import { silentLogger } from "../../base/logger.js";
+import { VERSION } from "../../base/version.js";
+import { resumeRestored } from "../../member/peer/restoration.js";
+import { type Entry, EntryKind } from "../../raft/durable.js";
+import { StateLoader } from "../../state/loader.js";
+import { Refusal } from "../../state/refusal.js";
+import type { State } from "../../state/state.js";
+import { Directory } from "../../storage/directory.js";
+import type { Disk } from "../../storage/disk.js";
+import { examine } from "../../storage/recovery.js";
+import { BackupError } from "../../wire/backup.js";
+import { BackupSummarySchema } from "../../wire/generated/backup_pb.js";
+import { CommandSchema } from "../../wire/generated/command_pb.js";
+import { ConfigurationSchema, IdentitySchema } from "../../wire/generated/configuration_pb.js";
+import type { Backup, Progress } from "./file.js";
+
+export interface Survivor extends Backup {
+  /** Why this directory may be a worse choice than another's. */
+  readonly doubts: readonly string[];
+}
+
+/**
+ * Applies the whole log, even past what the member knew to be committed. A leader may have acknowledged those
+ * entries, and if it had not, their clients were told that the outcome is unknown.
+ */
+export async function readSurvivor(disk: Disk, progress?: Progress): Promise<Survivor> {
+  const loader = new StateLoader();
+  const directory = new Directory(disk, () => 0, silentLogger);
+  let bytes = 0;
+  const { manifest, snapshot, replay } = await examine(directory, (chunk) => {
+    loader.add(chunk);
+    bytes += chunk.length;
+    progress?.(bytes);
+  }).finally(() => directory.closeFiles());
+  const identity = fromBinary(IdentitySchema, manifest.identity ?? new Uint8Array());
+  const last = replay.entries.at(-1) ?? snapshot;
+  if (!identity.formed || last === undefined) {
+    throw new BackupError(
+      `${disk.path} is not the data directory of a member that has served. Name such a directory, or a backup file`,
+    );
+  }
+
+  const state = loader.finish();
+  resumeRestored(state, identity, replay.base.index);
+  let featureLevel = Math.max(...[identity, snapshot].map((each) => each?.configuration?.featureLevel ?? 0));
+  for (const entry of replay.entries) {
+    if (entry.kind === EntryKind.CONFIGURATION)
+      featureLevel = Math.max(featureLevel, fromBinary(ConfigurationSchema, entry.data).featureLevel);
+    else if (entry.kind !== EntryKind.NOOP) apply(state, entry, disk.path);
+  }
+  const summary = create(BackupSummarySchema, {
+    ...summarise(state),
+    ...{ cluster: identity.cluster, index: BigInt(last.index), term: BigInt(last.term), featureLevel },
+  });
+  const doubts = identity.ending ? ["its member had left the cluster, and got no writes after that"] : [];
+  return { summary, doubts, chunks: () => state.snapshot() };
+}
+
+function apply(state: State, { index, kind, data }: Entry, path: string): void {
+  const operation = kind === EntryKind.COMMAND ? fromBinary(CommandSchema, data).operation : undefined;
+  if (operation?.case === undefined) {
+    throw new BackupError(
+      `log entry ${index} of ${path} was written by a later release than this one (${VERSION}). Restore with that`,
+    );
+  }
+  try {
+    state.apply(index, operation);
+  } catch (error) {
+    if (!(error instanceof Refusal)) throw error;
+  }
+  while (state.sweep());
+}
