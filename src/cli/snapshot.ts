@@ -1,3 +1,172 @@
-import type { Command } from "commander";
+import { type Command, InvalidArgumentError } from "commander";
+import { systemClock } from "../base/clock.js";
+import type { Reach } from "../client/backup/source.js";
+import type { CheckedFile } from "../server/backup/file.js";
+import type { BackupSink } from "../wire/backup.js";
+import { clientCommand, targetOf } from "./client-command.js";
+import { complain } from "./failure.js";
+import { type ClientOptions, jsonOption, nameArgument } from "./options.js";
+import { jsonOf, print, printable } from "./output.js";
+import { formatBytes, runJob } from "./progress.js";
 
-export function addSnapshotCommands(_program: Command): void {}
+interface RestoreFlags {
+  readonly name?: string;
+  readonly dataDir?: string;
+  readonly listenPeerUrls?: string;
+  readonly initialAdvertisePeerUrls?: string;
+  readonly initialCluster?: string;
+  readonly revision?: bigint;
+  readonly json?: boolean;
+}
+
+const SAVE_HELP = `
+The cluster goes on serving. FILE is replaced only once the whole backup is on disk and has been checked.
+
+Example:
+  tenure snapshot save tenure.backup`;
+
+const IMPORT_HELP = `
+etcd is only read. Its users, roles and history are not copied.
+
+Example:
+  tenure snapshot import etcd.backup --from http://127.0.0.1:2379`;
+
+const RESTORE_HELP = `
+This founds a new cluster. Stop the old members for good, restore the same backup for every founder, then
+start each with \`tenure serve\` and the same name, directory and peer flags.
+
+Examples:
+  tenure snapshot restore tenure.backup --data-dir restored.tenure
+  tenure snapshot restore tenure.backup --name a --initial-advertise-peer-urls http://10.0.0.1:2380 \\
+    --initial-cluster a=http://10.0.0.1:2380,b=http://10.0.0.2:2380,c=http://10.0.0.3:2380
+  tenure snapshot restore a.tenure --name a --data-dir new.tenure    after a loss of quorum`;
+
+export function addSnapshotCommands(program: Command): void {
+  const snapshot = program.command("snapshot").description("save, check and restore backups; import from etcd");
+  clientCommand(snapshot, "save", SAVE_HELP)
+    .description("write a backup of a running cluster")
+    .argument("<file>", "where to write it", nameArgument)
+    .action(async (file: string, options: ClientOptions) =>
+      write(file, options, (await import("../client/backup/download.js")).download),
+    );
+
+  snapshot
+    .command("status")
+    .description("check a backup, and say what it holds")
+    .argument("<file>", "the backup", nameArgument)
+    .addOption(jsonOption())
+    .action(status);
+
+  snapshot
+    .command("restore")
+    .description("make the data directory of a new cluster's founder")
+    .argument("<source>", "a backup, or the data directory of a stopped member", nameArgument)
+    .option("--data-dir <path>", "the directory to make; it must be absent or empty (default: <name>.tenure)")
+    .option("--name <name>", "this member's name (default: default)")
+    .option("--listen-peer-urls <urls>", "as for serve (default: http://127.0.0.1:2380)")
+    .option("--initial-advertise-peer-urls <urls>", "where members can reach it (default: the listen URLs)")
+    .option("--initial-cluster <list>", "every founding member, as NAME=URL,... (default: this one alone)")
+    .option("--revision <number>", "the revision to begin at (default: the time, in microseconds)", revision)
+    .addOption(jsonOption())
+    .addHelpText("after", RESTORE_HELP)
+    .action(restore);
+
+  const importing = clientCommand(snapshot, "import", IMPORT_HELP)
+    .description("write a backup of a running etcd's keys and leases")
+    .argument("<file>", "where to write it", nameArgument)
+    .requiredOption("--from <urls>", "etcd's client URLs, separated by commas", nameArgument)
+    .action(importFrom);
+  // The variable that names a Tenure cluster must not choose the source.
+  importing.options.find(({ long }) => long === "--endpoints")?.hideHelp();
+}
+
+function revision(text: string): bigint {
+  if (!/^\d+$/.test(text)) throw new InvalidArgumentError("Give a whole number.");
+  return BigInt(text);
+}
+
+async function importFrom(file: string, options: ClientOptions & { readonly from: string }): Promise<void> {
+  const { importEtcd } = await import("../client/backup/import.js");
+  const onCompacted = (): void => complain("etcd compacted the revision being read; starting again at its latest");
+  await write(file, { ...options, endpoints: options.from }, (reach, sink) => importEtcd(reach, sink, onCompacted));
+}
+
+async function write(
+  file: string,
+  options: ClientOptions,
+  fill: (reach: Reach, sink: BackupSink) => Promise<void>,
+): Promise<void> {
+  const target = await targetOf(options);
+  const { writeBackupFile } = await import("../server/backup/paths.js");
+  const written = await runJob(({ signal, stage }) =>
+    writeBackupFile(file, (sink) => fill({ target, clock: systemClock, signal }, sink), {
+      writing: stage("received"),
+      checking: stage("checked"),
+    }),
+  );
+  await describe(file, written, options.json);
+}
+
+async function status(file: string, { json }: { readonly json?: boolean }): Promise<void> {
+  const { withBackupFile } = await import("../server/backup/paths.js");
+  const checked = await runJob(({ stage }) => withBackupFile(file, stage("checked"), async (backup) => backup));
+  await describe(file, checked, json);
+}
+
+function describe(file: string, backup: Omit<CheckedFile, "chunks">, json = false): Promise<void> {
+  const { summary, bytes, checksum } = backup;
+  const facts = {
+    file,
+    source: summary.source,
+    cluster: summary.cluster.toString(16),
+    takenAt: new Date(Number(summary.takenAtMs)).toJSON(),
+    revision: summary.revision,
+    keys: Number(summary.keys),
+    leases: Number(summary.leases),
+    featureLevel: summary.featureLevel,
+    bytes,
+    checksum,
+  };
+  if (json) return print(`${jsonOf(facts)}\n`);
+  const lines = [
+    `${file} is a sound backup of ${formatBytes(bytes)}.`,
+    `  source    ${facts.source}, cluster ${facts.cluster}`,
+    `  taken     ${facts.takenAt}`,
+    `  revision  ${facts.revision}`,
+    `  keys      ${facts.keys}`,
+    `  leases    ${facts.leases}`,
+    `  checksum  ${checksum}`,
+  ];
+  return print(lines.map((line) => `${printable(line)}\n`).join(""));
+}
+
+async function restore(source: string, flags: RestoreFlags): Promise<void> {
+  const { json, revision: chosen, listenPeerUrls, ...shared } = flags;
+  const { dataDir, initialCluster: founders } = (await import("../server/config.js")).configure({
+    ...shared,
+    initialAdvertisePeerUrls: shared.initialAdvertisePeerUrls ?? listenPeerUrls,
+  });
+  const backups = await import("../server/backup/restore.js");
+  const { summary, revision, doubts } = await runJob(({ stage }) => {
+    const progress = { checking: stage("checked"), writing: stage("wrote") };
+    return backups.restore({ source, dataDir, founders, revision: chosen, progress });
+  });
+
+  const cluster = summary.cluster.toString(16);
+  const warnings = [
+    doubts
+      ? `acknowledged writes that had not reached ${source} are lost. Use the survivor with the highest revision`
+      : `writes after revision ${summary.revision} are lost`,
+    ...(doubts ?? []).map((doubt) => `prefer another survivor to ${source}: ${doubt}`),
+    `stop every member of cluster ${cluster} for good before you start this one, and then restart its clients`,
+    ...(chosen === undefined ? [] : [`fencing tokens can repeat unless ${chosen} is above all that were issued`]),
+  ];
+  for (const warning of warnings) complain(`warning: ${warning}`);
+  const [keys, leases] = [Number(summary.keys), Number(summary.leases)];
+  const text = json
+    ? jsonOf({ dataDir, sourceCluster: cluster, sourceRevision: summary.revision, revision, keys, leases })
+    : `Restored revision ${summary.revision} (keys: ${keys}, leases: ${leases}) into ${printable(dataDir)}\n` +
+      `The new cluster begins at revision ${revision} or later. Start \`tenure serve\` with the same name, ` +
+      "directory and peer flags.";
+  await print(`${text}\n`);
+}

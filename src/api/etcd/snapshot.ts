@@ -4,6 +4,7 @@ import { VERSION } from "../../base/version.js";
 import type { Member } from "../../member/member.js";
 import type { State } from "../../state/state.js";
 import { BackupEncoder } from "../../wire/backup.js";
+import { etcdError } from "../../wire/etcd-errors.js";
 import { type BackupSummary, BackupSummarySchema } from "../../wire/generated/backup_pb.js";
 import {
   Maintenance,
@@ -11,7 +12,6 @@ import {
   type SnapshotResponse,
   SnapshotResponseSchema,
 } from "../../wire/generated/etcd_pb.js";
-import { etcdError } from "../../wire/etcd-errors.js";
 import { toGrpcError } from "./errors.js";
 import { type Route, stream, type TypedCaller } from "./method.js";
 
@@ -48,7 +48,11 @@ export function summarise(state: State): Pick<BackupSummary, "revision" | "keys"
   const everything = { key: Uint8Array.of(0), rangeEnd: Uint8Array.of(0), countOnly: true };
   let leases = 0n;
   for (const _ of state.leases()) leases++;
-  return { revision: state.revision, keys: state.range(create(RangeRequestSchema, everything)).count, leases };
+  return {
+    revision: state.revision,
+    keys: state.range(create(RangeRequestSchema, everything)).count,
+    leases,
+  };
 }
 
 /** Sends one chunk in each turn of the event loop, and only while the client has room for it. */
@@ -105,7 +109,13 @@ class Transfer {
 }
 
 /** The state as it is now, as a backup file in pieces. */
-function freeze({ state, raft: { log }, clusterId, featureLevel, clock }: Member): Iterator<SnapshotResponse> {
+function freeze({
+  state,
+  raft: { log },
+  clusterId,
+  featureLevel,
+  clock,
+}: Member): Iterator<SnapshotResponse> {
   const { index, term } = log.positionAt(log.appliedIndex);
   const summary = create(BackupSummarySchema, {
     ...summarise(state),

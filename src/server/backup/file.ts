@@ -65,7 +65,8 @@ function checkOpening(opening: Buffer, name: string): void {
         "newer release that wrote it",
     );
   }
-  const fault = opening.length === 0 ? "it is empty" : `it does not begin with "${FIRST_LINE.toString().trim()}"`;
+  const fault =
+    opening.length === 0 ? "it is empty" : `it does not begin with "${FIRST_LINE.toString().trim()}"`;
   throw new BackupError(`${name} is not a Tenure backup: ${fault}. Take one with \`tenure snapshot save\``);
 }
 
@@ -78,7 +79,8 @@ async function* read(file: Source, name: string, progress?: Progress): AsyncGene
   const take = async (length: number): Promise<Uint8Array> => {
     const fits = length <= Math.min(FRAME_MAX_BYTES, bytes - offset);
     const taken = fits ? await file.read(offset, length) : undefined;
-    if (taken?.length !== length) throw refusal(`it has ${bytes} bytes, and ${length} are due at byte ${offset}`);
+    if (taken?.length !== length)
+      throw refusal(`it has ${bytes} bytes, and ${length} are due at byte ${offset}`);
     offset += length;
     hash.update(taken);
     return taken;

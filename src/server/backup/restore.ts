@@ -55,15 +55,18 @@ async function writeDirectory(backup: Backup, options: RestoreOptions, isNew: bo
   const disk = await openFileDisk(dataDir);
   try {
     checkEmpty(dataDir, await disk.list());
-    await seed(backup, restoration, { disk, clock: systemClock, random: systemRandom }, progress.writing).catch(
-      async (error) => {
-        // It was empty and is locked, so all of this is ours.
-        for (const name of await disk.list()) if (name !== HARMLESS_NAME) await rm(join(dataDir, name));
-        await disk.close();
-        if (isNew) await rmdir(dataDir);
-        throw error;
-      },
-    );
+    await seed(
+      backup,
+      restoration,
+      { disk, clock: systemClock, random: systemRandom },
+      progress.writing,
+    ).catch(async (error) => {
+      // It was empty and is locked, so all of this is ours.
+      for (const name of await disk.list()) if (name !== HARMLESS_NAME) await rm(join(dataDir, name));
+      await disk.close();
+      if (isNew) await rmdir(dataDir);
+      throw error;
+    });
   } finally {
     await disk.close();
   }
