@@ -42,7 +42,9 @@ Examples:
   tenure snapshot restore a.tenure --name a --data-dir new.tenure    after a loss of quorum`;
 
 export function addSnapshotCommands(program: Command): void {
-  const snapshot = program.command("snapshot").description("save, check and restore backups; import from etcd");
+  const snapshot = program
+    .command("snapshot")
+    .description("save, check and restore backups; import from etcd");
   clientCommand(snapshot, "save", SAVE_HELP)
     .description("write a backup of a running cluster")
     .argument("<file>", "where to write it", nameArgument)
@@ -87,8 +89,11 @@ function revision(text: string): bigint {
 
 async function importFrom(file: string, options: ClientOptions & { readonly from: string }): Promise<void> {
   const { importEtcd } = await import("../client/backup/import.js");
-  const onCompacted = (): void => complain("etcd compacted the revision being read; starting again at its latest");
-  await write(file, { ...options, endpoints: options.from }, (reach, sink) => importEtcd(reach, sink, onCompacted));
+  const onCompacted = (): void =>
+    complain("etcd compacted the revision being read; starting again at its latest");
+  await write(file, { ...options, endpoints: options.from }, (reach, sink) =>
+    importEtcd(reach, sink, onCompacted),
+  );
 }
 
 async function write(
@@ -109,7 +114,9 @@ async function write(
 
 async function status(file: string, { json }: { readonly json?: boolean }): Promise<void> {
   const { withBackupFile } = await import("../server/backup/paths.js");
-  const checked = await runJob(({ stage }) => withBackupFile(file, stage("checked"), async (backup) => backup));
+  const checked = await runJob(({ stage }) =>
+    withBackupFile(file, stage("checked"), async (backup) => backup),
+  );
   await describe(file, checked, json);
 }
 
@@ -159,7 +166,9 @@ async function restore(source: string, flags: RestoreFlags): Promise<void> {
       : `writes after revision ${summary.revision} are lost`,
     ...(doubts ?? []).map((doubt) => `prefer another survivor to ${source}: ${doubt}`),
     `stop every member of cluster ${cluster} for good before you start this one, and then restart its clients`,
-    ...(chosen === undefined ? [] : [`fencing tokens can repeat unless ${chosen} is above all that were issued`]),
+    ...(chosen === undefined
+      ? []
+      : [`fencing tokens can repeat unless ${chosen} is above all that were issued`]),
   ];
   for (const warning of warnings) complain(`warning: ${warning}`);
   const [keys, leases] = [Number(summary.keys), Number(summary.leases)];

@@ -6,7 +6,15 @@ import { HaltError } from "../halt.js";
 import type { Newcomer } from "../membership/edits.js";
 import type { Body } from "./codec.js";
 import { wiped } from "./door.js";
-import { addressOf, clusterIdOf, type Founder, foundingConfiguration, hex, sameSeat, spell } from "./founders.js";
+import {
+  addressOf,
+  clusterIdOf,
+  type Founder,
+  foundingConfiguration,
+  hex,
+  sameSeat,
+  spell,
+} from "./founders.js";
 import type { PeerAddress } from "./network.js";
 import { agree, differentBackups, foundersOf, replaced } from "./restoration.js";
 
@@ -119,7 +127,10 @@ export class Formation {
     const ours = spell(this.expected);
     if (theirs === "")
       return `${sender} is of cluster ${hex(cluster)}, and "${this.#name}" is not. Check the peer URLs`;
-    const backups = differentBackups([sender, hello.restoration], [`"${this.#name}"`, this.identity.restoration]);
+    const backups = differentBackups(
+      [sender, hello.restoration],
+      [`"${this.#name}"`, this.identity.restoration],
+    );
     if (backups !== undefined) return backups;
     if (theirs !== ours) {
       return (

@@ -1,5 +1,10 @@
 import { create } from "@bufbuild/protobuf";
-import { type Configuration, ConfigurationSchema, type Restoration, Role } from "../../wire/generated/configuration_pb.js";
+import {
+  type Configuration,
+  ConfigurationSchema,
+  type Restoration,
+  Role,
+} from "../../wire/generated/configuration_pb.js";
 import type { PeerAddress } from "./network.js";
 
 /** Every release understands this, so founders agree on it whatever they run. They raise it afterwards. */

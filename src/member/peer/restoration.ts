@@ -6,7 +6,12 @@ import { OptionError } from "../../base/errors.js";
 import { type Random, randomId } from "../../base/random.js";
 import type { State } from "../../state/state.js";
 import type { Storage } from "../../storage/storage.js";
-import { type Identity, IdentitySchema, MemberRecordSchema, type Restoration } from "../../wire/generated/configuration_pb.js";
+import {
+  type Identity,
+  IdentitySchema,
+  MemberRecordSchema,
+  type Restoration,
+} from "../../wire/generated/configuration_pb.js";
 import type { Frame } from "../../wire/generated/peer_pb.js";
 import { type Founder, hex, spell } from "./founders.js";
 
@@ -112,11 +117,14 @@ function whatToDo(cluster: bigint): string {
   );
 }
 
-function faultInFlags(restoration: Restoration, { name, initialCluster, entry = "found" }: Start): string | undefined {
+function faultInFlags(
+  restoration: Restoration,
+  { name, initialCluster, entry = "found" }: Start,
+): string | undefined {
   if (entry !== "found") {
     return (
       "this data directory was restored from a backup, so it founds a cluster and cannot enter one. Start it " +
-        "without --join, --non-voter and --initial-cluster-state existing, or join on an empty directory"
+      "without --join, --non-voter and --initial-cluster-state existing, or join on an empty directory"
     );
   }
   const founders = foundersOf(restoration);
@@ -124,6 +132,6 @@ function faultInFlags(restoration: Restoration, { name, initialCluster, entry = 
   if (listed ? spell(listed) === spell(initialCluster) : initialCluster.length === 1) return undefined;
   return (
     `this data directory was restored for the cluster ${spell(restoration.founders)}, and the flags say ` +
-      `${spell(initialCluster)}. Start it with the name and peer flags of the restore, or restore again`
+    `${spell(initialCluster)}. Start it with the name and peer flags of the restore, or restore again`
   );
 }
