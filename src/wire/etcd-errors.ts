@@ -27,6 +27,32 @@ export const ETCD_ERRORS = {
   ],
   noSpace: [Status.RESOURCE_EXHAUSTED, "etcdserver: mvcc: database space exceeded"],
 
+  userEmpty: [Status.INVALID_ARGUMENT, "etcdserver: user name is empty"],
+  invalidToken: [Status.UNAUTHENTICATED, "etcdserver: invalid auth token"],
+  permissionDenied: [Status.PERMISSION_DENIED, "etcdserver: permission denied"],
+  authFailed: [Status.INVALID_ARGUMENT, "etcdserver: authentication failed, invalid user ID or password"],
+  authNotEnabled: [Status.FAILED_PRECONDITION, "etcdserver: authentication is not enabled"],
+  invalidAuthManagement: [Status.INVALID_ARGUMENT, "etcdserver: invalid auth management"],
+  noRootUser: [Status.FAILED_PRECONDITION, "etcdserver: root user does not exist"],
+  noRootRole: [Status.FAILED_PRECONDITION, "etcdserver: root user does not have root role"],
+  userExists: [Status.FAILED_PRECONDITION, "etcdserver: user name already exists"],
+  userNotFound: [Status.FAILED_PRECONDITION, "etcdserver: user name not found"],
+  roleEmpty: [Status.INVALID_ARGUMENT, "etcdserver: role name is empty"],
+  roleExists: [Status.FAILED_PRECONDITION, "etcdserver: role name already exists"],
+  roleNotFound: [Status.FAILED_PRECONDITION, "etcdserver: role name not found"],
+  roleNotGranted: [Status.FAILED_PRECONDITION, "etcdserver: role is not granted to the user"],
+  permissionNotGiven: [Status.INVALID_ARGUMENT, "etcdserver: permission not given"],
+  permissionNotGranted: [Status.FAILED_PRECONDITION, "etcdserver: permission is not granted to the role"],
+  // etcd has no words for these two.
+  userHasNoPassword: [
+    Status.FAILED_PRECONDITION,
+    "tenure: this user was added without a password; delete it, and add it again with one",
+  ],
+  authFull: [
+    Status.RESOURCE_EXHAUSTED,
+    "tenure: a user or role may take 256 KiB, and all of them 16 MiB; delete some, or grant wider ranges",
+  ],
+
   // A write that gets one of these was not carried out, so clients send it again.
   noLeader: [Status.UNAVAILABLE, "etcdserver: no leader"],
   tooManyRequests: [Status.RESOURCE_EXHAUSTED, "etcdserver: too many requests"],
@@ -42,4 +68,11 @@ export type EtcdErrorName = keyof typeof ETCD_ERRORS;
 export function etcdError(name: EtcdErrorName): GrpcError {
   const [status, text] = ETCD_ERRORS[name];
   return new GrpcError(status, text);
+}
+
+/** As etcd words an error in the `cancel_reason` of a watch, which clients match on too. */
+export function cancelReasonOf({ status, message }: GrpcError): string {
+  const name = Object.entries(Status).find(([, code]) => code === status)?.[0] ?? "";
+  const code = name.toLowerCase().replace(/(?:^|_)(.)/g, (_, first: string) => first.toUpperCase());
+  return `rpc error: code = ${code} desc = ${message}`;
 }

@@ -114,6 +114,10 @@ function refusal(error: unknown): Answer {
   if (error instanceof OptionError) return failure(400, error.kind, error.message);
   if (error instanceof edits.ChangeRefused) return failure(409, error.kind, error.message);
   if (!(error instanceof Unavailable)) throw error;
+  return unavailable(error);
+}
+
+export function unavailable(error: Unavailable): Answer {
   const why =
     error.reason === "no-leader"
       ? `there was no leader for ${REQUEST_TIMEOUT_MS / 1000} s, and a change needs a quorum. See \`tenure status\``

@@ -1,3 +1,5 @@
+import type { Metadata } from "../service.js";
+
 export interface Answer {
   readonly status: number;
   readonly contentType: string;
@@ -7,7 +9,7 @@ export interface Answer {
 export interface Route {
   readonly method: "GET" | "POST";
   /** Takes the JSON of a POST. Every expected failure is an answer. */
-  answer(body: Readonly<Record<string, unknown>>): Answer | Promise<Answer>;
+  answer(body: Readonly<Record<string, unknown>>, metadata?: Metadata): Answer | Promise<Answer>;
 }
 
 export function json(status: number, value: object): Answer {

@@ -5,21 +5,24 @@ import { Unavailable } from "../../member/unavailable.js";
 import { NOBODY } from "../../raft/message.js";
 import { STATUS_PATH, type StatusReport } from "../../wire/admin.js";
 import { ETCD_VERSION } from "../etcd/version.js";
+import type { Gate } from "../auth/gate.js";
+import { guardRoutes } from "./guard.js";
 import { memberReport, memberRoutes } from "./members.js";
 import type { Metrics } from "./metrics.js";
 import { type Answer, json, type Route } from "./route.js";
 
 /** The routes for operators. Of those that read, only /health waits for a quorum. */
-export function adminRoutes(member: Member, metrics: Metrics): ReadonlyMap<string, Route> {
+export function adminRoutes(member: Member, metrics: Metrics, gate: Gate): ReadonlyMap<string, Route> {
   const etcdcluster = ETCD_VERSION.replace(/\d+$/, "0");
   const get = (answer: Route["answer"]): Route => ({ method: "GET", answer });
-  return new Map<string, Route>([
+  const routes = new Map<string, Route>([
     ["/health", get(() => health(member))],
     ["/version", get(() => json(200, { etcdserver: ETCD_VERSION, etcdcluster, tenure: VERSION }))],
     ["/metrics", get(async () => ({ status: 200, ...(await metrics.render(member)) }))],
     [STATUS_PATH, get(async () => json(200, await report(member)))],
     ...memberRoutes(member),
   ]);
+  return guardRoutes(member, gate, routes);
 }
 
 /** Healthy means that a linearizable read works here now. The strings are etcd's. */

@@ -10,6 +10,20 @@ const REFUSALS: Record<RefusalReason, EtcdErrorName> = {
   "key-not-found": "keyNotFound",
   "lease-exists": "leaseExists",
   "lease-not-found": "leaseNotFound",
+  anonymous: "userEmpty",
+  "login-void": "invalidToken",
+  "permission-denied": "permissionDenied",
+  "auth-full": "authFull",
+  "no-root-user": "noRootUser",
+  "no-root-role": "noRootRole",
+  "root-needed": "invalidAuthManagement",
+  "user-exists": "userExists",
+  "user-not-found": "userNotFound",
+  "user-has-no-password": "userHasNoPassword",
+  "role-exists": "roleExists",
+  "role-not-found": "roleNotFound",
+  "role-not-granted": "roleNotGranted",
+  "permission-not-granted": "permissionNotGranted",
 };
 
 // Clients repeat a write after "no leader" or "too many requests", so an unknown outcome never maps to those.

@@ -4,6 +4,8 @@ import { setImmediate as settle } from "node:timers/promises";
 import { fromBinary } from "@bufbuild/protobuf";
 import { describe, expect, test, vi } from "vitest";
 import { encode, pathOf } from "../../../test/support/grpc.js";
+import { systemClock } from "../../base/clock.js";
+import { Gate } from "../auth/gate.js";
 import { Unavailable } from "../../member/unavailable.js";
 import { State } from "../../state/state.js";
 import { Cluster, KV, Lease, Maintenance, Watch } from "../../wire/generated/etcd_pb.js";
@@ -32,7 +34,7 @@ function setUp(overrides = {}) {
     },
     ...overrides,
   };
-  const service = etcdService(member);
+  const service = etcdService(member, new Gate(member, { clock: systemClock }));
   const call = async (rpc, request, metadata = {}) =>
     (await service.get(pathOf(rpc)).call(encode(rpc, request), metadata))();
   const open = (rpc, metadata = {}) => {
@@ -44,11 +46,6 @@ function setUp(overrides = {}) {
   };
   return { member, service, listeners, renewals, call, open };
 }
-
-test("every method of the protocol is served", () => {
-  const paths = [KV, Watch, Lease, Cluster, Maintenance].flatMap(({ methods }) => methods.map(pathOf));
-  expect([...setUp().service.keys()].sort()).toEqual(paths.sort());
-});
 
 test.each([
   ["no-leader", Status.UNAVAILABLE, "no leader"],

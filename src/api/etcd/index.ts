@@ -1,22 +1,28 @@
 import type { Member } from "../../member/member.js";
+import type { Gate } from "../auth/gate.js";
 import type { Service } from "../service.js";
+import { authRoutes } from "./auth.js";
 import { clusterRoutes } from "./cluster.js";
+import { guardService } from "./guard.js";
 import { hashRoutes } from "./hash.js";
 import { kvRoutes } from "./kv.js";
 import { leaseRoutes } from "./lease.js";
 import { maintenanceRoutes } from "./maintenance.js";
+import { withRecipes } from "./served.js";
 import { snapshotRoute } from "./snapshot.js";
 import { watchRoute } from "./watch.js";
 
 /** etcd's v3 API, answered by this member. */
-export function etcdService(member: Member): Service {
-  return new Map([
-    ...kvRoutes(member),
-    ...leaseRoutes(member),
-    watchRoute(member),
+export function etcdService(member: Member, gate: Gate): Service {
+  const core = new Map([
+    ...kvRoutes(member, gate),
+    ...leaseRoutes(member, gate),
+    watchRoute(member, gate),
+    ...authRoutes(member, gate),
     ...clusterRoutes(member),
     ...hashRoutes(member),
     ...maintenanceRoutes(member),
     snapshotRoute(member),
   ]);
+  return guardService(member, gate, withRecipes(core, member, member.clock));
 }

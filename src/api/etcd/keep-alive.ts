@@ -7,6 +7,9 @@ import {
   LeaseKeepAliveResponseSchema,
 } from "../../wire/generated/etcd_pb.js";
 import { GrpcError } from "../../wire/grpc.js";
+import type { Need, Visit } from "../auth/visit.js";
+import { RENEWAL_DENIED, requireLease } from "../../state/auth/needs.js";
+import { Refusal } from "../../state/refusal.js";
 import { toGrpcError } from "./errors.js";
 import type { TypedCaller, TypedHandler } from "./method.js";
 
@@ -28,14 +31,14 @@ export class KeepAlive implements TypedHandler<LeaseKeepAliveRequest> {
 
   constructor(
     private readonly member: Member,
+    private readonly visit: Visit,
     private readonly caller: TypedCaller<LeaseKeepAliveResponse>,
   ) {}
 
   receive({ ID }: LeaseKeepAliveRequest): boolean {
     const renewal: Renewal = { lease: ID };
     this.#renewals.push(renewal);
-    void this.member
-      .renew(ID)
+    void this.#renew(ID)
       .catch(toGrpcError)
       .then((outcome) => {
         renewal.outcome = outcome;
@@ -58,6 +61,15 @@ export class KeepAlive implements TypedHandler<LeaseKeepAliveRequest> {
 
   close(): void {
     this.#over = true;
+  }
+
+  async #renew(lease: bigint): Promise<number> {
+    const need: Need = (access, state) => requireLease(state, access, "write", lease);
+    const doubt = this.visit.doubt(need);
+    const actor = doubt ? await doubt.then(() => this.visit.check(need)) : this.visit.actor;
+    const ttlSeconds = await this.member.renew(lease, actor);
+    if (ttlSeconds === RENEWAL_DENIED) throw this.visit.refusal(need) ?? new Refusal("permission-denied");
+    return ttlSeconds;
   }
 
   #answer(): void {

@@ -7,49 +7,65 @@ import {
   type TxnRequest,
   type TxnResponse,
 } from "../../wire/generated/etcd_pb.js";
+import { visitOf } from "../auth/credentials.js";
+import type { Gate } from "../auth/gate.js";
+import type { Need } from "../auth/visit.js";
+import { requireFor } from "../../state/auth/needs.js";
+import { rangeOf } from "../../state/key-range.js";
 import { checkDelete, checkPut, checkRange, checkResponseSize, checkTxn, checkWriteSize } from "./checks.js";
 import { type Route, unary } from "./method.js";
 
-export function kvRoutes(member: Member): Route[] {
+export function kvRoutes(member: Member, gate: Gate): Route[] {
   return [
-    unary(member, KV.method.range, async (request) => {
+    unary(member, KV.method.range, async (request, _, metadata) => {
       checkRange(request);
+      const visit = visitOf(gate, metadata);
+      const need: Need = (access) => access.require("read", rangeOf(request));
+      // As in etcd, a refusal comes after the quorum has answered. Health checks take it as proof of one.
       if (!request.serializable) await member.confirmRead();
+      else await visit.doubt(need);
       return () => {
+        visit.check(need);
         const response = member.state.range(request);
         checkResponseSize({ case: "responseRange", value: response });
         return response;
       };
     }),
 
-    unary(member, KV.method.put, async (request, requestBytes) => {
+    unary(member, KV.method.put, async (request, requestBytes, metadata) => {
       checkPut(request);
       checkWriteSize(requestBytes);
-      const response = await member.write({ case: "put", value: request });
+      const response = await visitOf(gate, metadata).write({ case: "put", value: request });
       return () => response;
     }),
 
-    unary(member, KV.method.deleteRange, async (request, requestBytes) => {
+    unary(member, KV.method.deleteRange, async (request, requestBytes, metadata) => {
       checkDelete(request);
       checkWriteSize(requestBytes);
-      const response = await member.write({ case: "deleteRange", value: request });
+      const response = await visitOf(gate, metadata).write({ case: "deleteRange", value: request });
       checkResponseSize({ case: "responseDeleteRange", value: response });
       return () => response;
     }),
 
-    unary(member, KV.method.txn, async (request, requestBytes) => {
+    unary(member, KV.method.txn, async (request, requestBytes, metadata) => {
       checkTxn(request);
       if (isReadOnly(request)) {
+        const visit = visitOf(gate, metadata);
+        const need: Need = (access, state) => requireFor(state, access, { case: "txn", value: request });
         if (!asksForStale(request)) await member.confirmRead();
-        return () => sized(member.state.readTxn(request));
+        else await visit.doubt(need);
+        return () => {
+          visit.check(need);
+          return sized(member.state.readTxn(request));
+        };
       }
       checkWriteSize(requestBytes);
-      const response = sized(await member.write({ case: "txn", value: request }));
+      const response = sized(await visitOf(gate, metadata).write({ case: "txn", value: request }));
       return () => response;
     }),
 
-    unary(member, KV.method.compact, async (request) => {
-      const { revision } = await member.write({ case: "compact", value: request });
+    unary(member, KV.method.compact, async (request, _, metadata) => {
+      const { revision } = await visitOf(gate, metadata).write({ case: "compact", value: request });
       return () => create(CompactionResponseSchema, { header: { revision } });
     }),
   ];

@@ -11,6 +11,10 @@ import {
   type LeaseTimeToLiveResponse,
   LeaseTimeToLiveResponseSchema,
 } from "../../wire/generated/etcd_pb.js";
+import { credentialsIn, visitOf } from "../auth/credentials.js";
+import type { Gate } from "../auth/gate.js";
+import { ANY_USER } from "../auth/visit.js";
+import { mayUseLease, requireLease } from "../../state/auth/needs.js";
 import { KeepAlive } from "./keep-alive.js";
 import { type Route, stream, unary } from "./method.js";
 
@@ -18,36 +22,46 @@ import { type Route, stream, unary } from "./method.js";
 const TTL_MIN_SECONDS = 2n;
 const TTL_MAX_SECONDS = 9_000_000_000n;
 
-export function leaseRoutes(member: Member): Route[] {
+export function leaseRoutes(member: Member, gate: Gate): Route[] {
   return [
-    unary(member, Lease.method.leaseGrant, async ({ ID, TTL }) => {
+    unary(member, Lease.method.leaseGrant, async ({ ID, TTL }, _, metadata) => {
       if (TTL > TTL_MAX_SECONDS) throw etcdError("leaseTtlTooLarge");
       const id = ID === 0n ? member.drawId() : ID;
       const ttlSeconds = TTL < TTL_MIN_SECONDS ? TTL_MIN_SECONDS : TTL;
       const value = create(GrantLeaseSchema, { id, ttlSeconds });
-      const { revision } = await member.write({ case: "grantLease", value });
+      const { revision } = await visitOf(gate, metadata).write({ case: "grantLease", value });
       return () => create(LeaseGrantResponseSchema, { header: { revision }, ID: id, TTL: ttlSeconds });
     }),
 
-    unary(member, Lease.method.leaseRevoke, async ({ ID }) => {
+    unary(member, Lease.method.leaseRevoke, async ({ ID }, _, metadata) => {
       const value = create(RevokeLeaseSchema, { id: ID });
-      const { revision } = await member.write({ case: "revokeLease", value });
+      const { revision } = await visitOf(gate, metadata).write({ case: "revokeLease", value });
       return () => create(LeaseRevokeResponseSchema, { header: { revision } });
     }),
 
-    stream(member, Lease.method.leaseKeepAlive, (caller) => new KeepAlive(member, caller)),
+    // etcd 3.4 asks for no token here, so some of its clients reopen this stream with one that has expired.
+    stream(member, Lease.method.leaseKeepAlive, (caller, metadata) => new KeepAlive(member, gate.lenientVisit(credentialsIn(metadata)), caller)),
 
-    unary(member, Lease.method.leaseTimeToLive, async (request) => {
+    unary(member, Lease.method.leaseTimeToLive, async (request, _, metadata) => {
+      const visit = visitOf(gate, metadata);
       await member.confirmRead();
-      return () => timeToLive(member, request);
+      return () => {
+        visit.check((access, state) => request.keys && requireLease(state, access, "read", request.ID));
+        return timeToLive(member, request);
+      };
     }),
 
-    unary(member, Lease.method.leaseLeases, async () => {
+    unary(member, Lease.method.leaseLeases, async (_request, _bytes, metadata) => {
+      const visit = visitOf(gate, metadata);
       await member.confirmRead();
-      return () =>
-        create(LeaseLeasesResponseSchema, {
-          leases: Array.from(member.state.leases(), ({ id }) => ({ ID: id })),
+      return () => {
+        const { state } = member;
+        const access = state.auth.accessOf(visit.check(ANY_USER));
+        const leases = Array.from(state.leases(), ({ id }) => ({ ID: id }));
+        return create(LeaseLeasesResponseSchema, {
+          leases: access ? leases.filter(({ ID }) => mayUseLease(state, access, "read", ID)) : leases,
         });
+      };
     }),
   ];
 }

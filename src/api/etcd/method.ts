@@ -10,7 +10,7 @@ import type { Caller, Metadata, Method, StreamHandler } from "../service.js";
 import { toGrpcError } from "./errors.js";
 
 /** A method as the generated code describes it. */
-interface Rpc<I extends DescMessage, O extends DescMessage> {
+export interface Rpc<I extends DescMessage, O extends DescMessage> {
   readonly name: string;
   readonly parent: { readonly typeName: string };
   readonly input: I;
@@ -40,13 +40,13 @@ const DECODING = { readUnknownFields: false };
 export function unary<I extends DescMessage, O extends DescMessage>(
   member: Member,
   rpc: Rpc<I, O>,
-  handle: (request: MessageShape<I>, requestBytes: number) => Promise<() => MessageShape<O> & Response>,
+  handle: (request: MessageShape<I>, requestBytes: number, metadata: Metadata) => Promise<() => MessageShape<O> & Response>,
 ): Route {
   const call = async (bytes: Uint8Array, metadata: Metadata): Promise<() => Uint8Array> => {
     try {
       const request = decode(rpc.input, bytes);
       checkLeader(member, metadata);
-      const respond = await handle(request, bytes.length);
+      const respond = await handle(request, bytes.length, metadata);
       return () => {
         try {
           return encode(member, rpc.output, respond());
@@ -64,7 +64,7 @@ export function unary<I extends DescMessage, O extends DescMessage>(
 export function stream<I extends DescMessage, O extends DescMessage>(
   member: Member,
   rpc: Rpc<I, O>,
-  start: (caller: TypedCaller<MessageShape<O> & Response>) => TypedHandler<MessageShape<I>>,
+  start: (caller: TypedCaller<MessageShape<O> & Response>, metadata: Metadata) => TypedHandler<MessageShape<I>>,
 ): Route {
   const open = (caller: Caller, metadata: Metadata): StreamHandler => {
     checkLeader(member, metadata);
@@ -72,7 +72,7 @@ export function stream<I extends DescMessage, O extends DescMessage>(
       send: (response) => caller.send(encode(member, rpc.output, response)),
       resume: () => caller.resume(),
       end: (error) => caller.end(error),
-    });
+    }, metadata);
     const onLeaderless = (): void => {
       mark("api: ended a stream that requires a leader");
       caller.end(etcdError("noLeader"));
@@ -103,7 +103,7 @@ function checkLeader(member: Member, metadata: Metadata): void {
   if (requiresLeader(metadata) && member.leaderless) throw etcdError("noLeader");
 }
 
-function decode<I extends DescMessage>(schema: I, bytes: Uint8Array): MessageShape<I> {
+export function decode<I extends DescMessage>(schema: I, bytes: Uint8Array): MessageShape<I> {
   try {
     return fromBinary(schema, bytes, DECODING);
   } catch (error) {

@@ -1,11 +1,26 @@
 import type { Member } from "../../member/member.js";
-import { Watch } from "../../wire/generated/etcd_pb.js";
-import { type Route, stream } from "./method.js";
+import { watchedRange } from "../../member/watch/stream.js";
+import type { KeyRange } from "../../state/key-range.js";
+import { cancelReasonOf } from "../../wire/etcd-errors.js";
+import { Watch, type WatchRequest } from "../../wire/generated/etcd_pb.js";
+import { visitOf } from "../auth/credentials.js";
+import type { Gate } from "../auth/gate.js";
+import type { Need } from "../auth/visit.js";
+import { toGrpcError } from "./errors.js";
+import { holding } from "./holding.js";
+import { type Route, stream, type TypedHandler } from "./method.js";
 
-export function watchRoute(member: Member): Route {
-  return stream(member, Watch.method.watch, (caller) => {
-    const watches = member.watches.open(caller);
-    return {
+export function watchRoute(member: Member, gate: Gate): Route {
+  return stream(member, Watch.method.watch, (caller, metadata) => {
+    const visit = visitOf(gate, metadata);
+    const watches = member.watches.open({
+      send: caller.send,
+      forbids(range) {
+        const refusal = visit.refusal(toRead(range));
+        return refusal && cancelReasonOf(toGrpcError(refusal));
+      },
+    });
+    const handler: TypedHandler<WatchRequest> = {
       // A client that is behind must still be able to cancel, and the watches bound what they owe it.
       receive(request) {
         watches.request(request);
@@ -16,5 +31,12 @@ export function watchRoute(member: Member): Route {
       resume: () => watches.resume(),
       close: () => watches.close(),
     };
+    return holding(caller, handler, ({ requestUnion: { case: kind, value } }) =>
+      kind === "createRequest" ? visit.doubt(toRead(watchedRange(value))) : undefined,
+    );
   });
+}
+
+function toRead(range: KeyRange): Need {
+  return (access) => access.require("read", range);
 }

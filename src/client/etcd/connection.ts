@@ -10,11 +10,14 @@ export type Dial = (endpoint: string) => Connection;
  */
 export interface Connection {
   /** Sends one message and half-closes. */
-  call(path: string, request: Uint8Array, listener: Listener): Call;
-  stream(path: string, listener: Listener): Stream;
+  call(path: string, request: Uint8Array, listener: Listener, metadata?: Metadata): Call;
+  stream(path: string, listener: Listener, metadata?: Metadata): Stream;
   /** Drops the connection at once. Whatever is open ends with a `ConnectionError`. */
   close(): void;
 }
+
+/** Headers for one call, such as a token. */
+export type Metadata = Readonly<Record<string, string>>;
 
 /** Never called from inside a method of `Connection`, nor after `end` or `cancel`. */
 export interface Listener {

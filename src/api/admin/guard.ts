@@ -1,0 +1,74 @@
+import type { Member } from "../../member/member.js";
+import { Unavailable } from "../../member/unavailable.js";
+import { Refusal } from "../../state/refusal.js";
+import { credentialsIn, textIn } from "../auth/credentials.js";
+import type { Gate } from "../auth/gate.js";
+import { LEVELS, type Level } from "../auth/permissions.js";
+import { ANY_USER, type Credentials, ROOT_ONLY } from "../auth/visit.js";
+import type { Metadata } from "../service.js";
+import { unavailable } from "./members.js";
+import { type Answer, failure, type Route } from "./route.js";
+
+const BASIC = /^Basic +([\w+/=]+)$/i;
+
+/** Puts every route behind the permission that is declared for it. */
+export function guardRoutes(member: Member, gate: Gate, routes: ReadonlyMap<string, Route>): Map<string, Route> {
+  const guard = (level: Level | undefined, route: Route): Route => ({
+    ...route,
+    answer: async (body, metadata = {}) =>
+      (await refusalOf(member, gate, level, metadata)) ?? route.answer(body, metadata),
+  });
+  return new Map([...routes].map(([path, route]) => [path, guard(LEVELS.get(path), route)]));
+}
+
+async function refusalOf(
+  member: Member,
+  gate: Gate,
+  level: Level | undefined,
+  metadata: Metadata,
+): Promise<Answer | undefined> {
+  if (level === "anyone") return undefined;
+  if (level !== "user" && level !== "root" && level !== "root-now")
+    return failure(403, "forbidden", "no permission is declared for this route, so nobody may call it");
+  if (level === "root-now" && !member.formed)
+    return failure(503, "no-leader", `${member.name} is not in a cluster yet. Ask a member that is`);
+  const need = level === "user" ? ANY_USER : ROOT_ONLY;
+  let user = "";
+  try {
+    if (level === "root-now") await member.confirmRead();
+    const credentials = await credentialsOf(member, gate, metadata);
+    if (credentials === undefined) return failure(401, "unauthenticated", "the user or the password is wrong");
+    const visit = gate.visit(credentials);
+    // With no quorum, an operator is better served by what this member knows than by "try later".
+    await visit.doubt(need)?.catch((error) => {
+      if (!(error instanceof Unavailable)) throw error;
+    });
+    user = visit.actor.user;
+    visit.check(need);
+    return undefined;
+  } catch (error) {
+    if (error instanceof Refusal) return denial(error, user);
+    if (!(error instanceof Unavailable)) throw error;
+    if (error.reason !== "overloaded") return unavailable(error);
+    return failure(503, error.reason, "too many logins have failed or are waiting. Try again in a few seconds");
+  }
+}
+
+/** A password is as good as a token here, so that `curl -u` works. Undefined if it is wrong. */
+async function credentialsOf(member: Member, gate: Gate, metadata: Metadata): Promise<Credentials | undefined> {
+  const credentials = credentialsIn(metadata);
+  const [, encoded] = BASIC.exec(credentials.token ?? "") ?? [];
+  if (encoded === undefined) return credentials;
+  if (!member.state.auth.enabled) return {};
+  const [user = "", ...rest] = Buffer.from(encoded, "base64").toString().split(":");
+  const result = await gate.logIn({ user, password: rest.join(":"), address: textIn(metadata, ":client-address") });
+  if (result === "wrong") return undefined;
+  return result === "auth-off" ? {} : result;
+}
+
+function denial({ reason }: Refusal, user: string): Answer {
+  if (reason === "permission-denied")
+    return failure(403, "forbidden", `user ${JSON.stringify(user)} may not do this; it needs the role root`);
+  const why = reason === "anonymous" ? "auth is on, so give a user and password (--user)" : "the token is no longer valid";
+  return failure(401, "unauthenticated", why);
+}

@@ -1,0 +1,17 @@
+import type { Member } from "../../member/member.js";
+import { Unavailable } from "../../member/unavailable.js";
+
+/** Waits until the state is up to date, or else for why it cannot be, which without a leader is known at once. */
+export function catchUp(member: Member): Promise<Unavailable | undefined> {
+  if (member.leaderless) return Promise.resolve(new Unavailable("no-leader"));
+  return new Promise((resolve, reject) => {
+    const stopListening = member.onLeaderless(() => resolve(new Unavailable("no-leader")));
+    member
+      .confirmRead()
+      .then(
+        () => resolve(undefined),
+        (error) => (error instanceof Unavailable ? resolve(error) : reject(error)),
+      )
+      .finally(stopListening);
+  });
+}

@@ -1,0 +1,21 @@
+import type { Metadata } from "../service.js";
+import type { Gate } from "./gate.js";
+import type { Credentials, Visit } from "./visit.js";
+
+/** When a call began that makes further calls, perhaps for longer than its token lasts. No client can send it. */
+export const BEGAN_MS = ":began-ms";
+
+export function textIn(metadata: Metadata, name: string): string | undefined {
+  const value = metadata[name];
+  return typeof value === "string" ? value : value?.[0];
+}
+
+export function credentialsIn(metadata: Metadata): Credentials {
+  const token = textIn(metadata, "token") || textIn(metadata, "authorization")?.replace(/^Bearer /i, "");
+  return { token, certificateName: textIn(metadata, ":client-name") };
+}
+
+export function visitOf(gate: Gate, metadata: Metadata): Visit {
+  const began = metadata[BEGAN_MS];
+  return gate.visit(credentialsIn(metadata), began === undefined ? undefined : Number(began));
+}

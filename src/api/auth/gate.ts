@@ -1,0 +1,133 @@
+import { create } from "@bufbuild/protobuf";
+import type { Clock } from "../../base/clock.js";
+import { mark } from "../../base/coverage.js";
+import type { Logger } from "../../base/logger.js";
+import type { Random } from "../../base/random.js";
+import type { Member } from "../../member/member.js";
+import { Unavailable } from "../../member/unavailable.js";
+import { ActorSchema, type Password, PasswordSchema } from "../../wire/generated/users_pb.js";
+import { catchUp } from "./catch-up.js";
+import { Failures } from "./failures.js";
+import { Tokens } from "./tokens.js";
+import { Turns } from "./turns.js";
+import { type Credentials, Visit } from "./visit.js";
+
+export const NAME_MAX_BYTES = 256;
+/** bcrypt reads no further. */
+export const PASSWORD_MAX_BYTES = 72;
+/** Bounds what a waiting login holds. A hash from elsewhere may be of a password longer than bcrypt reads. */
+const LOGIN_MAX_LENGTH = 1024;
+const TOKEN_KEY_BYTES = 32;
+
+/** A slow hash that does its work off the event loop. */
+export interface Hasher {
+  hash(password: string): Promise<string>;
+  matches(password: string, hash: string): Promise<boolean>;
+}
+
+export interface GateOptions {
+  readonly clock: Clock;
+  /** Token keys are drawn from it. */
+  readonly random: Random;
+  readonly hasher: Hasher;
+  readonly logger: Logger;
+  readonly tokenTtlMs: number;
+}
+
+export interface Login {
+  readonly user: string;
+  readonly password: string;
+  readonly address: string | undefined;
+  /** Shows that the client has logged in as this user before. It may have expired. */
+  readonly lastToken?: string | undefined;
+}
+
+export type LoginResult = { readonly token: string } | "auth-off" | "wrong";
+
+/** Says who a client is, for every API of one member. It knows nothing of their wires. */
+export class Gate {
+  readonly #member: Member;
+  readonly #options: GateOptions;
+  readonly #tokens: Tokens;
+  readonly #turns: Turns;
+  readonly #failures: Failures;
+
+  constructor(member: Member, options: GateOptions) {
+    this.#member = member;
+    this.#options = options;
+    this.#tokens = new Tokens(member);
+    this.#turns = new Turns(options.clock);
+    this.#failures = new Failures(options.clock);
+  }
+
+  get logger(): Logger {
+    return this.#options.logger;
+  }
+
+  wallMs(): number {
+    return this.#options.clock.wallMs();
+  }
+
+  /** A token's age counts once, as of `beganMs`. One from a clock that is far ahead is no better than an old one. */
+  visit(credentials: Credentials, beganMs = credentials.token ? this.wallMs() : 0): Visit {
+    const fresh = (issuedMs: number): boolean => Math.abs(beganMs - issuedMs) < this.#options.tokenTtlMs;
+    return new Visit(this.#member, this.#tokens, credentials, fresh);
+  }
+
+  /** As `visit`, for what an expired token may still do. */
+  lenientVisit(credentials: Credentials): Visit {
+    return new Visit(this.#member, this.#tokens, credentials, () => true);
+  }
+
+  /**
+   * Writes nothing, so it works with no quorum, by the users that this member last knew. If the password
+   * has changed since, the token is void on every member that knows. May reject with `Unavailable`.
+   */
+  async logIn({ user, password, address, lastToken }: Login): Promise<LoginResult> {
+    if (user.length + password.length > LOGIN_MAX_LENGTH) return "wrong";
+    const doubt = await catchUp(this.#member);
+    if (!this.#member.state.auth.enabled) {
+      if (doubt) throw doubt;
+      return "auth-off";
+    }
+    const last = lastToken ? this.#tokens.read(lastToken) : undefined;
+    // One who has logged in before is counted apart, where no stranger's failures or flood can reach.
+    const lane = last?.signed && last.actor.user === user ? `known ${user}` : `from ${address}`;
+    const source = JSON.stringify([lane, user]);
+    this.#checkRate(source);
+    const token = await this.#turns.take(lane, () => this.#verify(user, password, source, address));
+    if (token === undefined && doubt) throw doubt;
+    return token === undefined ? "wrong" : { token };
+  }
+
+  /** For a new user or a change of password. */
+  async passwordFrom(given: { readonly plain: string } | { readonly hash: string }): Promise<Password> {
+    const { hasher, random } = this.#options;
+    const hash = "hash" in given ? given.hash : await this.#turns.take("new", () => hasher.hash(given.plain));
+    const tokenKey = Uint8Array.from({ length: TOKEN_KEY_BYTES }, () => Math.floor(random() * 256));
+    return create(PasswordSchema, { hash, tokenKey });
+  }
+
+  async #verify(user: string, given: string, source: string, address?: string): Promise<string | undefined> {
+    const { hasher, logger } = this.#options;
+    this.#checkRate(source);
+    const { auth } = this.#member.state;
+    const password = auth.user(user)?.password;
+    // A name that is unknown takes as long, and is limited alike.
+    if (password === undefined) await hasher.hash(given);
+    else if (await hasher.matches(given, password.hash)) {
+      const actor = create(ActorSchema, { user, loginRevision: auth.revision });
+      return this.#tokens.issue(actor, password.tokenKey, this.wallMs());
+    }
+    this.#failures.add(source);
+    // An unknown name may be a password in the wrong field.
+    logger.warn({ user: password ? user : "(unknown)", address }, "a login failed");
+    return undefined;
+  }
+
+  #checkRate(source: string): void {
+    if (this.#failures.allows(source)) return;
+    mark("auth: a login was refused for earlier failures");
+    throw new Unavailable("overloaded");
+  }
+}

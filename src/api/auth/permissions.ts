@@ -1,0 +1,51 @@
+// Who may call what, once auth is on. Whatever is missing here is denied to everyone, with auth on or off.
+import { memberPath, STATUS_PATH } from "../../wire/admin.js";
+
+/**
+ * - `anyone`: it shows no key and changes nothing, and clients or probes call it before they log in.
+ * - `user`, `root`: judged by this member's own state, so that it works with no quorum.
+ * - `root-now`: judged once a quorum has shown that state to be current.
+ * - `by-request`: it depends on the request, so the method judges for itself. It needs a user at least.
+ * - `by-calls`: it acts only through other methods, in its caller's name.
+ */
+export type Level = "anyone" | "user" | "root" | "root-now" | "by-request" | "by-calls";
+
+const methods = (service: string, level: Level, ...names: string[]): [string, Level][] =>
+  names.map((name) => [`/${service}/${name}`, level]);
+
+export const LEVELS: ReadonlyMap<string, Level> = new Map<string, Level>([
+  ...methods("etcdserverpb.KV", "by-request", "Range", "Put", "DeleteRange", "Txn", "Compact"),
+  ...methods("etcdserverpb.Watch", "by-request", "Watch"),
+  ...methods("etcdserverpb.Lease", "by-request", "LeaseGrant", "LeaseRevoke", "LeaseKeepAlive"),
+  ...methods("etcdserverpb.Lease", "by-request", "LeaseTimeToLive", "LeaseLeases"),
+
+  ...methods("etcdserverpb.Cluster", "anyone", "MemberList"),
+  ...methods("etcdserverpb.Cluster", "root-now", "MemberAdd", "MemberRemove", "MemberUpdate", "MemberPromote"),
+
+  ...methods("etcdserverpb.Maintenance", "anyone", "Status"),
+  // Any user may list the alarms.
+  ...methods("etcdserverpb.Maintenance", "root", "Alarm", "Hash", "HashKV", "Defragment"),
+  ...methods("etcdserverpb.Maintenance", "root", "Snapshot", "MoveLeader"),
+
+  ...methods("etcdserverpb.Auth", "anyone", "Authenticate"),
+  ...methods("etcdserverpb.Auth", "by-request", "AuthStatus", "UserGet", "UserList", "RoleGet", "RoleList"),
+  // These are judged again in the log.
+  ...methods("etcdserverpb.Auth", "root", "AuthEnable", "AuthDisable", "UserAdd", "UserDelete"),
+  ...methods("etcdserverpb.Auth", "root", "UserChangePassword", "UserGrantRole", "UserRevokeRole"),
+  ...methods("etcdserverpb.Auth", "root", "RoleAdd", "RoleDelete", "RoleGrantPermission", "RoleRevokePermission"),
+
+  ...methods("v3electionpb.Election", "by-calls", "Campaign", "Proclaim", "Leader", "Observe", "Resign"),
+  ...methods("v3lockpb.Lock", "by-calls", "Lock", "Unlock"),
+  ...methods("grpc.health.v1.Health", "anyone", "Check", "Watch"),
+
+  ["/health", "anyone"],
+  ["/version", "anyone"],
+  ["/metrics", "anyone"],
+  [STATUS_PATH, "user"],
+  ["/tenure/v1/repair", "root"],
+  [memberPath("join"), "root-now"],
+  [memberPath("add"), "root-now"],
+  [memberPath("remove"), "root-now"],
+  [memberPath("promote"), "root-now"],
+  [memberPath("demote"), "root-now"],
+]);

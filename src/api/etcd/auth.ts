@@ -1,0 +1,118 @@
+import { create, type DescMessage, type MessageInitShape, type MessageShape } from "@bufbuild/protobuf";
+import type { Member } from "../../member/member.js";
+import type { Auth as Users } from "../../state/auth/auth.js";
+import { etcdError } from "../../wire/etcd-errors.js";
+import { Auth } from "../../wire/generated/auth_pb.js";
+import { AuthChangeSchema } from "../../wire/generated/users_pb.js";
+import { LAST_TOKEN } from "../../wire/login.js";
+import { textIn, visitOf } from "../auth/credentials.js";
+import type { Gate } from "../auth/gate.js";
+import { ANY_USER, type Need, ROOT_ONLY } from "../auth/visit.js";
+import { checkNewName, checkPermission, secretOf } from "./auth-checks.js";
+import { checkWriteSize } from "./checks.js";
+import { type Route, type Rpc, unary } from "./method.js";
+
+type Change = NonNullable<MessageInitShape<typeof AuthChangeSchema>["change"]>;
+
+const rpcs = Auth.method;
+
+export function authRoutes(member: Member, gate: Gate): Route[] {
+  return [
+    unary(member, rpcs.authenticate, async ({ name: user, password }, _, metadata) => {
+      const [address, lastToken] = [textIn(metadata, ":client-address"), textIn(metadata, LAST_TOKEN)];
+      const result = await gate.logIn({ user, password, address, lastToken });
+      if (typeof result === "string") throw etcdError(result === "wrong" ? "authFailed" : "authNotEnabled");
+      return () => create(rpcs.authenticate.output, result);
+    }),
+    ...readingRoutes(member, gate),
+    ...changingRoutes(member, gate),
+  ];
+}
+
+function readingRoutes(member: Member, gate: Gate): Route[] {
+  const read = <I extends DescMessage, O extends DescMessage>(
+    rpc: Rpc<I, O>,
+    needOf: (request: MessageShape<I>) => Need,
+    answer: (users: Users, request: MessageShape<I>) => MessageInitShape<O>,
+  ): Route =>
+    unary(member, rpc, async (request, _, metadata) => {
+      const visit = visitOf(gate, metadata);
+      await member.confirmRead();
+      return () => {
+        visit.check(needOf(request));
+        return create(rpc.output, answer(member.state.auth, request));
+      };
+    });
+  return [
+    read(
+      rpcs.authStatus,
+      () => ANY_USER,
+      ({ enabled, revision }) => ({ enabled, authRevision: revision }),
+    ),
+    read(
+      rpcs.userGet,
+      ({ name }) => (access) => access.user === name || access.requireRoot(),
+      (users, { name }) => ({ roles: users.requireUser(name).roles }),
+    ),
+    read(
+      rpcs.userList,
+      () => ROOT_ONLY,
+      (users) => ({ users: users.users().map(({ name }) => name) }),
+    ),
+    read(
+      rpcs.roleGet,
+      ({ role }) => (access) => access.roles.includes(role) || access.requireRoot(),
+      (users, { role }) => ({ perm: users.requireRole(role).permissions }),
+    ),
+    read(
+      rpcs.roleList,
+      () => ROOT_ONLY,
+      (users) => ({ roles: users.roles().map(({ name }) => name) }),
+    ),
+  ];
+}
+
+function changingRoutes(member: Member, gate: Gate): Route[] {
+  const change = <I extends DescMessage, O extends DescMessage>(
+    rpc: Rpc<I, O>,
+    changeOf: (request: MessageShape<I>) => Change | Promise<Change>,
+  ): Route =>
+    unary(member, rpc, async (request, requestBytes, metadata) => {
+      checkWriteSize(requestBytes);
+      const visit = visitOf(gate, metadata);
+      const value = create(AuthChangeSchema, { change: await changeOf(request) });
+      const by = visit.actor.user;
+      await visit.write({ case: "auth", value });
+      gate.logger.info({ method: rpc.name, by }, "users or roles were changed");
+      return () => create(rpc.output);
+    });
+  return [
+    change(rpcs.authEnable, () => ({ case: "setEnabled", value: true })),
+    change(rpcs.authDisable, () => ({ case: "setEnabled", value: false })),
+    change(rpcs.userAdd, async (request) => {
+      checkNewName(request.name, "userEmpty");
+      const password = request.options?.noPassword ? undefined : await gate.passwordFrom(secretOf(request));
+      return { case: "addUser", value: { user: request.name, password } };
+    }),
+    change(rpcs.userChangePassword, async (request) => {
+      const password = await gate.passwordFrom(secretOf(request));
+      return { case: "changePassword", value: { user: request.name, password } };
+    }),
+    change(rpcs.userDelete, ({ name }) => ({ case: "deleteUser", value: name })),
+    change(rpcs.userGrantRole, ({ user, role }) => ({ case: "grantRole", value: { user, role } })),
+    change(rpcs.userRevokeRole, ({ name, role }) => ({ case: "revokeRole", value: { user: name, role } })),
+    change(rpcs.roleAdd, ({ name }) => {
+      checkNewName(name, "roleEmpty");
+      return { case: "addRole", value: name };
+    }),
+    change(rpcs.roleDelete, ({ role }) => ({ case: "deleteRole", value: role })),
+    change(rpcs.roleGrantPermission, ({ name, perm }) => {
+      checkPermission(perm);
+      return { case: "grantPermission", value: { role: name, permission: perm } };
+    }),
+    change(rpcs.roleRevokePermission, ({ role, key, rangeEnd }) => ({
+      case: "revokePermission",
+      value: { role, permission: { key, rangeEnd } },
+    })),
+  ];
+}

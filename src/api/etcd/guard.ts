@@ -1,0 +1,70 @@
+import type { Member } from "../../member/member.js";
+import { etcdError } from "../../wire/etcd-errors.js";
+import { AlarmRequest_AlarmAction, AlarmRequestSchema } from "../../wire/generated/etcd_pb.js";
+import { BEGAN_MS, visitOf } from "../auth/credentials.js";
+import type { Gate } from "../auth/gate.js";
+import { LEVELS } from "../auth/permissions.js";
+import { ANY_USER, type Need, ROOT_ONLY } from "../auth/visit.js";
+import type { Metadata, Method, Service, StreamMethod, UnaryMethod } from "../service.js";
+import { toGrpcError } from "./errors.js";
+import { holding } from "./holding.js";
+import { decode } from "./method.js";
+
+const ALARM = "/etcdserverpb.Maintenance/Alarm";
+
+/** Puts every method behind the permission that is declared for it. */
+export function guardService(member: Member, gate: Gate, service: Service): Service {
+  return new Map([...service].map(([path, method]) => [path, guard(member, gate, path, method)]));
+}
+
+function guard(member: Member, gate: Gate, path: string, method: Method): Method {
+  const level = LEVELS.get(path);
+  if (level === "anyone" || level === "by-request") return method;
+  if (level === undefined) return withMetadata(method, deny);
+  if (level === "by-calls")
+    return withMetadata(method, (metadata) => ({ ...metadata, [BEGAN_MS]: String(gate.wallMs()) }));
+  const need = level === "user" ? ANY_USER : ROOT_ONLY;
+  if (method.kind === "stream") return guardStream(gate, method, need);
+
+  const call: UnaryMethod["call"] = async (request, metadata) => {
+    const visit = visitOf(gate, metadata);
+    try {
+      if (level === "root-now") await member.confirmRead();
+      await visit.admit(path === ALARM && listsAlarms(request) ? ANY_USER : need);
+    } catch (error) {
+      throw toGrpcError(error);
+    }
+    return method.call(request, metadata);
+  };
+  return { kind: "unary", call };
+}
+
+/** Judges each response too: the member may have caught up since the request, and with that learnt better. */
+function guardStream(gate: Gate, method: StreamMethod, need: Need): StreamMethod {
+  const open: StreamMethod["open"] = (caller, metadata) => {
+    const visit = visitOf(gate, metadata);
+    const send = (response: Uint8Array): boolean => {
+      const refusal = visit.refusal(need);
+      if (refusal === undefined) return caller.send(response);
+      caller.end(toGrpcError(refusal));
+      return false;
+    };
+    const handler = method.open({ send, resume: () => caller.resume(), end: (error) => caller.end(error) }, metadata);
+    return holding(caller, handler, () => visit.doubt(need)?.then(() => visit.check(need)));
+  };
+  return { kind: "stream", open };
+}
+
+function withMetadata(method: Method, change: (metadata: Metadata) => Metadata): Method {
+  return method.kind === "unary"
+    ? { kind: "unary", call: async (request, metadata) => method.call(request, change(metadata)) }
+    : { kind: "stream", open: (caller, metadata) => method.open(caller, change(metadata)) };
+}
+
+function deny(): never {
+  throw etcdError("permissionDenied");
+}
+
+function listsAlarms(request: Uint8Array): boolean {
+  return decode(AlarmRequestSchema, request).action === AlarmRequest_AlarmAction.GET;
+}
