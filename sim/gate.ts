@@ -12,6 +12,7 @@ export const TOKEN_TTL_MS = 20_000;
 export function simulatedGate(member: Member, clock: Clock, random: Random, logger: Logger): Gate {
   const hash = (password: string): Promise<string> =>
     sleep(clock, HASH_MS).then(() => createHash("sha256").update(password).digest("hex"));
-  const matches = async (password: string, stored: string): Promise<boolean> => (await hash(password)) === stored;
+  const matches = async (password: string, stored: string): Promise<boolean> =>
+    (await hash(password)) === stored;
   return new Gate(member, { clock, random, logger, hasher: { hash, matches }, tokenTtlMs: TOKEN_TTL_MS });
 }

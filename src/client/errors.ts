@@ -82,7 +82,26 @@ export class UnknownOutcomeError extends Error {
 
 /** The server turned the request down, for example as too large. It had no effect. */
 export class RequestError extends Error {
-  override readonly name = "RequestError";
+  override readonly name: string = "RequestError";
+}
+
+/**
+ * - `login`: the user or password is wrong, or the server wants one and none was given.
+ * - `permission`: the user may not do this.
+ */
+type AuthErrorKind = "login" | "permission";
+
+/** The server does not let this client in, or not that far. The request had no effect. */
+export class AuthError extends RequestError {
+  override readonly name = "AuthError";
+
+  constructor(
+    readonly kind: AuthErrorKind,
+    message: string,
+    options?: ErrorOptions,
+  ) {
+    super(message, options);
+  }
 }
 
 /** A read or a watch needs history that the store has dropped. */

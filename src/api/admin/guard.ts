@@ -12,7 +12,11 @@ import { type Answer, failure, type Route } from "./route.js";
 const BASIC = /^Basic +([\w+/=]+)$/i;
 
 /** Puts every route behind the permission that is declared for it. */
-export function guardRoutes(member: Member, gate: Gate, routes: ReadonlyMap<string, Route>): Map<string, Route> {
+export function guardRoutes(
+  member: Member,
+  gate: Gate,
+  routes: ReadonlyMap<string, Route>,
+): Map<string, Route> {
   const guard = (level: Level | undefined, route: Route): Route => ({
     ...route,
     answer: async (body, metadata = {}) =>
@@ -37,7 +41,8 @@ async function refusalOf(
   try {
     if (level === "root-now") await member.confirmRead();
     const credentials = await credentialsOf(member, gate, metadata);
-    if (credentials === undefined) return failure(401, "unauthenticated", "the user or the password is wrong");
+    if (credentials === undefined)
+      return failure(401, "unauthenticated", "the user or the password is wrong");
     const visit = gate.visit(credentials);
     // With no quorum, an operator is better served by what this member knows than by "try later".
     await visit.doubt(need)?.catch((error) => {
@@ -50,18 +55,30 @@ async function refusalOf(
     if (error instanceof Refusal) return denial(error, user);
     if (!(error instanceof Unavailable)) throw error;
     if (error.reason !== "overloaded") return unavailable(error);
-    return failure(503, error.reason, "too many logins have failed or are waiting. Try again in a few seconds");
+    return failure(
+      503,
+      error.reason,
+      "too many logins have failed or are waiting. Try again in a few seconds",
+    );
   }
 }
 
 /** A password is as good as a token here, so that `curl -u` works. Undefined if it is wrong. */
-async function credentialsOf(member: Member, gate: Gate, metadata: Metadata): Promise<Credentials | undefined> {
+async function credentialsOf(
+  member: Member,
+  gate: Gate,
+  metadata: Metadata,
+): Promise<Credentials | undefined> {
   const credentials = credentialsIn(metadata);
   const [, encoded] = BASIC.exec(credentials.token ?? "") ?? [];
   if (encoded === undefined) return credentials;
   if (!member.state.auth.enabled) return {};
   const [user = "", ...rest] = Buffer.from(encoded, "base64").toString().split(":");
-  const result = await gate.logIn({ user, password: rest.join(":"), address: textIn(metadata, ":client-address") });
+  const result = await gate.logIn({
+    user,
+    password: rest.join(":"),
+    address: textIn(metadata, ":client-address"),
+  });
   if (result === "wrong") return undefined;
   return result === "auth-off" ? {} : result;
 }
@@ -69,6 +86,9 @@ async function credentialsOf(member: Member, gate: Gate, metadata: Metadata): Pr
 function denial({ reason }: Refusal, user: string): Answer {
   if (reason === "permission-denied")
     return failure(403, "forbidden", `user ${JSON.stringify(user)} may not do this; it needs the role root`);
-  const why = reason === "anonymous" ? "auth is on, so give a user and password (--user)" : "the token is no longer valid";
+  const why =
+    reason === "anonymous"
+      ? "auth is on, so give a user and password (--user)"
+      : "the token is no longer valid";
   return failure(401, "unauthenticated", why);
 }

@@ -20,7 +20,14 @@ export const LEVELS: ReadonlyMap<string, Level> = new Map<string, Level>([
   ...methods("etcdserverpb.Lease", "by-request", "LeaseTimeToLive", "LeaseLeases"),
 
   ...methods("etcdserverpb.Cluster", "anyone", "MemberList"),
-  ...methods("etcdserverpb.Cluster", "root-now", "MemberAdd", "MemberRemove", "MemberUpdate", "MemberPromote"),
+  ...methods(
+    "etcdserverpb.Cluster",
+    "root-now",
+    "MemberAdd",
+    "MemberRemove",
+    "MemberUpdate",
+    "MemberPromote",
+  ),
 
   ...methods("etcdserverpb.Maintenance", "anyone", "Status"),
   // Any user may list the alarms.
@@ -32,7 +39,14 @@ export const LEVELS: ReadonlyMap<string, Level> = new Map<string, Level>([
   // These are judged again in the log.
   ...methods("etcdserverpb.Auth", "root", "AuthEnable", "AuthDisable", "UserAdd", "UserDelete"),
   ...methods("etcdserverpb.Auth", "root", "UserChangePassword", "UserGrantRole", "UserRevokeRole"),
-  ...methods("etcdserverpb.Auth", "root", "RoleAdd", "RoleDelete", "RoleGrantPermission", "RoleRevokePermission"),
+  ...methods(
+    "etcdserverpb.Auth",
+    "root",
+    "RoleAdd",
+    "RoleDelete",
+    "RoleGrantPermission",
+    "RoleRevokePermission",
+  ),
 
   ...methods("v3electionpb.Election", "by-calls", "Campaign", "Proclaim", "Leader", "Observe", "Resign"),
   ...methods("v3lockpb.Lock", "by-calls", "Lock", "Unlock"),

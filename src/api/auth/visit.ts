@@ -87,7 +87,8 @@ export class Visit {
   /** Writes in the caller's name. What is plainly refused is kept out of the log; the log decides the rest. */
   write<Case extends Operation["case"]>(operation: Operation & { case: Case }): Promise<Results[Case]> {
     const need: Need = (access, state) => requireFor(state, access, operation);
-    const propose = (actor: Actor): Promise<Results[Case]> => this.member.write<Case>({ ...operation, actor });
+    const propose = (actor: Actor): Promise<Results[Case]> =>
+      this.member.write<Case>({ ...operation, actor });
     const doubt = this.doubt(need);
     return doubt ? doubt.then(() => propose(this.check(need))) : propose(this.actor);
   }

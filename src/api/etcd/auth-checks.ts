@@ -17,13 +17,17 @@ export function checkNewName(name: string, ifEmpty: EtcdErrorName): void {
   if (Buffer.byteLength(name) > NAME_MAX_BYTES) throw invalid(`a name takes at most ${NAME_MAX_BYTES} bytes`);
 }
 
-export function secretOf(request: { password: string; hashedPassword: string }): { plain: string } | { hash: string } {
+export function secretOf(request: {
+  password: string;
+  hashedPassword: string;
+}): { plain: string } | { hash: string } {
   const { password: plain, hashedPassword } = request;
   if (Buffer.byteLength(plain) > PASSWORD_MAX_BYTES)
     throw invalid(`a password takes at most ${PASSWORD_MAX_BYTES} bytes, as bcrypt would ignore the rest`);
   if (plain !== "" || hashedPassword === "") return { plain };
   const hash = Buffer.from(hashedPassword, "base64").toString("latin1");
-  if (!BCRYPT_HASH.test(hash)) throw invalid("hashedPassword must be a bcrypt hash of cost 4 to 14, in base64");
+  if (!BCRYPT_HASH.test(hash))
+    throw invalid("hashedPassword must be a bcrypt hash of cost 4 to 14, in base64");
   return { hash };
 }
 
@@ -31,5 +35,6 @@ export function secretOf(request: { password: string; hashedPassword: string }):
 export function checkPermission(permission: Permission | undefined): void {
   if (permission === undefined) throw etcdError("permissionNotGiven");
   const { start, end } = rangeOf(permission);
-  if (!(permission.permType in Permission_Type) || end <= (start || "\0")) throw etcdError("invalidAuthManagement");
+  if (!(permission.permType in Permission_Type) || end <= (start || "\0"))
+    throw etcdError("invalidAuthManagement");
 }

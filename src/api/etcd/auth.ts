@@ -51,7 +51,9 @@ function readingRoutes(member: Member, gate: Gate): Route[] {
     ),
     read(
       rpcs.userGet,
-      ({ name }) => (access) => access.user === name || access.requireRoot(),
+      ({ name }) =>
+        (access) =>
+          access.user === name || access.requireRoot(),
       (users, { name }) => ({ roles: users.requireUser(name).roles }),
     ),
     read(
@@ -61,7 +63,9 @@ function readingRoutes(member: Member, gate: Gate): Route[] {
     ),
     read(
       rpcs.roleGet,
-      ({ role }) => (access) => access.roles.includes(role) || access.requireRoot(),
+      ({ role }) =>
+        (access) =>
+          access.roles.includes(role) || access.requireRoot(),
       (users, { role }) => ({ perm: users.requireRole(role).permissions }),
     ),
     read(

@@ -49,7 +49,10 @@ function guardStream(gate: Gate, method: StreamMethod, need: Need): StreamMethod
       caller.end(toGrpcError(refusal));
       return false;
     };
-    const handler = method.open({ send, resume: () => caller.resume(), end: (error) => caller.end(error) }, metadata);
+    const handler = method.open(
+      { send, resume: () => caller.resume(), end: (error) => caller.end(error) },
+      metadata,
+    );
     return holding(caller, handler, () => visit.doubt(need)?.then(() => visit.check(need)));
   };
   return { kind: "stream", open };

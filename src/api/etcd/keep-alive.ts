@@ -1,6 +1,8 @@
 import { create } from "@bufbuild/protobuf";
 import { mark } from "../../base/coverage.js";
 import type { Member } from "../../member/member.js";
+import { RENEWAL_DENIED, requireLease } from "../../state/auth/needs.js";
+import { Refusal } from "../../state/refusal.js";
 import {
   type LeaseKeepAliveRequest,
   type LeaseKeepAliveResponse,
@@ -8,8 +10,6 @@ import {
 } from "../../wire/generated/etcd_pb.js";
 import { GrpcError } from "../../wire/grpc.js";
 import type { Need, Visit } from "../auth/visit.js";
-import { RENEWAL_DENIED, requireLease } from "../../state/auth/needs.js";
-import { Refusal } from "../../state/refusal.js";
 import { toGrpcError } from "./errors.js";
 import type { TypedCaller, TypedHandler } from "./method.js";
 

@@ -1,6 +1,8 @@
 import { create } from "@bufbuild/protobuf";
 import type { Member } from "../../member/member.js";
+import { requireFor } from "../../state/auth/needs.js";
 import { isReadOnly } from "../../state/classify.js";
+import { rangeOf } from "../../state/key-range.js";
 import {
   CompactionResponseSchema,
   KV,
@@ -10,8 +12,6 @@ import {
 import { visitOf } from "../auth/credentials.js";
 import type { Gate } from "../auth/gate.js";
 import type { Need } from "../auth/visit.js";
-import { requireFor } from "../../state/auth/needs.js";
-import { rangeOf } from "../../state/key-range.js";
 import { checkDelete, checkPut, checkRange, checkResponseSize, checkTxn, checkWriteSize } from "./checks.js";
 import { type Route, unary } from "./method.js";
 

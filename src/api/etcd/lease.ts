@@ -1,5 +1,6 @@
 import { create } from "@bufbuild/protobuf";
 import type { Member } from "../../member/member.js";
+import { mayUseLease, requireLease } from "../../state/auth/needs.js";
 import { etcdError } from "../../wire/etcd-errors.js";
 import { GrantLeaseSchema, RevokeLeaseSchema } from "../../wire/generated/command_pb.js";
 import {
@@ -14,7 +15,6 @@ import {
 import { credentialsIn, visitOf } from "../auth/credentials.js";
 import type { Gate } from "../auth/gate.js";
 import { ANY_USER } from "../auth/visit.js";
-import { mayUseLease, requireLease } from "../../state/auth/needs.js";
 import { KeepAlive } from "./keep-alive.js";
 import { type Route, stream, unary } from "./method.js";
 
@@ -40,7 +40,11 @@ export function leaseRoutes(member: Member, gate: Gate): Route[] {
     }),
 
     // etcd 3.4 asks for no token here, so some of its clients reopen this stream with one that has expired.
-    stream(member, Lease.method.leaseKeepAlive, (caller, metadata) => new KeepAlive(member, gate.lenientVisit(credentialsIn(metadata)), caller)),
+    stream(
+      member,
+      Lease.method.leaseKeepAlive,
+      (caller, metadata) => new KeepAlive(member, gate.lenientVisit(credentialsIn(metadata)), caller),
+    ),
 
     unary(member, Lease.method.leaseTimeToLive, async (request, _, metadata) => {
       const visit = visitOf(gate, metadata);

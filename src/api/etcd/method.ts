@@ -40,7 +40,11 @@ const DECODING = { readUnknownFields: false };
 export function unary<I extends DescMessage, O extends DescMessage>(
   member: Member,
   rpc: Rpc<I, O>,
-  handle: (request: MessageShape<I>, requestBytes: number, metadata: Metadata) => Promise<() => MessageShape<O> & Response>,
+  handle: (
+    request: MessageShape<I>,
+    requestBytes: number,
+    metadata: Metadata,
+  ) => Promise<() => MessageShape<O> & Response>,
 ): Route {
   const call = async (bytes: Uint8Array, metadata: Metadata): Promise<() => Uint8Array> => {
     try {
@@ -64,15 +68,21 @@ export function unary<I extends DescMessage, O extends DescMessage>(
 export function stream<I extends DescMessage, O extends DescMessage>(
   member: Member,
   rpc: Rpc<I, O>,
-  start: (caller: TypedCaller<MessageShape<O> & Response>, metadata: Metadata) => TypedHandler<MessageShape<I>>,
+  start: (
+    caller: TypedCaller<MessageShape<O> & Response>,
+    metadata: Metadata,
+  ) => TypedHandler<MessageShape<I>>,
 ): Route {
   const open = (caller: Caller, metadata: Metadata): StreamHandler => {
     checkLeader(member, metadata);
-    const handler = start({
-      send: (response) => caller.send(encode(member, rpc.output, response)),
-      resume: () => caller.resume(),
-      end: (error) => caller.end(error),
-    }, metadata);
+    const handler = start(
+      {
+        send: (response) => caller.send(encode(member, rpc.output, response)),
+        resume: () => caller.resume(),
+        end: (error) => caller.end(error),
+      },
+      metadata,
+    );
     const onLeaderless = (): void => {
       mark("api: ended a stream that requires a leader");
       caller.end(etcdError("noLeader"));

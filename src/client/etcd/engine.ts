@@ -1,3 +1,4 @@
+import type { Credentials } from "../../wire/access.js";
 import type { Capabilities, Client, Holder } from "../api.js";
 import { createClient } from "../client.js";
 import type { Engine, Following } from "../engine.js";
@@ -26,6 +27,7 @@ const CAPABILITIES: Capabilities = Object.freeze({
 
 export interface EtcdSettings extends Network {
   readonly timeoutMs?: number | undefined;
+  readonly auth?: Credentials | undefined;
   readonly signal?: MaybeSignal;
   readonly processName?: string;
   readonly warn?: (error: unknown) => void;

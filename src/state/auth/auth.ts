@@ -156,7 +156,8 @@ export class Auth {
     const user = this.user(name);
     if (user === undefined) return undefined;
     const permissions = user.roles.flatMap((role) => this.role(role)?.permissions ?? []);
-    const since = user.passwordRevision > this.#enabledRevision ? user.passwordRevision : this.#enabledRevision;
+    const since =
+      user.passwordRevision > this.#enabledRevision ? user.passwordRevision : this.#enabledRevision;
     const known = { access: new Access(name, user.roles, permissions), since };
     this.#accessByUser.set(name, known);
     return known;
@@ -178,7 +179,9 @@ function detached<T extends AuthUser | AuthRole>(record: T): T {
     return { ...record, permissions };
   }
   const { password } = record;
-  return password ? { ...record, password: { ...password, tokenKey: new Uint8Array(password.tokenKey) } } : record;
+  return password
+    ? { ...record, password: { ...password, tokenKey: new Uint8Array(password.tokenKey) } }
+    : record;
 }
 
 /** About what a record adds to a snapshot. */

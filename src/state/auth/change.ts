@@ -1,6 +1,6 @@
 import { Buffer } from "node:buffer";
 import { create } from "@bufbuild/protobuf";
-import { unreachable } from "../../base/assert.js";
+import { assert, unreachable } from "../../base/assert.js";
 import { type Permission, PermissionSchema } from "../../wire/generated/auth_pb.js";
 import {
   type AuthChange,
@@ -15,10 +15,10 @@ import { Refusal } from "../refusal.js";
 import { ROOT } from "./access.js";
 import type { Auth, Edit } from "./auth.js";
 
-export type Change = Exclude<AuthChange["change"], { case: undefined }>;
-
 /** The users and roles after a change, which are the same object if it did nothing. May throw a Refusal. */
-export function changed(auth: Auth, { case: kind, value }: Change): Auth {
+export function changed(auth: Auth, { change }: AuthChange): Auth {
+  assert(change.case !== undefined, "a member halts on a change that it does not know");
+  const { case: kind, value } = change;
   switch (kind) {
     case "setEnabled":
       if (value === auth.enabled) return auth;
@@ -77,7 +77,10 @@ function deleteRole(auth: Auth, name: string): Auth {
   keepRoot(auth, name);
   const role = auth.requireRole(name);
   const holders = auth.users().filter(({ roles }) => roles.includes(name));
-  return auth.next([{ case: "role", value: role, gone: true }, ...holders.map((user) => without(user, name))]);
+  return auth.next([
+    { case: "role", value: role, gone: true },
+    ...holders.map((user) => without(user, name)),
+  ]);
 }
 
 /** A role has at most one permission for each exact range. */

@@ -23,8 +23,8 @@ export interface Grounds {
 }
 
 /** An entry with no actor is a member's own, such as an expiry, and needs nothing. */
-export function authorize(state: Grounds, actor: Actor | undefined, operation: Operation): void {
-  const access = actor && state.auth.accessOf(actor);
+export function authorize(state: Grounds, operation: Operation): void {
+  const access = operation.actor && state.auth.accessOf(operation.actor);
   if (access) requireFor(state, access, operation);
 }
 

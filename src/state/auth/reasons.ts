@@ -1,6 +1,8 @@
 /** The first three say who may do what. The rest are answers to a change of users or roles. */
 export type AuthRefusalReason =
-  | "anonymous" | "login-void" | "permission-denied"
+  | "anonymous"
+  | "login-void"
+  | "permission-denied"
   | "auth-full"
   | "no-root-user"
   | "no-root-role"
