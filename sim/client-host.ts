@@ -2,6 +2,7 @@ import { present } from "../src/base/assert.js";
 import { messageOf } from "../src/base/errors.js";
 import type { Client, Tenure } from "../src/client/api.js";
 import { connectEtcd } from "../src/client/etcd/engine.js";
+import type { Credentials } from "../src/wire/access.js";
 import { SimulatedConnection } from "./connection.js";
 import type { Machine } from "./machine.js";
 import { wrap } from "./observer.js";
@@ -13,6 +14,7 @@ export interface ClientOptions {
   readonly endpoints?: readonly Machine[];
   readonly clockRate?: number;
   readonly timeoutMs?: number;
+  readonly auth?: Credentials;
 }
 
 /** A process that runs the production client library, on a clock of its own. */
@@ -48,8 +50,9 @@ export class ClientHost {
   /** Every tenure that this client wins is recorded for the checkers. */
   async connect(): Promise<Client> {
     const world = this.#world;
-    const { endpoints = world.machines, timeoutMs } = this.#options;
+    const { endpoints = world.machines, timeoutMs, auth } = this.#options;
     const client = await connectEtcd({
+      auth,
       endpoints: endpoints.map(({ clientUrl }) => clientUrl),
       dial: (endpoint) => {
         const machine = world.machines.find(({ clientUrl }) => clientUrl === endpoint);

@@ -3,6 +3,7 @@ import {
   type Connection,
   ConnectionError,
   type Listener,
+  type Metadata,
   type Stream,
 } from "../src/client/etcd/connection.js";
 import type { Machine, Run } from "./machine.js";
@@ -42,13 +43,13 @@ export class SimulatedConnection implements Connection {
     });
   }
 
-  call(path: string, request: Uint8Array, listener: Listener): Stream {
-    const stream = this.stream(path, listener);
+  call(path: string, request: Uint8Array, listener: Listener, metadata?: Metadata): Stream {
+    const stream = this.stream(path, listener, metadata);
     stream.send(request);
     return stream;
   }
 
-  stream(path: string, given: Listener): Stream {
+  stream(path: string, given: Listener, metadata?: Metadata): Stream {
     const listener = {
       message: (bytes) => given.message(bytes),
       end: (e) => given.end(e),
@@ -59,7 +60,7 @@ export class SimulatedConnection implements Connection {
       this.#clock.soon(() => this.#end(listener, new ConnectionError("the connection was closed", true)));
     }
     this.#toServer((run) => {
-      served = this.#serve(run, path, listener);
+      served = this.#serve(run, path, listener, metadata);
     });
     return {
       send: (message) => {
@@ -93,8 +94,9 @@ export class SimulatedConnection implements Connection {
     this.#down.stall(0);
   }
 
-  #serve(run: Run, path: string, listener: Listener): ServedCall {
+  #serve(run: Run, path: string, listener: Listener, metadata?: Metadata): ServedCall {
     const served: ServedCall = new ServedCall(present(run.service.get(path), `a member serves ${path}`), {
+      metadata: { hasleader: "true", ":client-address": this.client.name, ...metadata },
       clock: run.clock,
       windowMessages: this.#world.streamWindowMessages,
       respond: (bytes, taken) => {

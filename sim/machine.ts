@@ -1,3 +1,4 @@
+import type { Gate } from "../src/api/auth/gate.js";
 import { etcdService } from "../src/api/etcd/index.js";
 import type { Service } from "../src/api/service.js";
 import { present } from "../src/base/assert.js";
@@ -10,6 +11,7 @@ import type { Settings } from "../src/member/settings.js";
 import { keepJoining } from "./admin.js";
 import type { SimulatedConnection } from "./connection.js";
 import { SimulatedDisk } from "./disk.js";
+import { simulatedGate } from "./gate.js";
 import { observe } from "./observer.js";
 import type { Dice } from "./random.js";
 import type { SimulatedClock } from "./time.js";
@@ -22,6 +24,7 @@ export interface Run {
   readonly disk: SimulatedDisk;
   readonly settings: Settings;
   readonly member: Member;
+  readonly gate: Gate;
   readonly service: Service;
   readonly connections: Set<SimulatedConnection>;
 }
@@ -175,13 +178,15 @@ export class Machine {
 
   /** Resolves as `member.ended` does. */
   #serve(clock: SimulatedClock, disk: SimulatedDisk, member: Member): Promise<unknown> {
+    const gate = simulatedGate(member, clock, this.#dice.random, this.#world.timeline.logger(this.name));
     const run: Run = {
       machine: this,
       clock,
       disk,
       settings: this.settings,
       member,
-      service: etcdService(member),
+      gate,
+      service: etcdService(member, gate),
       connections: new Set(),
     };
     observe(run, this.#world.observers);

@@ -1,10 +1,9 @@
-import type { Caller, Method, StreamHandler } from "../src/api/service.js";
+import type { Caller, Metadata, Method, StreamHandler } from "../src/api/service.js";
 import { GrpcError } from "../src/wire/grpc.js";
 import type { SimulatedClock } from "./time.js";
 
-const METADATA = { hasleader: "true" };
-
 interface Transport {
+  readonly metadata: Metadata;
   readonly clock: SimulatedClock;
   /** A stream with this many responses on their way has no room. */
   readonly windowMessages: number;
@@ -29,7 +28,7 @@ export class ServedCall implements Caller {
   ) {
     if (method.kind !== "stream") return;
     this.#guard(() => {
-      this.#handler = method.open(this, METADATA);
+      this.#handler = method.open(this, transport.metadata);
     });
   }
 
@@ -43,7 +42,7 @@ export class ServedCall implements Caller {
       this.send(reply());
       this.end();
     };
-    this.method.call(bytes, METADATA).then(
+    this.method.call(bytes, this.transport.metadata).then(
       (reply) => this.#guard(() => respond(reply)),
       (error) => this.#fail(error),
     );

@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { fromBinary } from "@bufbuild/protobuf";
 import { type Entry, EntryKind } from "../../src/raft/durable.js";
 import { isDeletion } from "../../src/state/entry.js";
-import type { Operation } from "../../src/state/operation.js";
+import { type Operation, operationOf } from "../../src/state/operation.js";
 import { Refusal } from "../../src/state/refusal.js";
 import { State } from "../../src/state/state.js";
 import { CommandSchema } from "../../src/wire/generated/command_pb.js";
@@ -43,9 +43,8 @@ export class Ledger {
   }
 
   append(entry: Entry, inTerm: number): void {
-    const named =
-      entry.kind === EntryKind.COMMAND ? fromBinary(CommandSchema, entry.data).operation : undefined;
-    const operation = named?.case === undefined ? undefined : named;
+    const operation =
+      entry.kind === EntryKind.COMMAND ? operationOf(fromBinary(CommandSchema, entry.data)) : undefined;
     const committed = {
       entry,
       inTerm,

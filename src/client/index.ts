@@ -14,6 +14,7 @@ export type {
 } from "./api.js";
 export { connect } from "./connect.js";
 export {
+  AuthError,
   CandidacyEndedError,
   CleanupTimeoutError,
   ClosedError,

@@ -1,7 +1,7 @@
 import { fromBinary } from "@bufbuild/protobuf";
 import { type Entry, EntryKind } from "../raft/durable.js";
 import { leasesNamedBy } from "../state/classify.js";
-import type { Operation, Result } from "../state/operation.js";
+import { type Operation, operationOf, type Result } from "../state/operation.js";
 import { Refusal } from "../state/refusal.js";
 import type { State } from "../state/state.js";
 import { CommandSchema } from "../wire/generated/command_pb.js";
@@ -54,14 +54,15 @@ export class Applier {
       this.#roster.applied(this.#context.raft.log.configurations.at(index));
     if (kind === EntryKind.NOOP || kind === EntryKind.CONFIGURATION) return;
     const command = kind === EntryKind.COMMAND ? fromBinary(CommandSchema, data) : undefined;
-    if (command?.operation.case === undefined) {
+    const operation = command && operationOf(command);
+    if (command === undefined || operation === undefined) {
       throw new HaltError(
         "unknown-entry",
         `log entry ${index} was written by a later release than this one (${this.#context.self.version}), and skipping it would ` +
           "make this member differ from the others. Upgrade Tenure here",
       );
     }
-    const outcome = this.#execute(index, command.operation);
+    const outcome = this.#execute(index, operation);
     if (command.origin === this.#context.origin) this.#proposals.settle(command.sequence, outcome);
   }
 

@@ -4,6 +4,7 @@ import { randomId } from "../base/random.js";
 import { NOBODY } from "../raft/message.js";
 import type { Raft } from "../raft/raft.js";
 import { ELECTION_MAX_TICKS, TICK_MS } from "../raft/timing.js";
+import { ANONYMOUS } from "../state/auth/auth.js";
 import { mayGrow } from "../state/classify.js";
 import type { Operation, Results } from "../state/operation.js";
 import type { State } from "../state/state.js";
@@ -137,10 +138,10 @@ export class Member {
     return this.#replica.running ? this.#replica.reads.confirm() : Promise.reject(new Unavailable("stopped"));
   }
 
-  /** Resolves to the lease's TTL in seconds, or to 0 if it is gone. */
-  renew(lease: bigint): Promise<number> {
+  /** Resolves to the lease's TTL in seconds, to 0 if it is gone, or to `RENEWAL_DENIED`. */
+  renew(lease: bigint, actor = ANONYMOUS): Promise<number> {
     return this.#replica.running
-      ? this.#replica.renewals.add(lease)
+      ? this.#replica.renewals.add(lease, actor)
       : Promise.reject(new Unavailable("stopped"));
   }
 

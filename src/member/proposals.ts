@@ -126,7 +126,12 @@ export class Proposals {
     const sequence = ++this.#sequence;
     const command = toBinary(
       CommandSchema,
-      create(CommandSchema, { origin, sequence, operation: request.operation }),
+      create(CommandSchema, {
+        origin,
+        sequence,
+        operation: request.operation,
+        actor: request.operation.actor,
+      }),
     );
     this.#unsent.push({ request, sequence, command, term: 0 });
     this.#bytes += command.length;

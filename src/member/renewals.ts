@@ -2,6 +2,7 @@ import { create } from "@bufbuild/protobuf";
 import { type Deferred, deferred } from "../base/deferred.js";
 import type { Results } from "../state/operation.js";
 import { RenewLeasesSchema } from "../wire/generated/command_pb.js";
+import type { Actor } from "../wire/generated/users_pb.js";
 import type { Context } from "./context.js";
 import type { Proposals } from "./proposals.js";
 import { Unavailable } from "./unavailable.js";
@@ -16,7 +17,7 @@ type Renewed = Results["renewLeases"];
 export class Renewals {
   readonly #context: Context;
   readonly #proposals: Proposals;
-  #batch: (Deferred<Renewed> & { readonly ids: bigint[] }) | undefined;
+  #batch: (Deferred<Renewed> & { readonly ids: bigint[]; readonly actors: Actor[] }) | undefined;
   #pending = 0;
 
   constructor(context: Context, proposals: Proposals) {
@@ -25,10 +26,11 @@ export class Renewals {
   }
 
   /** Resolves to the TTL in seconds, or 0 if the lease is gone. */
-  async add(lease: bigint): Promise<number> {
+  async add(lease: bigint, actor: Actor): Promise<number> {
     if (this.#pending >= RENEWALS_PENDING_MAX) throw new Unavailable("overloaded");
-    this.#batch ??= { ...deferred<Renewed>(), ids: [] };
-    const { ids, promise } = this.#batch;
+    this.#batch ??= { ...deferred<Renewed>(), ids: [], actors: [] };
+    const { ids, actors, promise } = this.#batch;
+    actors.push(actor);
     const count = ids.push(lease);
     if (count === BATCH_MAX) this.flush();
     this.#context.wake();
@@ -42,10 +44,10 @@ export class Renewals {
 
   flush(): void {
     if (this.#batch === undefined) return;
-    const { ids, resolve, reject } = this.#batch;
+    const { ids, actors, resolve, reject } = this.#batch;
     this.#batch = undefined;
     this.#proposals
-      .add({ case: "renewLeases", value: create(RenewLeasesSchema, { ids }) })
+      .add({ case: "renewLeases", value: create(RenewLeasesSchema, { ids, actors }) })
       .then(resolve, reject);
   }
 }

@@ -51,7 +51,7 @@ function metadataOf({ headers, socket }: IncomingMessage): Metadata {
 async function answer(route: Route, request: IncomingMessage): Promise<Answer> {
   const method = request.method === "HEAD" ? "GET" : request.method;
   if (method !== route.method) return failure(405, "method", `this route takes only ${route.method}`);
-  if (method === "GET") return route.answer({});
+  if (method === "GET") return route.answer({}, metadataOf(request));
   // A browser names the page's origin in every POST, and no page has any business changing a cluster.
   if (request.headers.origin !== undefined)
     return failure(403, "origin", "a web page may not call this route");
@@ -59,5 +59,5 @@ async function answer(route: Route, request: IncomingMessage): Promise<Answer> {
   if (typeof body !== "object" || body === null) {
     return failure(400, "option", "the body must be a JSON object of at most 1 MiB");
   }
-  return route.answer({ ...body });
+  return route.answer({ ...body }, metadataOf(request));
 }

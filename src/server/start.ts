@@ -1,7 +1,6 @@
 import { Metrics } from "../api/admin/metrics.js";
 import { adminRoutes } from "../api/admin/routes.js";
 import { etcdService } from "../api/etcd/index.js";
-import { withRecipes } from "../api/etcd/served.js";
 import { systemClock } from "../base/clock.js";
 import { deferred } from "../base/deferred.js";
 import { messageOf, OptionError } from "../base/errors.js";
@@ -13,6 +12,7 @@ import { Member } from "../member/member.js";
 import { type ClientListener, listenForClients } from "./client-listener.js";
 import type { Config } from "./config.js";
 import { openFileDisk } from "./file-disk.js";
+import { openGate } from "./gate.js";
 import { Gateway } from "./gateway.js";
 import { httpHandler } from "./http.js";
 import { join } from "./join.js";
@@ -71,11 +71,12 @@ export async function start(config: Config): Promise<RunningServer> {
     network.inbox = member.inbox;
     checkEntry(member, config, logger);
 
-    const service = withRecipes(etcdService(member), member, systemClock);
+    const gate = openGate(member, logger);
+    const service = etcdService(member, gate);
     opened.gateway = new Gateway(service, logger);
     const handlers = {
       service,
-      http: httpHandler(adminRoutes(member, metrics), opened.gateway),
+      http: httpHandler(adminRoutes(member, metrics, gate), opened.gateway),
       logger,
     };
     const boundUrls: string[] = [];

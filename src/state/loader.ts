@@ -7,6 +7,7 @@ import {
   type StateLease,
   type StateRevisions,
 } from "../wire/generated/snapshot_pb.js";
+import { Auth } from "./auth/auth.js";
 import type { Entry } from "./entry.js";
 import { History, NEVER_COMPACTED } from "./history.js";
 import { Keyspace } from "./keyspace.js";
@@ -30,6 +31,7 @@ export class StateLoader {
   #keys = new Keyspace();
   readonly #leases = new Leases();
   readonly #clientUrls = new Map<bigint, readonly string[]>();
+  #auth = new Auth();
   #digest = 0n;
   #sequence = 0;
   #ended = false;
@@ -47,6 +49,9 @@ export class StateLoader {
     for (const lease of chunk.leases) this.#addLease(lease);
     for (const key of chunk.keys) this.#addKey(key);
     for (const change of chunk.changes) this.#addChange(change);
+    const auth = this.#auth.restoring(chunk.auth);
+    this.#check(auth !== undefined, "has an unknown record among its users and roles");
+    this.#auth = auth ?? this.#auth;
     this.#ended = chunk.last;
     this.#sequence++;
   }
@@ -54,7 +59,7 @@ export class StateLoader {
   /** With no chunks, the state is empty. */
   finish(): State {
     this.#check(this.#ended || this.#sequence === 0, "is missing");
-    return new State(this.#digest, this.#keys, this.#leases, this.#clientUrls);
+    return new State(this.#digest, this.#keys, this.#leases, this.#clientUrls, this.#auth);
   }
 
   #decode(bytes: Uint8Array): StateChunk {

@@ -1,8 +1,18 @@
 import type { Command } from "../wire/generated/command_pb.js";
 import type { DeleteRangeResponse, PutResponse, TxnResponse } from "../wire/generated/etcd_pb.js";
+import type { Actor } from "../wire/generated/users_pb.js";
 
-/** One change to the replicated state. */
-export type Operation = Exclude<Command["operation"], { case: undefined }>;
+/** One change to the replicated state, and the client that asked for it, unless it is a member's own. */
+export type Operation = Exclude<Command["operation"], { case: undefined }> & {
+  readonly actor?: Actor | undefined;
+};
+
+/** Undefined if it is of a kind that this release does not know. */
+export function operationOf({ operation, actor }: Command): Operation | undefined {
+  if (operation.case === undefined) return undefined;
+  if (operation.case === "auth" && operation.value.change.case === undefined) return undefined;
+  return { ...operation, actor };
+}
 
 /** Every result carries the store's revision after the operation. */
 interface Applied {
@@ -17,13 +27,14 @@ export interface Results {
   compact: Applied;
   grantLease: Applied;
   revokeLease: Applied;
-  /** The TTL of each lease in the request, in order, or 0 for one that is gone. */
+  /** The TTL of each lease in the request, in order: 0 for one that is gone, or `RENEWAL_DENIED`. */
   renewLeases: Applied & { readonly ttlSeconds: readonly number[] };
   /** The leases that really ended; a void verdict is left out. */
   expireLeases: Applied & { readonly ids: readonly bigint[] };
   /** The leases whose verdict still held. */
   noteRemaining: Applied & { readonly ids: readonly bigint[] };
   advertise: Applied;
+  auth: Applied;
   scrub: Applied;
 }
 

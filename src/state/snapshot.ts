@@ -6,6 +6,7 @@ import {
   StateLeaseSchema,
   StateRevisionsSchema,
 } from "../wire/generated/snapshot_pb.js";
+import { type Auth, recordBytes } from "./auth/auth.js";
 import { type Entry, toKeyValue } from "./entry.js";
 import type { FrozenKeys } from "./keyspace.js";
 import type { FrozenLeases } from "./leases.js";
@@ -13,6 +14,7 @@ import { ascending } from "./text.js";
 
 export interface FrozenState extends FrozenKeys, FrozenLeases {
   readonly digest: bigint;
+  readonly auth: Auth;
   readonly clientUrls: ReadonlyMap<bigint, readonly string[]>;
 }
 
@@ -33,6 +35,7 @@ export function* encodeSnapshot(state: FrozenState): Generator<Uint8Array> {
     bytes = 0;
     chunk.sequence++;
     chunk.revisions = undefined;
+    chunk.auth.length = 0;
     for (const records of [chunk.members, chunk.leases, chunk.keys, chunk.changes]) records.length = 0;
   }
   chunk.last = true;
@@ -61,6 +64,10 @@ function* fill(chunk: StateChunk, state: FrozenState): Generator<number> {
     yield RECORD_BYTES;
   }
   yield* fillKeys(chunk, state);
+  for (const record of state.auth.records()) {
+    chunk.auth.push(record);
+    yield RECORD_BYTES + recordBytes(record);
+  }
 }
 
 function* fillKeys(chunk: StateChunk, { live, history }: FrozenState): Generator<number> {

@@ -1,5 +1,8 @@
 import { assert, present, unreachable } from "../base/assert.js";
 import type { RangeRequest, RangeResponse, TxnRequest, TxnResponse } from "../wire/generated/etcd_pb.js";
+import { Auth } from "./auth/auth.js";
+import { changed } from "./auth/change.js";
+import { authorize, mayRenew, RENEWAL_DENIED } from "./auth/needs.js";
 import { isReadOnly, leasesNamedBy } from "./classify.js";
 import { Digest } from "./digest.js";
 import type { History } from "./history.js";
@@ -8,7 +11,7 @@ import { type Lease, Leases } from "./leases.js";
 import type { Operation, Result } from "./operation.js";
 import { readRange } from "./range.js";
 import { encodeSnapshot, type FrozenState } from "./snapshot.js";
-import { toBytes } from "./text.js";
+import { type Text, toBytes } from "./text.js";
 import { runTxn } from "./txn.js";
 import { deleteRange, put } from "./write.js";
 
@@ -20,6 +23,7 @@ export class State {
   readonly #keys: Keyspace;
   readonly #leases: Leases;
   readonly #clientUrls: Map<bigint, readonly string[]>;
+  #auth: Auth;
 
   /** Empty, at revision 1. Only the loader passes arguments. */
   constructor(
@@ -27,11 +31,18 @@ export class State {
     keys = new Keyspace(),
     leases = new Leases(),
     clientUrls = new Map<bigint, readonly string[]>(),
+    auth = new Auth(),
   ) {
     this.#digest = new Digest(digest);
     this.#keys = keys;
     this.#leases = leases;
     this.#clientUrls = clientUrls;
+    this.#auth = auth;
+  }
+
+  /** Each change replaces it. */
+  get auth(): Auth {
+    return this.#auth;
   }
 
   get revision(): bigint {
@@ -65,6 +76,7 @@ export class State {
 
   /** Applies the log entry at `index`, or throws a Refusal having changed nothing. */
   apply(index: number, operation: Operation): Result {
+    authorize(this, operation);
     const position = this.history.log.end;
     const result = this.#carryOut(index, operation);
     this.#chain(index, operation, position);
@@ -81,6 +93,7 @@ export class State {
       if (lease) digest.lease(lease);
     }
     if (operation.case === "advertise") digest.text(this.clientUrls(operation.value.member).join());
+    if (operation.case === "auth") this.#auth.feed(digest);
   }
 
   #carryOut(index: number, { case: kind, value }: Operation): Result {
@@ -102,7 +115,15 @@ export class State {
         this.#endLease(leases.require(value.id));
         break;
       case "renewLeases":
-        return { ttlSeconds: value.ids.map((id) => leases.renew(id, index)), revision: this.revision };
+        return {
+          ttlSeconds: value.ids.map((id, at) =>
+            mayRenew(this, value.actors[at], id) ? leases.renew(id, index) : RENEWAL_DENIED,
+          ),
+          revision: this.revision,
+        };
+      case "auth":
+        this.#auth = changed(this.#auth, value);
+        break;
       case "expireLeases":
         return {
           ids: leases.uphold(value.leases, (lease) => this.#endLease(lease)),
@@ -158,6 +179,10 @@ export class State {
   }
 
   /** In key order. */
+  keysOf(lease: bigint): Text[] {
+    return this.#keys.keysOf(lease);
+  }
+
   leaseKeys(id: bigint): Uint8Array[] {
     return this.#keys.keysOf(id).map(toBytes);
   }
@@ -188,6 +213,7 @@ export class State {
       ...this.#leases.freeze(),
       digest: this.#digest.bits,
       clientUrls: new Map(this.#clientUrls),
+      auth: this.#auth,
     };
   }
 

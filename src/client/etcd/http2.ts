@@ -71,9 +71,11 @@ function connectTo(
     messageMaxBytes,
     explain: (error) => tlsFault ?? describe(error, !spoke && endpoint),
   };
+  const lineWith = (metadata?: Line["headers"]): Line =>
+    metadata ? { ...line, headers: { ...line.headers, ...metadata } } : line;
   return {
-    call: (path, request, listener) => open(line, path, listener, request),
-    stream: (path, listener) => open(line, path, listener),
+    call: (path, request, listener, metadata) => open(lineWith(metadata), path, listener, request),
+    stream: (path, listener, metadata) => open(lineWith(metadata), path, listener),
     close() {
       session.destroy();
       socket.destroy();

@@ -18,7 +18,13 @@ const TOO_MANY = `tenure: this stream has its limit of ${STREAM_WATCHES_MAX} wat
 /** What etcd reads an empty key as. */
 const LOWEST_KEY = Uint8Array.of(0);
 
+export function watchedRange({ key, rangeEnd }: WatchCreateRequest): KeyRange {
+  return rangeOf({ key: key.length ? key : LOWEST_KEY, rangeEnd });
+}
+
 export interface WatchSink {
+  /** Why the client may not read these keys, if it may not. Asked again whenever users or roles change. */
+  forbids?(range: KeyRange): string | undefined;
   /** Takes the response, whose header holds only the revision. False means "stop until `resume`". */
   send(response: WatchResponse): boolean;
 }
@@ -93,6 +99,18 @@ export class Stream implements WatchStream {
     this.#host.forget(this);
   }
 
+  /** Cancels the watches that are no longer permitted. */
+  review(): void {
+    for (const watch of this.#watches.values()) {
+      const cancelReason = this.#sink.forbids?.(watch.topic.range);
+      if (cancelReason === undefined) continue;
+      mark("watch: cancelled for want of permission");
+      this.#remove(watch);
+      this.#answers.add(response(watch.id, 0, { canceled: true, cancelReason }));
+      this.#host.schedule(this);
+    }
+  }
+
   /** Sends one response at most, and returns what that cost. */
   step(): number {
     const next = this.#nextFragment() ?? this.#answers.take(this.#revision) ?? this.#progressAnswer();
@@ -107,8 +125,8 @@ export class Stream implements WatchStream {
 
   #create(request: WatchCreateRequest): void {
     if (!this.#answers.admitCreate()) return;
-    const range = rangeOf({ key: request.key.length ? request.key : LOWEST_KEY, rangeEnd: request.rangeEnd });
-    const reason = this.#reasonToRefuse(range, request.watchId);
+    const range = watchedRange(request);
+    const reason = this.#sink.forbids?.(range) ?? this.#reasonToRefuse(range, request.watchId);
     if (reason) {
       this.#answers.add(refusal(this.#revision, reason));
       return;

@@ -1,4 +1,5 @@
 import type { Clock } from "../../base/clock.js";
+import type { Auth } from "../../state/auth/auth.js";
 import type { State } from "../../state/state.js";
 import { Feed } from "./feed.js";
 import { Rotation } from "./rotation.js";
@@ -29,10 +30,14 @@ export class Watches {
   readonly #host: StreamHost;
   readonly #streams = new Set<Stream>();
   readonly #busy = new Rotation<Stream>();
+  readonly #state: () => State;
+  /** What the open watches were last checked against. */
+  #auth: Auth | undefined;
   #turnScheduled = false;
   #closed = false;
 
   constructor({ clock, state, progressIntervalMs = PROGRESS_INTERVAL_MS }: WatchesOptions) {
+    this.#state = state;
     this.#host = {
       clock,
       feed: new Feed(clock, state),
@@ -57,6 +62,9 @@ export class Watches {
 
   /** Call after each applied batch, and after replacing the state. It sends nothing itself. */
   notify(): void {
+    const { auth } = this.#state();
+    if (auth !== this.#auth) for (const stream of this.#streams) stream.review();
+    this.#auth = auth;
     this.#host.feed.refresh();
     this.#scheduleTurn();
   }
