@@ -7,7 +7,7 @@ import { encode, pathOf } from "../../../test/support/grpc.js";
 import { systemClock } from "../../base/clock.js";
 import { Unavailable } from "../../member/unavailable.js";
 import { State } from "../../state/state.js";
-import { Cluster, KV, Lease, Maintenance, Watch } from "../../wire/generated/etcd_pb.js";
+import { Cluster, KV, Lease, Watch } from "../../wire/generated/etcd_pb.js";
 import { Status } from "../../wire/grpc.js";
 import { Gate } from "../auth/gate.js";
 import { etcdService } from "./index.js";

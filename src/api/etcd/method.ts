@@ -1,5 +1,5 @@
 // Turns handlers of typed messages into methods on bytes, with what every etcd call has in common.
-import { type DescMessage, fromBinary, type MessageShape, toBinary } from "@bufbuild/protobuf";
+import { type DescMessage, fromBinary, type Message, type MessageShape, toBinary } from "@bufbuild/protobuf";
 import { mark } from "../../base/coverage.js";
 import { messageOf } from "../../base/errors.js";
 import type { Member } from "../../member/member.js";
@@ -21,7 +21,7 @@ export interface Rpc<I extends DescMessage, O extends DescMessage> {
 export type Route = readonly [string, Method];
 
 /** A handler sets only the revision, or leaves the header out to mean the current one. */
-interface Response {
+interface Response extends Message {
   header?: ResponseHeader | undefined;
 }
 

@@ -82,7 +82,8 @@ export class Auth {
     const byCertificate = loginRevision === 0n;
     if (user === "") throw new Refusal(byCertificate ? "anonymous" : "login-void");
     const known = this.#accessByUser.get(user) ?? this.#gather(user);
-    if (known && (byCertificate || loginRevision >= known.since)) return known.access;
+    const standing = known && loginRevision >= known.since && loginRevision >= this.#enabledRevision;
+    if (known && (byCertificate || standing)) return known.access;
     throw new Refusal(byCertificate ? "permission-denied" : "login-void");
   }
 
@@ -156,9 +157,7 @@ export class Auth {
     const user = this.user(name);
     if (user === undefined) return undefined;
     const permissions = user.roles.flatMap((role) => this.role(role)?.permissions ?? []);
-    const since =
-      user.passwordRevision > this.#enabledRevision ? user.passwordRevision : this.#enabledRevision;
-    const known = { access: new Access(name, user.roles, permissions), since };
+    const known = { access: new Access(name, user.roles, permissions), since: user.passwordRevision };
     this.#accessByUser.set(name, known);
     return known;
   }
