@@ -1,0 +1,55 @@
+import { messageOf } from "../../base/errors.js";
+import type { StatusReport } from "../../wire/admin.js";
+import { AdminError } from "../../wire/admin-call.js";
+import { KV } from "../../wire/generated/etcd_pb.js";
+import { GrpcError, Status } from "../../wire/grpc.js";
+import type { Alarm, Seen } from "../facts.js";
+import type { Contact } from "./contact.js";
+import { hex } from "./discover.js";
+import type { Pulse } from "./pulse.js";
+
+/** Alarms are read from the status, because etcd answers even a listing of them by writing to its log. */
+const ALARM = /^memberID:(\d+)\s+alarm:(\w+)/;
+const QUOTA = /^(?:tenure_quota_bytes|etcd_server_quota_backend_bytes) (\S+)$/m;
+
+/** Asks a member about itself. `tenure` is its own status, unless it is etcd. */
+export async function inspect(contact: Contact, pulse: Pulse): Promise<{ seen: Seen; tenure?: StatusReport }> {
+  const { status, early, late } = pulse;
+  const metrics = await contact.metrics().catch(() => "");
+  const tenure = await contact.tenureStatus().catch((error) => {
+    if (error instanceof AdminError && error.kind === "not-tenure") return undefined;
+    throw error;
+  });
+  const quotaBytes = Number(QUOTA.exec(metrics)?.[1]);
+  const seen: Seen = {
+    ...{ early, late, endpoint: contact.endpoint },
+    version: tenure?.version ?? status.version,
+    leader: status.leader === 0n ? null : hex(status.leader),
+    term: status.raftTerm,
+    read: status.isLearner && !tenure ? "not-asked" : await tryRead(contact, status.leader !== 0n),
+    dataBytes: tenure?.dataBytes ?? Number(status.dbSize),
+    quotaBytes: Number.isNaN(quotaBytes) ? undefined : quotaBytes,
+    alarms: status.errors.flatMap(alarmIn),
+    problems: tenure?.problems ?? status.errors.filter((text) => !ALARM.test(text)),
+    warnings: tenure?.warnings ?? [],
+  };
+  return { seen, tenure };
+}
+
+function alarmIn(text: string): Alarm[] {
+  const [, member, type] = ALARM.exec(text) ?? [];
+  return member && type ? [{ member: hex(BigInt(member)), type }] : [];
+}
+
+async function tryRead(contact: Contact, hasLeader: boolean): Promise<Seen["read"]> {
+  if (!hasLeader) return { denied: false, reason: "it knows no leader" };
+  const read = (): Promise<unknown> => contact.call(KV.method.range, { key: Uint8Array.of(0), countOnly: true });
+  try {
+    // A change of leader can fail one read.
+    await read().catch(read);
+    return "served";
+  } catch (error) {
+    const denials: number[] = [Status.PERMISSION_DENIED, Status.UNAUTHENTICATED, Status.INVALID_ARGUMENT];
+    return { denied: error instanceof GrpcError && denials.includes(error.status), reason: messageOf(error) };
+  }
+}

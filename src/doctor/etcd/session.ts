@@ -1,0 +1,64 @@
+// All of doctor's dialling.
+import { create, fromBinary, toBinary } from "@bufbuild/protobuf";
+import { sleep, systemClock } from "../../base/clock.js";
+import { formatDuration } from "../../base/duration.js";
+import { Link } from "../../client/etcd/link.js";
+import { type Scope, scoped } from "../../client/signals.js";
+import type { Target } from "../../client/target.js";
+import { STATUS_PATH } from "../../wire/admin.js";
+import type { ResponseHeader } from "../../wire/generated/etcd_pb.js";
+import { ANSWER_MAX_MS, type Contact, type Session } from "./contact.js";
+
+const PAGE_MAX_BYTES = 32 * 2 ** 20;
+
+/** Once the time is up every call fails at once, so the work ends by itself and says what it did not learn. */
+export function withSession<T>(target: Target, timeoutMs: number, work: (session: Session) => Promise<T>): Promise<T> {
+  return scoped([], (scope) => {
+    const late = new Error(`the --timeout of ${formatDuration(timeoutMs)} ran out`);
+    scope.after(systemClock, timeoutMs, () => scope.abort(late));
+    return work({
+      open: (endpoint) => open(target, endpoint, scope),
+      nowMs: () => systemClock.monotonicMs(),
+      pause: (delayMs) => sleep(systemClock, delayMs, scope.signal).catch(() => {}),
+    });
+  });
+}
+
+function open(target: Target, endpoint: string, session: Scope): Contact {
+  session.throwIfAborted();
+  const connection = target.dial(endpoint, { requireLeader: false, messageMaxBytes: PAGE_MAX_BYTES });
+  const link = new Link(endpoint, connection, () => {});
+  session.onAbort(() => link.close());
+  const within = <T>(limitMs: number, work: (scope: Scope) => Promise<T>): Promise<T> =>
+    scoped([session], async (scope) => {
+      scope.after(systemClock, limitMs, () => scope.abort(new Error(`no answer within ${formatDuration(limitMs)}`)));
+      try {
+        scope.throwIfAborted();
+        return await work(scope);
+      } catch (error) {
+        throw scope.aborted ? scope.reason : error;
+      }
+    });
+  const get = <T>(path: string, text: boolean): Promise<T> =>
+    within(ANSWER_MAX_MS, ({ signal }) => target.admin<T>(endpoint, path, { timeoutMs: ANSWER_MAX_MS, signal, text }));
+
+  let member: bigint | undefined;
+  return {
+    endpoint,
+    tenureStatus: () => get(STATUS_PATH, false),
+    metrics: () => get("/metrics", true),
+    async call(rpc, request, limitMs = ANSWER_MAX_MS) {
+      const method = {
+        path: `/${rpc.parent.typeName}/${rpc.name}`,
+        encode: () => toBinary(rpc.input, create(rpc.input, request)),
+        decode: (bytes: Uint8Array) => fromBinary(rpc.output, bytes),
+      };
+      const response = await within(limitMs, (scope) => link.call(method, method.encode(), scope));
+      // Through a proxy, doctor could otherwise compare a member with itself.
+      const answerer = (response as { header?: ResponseHeader }).header?.memberId;
+      member ??= answerer;
+      if (answerer && answerer !== member) throw new Error("different members answer there; name each by its own URL");
+      return response;
+    },
+  };
+}

@@ -1,0 +1,40 @@
+import type { Facts, MemberFacts } from "../facts.js";
+import { type Finding, type MemberSummary, type Report, type Severity, verdictOf } from "../report.js";
+import { judgeLag, judgeLeader, judgeReach, judgeTolerance, judgeVersions } from "./consensus.js";
+import { judgeDivergence } from "./divergence.js";
+import { judgeElections, summariseElections } from "./elections.js";
+import { judgeAlarms, judgeQuota, judgeService } from "./health.js";
+
+const JUDGES: readonly ((facts: Facts) => Iterable<Finding>)[] = [
+  ...[judgeDivergence, judgeTolerance, judgeLeader, judgeAlarms, judgeService],
+  ...[judgeLag, judgeQuota, judgeVersions, judgeElections, judgeReach],
+];
+const ORDER: readonly Severity[] = ["problem", "unknown", "note"];
+
+export function judge(facts: Facts): Report {
+  const findings = JUDGES.flatMap((each) => [...each(facts)]);
+  findings.sort((a, b) => ORDER.indexOf(a.severity) - ORDER.indexOf(b.severity));
+  return {
+    verdict: verdictOf(findings),
+    engine: facts.engine,
+    cluster: facts.cluster,
+    comparedRevision: facts.comparison.revision ?? null,
+    members: facts.members.map((member) => summarise(member, findings)),
+    elections: summariseElections(facts),
+    findings,
+  };
+}
+
+function summarise({ id, name, role, seen }: MemberFacts, findings: readonly Finding[]): MemberSummary {
+  return {
+    ...{ name, id, role },
+    leader: seen?.leader === id,
+    verdict: verdictOf(findings.filter(({ members }) => members.includes(name))),
+    endpoint: seen?.endpoint ?? null,
+    version: seen?.version ?? null,
+    index: seen?.late.indexMin ?? null,
+    revision: seen?.late.revision ?? null,
+    dataBytes: seen?.dataBytes ?? null,
+    quotaBytes: seen?.quotaBytes ?? null,
+  };
+}
