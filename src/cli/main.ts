@@ -2,6 +2,7 @@
 // Each command imports its heavy code only when it runs, so a client never loads the server.
 import { Command } from "commander";
 import { VERSION } from "../base/version.js";
+import { addDoctorCommand } from "./doctor.js";
 import { reportFailure } from "./failure.js";
 import { addKeyCommands } from "./kv.js";
 import { addLeaderCommand } from "./leader.js";
@@ -36,5 +37,6 @@ addKeyCommands(program);
 addStatusCommand(program);
 addMemberCommands(program);
 addSnapshotCommands(program);
+addDoctorCommand(program);
 
 await program.parseAsync().catch(reportFailure);
