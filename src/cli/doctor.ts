@@ -38,13 +38,25 @@ async function doctor(options: ClientOptions & { readonly timeout?: number }): P
   await print(options.json ? `${jsonOf(report)}\n` : textOf(report));
 }
 
-function textOf({ verdict, engine, cluster, comparedRevision, members, elections, findings }: Report): string {
+function textOf({
+  verdict,
+  engine,
+  cluster,
+  comparedRevision,
+  members,
+  elections,
+  findings,
+}: Report): string {
   const compared = comparedRevision === null ? "" : `, compared at revision ${comparedRevision}`;
   const sections = [
     cluster && engine && `${engine === "etcd" ? "etcd" : "Tenure"} cluster ${cluster}${compared}\n`,
     members.length > 0 &&
-      table([["NAME", "ID", "ROLE", "VERDICT", "VERSION", "INDEX", "REVISION", "QUOTA"], ...members.map(memberRow)]),
-    elections.length > 0 && table([["ELECTION OR LOCK", "HOLDER", "TOKEN", "QUEUE"], ...elections.map(electionRow)]),
+      table([
+        ["NAME", "ID", "ROLE", "VERDICT", "VERSION", "INDEX", "REVISION", "QUOTA"],
+        ...members.map(memberRow),
+      ]),
+    elections.length > 0 &&
+      table([["ELECTION OR LOCK", "HOLDER", "TOKEN", "QUEUE"], ...elections.map(electionRow)]),
     ...findings.map(findingText),
     `${VERDICTS[verdict].line}\n`,
   ];
@@ -53,7 +65,10 @@ function textOf({ verdict, engine, cluster, comparedRevision, members, elections
 
 function memberRow(member: MemberSummary): string[] {
   const { name, id, role, leader, verdict, version, index, revision, dataBytes, quotaBytes } = member;
-  const used = dataBytes !== null && quotaBytes && quotaBytes > 0 ? `${Math.floor((100 * dataBytes) / quotaBytes)}%` : "";
+  const used =
+    dataBytes !== null && quotaBytes && quotaBytes > 0
+      ? `${Math.floor((100 * dataBytes) / quotaBytes)}%`
+      : "";
   const figures = [version, index, revision].map((figure) => `${figure ?? ""}`);
   return [name, id, leader ? `${role}, leads` : role, VERDICTS[verdict].word, ...figures, used];
 }

@@ -1,4 +1,5 @@
 // What was seen of a cluster. Gathering fills this in and judges nothing; judging reads it and asks nothing.
+import type { IntegrityReport } from "../wire/admin.js";
 
 /** A key's bytes as a latin1 string, which sorts as they do and keeps no response alive. */
 export type Key = string;
@@ -46,7 +47,9 @@ export interface Seen {
   readonly read: "served" | "not-asked" | { readonly denied: boolean; readonly reason: string };
   readonly dataBytes: number;
   readonly quotaBytes?: number;
+  /** etcd's. Tenure's are in `integrity`. */
   readonly alarms: readonly Alarm[];
+  readonly integrity?: IntegrityReport;
   /** A member's own words: what keeps it from serving, and what an operator should see. */
   readonly problems: readonly string[];
   readonly warnings: readonly string[];
@@ -55,8 +58,8 @@ export interface Seen {
 /** A revision, and bounds on how much of the log it reflects. etcd cannot tell the two at one instant. */
 export interface Position {
   readonly revision: bigint;
-  readonly indexMin: bigint;
-  readonly indexMax: bigint;
+  readonly indexMin: number;
+  readonly indexMax: number;
 }
 
 export interface Alarm {

@@ -32,7 +32,7 @@ export interface MemberSummary {
   /** The rest is null for a member that was not reached. */
   readonly endpoint: string | null;
   readonly version: string | null;
-  readonly index: bigint | null;
+  readonly index: number | null;
   readonly revision: bigint | null;
   readonly dataBytes: number | null;
   readonly quotaBytes: number | null;

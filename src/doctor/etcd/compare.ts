@@ -15,7 +15,11 @@ type Hashes = Map<string, HashKVResponse>;
  *
  * @param oneVersion Whether all run one release. etcd's way of hashing history has changed between them.
  */
-export async function compare(session: Session, members: readonly Reached[], oneVersion: boolean): Promise<Comparison> {
+export async function compare(
+  session: Session,
+  members: readonly Reached[],
+  oneVersion: boolean,
+): Promise<Comparison> {
   const party = new Party(members);
   const { skipped } = party;
   const common = lowest(await party.revisions());
@@ -30,18 +34,27 @@ export async function compare(session: Session, members: readonly Reached[], one
   }
   let differences = tally.differences("present");
   if (!differences && revision !== undefined && oneVersion && disagree(hashes)) {
-    differences = await searchHistory(session, party.members.filter(({ id }) => hashes.has(id)), common);
+    differences = await searchHistory(
+      session,
+      party.members.filter(({ id }) => hashes.has(id)),
+      common,
+    );
   }
   return { revision, skipped, differences };
 }
 
 /** For members whose revisions have parted, so that no common one shows what one of them lacks. */
-export async function compareLatest(session: Session, members: readonly Reached[]): Promise<Differences | undefined> {
+export async function compareLatest(
+  session: Session,
+  members: readonly Reached[],
+): Promise<Differences | undefined> {
   return (await walk(session, new Party(members), "own")).tally.differences("own");
 }
 
 function hashAll(members: readonly Reached[], revision: bigint): Promise<Hashes> {
-  return new Party(members).ask(({ contact }) => contact.call(Maintenance.method.hashKV, { revision }, WORK_MAX_MS));
+  return new Party(members).ask(({ contact }) =>
+    contact.call(Maintenance.method.hashKV, { revision }, WORK_MAX_MS),
+  );
 }
 
 function splitOf(hashes: Hashes): Split {
@@ -56,7 +69,11 @@ function disagree(hashes: Hashes): boolean {
 }
 
 /** The present keys agree and the hashes do not. Finds the first revision whose hash differs, and its keys. */
-async function searchHistory(session: Session, members: readonly Reached[], common: bigint): Promise<Differences | undefined> {
+async function searchHistory(
+  session: Session,
+  members: readonly Reached[],
+  common: bigint,
+): Promise<Differences | undefined> {
   await session.pause(RECHECK_AFTER_MS);
   const hashes = await hashAll(members, common);
   if (!disagree(hashes)) return undefined;
@@ -68,5 +85,13 @@ async function searchHistory(session: Session, members: readonly Reached[], comm
     else good = middle;
   }
   const { tally } = await walk(session, new Party(members), bad);
-  return tally.differences("history") ?? { basis: "history", revision: bad, count: 0, keys: [], splits: [splitOf(hashes)] };
+  return (
+    tally.differences("history") ?? {
+      basis: "history",
+      revision: bad,
+      count: 0,
+      keys: [],
+      splits: [splitOf(hashes)],
+    }
+  );
 }

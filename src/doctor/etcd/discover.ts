@@ -63,7 +63,10 @@ export async function discover(session: Session, origins: readonly string[]): Pr
     if (members.length > 0) return [{ endpoint, foreign: true, reason: strangerAt(answer, cluster) }];
     return [{ endpoint, foreign: false, reason: `it would not list the members (${answer.members})` }];
   });
-  const listed = members.map((member) => ({ member, reached: answerOf(member) ?? silence(member, answers, cluster) }));
+  const listed = members.map((member) => ({
+    member,
+    reached: answerOf(member) ?? silence(member, answers, cluster),
+  }));
   return { cluster: cluster === 0n ? null : hex(cluster), listed, strays };
 }
 

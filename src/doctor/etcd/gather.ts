@@ -13,7 +13,7 @@ export async function gather(session: Session, origins: readonly string[]): Prom
   const { cluster, listed, strays } = await discover(session, origins);
   const answering = listed.flatMap(({ reached }) => (typeof reached === "string" ? [] : [reached]));
   const { engine, members } = await inspectAll(session, listed, answering);
-  const reached = answering.filter(({ id }) => members.some((member) => member.id === id && member.seen));
+  const reached = members.flatMap(({ id, seen }) => answering.filter((each) => seen && each.id === id));
 
   const versions = new Set(members.flatMap(({ seen }) => seen?.version ?? []));
   let comparison: Comparison = { skipped: new Map() };
@@ -36,7 +36,11 @@ async function inspectAll(
       if (typeof reached === "string") return { member, result: reached };
       const pulse = pulses.get(reached.id) ?? "";
       if (typeof pulse === "string") return { member, result: `${reached.contact.endpoint}: ${pulse}` };
-      return { member, learner: pulse.status.isLearner, result: await inspect(reached.contact, pulse).catch(messageOf) };
+      return {
+        member,
+        learner: pulse.status.isLearner,
+        result: await inspect(reached.contact, pulse).catch(messageOf),
+      };
     }),
   );
   const inspected = all.flatMap(({ result }) => (typeof result === "string" ? [] : [result]));
@@ -65,8 +69,10 @@ async function queuesOf(
   reached: readonly Reached[],
   comparison: Comparison,
 ): Promise<Queues> {
-  const odd = oddMembers(members, [...(comparison.differences?.splits ?? []), ...partedRevisions(members)]) ?? [];
-  const doubt = ({ id, seen }: MemberFacts): number => 2 * Number(odd.includes(id)) + Number(seen?.read !== "served");
+  const odd =
+    oddMembers(members, [...(comparison.differences?.splits ?? []), ...partedRevisions(members)]) ?? [];
+  const doubt = ({ id, seen }: MemberFacts): number =>
+    2 * Number(odd.includes(id)) + Number(seen?.read !== "served");
   let queues: Queues = { list: [], omitted: 0, failure: "no member was reached" };
   for (const { id, seen } of members.toSorted((a, b) => doubt(a) - doubt(b))) {
     const contact = reached.find((each) => each.id === id)?.contact;

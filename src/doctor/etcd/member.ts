@@ -13,14 +13,16 @@ const ALARM = /^memberID:(\d+)\s+alarm:(\w+)/;
 const QUOTA = /^(?:tenure_quota_bytes|etcd_server_quota_backend_bytes) (\S+)$/m;
 
 /** Asks a member about itself. `tenure` is its own status, unless it is etcd. */
-export async function inspect(contact: Contact, pulse: Pulse): Promise<{ seen: Seen; tenure?: StatusReport }> {
+export async function inspect(
+  contact: Contact,
+  pulse: Pulse,
+): Promise<{ seen: Seen; tenure?: StatusReport }> {
   const { status, early, late } = pulse;
-  const metrics = await contact.metrics().catch(() => "");
   const tenure = await contact.tenureStatus().catch((error) => {
     if (error instanceof AdminError && error.kind === "not-tenure") return undefined;
     throw error;
   });
-  const quotaBytes = Number(QUOTA.exec(metrics)?.[1]);
+  const quotaBytes = tenure?.quotaBytes ?? Number(QUOTA.exec(await contact.metrics().catch(() => ""))?.[1]);
   const seen: Seen = {
     ...{ early, late, endpoint: contact.endpoint },
     version: tenure?.version ?? status.version,
@@ -29,7 +31,8 @@ export async function inspect(contact: Contact, pulse: Pulse): Promise<{ seen: S
     read: status.isLearner && !tenure ? "not-asked" : await tryRead(contact, status.leader !== 0n),
     dataBytes: tenure?.dataBytes ?? Number(status.dbSize),
     quotaBytes: Number.isNaN(quotaBytes) ? undefined : quotaBytes,
-    alarms: status.errors.flatMap(alarmIn),
+    alarms: tenure ? [] : status.errors.flatMap(alarmIn),
+    integrity: tenure?.integrity,
     problems: tenure?.problems ?? status.errors.filter((text) => !ALARM.test(text)),
     warnings: tenure?.warnings ?? [],
   };
@@ -43,7 +46,8 @@ function alarmIn(text: string): Alarm[] {
 
 async function tryRead(contact: Contact, hasLeader: boolean): Promise<Seen["read"]> {
   if (!hasLeader) return { denied: false, reason: "it knows no leader" };
-  const read = (): Promise<unknown> => contact.call(KV.method.range, { key: Uint8Array.of(0), countOnly: true });
+  const read = (): Promise<unknown> =>
+    contact.call(KV.method.range, { key: Uint8Array.of(0), countOnly: true });
   try {
     // A change of leader can fail one read.
     await read().catch(read);

@@ -37,10 +37,20 @@ export class Pager {
 
   async read(from: Key, revision: bigint): Promise<Page> {
     const { contact, keysOnly } = this;
-    const request = { key: bytesOf(from), rangeEnd: Uint8Array.of(0), serializable: true, revision, keysOnly };
+    const request = {
+      key: bytesOf(from),
+      rangeEnd: Uint8Array.of(0),
+      serializable: true,
+      revision,
+      keysOnly,
+    };
     for (;;) {
       try {
-        const { kvs, more } = await contact.call(KV.method.range, { ...request, limit: BigInt(this.#limit) }, WORK_MAX_MS);
+        const { kvs, more } = await contact.call(
+          KV.method.range,
+          { ...request, limit: BigInt(this.#limit) },
+          WORK_MAX_MS,
+        );
         const bytes = kvs.reduce((sum, { key, value }) => sum + key.length + value.length, 1);
         const fitting = Math.ceil((kvs.length * PAGE_AIM_BYTES) / bytes);
         this.#limit = Math.max(1, Math.min(fitting, this.#limit * GROWTH, PAGE_KEYS_MAX));

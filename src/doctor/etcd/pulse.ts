@@ -18,7 +18,10 @@ export interface Pulse {
  * Takes each member's position, then again until all have applied what any had at first, and agree on a leader.
  * So neither writes in flight nor a passing election look like a fault. By id; a string says why there is none.
  */
-export async function takePulses(session: Session, members: readonly Reached[]): Promise<Map<string, Pulse | string>> {
+export async function takePulses(
+  session: Session,
+  members: readonly Reached[],
+): Promise<Map<string, Pulse | string>> {
   const pulses = new Map<string, Pulse | string>();
   const take = async (member: Reached): Promise<void> => {
     const before = pulses.get(member.id);
@@ -45,9 +48,9 @@ async function pulseOf({ contact }: Reached, early: Position | undefined): Promi
   const ask = (): Promise<StatusResponse> => contact.call(Maintenance.method.status, {});
   const [before, during, status] = [await ask(), await ask(), await ask()];
   const late = {
-    indexMin: before.raftAppliedIndex,
+    indexMin: Number(before.raftAppliedIndex),
     revision: during.header?.revision ?? 0n,
-    indexMax: status.raftIndex > status.raftAppliedIndex ? status.raftIndex : status.raftAppliedIndex,
+    indexMax: Math.max(Number(status.raftIndex), Number(status.raftAppliedIndex)),
   };
   return { early: early ?? late, late, status };
 }

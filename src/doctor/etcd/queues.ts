@@ -18,7 +18,8 @@ export async function readQueues(session: Session, contact: Contact, serves: boo
   try {
     for (let from: string | undefined = FIRST_KEY; from !== undefined; ) {
       const { kvs, last } = await pager.read(from, 0n);
-      for (const { key, createRevision, lease } of kvs) finder.add({ key: keyOf(key), createRevision, lease });
+      for (const { key, createRevision, lease } of kvs)
+        finder.add({ key: keyOf(key), createRevision, lease });
       from = last && `${last}\0`;
     }
     const { list: found, omitted } = finder.finish();

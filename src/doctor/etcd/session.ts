@@ -12,7 +12,11 @@ import { ANSWER_MAX_MS, type Contact, type Session } from "./contact.js";
 const PAGE_MAX_BYTES = 32 * 2 ** 20;
 
 /** Once the time is up every call fails at once, so the work ends by itself and says what it did not learn. */
-export function withSession<T>(target: Target, timeoutMs: number, work: (session: Session) => Promise<T>): Promise<T> {
+export function withSession<T>(
+  target: Target,
+  timeoutMs: number,
+  work: (session: Session) => Promise<T>,
+): Promise<T> {
   return scoped([], (scope) => {
     const late = new Error(`the --timeout of ${formatDuration(timeoutMs)} ran out`);
     scope.after(systemClock, timeoutMs, () => scope.abort(late));
@@ -31,7 +35,9 @@ function open(target: Target, endpoint: string, session: Scope): Contact {
   session.onAbort(() => link.close());
   const within = <T>(limitMs: number, work: (scope: Scope) => Promise<T>): Promise<T> =>
     scoped([session], async (scope) => {
-      scope.after(systemClock, limitMs, () => scope.abort(new Error(`no answer within ${formatDuration(limitMs)}`)));
+      scope.after(systemClock, limitMs, () =>
+        scope.abort(new Error(`no answer within ${formatDuration(limitMs)}`)),
+      );
       try {
         scope.throwIfAborted();
         return await work(scope);
@@ -40,7 +46,9 @@ function open(target: Target, endpoint: string, session: Scope): Contact {
       }
     });
   const get = <T>(path: string, text: boolean): Promise<T> =>
-    within(ANSWER_MAX_MS, ({ signal }) => target.admin<T>(endpoint, path, { timeoutMs: ANSWER_MAX_MS, signal, text }));
+    within(ANSWER_MAX_MS, ({ signal }) =>
+      target.admin<T>(endpoint, path, { timeoutMs: ANSWER_MAX_MS, signal, text }),
+    );
 
   let member: bigint | undefined;
   return {
@@ -57,7 +65,8 @@ function open(target: Target, endpoint: string, session: Scope): Contact {
       // Through a proxy, doctor could otherwise compare a member with itself.
       const answerer = (response as { header?: ResponseHeader }).header?.memberId;
       member ??= answerer;
-      if (answerer && answerer !== member) throw new Error("different members answer there; name each by its own URL");
+      if (answerer && answerer !== member)
+        throw new Error("different members answer there; name each by its own URL");
       return response;
     },
   };

@@ -16,7 +16,12 @@ export class Tally {
   /** Takes pages, by member, that begin at one key. Returns the last key that all cover, unless they all end. */
   add(pages: ReadonlyMap<string, Page>, revision: bigint): Key | undefined {
     const [horizon] = [...pages.values()].flatMap(({ last }) => last ?? []).sort();
-    const cursors = [...pages].map(([id, { kvs }]) => ({ id, kvs, keys: kvs.map(({ key }) => keyOf(key)), at: 0 }));
+    const cursors = [...pages].map(([id, { kvs }]) => ({
+      id,
+      kvs,
+      keys: kvs.map(({ key }) => keyOf(key)),
+      at: 0,
+    }));
     for (;;) {
       const [key] = cursors.flatMap(({ keys, at }) => keys[at] ?? []).sort();
       if (key === undefined || (horizon !== undefined && key > horizon)) return horizon;
@@ -32,13 +37,22 @@ export class Tally {
       const split = groups.map(({ members }) => members);
       if (this.#splits.size < SPLITS_MAX) this.#splits.set(split.join(" "), split);
       if (this.#keys.length === KEYS_LISTED_MAX) continue;
-      this.#keys.push({ key, variants: groups.map(({ members, kv }) => ({ members, held: kv && heldOf(kv) })) });
+      this.#keys.push({
+        key,
+        variants: groups.map(({ members, kv }) => ({ members, held: kv && heldOf(kv) })),
+      });
     }
   }
 
   differences(basis: Differences["basis"]): Differences | undefined {
     if (this.#count === 0) return undefined;
-    return { basis, revision: this.#revision, count: this.#count, keys: this.#keys, splits: [...this.#splits.values()] };
+    return {
+      basis,
+      revision: this.#revision,
+      count: this.#count,
+      keys: this.#keys,
+      splits: [...this.#splits.values()],
+    };
   }
 }
 

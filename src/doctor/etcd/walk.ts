@@ -37,7 +37,9 @@ export class Party {
   }
 
   revisions(): Promise<Map<string, bigint>> {
-    return this.ask(async ({ contact }) => (await contact.call(Maintenance.method.status, {})).header?.revision ?? 0n);
+    return this.ask(
+      async ({ contact }) => (await contact.call(Maintenance.method.status, {})).header?.revision ?? 0n,
+    );
   }
 }
 
@@ -51,7 +53,11 @@ export function lowest(revisions: ReadonlyMap<string, bigint>): bigint {
  *
  * @param at A revision to start at, or "own" for each member's latest.
  */
-export async function walk(session: Session, party: Party, at: bigint | "own"): Promise<{ tally: Tally; revision?: bigint }> {
+export async function walk(
+  session: Session,
+  party: Party,
+  at: bigint | "own",
+): Promise<{ tally: Tally; revision?: bigint }> {
   const tally = new Tally();
   const pagers = new Map<string, Pager>();
   let revision = at === "own" ? 0n : at;
@@ -80,7 +86,8 @@ export async function walk(session: Session, party: Party, at: bigint | "own"): 
     if (session.nowMs() < chaseEndMs) continue;
     chaseEndMs = undefined;
     for (const [id, own] of revisions) {
-      if (own === revision) party.skipped.set(id, `its revision, ${own}, was compacted before all could be read at it`);
+      if (own === revision)
+        party.skipped.set(id, `its revision, ${own}, was compacted before all could be read at it`);
     }
   }
   return { tally };

@@ -4,7 +4,9 @@ import { counted, listOf, namesOf } from "./words.js";
 
 export function* judgeReach({ members, strays }: Facts): Generator<Finding> {
   for (const { endpoint, foreign, reason } of strays) {
-    const [code, severity] = foreign ? (["foreign-endpoint", "problem"] as const) : (["bad-endpoint", "unknown"] as const);
+    const [code, severity] = foreign
+      ? (["foreign-endpoint", "problem"] as const)
+      : (["bad-endpoint", "unknown"] as const);
     const message = `${endpoint} ${foreign ? "is not one of this cluster's members" : "could not be used"}: ${reason}.`;
     const next = foreign
       ? "Take it out of every client's endpoints, or they will see two different stores."
@@ -29,7 +31,10 @@ export function* judgeLeader(facts: Facts): Generator<Finding> {
   const views = facts.members.flatMap(({ name, seen }) => (seen ? [{ name, ...seen }] : []));
   const leaders = new Set(views.map(({ leader }) => leader));
   if (leaders.size > 1) {
-    const said = views.map(({ name, leader, term }) => `${name} names ${leader ? namesOf(facts, [leader]) : "none"} in term ${term}`);
+    const said = views.map(
+      ({ name, leader, term }) =>
+        `${name} names ${leader ? namesOf(facts, [leader]) : "none"} in term ${term}`,
+    );
     yield {
       code: "leader-disputed",
       severity: "problem",
@@ -53,7 +58,9 @@ export function* judgeLeader(facts: Facts): Generator<Finding> {
 /** A Tenure leader knows. Of etcd, only what answers here can be counted. */
 function works({ seen, healthyByLeader }: MemberFacts): boolean {
   if (!seen) return healthyByLeader === true;
-  return seen.leader !== null && (typeof seen.read === "string" || seen.read.denied || healthyByLeader === true);
+  return (
+    seen.leader !== null && (typeof seen.read === "string" || seen.read.denied || healthyByLeader === true)
+  );
 }
 
 export function* judgeTolerance({ members, cluster }: Facts): Generator<Finding> {
@@ -92,13 +99,18 @@ export function* judgeTolerance({ members, cluster }: Facts): Generator<Finding>
     };
   } else if (voters.length < 3) {
     const message = `With ${counted(voters.length, "voter")}, the cluster can take no failure.`;
-    yield { code: "no-tolerance", severity: "note", members: [], message, next: "Run three if it must survive one." };
+    yield {
+      code: "no-tolerance",
+      severity: "note",
+      members: [],
+      message,
+      next: "Run three if it must survive one.",
+    };
   }
 }
 
 export function* judgeLag({ members }: Facts): Generator<Finding> {
-  const firstIndexes = members.flatMap(({ seen }) => seen?.early.indexMax ?? []);
-  const [target = 0n] = firstIndexes.sort((a, b) => Number(b - a));
+  const target = Math.max(...members.map(({ seen }) => seen?.early.indexMax ?? 0));
   for (const { name, seen } of members) {
     if (!seen || seen.late.indexMin >= target) continue;
     const moving = seen.late.indexMin > seen.early.indexMin;
@@ -117,7 +129,8 @@ export function* judgeLag({ members }: Facts): Generator<Finding> {
 export function* judgeVersions({ members }: Facts): Generator<Finding> {
   const versions = new Set(members.flatMap(({ seen }) => seen?.version ?? []));
   if (versions.size < 2) return;
-  const on = (version: string): string[] => members.filter(({ seen }) => seen?.version === version).map(({ name }) => name);
+  const on = (version: string): string[] =>
+    members.filter(({ seen }) => seen?.version === version).map(({ name }) => name);
   yield {
     code: "mixed-versions",
     severity: "problem",

@@ -13,7 +13,9 @@ function parted(a: Seen, b: Seen): boolean {
 export function partedRevisions(members: readonly MemberFacts[]): Split[] {
   const groups = new Map<string, string[]>();
   for (const { id, seen } of members) {
-    const rivals = members.filter((other) => seen && other.seen && other.id !== id && parted(seen, other.seen));
+    const rivals = members.filter(
+      (other) => seen && other.seen && other.id !== id && parted(seen, other.seen),
+    );
     const camp = rivals.map((rival) => rival.id).join();
     if (camp !== "") groups.set(camp, [...(groups.get(camp) ?? []), id]);
   }
@@ -25,7 +27,9 @@ export function oddMembers(members: readonly MemberFacts[], splits: readonly Spl
   const voters = members.filter(({ role }) => role === "voter");
   const odd = new Set<string>();
   for (const split of splits) {
-    const majority = split.find((group) => 2 * voters.filter(({ id }) => group.includes(id)).length > voters.length);
+    const majority = split.find(
+      (group) => 2 * voters.filter(({ id }) => group.includes(id)).length > voters.length,
+    );
     if (!majority) return undefined;
     for (const id of split.flat()) if (!majority.includes(id)) odd.add(id);
   }
@@ -53,7 +57,10 @@ export function* judgeDivergence(facts: Facts): Generator<Finding> {
 
   const skipped = comparison.skipped;
   for (const reason of new Set(skipped.values())) {
-    const names = namesOf(facts, [...skipped.keys()].filter((id) => skipped.get(id) === reason));
+    const names = namesOf(
+      facts,
+      [...skipped.keys()].filter((id) => skipped.get(id) === reason),
+    );
     yield {
       code: "not-compared",
       severity: "unknown",
@@ -84,8 +91,10 @@ function blame(facts: Facts, splits: readonly Split[]): { who: string; members: 
 
 function extentOf({ basis, revision, count, keys }: Differences): string {
   const some = `${counted(count, "key")}${count > keys.length ? ` (the first ${keys.length} are listed)` : ""}`;
-  if (basis === "present") return `in ${some} at revision ${revision}. All had reached it, so this is not lag.`;
-  if (basis === "own") return `in ${some}, each at its latest revision. A key written just now may be among them.`;
+  if (basis === "present")
+    return `in ${some} at revision ${revision}. All had reached it, so this is not lag.`;
+  if (basis === "own")
+    return `in ${some}, each at its latest revision. A key written just now may be among them.`;
   return `in history, at revision ${revision}${count > 0 ? `, in ${some}` : ""}. The present keys agree.`;
 }
 

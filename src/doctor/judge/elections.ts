@@ -29,11 +29,23 @@ export function* judgeElections({ queues, members }: Facts): Generator<Finding> 
   }
   if (queues.failure !== undefined && members.some(({ seen }) => seen)) {
     const message = `The elections and locks could not all be read: ${queues.failure}.`;
-    yield { code: "elections-unread", severity: "unknown", members: [], message, next: "See to that cause, and run doctor again." };
+    yield {
+      code: "elections-unread",
+      severity: "unknown",
+      members: [],
+      message,
+      next: "See to that cause, and run doctor again.",
+    };
   }
   if (queues.omitted > 0) {
     const message = `${counted(queues.omitted, "more election or lock is", "more elections and locks are")} not listed.`;
-    yield { code: "elections-omitted", severity: "note", members: [], message, next: "Ask for one with `tenure leader NAME`." };
+    yield {
+      code: "elections-omitted",
+      severity: "note",
+      members: [],
+      message,
+      next: "Ask for one with `tenure leader NAME`.",
+    };
   }
 }
 

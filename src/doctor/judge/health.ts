@@ -12,19 +12,40 @@ const FREE_SPACE = {
 /** What each member says of itself, and whether it serves. */
 export function* judgeService({ members }: Facts): Generator<Finding> {
   for (const { name, seen } of members) {
-    if (!seen) continue;
+    // Quarantine has a finding of its own.
+    if (!seen || seen.integrity?.quarantined) continue;
     const { read, problems, warnings } = seen;
-    const about = { members: [name], next: `Read the log of ${name}, and keep clients off it until it serves.` };
+    const about = {
+      members: [name],
+      next: `Read the log of ${name}, and keep clients off it until it serves.`,
+    };
     if (typeof read === "object" && read.denied) {
       const message = `${name} would not let doctor read: ${read.reason}.`;
-      yield { ...about, code: "denied", severity: "unknown", message, next: "Run doctor as a user with the root role." };
+      yield {
+        ...about,
+        code: "denied",
+        severity: "unknown",
+        message,
+        next: "Run doctor as a user with the root role.",
+      };
     } else if (typeof read === "object" || problems.length > 0) {
       const reasons = problems.length === 0 && typeof read === "object" ? [read.reason] : problems;
-      yield { ...about, code: "not-serving", severity: "problem", message: `${name} does not serve: ${reasons.join("; ")}.` };
+      yield {
+        ...about,
+        code: "not-serving",
+        severity: "problem",
+        message: `${name} does not serve: ${reasons.join("; ")}.`,
+      };
     }
     // A full quota has a finding of its own.
     for (const warning of warnings.filter((text) => !text.includes("--quota-backend-bytes"))) {
-      yield { ...about, code: "warning", severity: "note", message: `${name} warns: ${warning}.`, next: `Read the log of ${name}.` };
+      yield {
+        ...about,
+        code: "warning",
+        severity: "note",
+        message: `${name} warns: ${warning}.`,
+        next: `Read the log of ${name}.`,
+      };
     }
   }
 }
@@ -32,7 +53,9 @@ export function* judgeService({ members }: Facts): Generator<Finding> {
 export function* judgeAlarms(facts: Facts): Generator<Finding> {
   const alarms = facts.members.flatMap(({ seen }) => seen?.alarms ?? []);
   for (const type of new Set(alarms.map((alarm) => alarm.type))) {
-    const members = namesOf(facts, [...new Set(alarms.filter((alarm) => alarm.type === type).map(({ member }) => member))]);
+    const members = namesOf(facts, [
+      ...new Set(alarms.filter((alarm) => alarm.type === type).map(({ member }) => member)),
+    ]);
     const remedy = type === "NOSPACE" ? FREE_SPACE.etcd : "Replace the member whose data differs.";
     yield {
       code: "alarm",
@@ -50,7 +73,13 @@ export function* judgeQuota({ members, engine }: Facts): Generator<Finding> {
     const { dataBytes, quotaBytes } = seen;
     if (quotaBytes === undefined) {
       const message = `The quota of ${name} is not known: ${seen.endpoint}/metrics does not give it.`;
-      yield { code: "quota-unknown", severity: "unknown", members: [name], message, next: "Let doctor reach that page." };
+      yield {
+        code: "quota-unknown",
+        severity: "unknown",
+        members: [name],
+        message,
+        next: "Let doctor reach that page.",
+      };
       // To etcd, a quota below 0 is none.
     } else if (quotaBytes > 0 && dataBytes >= QUOTA_NEARLY_FULL * quotaBytes) {
       const full = dataBytes >= quotaBytes;

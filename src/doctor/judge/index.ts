@@ -4,9 +4,10 @@ import { judgeLag, judgeLeader, judgeReach, judgeTolerance, judgeVersions } from
 import { judgeDivergence } from "./divergence.js";
 import { judgeElections, summariseElections } from "./elections.js";
 import { judgeAlarms, judgeQuota, judgeService } from "./health.js";
+import { judgeIntegrity } from "./integrity.js";
 
 const JUDGES: readonly ((facts: Facts) => Iterable<Finding>)[] = [
-  ...[judgeDivergence, judgeTolerance, judgeLeader, judgeAlarms, judgeService],
+  ...[judgeDivergence, judgeTolerance, judgeLeader, judgeAlarms, judgeIntegrity, judgeService],
   ...[judgeLag, judgeQuota, judgeVersions, judgeElections, judgeReach],
 ];
 const ORDER: readonly Severity[] = ["problem", "unknown", "note"];

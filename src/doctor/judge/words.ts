@@ -9,12 +9,12 @@ export function listOf(words: readonly string[]): string {
   return AND.format(words);
 }
 
-export function counted(count: number | bigint, one: string, many = `${one}s`): string {
-  return `${count} ${Number(count) === 1 ? one : many}`;
+export function counted(count: number, one: string, many = `${one}s`): string {
+  return `${count} ${count === 1 ? one : many}`;
 }
 
 export function namesOf({ members }: Facts, ids: readonly string[]): string[] {
-  return ids.map((id) => members.find((member) => member.id === id)?.name ?? id);
+  return ids.map((id) => members.find((member) => member.id === id)?.name ?? id).sort();
 }
 
 export function cut(text: string): string {

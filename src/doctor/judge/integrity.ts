@@ -1,0 +1,68 @@
+// What Tenure's members have found by their own checks.
+import { formatDuration } from "../../base/duration.js";
+import type { AlarmReport, IntegrityReport } from "../../wire/admin.js";
+import type { Facts } from "../facts.js";
+import type { Finding } from "../report.js";
+import { counted, listOf, namesOf } from "./words.js";
+
+/** "no-space" is left to the finding about the quota, which has the figures. */
+const ALARMS: readonly { kind: AlarmReport["kind"]; says: string; next: string }[] = [
+  {
+    kind: "quarantined",
+    says: "in quarantine for data that differs from the majority's, and serving no client",
+    next: "Repair needs no operator. Run doctor again in a minute; if this is still so, read the member's log.",
+  },
+  {
+    kind: "no-majority",
+    says: "in a disagreement about the data that no majority can settle",
+    next: "Bring back any voter that is down. Failing that, choose the member to trust, as docs/divergence.md says.",
+  },
+  {
+    kind: "repeated-repair",
+    says: "in need of repair again and again",
+    next: "Suspect the machine's memory or disk. Replace the member.",
+  },
+];
+
+export function* judgeIntegrity(facts: Facts): Generator<Finding> {
+  const alarms = facts.members.flatMap(({ id, seen }) => [
+    ...(seen?.integrity?.alarms ?? []),
+    ...(seen?.integrity?.quarantined ? [{ member: id, kind: "quarantined" }] : []),
+  ]);
+  for (const { kind, says, next } of ALARMS) {
+    const members = namesOf(facts, [
+      ...new Set(alarms.filter((alarm) => alarm.kind === kind).map(({ member }) => member)),
+    ]);
+    if (members.length === 0) continue;
+    const message = `${listOf(members)} ${members.length === 1 ? "is" : "are"} ${says}.`;
+    yield { code: kind, severity: "problem", members, message, next };
+  }
+  for (const { name, seen } of facts.members) if (seen?.integrity) yield* notesOn(name, seen.integrity);
+}
+
+/** Notes, because doctor compares the keys itself, and says so if it cannot. */
+function* notesOn(
+  name: string,
+  { digest, scrub, copy, repairs, evidence }: IntegrityReport,
+): Generator<Finding> {
+  const note = { severity: "note", members: [name] } as const;
+  const missed = Object.entries({ "digest check": digest, scrub }).flatMap(([check, last]) =>
+    last?.result === "could-not-compare"
+      ? `${check} (index ${last.index}, ${formatDuration(last.ageMs)} ago)`
+      : [],
+  );
+  if (missed.length > 0) {
+    const message = `${name} could not be compared with a majority in its last ${listOf(missed)}.`;
+    const next = "That is usual while members are down or catching up. See that the next scrub agrees.";
+    yield { ...note, code: "could-not-compare", message, next };
+  }
+  if (copy) {
+    const message = `${name} caught up from another member's snapshot, so it is no second opinion yet.`;
+    yield { ...note, code: "copy", message, next: "None: it counts again once a scrub agrees." };
+  }
+  if (repairs > 0 || evidence !== null) {
+    const message = `${name} has differed from the majority since it started, and has had ${counted(repairs, "repair")}.`;
+    const next = `Find the cause in ${evidence === null ? "its log" : `${evidence}, on its machine`}.`;
+    yield { ...note, code: "diverged-before", message, next };
+  }
+}

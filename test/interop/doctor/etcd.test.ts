@@ -1,0 +1,113 @@
+import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, onTestFinished, test } from "vitest";
+import { KV, Maintenance } from "../../../src/wire/generated/etcd_pb.js";
+import { call, pair, until } from "../../server/harness.js";
+import { reserveAddress, ServerProcess } from "../../support/servers.js";
+import { etcdctl, ok, tenure } from "../membership/harness.js";
+import { clusterOf, doctor, expectHealthyUnderLoad, fill, findingsOf } from "./harness.js";
+
+const statusOf = async (member) => (await call(member, Maintenance.method.status)).response;
+
+/** Stops a member, edits its database file, and starts it again. */
+async function damage(member, edit) {
+  // Once it has served a linearizable read, it has applied all that was written.
+  await ok(etcdctl(member, "get", "x"));
+  await member.kill("SIGTERM");
+  const path = join(member.directory.path, "member/snap/db");
+  const file = readFileSync(path);
+  edit(file);
+  writeFileSync(path, file);
+  await member.start();
+}
+
+/** Freed pages hold old copies of a value, so the same byte is changed in each. */
+const changeByte = (text) => (file) => {
+  expect(file.includes(text)).toBe(true);
+  for (let at = file.indexOf(text); at >= 0; at = file.indexOf(text)) file[at + 3] ^= 1;
+};
+
+test("one changed byte in a member's database: doctor names the member and the key", async () => {
+  const [a, b, c] = await clusterOf("etcd", 3);
+  await fill(a, 500, (n) => (n === 321 ? "the secret" : `value ${n}`));
+  const before = await statusOf(a);
+  expect(await doctor(a)).toMatchObject({ verdict: "healthy", engine: "etcd", findings: [] });
+  expect((await statusOf(a)).raftIndex, "doctor writes nothing to the log").toBe(before.raftIndex);
+
+  await damage(b, changeByte("the secret"));
+  const report = await doctor(c);
+  expect(findingsOf(report)).toEqual(["keys-differ b"]);
+  expect(report.findings[0].keys).toEqual([
+    { key: "key/321", detail: "one value on a and c; another value on b" },
+  ]);
+  const { stdout } = await tenure(b, "doctor");
+  expect(stdout).toContain("b differs from the majority in 1 key");
+  expect(stdout + JSON.stringify(report)).not.toContain("secret");
+
+  await call(a, KV.method.put, pair("key/321", "written again"));
+  const later = await doctor(a);
+  expect(findingsOf(later)).toEqual(["history-differs b"]);
+  expect(later.findings[0].keys).toMatchObject([{ key: "key/321" }]);
+});
+
+test("incident B: one Raft index and two revisions", async () => {
+  const [a, , c] = await clusterOf("etcd", 3);
+  await fill(a, 10);
+  await ok(etcdctl(c, "get", "x"));
+  await c.kill("SIGTERM");
+  const path = join(c.directory.path, "member/snap/db");
+  const old = readFileSync(path);
+  await c.start();
+  for (const key of ["lost/1", "lost/2"]) await call(a, KV.method.put, pair(key, "v"));
+  await ok(etcdctl(c, "get", "x"));
+  await c.kill("SIGTERM");
+  // The old data, with a claim to have applied the later entries.
+  const index = (await statusOf(a)).raftIndex;
+  const field = "consistent_index";
+  for (let at = old.indexOf(field); at >= 0; at = old.indexOf(field, at + 1))
+    old.writeBigUInt64BE(index, at + field.length);
+  writeFileSync(path, old);
+  await c.start();
+
+  const report = await doctor(a);
+  expect(findingsOf(report)).toEqual(["revisions-differ c", "keys-differ c"]);
+  expect(report.findings[1].keys.map(({ key }) => key)).toEqual(["lost/1", "lost/2"]);
+});
+
+test("no false alarm under load, with a learner too; then a member that hangs", async () => {
+  const members = await clusterOf("etcd", 3, ["--strict-reconfig-check=false"]);
+  await expectHealthyUnderLoad(members);
+
+  const address = await reserveAddress("d");
+  await ok(etcdctl(members[0], "member", "add", "d", "--learner", "--peer-urls", address.peerUrl));
+  const initial = [...members, address].map(({ name, peerUrl }) => `${name}=${peerUrl}`).join();
+  const learner = new ServerProcess("etcd", address, [
+    "--initial-cluster",
+    initial,
+    "--initial-cluster-state",
+    "existing",
+  ]);
+  onTestFinished(() => learner.remove());
+  learner.spawn();
+  await until(async () => (await statusOf(learner))?.isLearner);
+  await expectHealthyUnderLoad(members);
+  expect((await doctor(members[0])).members[3]).toMatchObject({
+    name: "d",
+    role: "learner",
+    verdict: "healthy",
+  });
+  expect(findingsOf(await doctor(learner))).toEqual(["bad-endpoint"]);
+
+  learner.freeze();
+  const report = await doctor(members[0]);
+  expect([report.verdict, findingsOf(report)]).toEqual(["unknown", ["unreachable d"]]);
+}, 180_000);
+
+test("the alarm of a full quota", async () => {
+  const [a] = await clusterOf("etcd", 1, ["--quota-backend-bytes", "1000000"]);
+  await until(async () => (await call(a, KV.method.put, pair("k", "v".repeat(50_000)))).status !== 0);
+  await until(async () => (await statusOf(a)).errors.length > 0);
+  const report = await doctor(a);
+  expect(findingsOf(report)).toContain("alarm a");
+  expect(report.members[0].quotaBytes).toBe(1_000_000);
+});
