@@ -5,7 +5,7 @@ import { BEGAN_MS, visitOf } from "../auth/credentials.js";
 import type { Gate } from "../auth/gate.js";
 import { LEVELS } from "../auth/permissions.js";
 import { ANY_USER, type Need, ROOT_ONLY } from "../auth/visit.js";
-import type { Metadata, Method, Service, StreamMethod, UnaryMethod } from "../service.js";
+import type { Metadata, Method, Service, StreamHandler, StreamMethod, UnaryMethod } from "../service.js";
 import { toGrpcError } from "./errors.js";
 import { holding } from "./holding.js";
 import { decode } from "./method.js";
@@ -49,11 +49,24 @@ function guardStream(gate: Gate, method: StreamMethod, need: Need): StreamMethod
       caller.end(toGrpcError(refusal));
       return false;
     };
-    const handler = method.open(
-      { send, resume: () => caller.resume(), end: (error) => caller.end(error) },
-      metadata,
-    );
-    return holding(caller, handler, () => visit.doubt(need)?.then(() => visit.check(need)));
+    // Opened only for one who is admitted, because an open stream may hold what there are few of.
+    let opened: StreamHandler | undefined;
+    const inner = (): StreamHandler => {
+      const refusal = visit.refusal(need);
+      if (refusal) throw toGrpcError(refusal);
+      opened ??= method.open(
+        { send, resume: () => caller.resume(), end: (error) => caller.end(error) },
+        metadata,
+      );
+      return opened;
+    };
+    const handler: StreamHandler = {
+      receive: (request) => inner().receive(request),
+      requestsEnded: () => inner().requestsEnded(),
+      resume: () => opened?.resume(),
+      close: () => opened?.close(),
+    };
+    return holding(caller, handler, () => visit.doubt(need));
   };
   return { kind: "stream", open };
 }

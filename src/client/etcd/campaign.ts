@@ -2,11 +2,20 @@ import { mark } from "../../base/coverage.js";
 import { messageOf } from "../../base/errors.js";
 import type { RangeResponse } from "../../wire/generated/etcd_pb.js";
 import type { Campaign, Win } from "../engine.js";
-import { CandidacyEndedError } from "../errors.js";
+import { AuthError, CandidacyEndedError } from "../errors.js";
 import { Lease, LeaseOver, Stopwatch } from "../lease.js";
 import { type Signal, scoped, settlesWithin } from "../signals.js";
+import { describeKeys } from "./denials.js";
 import { GRANT, RANGE, REVOKE, type RequestOf, revisionOf, TXN } from "./methods.js";
-import { encodeContender, findAhead, findOldest, holderOf, keyOf, type ReadPage } from "./queue.js";
+import {
+  encodeContender,
+  findAhead,
+  findOldest,
+  holderOf,
+  keyOf,
+  queueRange,
+  type ReadPage,
+} from "./queue.js";
 import { refusedWith } from "./requests.js";
 import { nextChange, type Services } from "./services.js";
 import { compareOf, EtcdStore, type Fence, standing } from "./store.js";
@@ -60,6 +69,11 @@ class Contender {
       win = await scoped([request.signal, lease.signal], (signal) => this.#queue(signal));
       return win;
     } catch (error) {
+      if (error instanceof AuthError && error.kind === "permission") {
+        // The key that was refused is new with each campaign, so a permission for it would be of no use.
+        const needs = `readwrite on ${describeKeys(queueRange(request.name))}`;
+        throw this.services.requests.login.denial(needs, error.cause);
+      }
       if (!(error instanceof LeaseOver)) throw error;
       mark("client: a waiter lost its place");
       throw new CandidacyEndedError({ name: request.name, key: this.#key }, error.ending);

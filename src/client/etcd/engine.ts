@@ -33,23 +33,33 @@ export interface EtcdSettings extends Network {
   readonly warn?: (error: unknown) => void;
 }
 
-/** Makes a client that touches the world only through its settings, so a simulator can run it too. */
-export async function connectEtcd(settings: EtcdSettings): Promise<Client> {
-  const { clock, random, timeoutMs = TIMEOUT_DEFAULT_MS, processName = "client", warn = () => {} } = settings;
+/** Finds a member that serves, and logs in. The caller must close the failover. */
+export async function openRequests(
+  settings: EtcdSettings,
+): Promise<{ failover: Failover; requests: Requests }> {
+  const { clock, auth, timeoutMs = TIMEOUT_DEFAULT_MS } = settings;
   const failover = new Failover(settings);
+  const requests = new Requests(settings, failover, timeoutMs, auth);
   try {
     await scoped([settings.signal], async (scope) => {
       scope.after(clock, timeoutMs, () => scope.abort(failover.unreachable()));
       await failover.survey(scope);
       await failover.link(scope);
     });
+    if (auth) await scoped([settings.signal], (scope) => requests.login.renew(requests.login.pass, scope));
   } catch (error) {
     failover.close();
     throw error;
   }
-  const requests = new Requests(settings, failover, timeoutMs);
-  const watches = new Watches(settings, failover);
-  const services = { clock, requests, watches, renewals: new Renewals(settings, failover) };
+  return { failover, requests };
+}
+
+/** Makes a client that touches the world only through its settings, so a simulator can run it too. */
+export async function connectEtcd(settings: EtcdSettings): Promise<Client> {
+  const { clock, random, processName = "client", warn = () => {} } = settings;
+  const { failover, requests } = await openRequests(settings);
+  const watches = new Watches(settings, failover, requests.login);
+  const services = { clock, requests, watches, renewals: new Renewals(settings, failover, requests.login) };
   const engine: Engine = {
     capabilities: CAPABILITIES,
     store: new EtcdStore(requests, watches),

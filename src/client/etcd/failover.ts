@@ -142,7 +142,7 @@ export class Failover {
     try {
       await link.probe(this.network.clock, signal);
       signal.throwIfAborted();
-      if (link.clusterId === (this.#clusterId ?? link.clusterId)) return this.#adopt(link);
+      if (!link.clusterId || link.clusterId === (this.#clusterId ?? link.clusterId)) return this.#adopt(link);
       mark("client: an endpoint of another cluster was refused");
       const [theirs, ours] = [link.clusterId.toString(16), this.#clusterId?.toString(16)];
       this.#problems.set(
@@ -160,7 +160,7 @@ export class Failover {
   #adopt(link: Link): void {
     const previous = this.#current;
     this.#current = link;
-    this.#clusterId = link.clusterId;
+    if (link.clusterId) this.#clusterId = link.clusterId;
     this.#search?.abort();
     this.#search = undefined;
     this.#problems.clear();

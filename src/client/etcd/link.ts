@@ -1,7 +1,8 @@
 import type { Clock } from "../../base/clock.js";
 import { formatDuration } from "../../base/duration.js";
 import { abortable, Scope, type Signal, scoped } from "../signals.js";
-import { type Connection, ConnectionError } from "./connection.js";
+import { type Connection, ConnectionError, type Metadata } from "./connection.js";
+import { isDenied, wantsLogin } from "./denials.js";
 import { type Method, RANGE, STATUS } from "./methods.js";
 import { Window } from "./window.js";
 
@@ -19,6 +20,7 @@ export class Link {
   readonly window = new Window(REQUESTS_IN_FLIGHT_MAX);
   /** How many requests it has served. */
   served = 0;
+  /** 0 if the member would not say. */
   clusterId = 0n;
   version = "";
   #calls = 0;
@@ -33,20 +35,26 @@ export class Link {
     method: Method<Request, Response>,
     request: Uint8Array,
     signal: Signal,
+    metadata?: Metadata,
   ): Promise<Response> {
     this.#calls++;
     try {
       const bytes = await abortable<Uint8Array>(signal, (resolve, reject) => {
         let answer: Uint8Array | undefined;
-        const call = this.connection.call(method.path, request, {
-          message: (message) => {
-            answer = message;
+        const call = this.connection.call(
+          method.path,
+          request,
+          {
+            message: (message) => {
+              answer = message;
+            },
+            end: (error) =>
+              answer && !error
+                ? resolve(answer)
+                : reject(error ?? new ConnectionError("its answer was empty", false)),
           },
-          end: (error) =>
-            answer && !error
-              ? resolve(answer)
-              : reject(error ?? new ConnectionError("its answer was empty", false)),
-        });
+          metadata,
+        );
         return () => call.cancel();
       });
       return method.decode(bytes);
@@ -55,19 +63,25 @@ export class Link {
     }
   }
 
-  /** Resolves if the member can serve. Only a linearizable read shows that it reaches a quorum. */
+  /**
+   * Resolves if the member can serve. Only a linearizable read shows that it reaches a quorum. It needs no
+   * token and no permission, because a server asks the quorum before it refuses one for want of those.
+   */
   probe(clock: Clock, parent: Signal): Promise<void> {
     return scoped([parent], async (scope) => {
       scope.after(clock, PROBE_TIMEOUT_MS, () =>
         scope.abort(new SilenceError(`no answer within ${formatDuration(PROBE_TIMEOUT_MS)}`)),
       );
+      const askStatus = () => this.call(STATUS, STATUS.encode({}), scope).catch(unlessForbidden);
       const [status, read] = await Promise.all([
-        this.call(STATUS, STATUS.encode({}), scope),
-        this.call(RANGE, RANGE.encode({ key: Uint8Array.of(0), countOnly: true }), scope),
+        askStatus(),
+        this.call(RANGE, RANGE.encode({ key: Uint8Array.of(0), countOnly: true }), scope).catch(
+          unlessForbidden,
+        ),
       ]);
-      // Not from the status, which a member gives even before its cluster has formed and has an id.
-      this.clusterId = read.header?.clusterId ?? 0n;
-      this.version = status.version;
+      // Not from the first status, which a member gives even before its cluster has formed and has an id.
+      this.clusterId = (read ?? (await askStatus()))?.header?.clusterId ?? 0n;
+      this.version = status?.version ?? "";
     });
   }
 
@@ -81,4 +95,8 @@ export class Link {
     this.connection.close();
     this.onClose();
   }
+}
+
+function unlessForbidden(error: unknown): undefined {
+  if (!wantsLogin(error) && !isDenied(error)) throw error;
 }

@@ -7,6 +7,7 @@ import {
   toBinary,
 } from "@bufbuild/protobuf";
 import { messageOf } from "../../base/errors.js";
+import { Auth } from "../../wire/generated/auth_pb.js";
 import * as etcd from "../../wire/generated/etcd_pb.js";
 import { ConnectionError } from "./connection.js";
 
@@ -17,7 +18,7 @@ export interface Method<Request, Response> {
   decode(bytes: Uint8Array): Response;
 }
 
-function method<In extends DescMessage, Out extends DescMessage>(
+export function method<In extends DescMessage, Out extends DescMessage>(
   name: string,
   input: In,
   output: Out,
@@ -52,6 +53,11 @@ export const KEEP_ALIVE = method(
   etcd.LeaseKeepAliveResponseSchema,
 );
 export const STATUS = method("Maintenance/Status", etcd.StatusRequestSchema, etcd.StatusResponseSchema);
+export const AUTHENTICATE = method(
+  "Auth/Authenticate",
+  Auth.method.authenticate.input,
+  Auth.method.authenticate.output,
+);
 
 export type RequestOf<M> = M extends Method<infer Request, unknown> ? Request : never;
 

@@ -5,6 +5,7 @@ import type { Surroundings } from "../backoff.js";
 import type { Renewal } from "../lease.js";
 import { abortable, type Signal } from "../signals.js";
 import type { Failover } from "./failover.js";
+import type { Login } from "./login.js";
 import { KEEP_ALIVE, type RequestOf, revisionOf } from "./methods.js";
 import { SharedStream } from "./shared-stream.js";
 
@@ -17,7 +18,9 @@ const DOUBLINGS_MAX = 4;
 /** Renews all of a client's leases on one stream. */
 export class Renewals {
   /** A lease has one renewal at a time, sent once per stream, so an answer can only be to that one. */
-  readonly #pending = new Map<bigint, (renewal: Renewal) => void>();
+  readonly #pending = new Map<bigint, { resolve(renewal: Renewal): void; reject(error: Error): void }>();
+  /** What the present stream has yet to answer, which it does in order. */
+  #unanswered: bigint[] = [];
   readonly #stream: SharedStream<RequestOf<typeof KEEP_ALIVE>, LeaseKeepAliveResponse>;
   /** The least that any pending renewal allows. */
   #patienceMs = PATIENCE_MAX_MS;
@@ -27,36 +30,52 @@ export class Renewals {
   constructor(
     private readonly surroundings: Surroundings,
     failover: Failover,
+    login: Login,
   ) {
-    this.#stream = new SharedStream(surroundings, failover, KEEP_ALIVE, {
+    this.#stream = new SharedStream(surroundings, failover, login, KEEP_ALIVE, {
       opened: () => {
-        for (const ID of this.#pending.keys()) this.#stream.send({ ID });
+        this.#unanswered = [...this.#pending.keys()];
+        for (const ID of this.#unanswered) this.#stream.send({ ID });
         this.#restartWatchdog();
       },
       received: (response) => {
         this.#stalls = 0;
-        this.#pending.get(response.ID)?.({ alive: response.TTL > 0n, revision: revisionOf(response) });
+        this.#unanswered.shift();
+        this.#pending.get(response.ID)?.resolve({ alive: response.TTL > 0n, revision: revisionOf(response) });
         this.#pending.delete(response.ID);
         this.#restartWatchdog();
       },
+      lockedOut: (error) => this.#fail([...this.#pending.keys()], error),
+      // The other leases go on, on the next stream.
+      denied: (cause) =>
+        this.#fail(this.#unanswered.slice(0, 1), login.denial("write on every key of the lease", cause)),
     });
   }
 
   renew(ID: bigint, ttlMs: number, signal: Signal): Promise<Renewal> {
-    return abortable<Renewal>(signal, (resolve) => {
+    return abortable<Renewal>(signal, (resolve, reject) => {
       const patienceMs = Math.min(ttlMs * PATIENCE_SHARE, PATIENCE_MAX_MS);
-      this.#pending.set(ID, resolve);
+      this.#pending.set(ID, { resolve, reject });
       if (this.#pending.size === 1 || patienceMs < this.#patienceMs) {
         this.#patienceMs = patienceMs;
         this.#restartWatchdog();
       }
       this.#stream.start();
+      this.#unanswered.push(ID);
       this.#stream.send({ ID });
       return () => {
         this.#pending.delete(ID);
         if (this.#pending.size === 0) this.#restartWatchdog();
       };
     });
+  }
+
+  #fail(leases: readonly bigint[], error: Error): void {
+    for (const ID of leases) {
+      this.#pending.get(ID)?.reject(error);
+      this.#pending.delete(ID);
+    }
+    this.#restartWatchdog();
   }
 
   #restartWatchdog(): void {

@@ -1,15 +1,18 @@
 import { mark } from "../../base/coverage.js";
 import { formatDuration } from "../../base/duration.js";
 import { messageOf } from "../../base/errors.js";
+import type { Credentials } from "../../wire/access.js";
 import { ETCD_ERRORS, type EtcdErrorName } from "../../wire/etcd-errors.js";
 import { GrpcError, Status } from "../../wire/grpc.js";
 import { Backoff, type Surroundings } from "../backoff.js";
 import { RequestError, UnavailableError, UnknownOutcomeError } from "../errors.js";
 import { type MaybeSignal, type Scope, type Signal, scoped } from "../signals.js";
-import { ConnectionError } from "./connection.js";
+import { ConnectionError, type Metadata } from "./connection.js";
+import { describeNeeds, isDenied, wantsLogin } from "./denials.js";
 import { type Failover, RETRY_PAUSE } from "./failover.js";
 import type { Link } from "./link.js";
-import type { Method } from "./methods.js";
+import { Login } from "./login.js";
+import { AUTHENTICATE, type Method } from "./methods.js";
 
 /** A link that has a request and serves none for this long is in doubt. The request is not given up. */
 const PATIENCE_MS = 500;
@@ -43,6 +46,8 @@ export interface Sending {
   readonly unsentSignal?: MaybeSignal;
   /** Called in the same step as each send, which it can prevent by throwing. */
   readonly beforeSend?: (() => void) | undefined;
+  /** In place of the client's token. */
+  readonly metadata?: Metadata;
 }
 
 export function refusedWith(error: unknown, name: EtcdErrorName): boolean {
@@ -51,11 +56,18 @@ export function refusedWith(error: unknown, name: EtcdErrorName): boolean {
 
 /** Sends single requests, and decides which failures may be retried. */
 export class Requests {
+  readonly login: Login;
+
   constructor(
     private readonly surroundings: Surroundings,
     private readonly failover: Failover,
     private readonly timeoutMs: number,
-  ) {}
+    auth?: Credentials,
+  ) {
+    this.login = new Login(surroundings.clock, auth, (request, metadata) =>
+      this.send(AUTHENTICATE, request, { repeatable: true, metadata }),
+    );
+  }
 
   send<Request, Response>(
     method: Method<Request, Response>,
@@ -70,18 +82,26 @@ export class Requests {
       for (let attempt = 0; ; attempt++) {
         const { trusted } = this.failover;
         const link = trusted?.window.tryEnter() ? trusted : await this.#enter(scope, sending.unsentSignal);
+        const pass = sending.metadata ?? this.login.pass;
+        let refused = false;
         try {
           scope.throwIfAborted();
           sending.beforeSend?.();
-          const result = await this.#attempt(link, method, bytes, sending.repeatable, scope);
+          const result = await this.#attempt(link, method, bytes, pass, sending.repeatable, scope);
           if ("response" in result) return result.response;
-          throwIfFinal(result.error, link, sending.repeatable);
+          refused =
+            !sending.metadata && result.error instanceof GrpcError && this.login.mends(result.error, pass);
+          if (!refused && isDenied(result.error))
+            throw this.login.denial(describeNeeds(method.path, bytes), result.error);
+          if (!refused) throwIfFinal(result.error, link, sending.repeatable);
           scope.throwIfAborted();
           mark("client: a request is retried");
           lastFailure = `${link.endpoint}: ${messageOf(result.error)}`;
         } finally {
           link.window.leave();
         }
+        // Outside the window, in which the login needs a place too.
+        if (refused) await this.login.renew(pass, scope);
         if (attempt > 0) await backoff.pause(scope);
       }
     });
@@ -120,13 +140,14 @@ export class Requests {
     link: Link,
     method: Method<Request, Response>,
     bytes: Uint8Array,
+    pass: Metadata,
     repeatable: boolean,
     signal: Signal,
   ): Promise<{ response: Response } | { error: unknown }> {
     return scoped([signal, repeatable ? link.retired : undefined], async (scope) => {
       this.#doubtIfSilent(link, scope);
       try {
-        const response = await link.call(method, bytes, scope);
+        const response = await link.call(method, bytes, scope, pass);
         this.failover.vouchFor(link);
         return { response };
       } catch (error) {
@@ -153,7 +174,11 @@ export class Requests {
 }
 
 function isRefusal(error: unknown): error is GrpcError {
-  return error instanceof GrpcError && REFUSALS.has(error.status) && !NOT_NOW.has(error.message);
+  return (
+    error instanceof GrpcError &&
+    (REFUSALS.has(error.status) || wantsLogin(error)) &&
+    !NOT_NOW.has(error.message)
+  );
 }
 
 const ADVICE = new Map<string, string>([

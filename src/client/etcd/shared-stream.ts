@@ -1,15 +1,22 @@
 import { messageOf } from "../../base/errors.js";
 import { Backoff, type Surroundings } from "../backoff.js";
+import { AuthError } from "../errors.js";
 import { abortable, type Scope, type Signal, scoped } from "../signals.js";
-import type { Stream } from "./connection.js";
+import type { Metadata, Stream } from "./connection.js";
+import { isDenied } from "./denials.js";
 import { type Failover, RETRY_PAUSE } from "./failover.js";
 import type { Link } from "./link.js";
+import type { Login } from "./login.js";
 import type { Method } from "./methods.js";
 
 export interface StreamUser<Response> {
   /** A new stream is open. It knows nothing of what was sent on earlier ones. */
   opened(link: Link): void;
   received(response: Response): void;
+  /** The client cannot log in, so nothing that waits will be served. */
+  lockedOut(error: AuthError): void;
+  /** The server has ended the stream at the first request that it has not answered, for want of permission. */
+  denied?(error: unknown): void;
 }
 
 /**
@@ -20,12 +27,15 @@ export class SharedStream<Request, Response> {
   /** Why the last stream ended, until a later one is answered. */
   problem: string | undefined;
   #started = false;
-  #open: { readonly link: Link; readonly stream: Stream; readonly scope: Scope } | undefined;
+  #open:
+    | { readonly link: Link; readonly stream: Stream; readonly scope: Scope; readonly pass: Metadata }
+    | undefined;
   #received = 0;
 
   constructor(
     private readonly surroundings: Surroundings,
     private readonly failover: Failover,
+    private readonly login: Login,
     private readonly method: Method<Request, Response>,
     private readonly user: StreamUser<Response>,
   ) {}
@@ -38,6 +48,13 @@ export class SharedStream<Request, Response> {
   /** Dropped if no stream is open: `opened` is the time to send it again. */
   send(request: Request): void {
     this.#open?.stream.send(this.method.encode(request));
+  }
+
+  /** If a new token may mend this refusal, starts on a new stream that has one, and returns true. */
+  mend(refusal: Error): boolean {
+    if (!this.#open || !this.login.mends(refusal, this.#open.pass)) return false;
+    this.#open.scope.abort(refusal);
+    return true;
   }
 
   /** Tests the link. If that is sound and the stream still says nothing, opens a new stream. */
@@ -56,23 +73,37 @@ export class SharedStream<Request, Response> {
       const link = await this.failover.link(signal).catch(() => {});
       if (!link || signal.aborted) return;
       const received = this.#received;
-      await scoped([signal, link.retired], (scope) => this.#serve(link, scope)).catch((error) => {
+      const { pass } = this.login;
+      await scoped([signal, link.retired], (scope) => this.#serve(link, pass, scope)).catch(async (error) => {
         if (signal.aborted) return;
         this.problem = `${link.endpoint}: ${messageOf(error)}`;
-        this.failover.doubt(link);
+        if (this.login.mends(error, pass)) await this.#logIn(pass, signal);
+        else if (isDenied(error)) this.user.denied?.(error);
+        else this.failover.doubt(link);
       });
       if (received !== this.#received) backoff.reset();
       await backoff.pause(signal);
     }
   }
 
-  #serve(link: Link, scope: Scope): Promise<never> {
+  /** After any other failure, the next stream is refused too, and so it is tried again. */
+  async #logIn(refused: Metadata, signal: Signal): Promise<void> {
+    await this.login.renew(refused, signal).catch((error) => {
+      if (error instanceof AuthError) this.user.lockedOut(error);
+    });
+  }
+
+  #serve(link: Link, pass: Metadata, scope: Scope): Promise<never> {
     return abortable<never>(scope, () => {
-      const stream = link.connection.stream(this.method.path, {
-        message: (bytes) => this.#receive(bytes, scope),
-        end: (error) => scope.abort(error ?? new Error("the server ended the stream")),
-      });
-      this.#open = { link, stream, scope };
+      const stream = link.connection.stream(
+        this.method.path,
+        {
+          message: (bytes) => this.#receive(bytes, scope),
+          end: (error) => scope.abort(error ?? new Error("the server ended the stream")),
+        },
+        pass,
+      );
+      this.#open = { link, stream, scope, pass };
       this.user.opened(link);
       return () => {
         this.#open = undefined;

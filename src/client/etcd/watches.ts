@@ -7,8 +7,10 @@ import type { Following } from "../engine.js";
 import { CompactedError, RequestError, UnavailableError } from "../errors.js";
 import type { WatchEvent } from "../kv-api.js";
 import { onAbort } from "../signals.js";
+import { describeKeys, isDenied } from "./denials.js";
 import type { Failover } from "./failover.js";
 import type { KeyRange } from "./key-range.js";
+import type { Login } from "./login.js";
 import { type RequestOf, revisionOf, WATCH } from "./methods.js";
 import { SharedStream } from "./shared-stream.js";
 import { Watcher } from "./watcher.js";
@@ -37,8 +39,9 @@ export class Watches {
   constructor(
     private readonly surroundings: Surroundings,
     private readonly failover: Failover,
+    private readonly login: Login,
   ) {
-    this.#stream = new SharedStream(surroundings, failover, WATCH, {
+    this.#stream = new SharedStream(surroundings, failover, login, WATCH, {
       opened: (link) => {
         this.#ordersProgress = ordersProgress(link.version);
         this.#attached.clear();
@@ -48,6 +51,9 @@ export class Watches {
         }
       },
       received: (response) => this.#receive(response),
+      lockedOut: (error) => {
+        for (const watcher of this.#watchers) watcher.fail(error);
+      },
     });
     onAbort(failover.closed, () => {
       this.#timer?.cancel();
@@ -140,8 +146,12 @@ export class Watches {
       // A watch needs the revision before its first.
       watcher.fail(new CompactedError(watcher.nextRevision, response.compactRevision + 1n));
     } else if (response.canceled) {
+      const reason = response.cancelReason || "it gave no reason";
+      const error = new RequestError(`the server ended the watch: ${reason}`);
+      // Every watch then resumes where it was.
+      if (this.#stream.mend(error)) return;
       watcher.fail(
-        new RequestError(`the server ended the watch: ${response.cancelReason || "it gave no reason"}`),
+        isDenied(error) ? this.login.denial(`read on ${describeKeys(watcher.range)}`, error) : error,
       );
     } else if (response.created) watcher.created = true;
     else if (response.events.length === 0) watcher.progress(revisionOf(response));

@@ -1,0 +1,68 @@
+// A server says only "permission denied". These say of what, and to whom.
+
+import { fromBinary } from "@bufbuild/protobuf";
+import { messageOf } from "../../base/errors.js";
+import { ETCD_ERRORS } from "../../wire/etcd-errors.js";
+import * as etcd from "../../wire/generated/etcd_pb.js";
+import { textOf } from "../kv.js";
+import { type KeyRange, rangeOf } from "./key-range.js";
+import { DELETE, PUT, RANGE, REVOKE, TXN } from "./methods.js";
+
+const NEEDS_SHOWN_MAX = 4;
+
+/** A request that gets one of these had no effect, and a new token may mend it. */
+const LOGIN_NEEDED = [
+  ETCD_ERRORS.invalidToken[1],
+  ETCD_ERRORS.userEmpty[1],
+  // etcd's words, old and new, when users or roles have changed since the token was checked.
+  "auth: revision in header is old",
+  "etcdserver: revision of auth store is old",
+];
+
+/** These take an error, or the reason for which a watch was cancelled, which ends in the same words. */
+export function wantsLogin(error: unknown): boolean {
+  return LOGIN_NEEDED.some((text) => messageOf(error).endsWith(text));
+}
+
+export function isDenied(error: unknown): boolean {
+  return messageOf(error).endsWith(ETCD_ERRORS.permissionDenied[1]);
+}
+
+export function describeKeys({ key, rangeEnd }: KeyRange): string {
+  const quote = (bytes: Uint8Array): string => JSON.stringify(textOf(bytes));
+  if (!rangeEnd?.length) return `the key ${quote(key)}`;
+  if (textOf(rangeEnd) === "\0") return textOf(key) === "\0" ? "every key" : `the keys from ${quote(key)} on`;
+  const isPrefix = Buffer.compare(rangeEnd, rangeOf({ key, prefix: true }).rangeEnd ?? key) === 0;
+  return isPrefix ? `the prefix ${quote(key)}` : `the keys from ${quote(key)} up to ${quote(rangeEnd)}`;
+}
+
+/** The permissions that a request takes. */
+export function describeNeeds(path: string, request: Uint8Array): string {
+  switch (path) {
+    case RANGE.path:
+      return `read on ${describeKeys(fromBinary(etcd.RangeRequestSchema, request))}`;
+    case PUT.path:
+      return `write on ${describeKeys(fromBinary(etcd.PutRequestSchema, request))}`;
+    case DELETE.path:
+      return `write on ${describeKeys(fromBinary(etcd.DeleteRangeRequestSchema, request))}`;
+    case TXN.path: {
+      const needs = [...new Set(needsOf(fromBinary(etcd.TxnRequestSchema, request)))];
+      const rest = needs.splice(NEEDS_SHOWN_MAX);
+      return needs.join(", ") + (rest.length > 0 ? ` and ${rest.length} more` : "");
+    }
+    case REVOKE.path:
+      return "write on every key of the lease";
+    default:
+      return path.startsWith("/etcdserverpb.Lease/") ? "to be a known user" : "the role root";
+  }
+}
+
+/** Compares come last, as the one that fences a tenure's request is seldom at fault. */
+function* needsOf({ compare, success, failure }: etcd.TxnRequest): Generator<string> {
+  for (const { request } of [...success, ...failure]) {
+    if (request.case === "requestTxn") yield* needsOf(request.value);
+    else if (request.case)
+      yield `${request.case === "requestRange" ? "read" : "write"} on ${describeKeys(request.value)}`;
+  }
+  for (const each of compare) yield `read on ${describeKeys(each)}`;
+}
