@@ -5,7 +5,7 @@ import type { Campaign, Win } from "../engine.js";
 import { AuthError, CandidacyEndedError } from "../errors.js";
 import { Lease, LeaseOver, Stopwatch } from "../lease.js";
 import { type Signal, scoped, settlesWithin } from "../signals.js";
-import { describeKeys } from "./denials.js";
+import { describeKeys } from "./key-range.js";
 import { GRANT, RANGE, REVOKE, type RequestOf, revisionOf, TXN } from "./methods.js";
 import {
   encodeContender,

@@ -4,8 +4,7 @@ import { fromBinary } from "@bufbuild/protobuf";
 import { messageOf } from "../../base/errors.js";
 import { ETCD_ERRORS } from "../../wire/etcd-errors.js";
 import * as etcd from "../../wire/generated/etcd_pb.js";
-import { textOf } from "../kv.js";
-import { type KeyRange, rangeOf } from "./key-range.js";
+import { describeKeys } from "./key-range.js";
 import { DELETE, PUT, RANGE, REVOKE, TXN } from "./methods.js";
 
 const NEEDS_SHOWN_MAX = 4;
@@ -26,14 +25,6 @@ export function wantsLogin(error: unknown): boolean {
 
 export function isDenied(error: unknown): boolean {
   return messageOf(error).endsWith(ETCD_ERRORS.permissionDenied[1]);
-}
-
-export function describeKeys({ key, rangeEnd }: KeyRange): string {
-  const quote = (bytes: Uint8Array): string => JSON.stringify(textOf(bytes));
-  if (!rangeEnd?.length) return `the key ${quote(key)}`;
-  if (textOf(rangeEnd) === "\0") return textOf(key) === "\0" ? "every key" : `the keys from ${quote(key)} on`;
-  const isPrefix = Buffer.compare(rangeEnd, rangeOf({ key, prefix: true }).rangeEnd ?? key) === 0;
-  return isPrefix ? `the prefix ${quote(key)}` : `the keys from ${quote(key)} up to ${quote(rangeEnd)}`;
 }
 
 /** The permissions that a request takes. */

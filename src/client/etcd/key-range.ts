@@ -21,3 +21,13 @@ function endOf(prefix: Uint8Array): Uint8Array {
   if (last < 0) return ZERO;
   return Uint8Array.from(prefix.subarray(0, last + 1), (byte, index) => (index === last ? byte + 1 : byte));
 }
+
+/** For a message. */
+export function describeKeys({ key, rangeEnd }: KeyRange): string {
+  const textOf = (bytes: Uint8Array): string => Buffer.from(bytes).toString();
+  const quote = (bytes: Uint8Array): string => JSON.stringify(textOf(bytes));
+  if (!rangeEnd?.length) return `the key ${quote(key)}`;
+  if (textOf(rangeEnd) === "\0") return textOf(key) === "\0" ? "every key" : `the keys from ${quote(key)} on`;
+  const isPrefix = Buffer.compare(rangeEnd, rangeOf({ key, prefix: true }).rangeEnd ?? key) === 0;
+  return isPrefix ? `the prefix ${quote(key)}` : `the keys from ${quote(key)} up to ${quote(rangeEnd)}`;
+}
