@@ -2,16 +2,19 @@
 // Each command imports its heavy code only when it runs, so a client never loads the server.
 import { Command } from "commander";
 import { VERSION } from "../base/version.js";
+import { addAuthCommands } from "./auth.js";
 import { addDoctorCommand } from "./doctor.js";
 import { reportFailure } from "./failure.js";
 import { addKeyCommands } from "./kv.js";
 import { addLeaderCommand } from "./leader.js";
 import { addMemberCommands } from "./member.js";
 import { print, printable } from "./output.js";
+import { addRoleCommands } from "./role.js";
 import { addRunCommands } from "./run.js";
 import { addServeCommand } from "./serve.js";
 import { addSnapshotCommands } from "./snapshot.js";
 import { addStatusCommand } from "./status.js";
+import { addUserCommands } from "./user.js";
 
 const HELP = `
 Examples:
@@ -36,6 +39,9 @@ addLeaderCommand(program);
 addKeyCommands(program);
 addStatusCommand(program);
 addMemberCommands(program);
+addAuthCommands(program);
+addUserCommands(program);
+addRoleCommands(program);
 addSnapshotCommands(program);
 addDoctorCommand(program);
 
