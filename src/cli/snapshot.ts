@@ -1,13 +1,13 @@
 import { type Command, InvalidArgumentError } from "commander";
 import { systemClock } from "../base/clock.js";
 import type { Reach } from "../client/backup/source.js";
-import type { CheckedFile } from "../server/backup/file.js";
 import type { BackupSink } from "../wire/backup.js";
 import { clientCommand, targetOf } from "./client-command.js";
 import { complain } from "./failure.js";
 import { type ClientOptions, jsonOption, nameArgument } from "./options.js";
 import { jsonOf, print, printable } from "./output.js";
-import { formatBytes, runJob } from "./progress.js";
+import { runJob } from "./progress.js";
+import { describeFile, describeSurvivor } from "./snapshot-report.js";
 
 interface RestoreFlags {
   readonly name?: string;
@@ -18,6 +18,8 @@ interface RestoreFlags {
   readonly revision?: bigint;
   readonly json?: boolean;
 }
+
+const SOURCE = "a backup, or the data directory of a stopped member";
 
 const SAVE_HELP = `
 The cluster goes on serving. FILE is replaced only once the whole backup is on disk and has been checked.
@@ -55,14 +57,14 @@ export function addSnapshotCommands(program: Command): void {
   snapshot
     .command("status")
     .description("check a backup, and say what it holds")
-    .argument("<file>", "the backup", nameArgument)
+    .argument("<source>", SOURCE, nameArgument)
     .addOption(jsonOption())
     .action(status);
 
   snapshot
     .command("restore")
     .description("make the data directory of a new cluster's founder")
-    .argument("<source>", "a backup, or the data directory of a stopped member", nameArgument)
+    .argument("<source>", SOURCE, nameArgument)
     .option("--data-dir <path>", "the directory to make; it must be absent or empty (default: <name>.tenure)")
     .option("--name <name>", "this member's name (default: default)")
     .option("--listen-peer-urls <urls>", "as for serve (default: http://127.0.0.1:2380)")
@@ -78,8 +80,11 @@ export function addSnapshotCommands(program: Command): void {
     .argument("<file>", "where to write it", nameArgument)
     .requiredOption("--from <urls>", "etcd's client URLs, separated by commas", nameArgument)
     .action(importFrom);
-  // The variable that names a Tenure cluster must not choose the source.
+  // The flag and variable that name a Tenure cluster must not choose the source.
   importing.options.find(({ long }) => long === "--endpoints")?.hideHelp();
+  importing.on("option:endpoints", () =>
+    importing.error("error: import reads --from, and takes no --endpoints"),
+  );
 }
 
 function revision(text: string): bigint {
@@ -109,42 +114,23 @@ async function write(
       checking: stage("checked"),
     }),
   );
-  await describe(file, written, options.json);
+  await describeFile(file, written, options.json);
 }
 
 async function status(file: string, { json }: { readonly json?: boolean }): Promise<void> {
+  const { isDirectory, readStoppedDirectory } = await import("../server/backup/stopped-directory.js");
+  if (await isDirectory(file)) {
+    return describeSurvivor(
+      file,
+      await runJob(({ stage }) => readStoppedDirectory(file, stage("read"))),
+      json,
+    );
+  }
   const { withBackupFile } = await import("../server/backup/paths.js");
   const checked = await runJob(({ stage }) =>
     withBackupFile(file, stage("checked"), async (backup) => backup),
   );
-  await describe(file, checked, json);
-}
-
-function describe(file: string, backup: Omit<CheckedFile, "chunks">, json = false): Promise<void> {
-  const { summary, bytes, checksum } = backup;
-  const facts = {
-    file,
-    source: summary.source,
-    cluster: summary.cluster.toString(16),
-    takenAt: new Date(Number(summary.takenAtMs)).toJSON(),
-    revision: summary.revision,
-    keys: Number(summary.keys),
-    leases: Number(summary.leases),
-    featureLevel: summary.featureLevel,
-    bytes,
-    checksum,
-  };
-  if (json) return print(`${jsonOf(facts)}\n`);
-  const lines = [
-    `${file} is a sound backup of ${formatBytes(bytes)}.`,
-    `  source    ${facts.source}, cluster ${facts.cluster}`,
-    `  taken     ${facts.takenAt}`,
-    `  revision  ${facts.revision}`,
-    `  keys      ${facts.keys}`,
-    `  leases    ${facts.leases}`,
-    `  checksum  ${checksum}`,
-  ];
-  return print(lines.map((line) => `${printable(line)}\n`).join(""));
+  await describeFile(file, checked, json);
 }
 
 async function restore(source: string, flags: RestoreFlags): Promise<void> {
@@ -162,7 +148,8 @@ async function restore(source: string, flags: RestoreFlags): Promise<void> {
   const cluster = summary.cluster.toString(16);
   const warnings = [
     doubts
-      ? `acknowledged writes that had not reached ${source} are lost. Use the survivor with the highest revision`
+      ? `acknowledged writes that had not reached ${source} are lost. ` +
+        "Compare the survivors with `tenure snapshot status`"
       : `writes after revision ${summary.revision} are lost`,
     ...(doubts ?? []).map((doubt) => `prefer another survivor to ${source}: ${doubt}`),
     `stop every member of cluster ${cluster} for good before you start this one, and then restart its clients`,

@@ -1,18 +1,16 @@
 // A restore, from a path of this machine to another.
-import { open, readdir, realpath, rm, rmdir, stat } from "node:fs/promises";
+import { readdir, realpath, rm, rmdir } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { systemClock } from "../../base/clock.js";
 import { codeOf } from "../../base/errors.js";
 import { systemRandom } from "../../base/random.js";
-import type { Disk } from "../../storage/disk.js";
 import { BackupError } from "../../wire/backup.js";
 import type { BackupSummary } from "../../wire/generated/backup_pb.js";
-import { isLocked } from "../directory-lock.js";
-import { diskFile, openFileDisk } from "../file-disk.js";
+import { openFileDisk } from "../file-disk.js";
 import type { Backup, Progress } from "./file.js";
 import { explaining, withBackupFile } from "./paths.js";
 import { type Plan, planRestoration, seed } from "./seed.js";
-import { readSurvivor } from "./survivor.js";
+import { isDirectory, readStoppedDirectory } from "./stopped-directory.js";
 
 export interface RestoreOptions extends Omit<Plan, "clock"> {
   /** A backup file, or a stopped member's data directory. */
@@ -38,14 +36,9 @@ export async function restore(options: RestoreOptions): Promise<Restored> {
   const found = await explaining(`use ${dataDir} as the data directory`, () => namesIn(dataDir));
   checkEmpty(dataDir, found ?? []);
   const write = (backup: Backup): Promise<Restored> => writeDirectory(backup, options, found === undefined);
-  const survivor = await explaining(`read ${source}`, async () => {
-    if (!(await stat(source)).isDirectory()) return undefined;
-    await checkOutside(source, dataDir);
-    await checkStopped(source);
-    // A member that started meanwhile explains any other failure too.
-    return readSurvivor(readOnlyDisk(source), progress.checking).finally(() => checkStopped(source));
-  });
-  if (survivor === undefined) return withBackupFile(source, progress.checking, write);
+  if (!(await isDirectory(source))) return withBackupFile(source, progress.checking, write);
+  await checkOutside(source, dataDir);
+  const survivor = await readStoppedDirectory(source, progress.checking);
   return { ...(await write(survivor)), doubts: survivor.doubts };
 }
 
@@ -89,22 +82,4 @@ async function checkOutside(source: string, dataDir: string): Promise<void> {
     realpath(path).catch(async () => join(await resolved(dirname(path)), basename(path)));
   if (!`${await resolved(dataDir)}/`.startsWith(`${await realpath(source)}/`)) return;
   throw new BackupError(`--data-dir is inside ${source}, which must stay as it is. Choose another`);
-}
-
-async function checkStopped(path: string): Promise<void> {
-  if (!(await isLocked(path))) return;
-  throw new BackupError(
-    `a member is running on ${path}. If its cluster serves, take a backup with \`tenure snapshot save\`. If it ` +
-      "has lost its quorum for good, stop every member first",
-  );
-}
-
-function readOnlyDisk(path: string): Disk {
-  const refuse = (): Promise<never> => Promise.reject(new Error(`${path} is only to be read`));
-  return {
-    path,
-    list: () => readdir(path),
-    open: async (name) => diskFile(await open(join(path, name), "r")),
-    ...{ create: refuse, rename: refuse, remove: refuse, syncDirectory: refuse },
-  };
 }

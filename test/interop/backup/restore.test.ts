@@ -1,0 +1,140 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { existsSync, mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { KV } from "../../../src/wire/generated/etcd_pb.js";
+import {
+  call,
+  failureOf,
+  freeUrl,
+  MANY_STARTS,
+  pair,
+  prepared,
+  started,
+  statusOf,
+  until,
+} from "../../server/harness.js";
+import { scratchDirectory } from "../../support/scratch.js";
+import { TENURE } from "../../support/servers.js";
+import { clientOf, etcdctl, ok, refused, respawn, run, start, tenure, wipe } from "../membership/harness.js";
+import { everything, restored, snapshot, snapshotJson, stateOf } from "./harness.js";
+
+const flagsOf = (member, founders) => [
+  ...["--name", member.name, "--data-dir", member.directory.path],
+  ...["--initial-advertise-peer-urls", member.peerUrl],
+  ...["--initial-cluster", founders.map(({ name, peerUrl }) => `${name}=${peerUrl}`).join()],
+];
+
+test("an older backup, restored twice at the same addresses, repeats no token", MANY_STARTS, async () => {
+  const members = await started(3);
+  const file = join(scratchDirectory(), "backup");
+  await call(members[0], KV.method.put, pair("k", "saved"));
+  await ok(etcdctl(members[1], "snapshot", "save", file));
+  const saved = await everything(members[0]);
+
+  const clusters = new Set();
+  let lastToken = 0n;
+  for (const round of [1, 2, 3]) {
+    clusters.add((await call(members[0], KV.method.range, pair("k", ""))).response.header.clusterId);
+    const lock = await (await clientOf(members)).lock("job", { ttl: 5000 });
+    expect(lock.token).toBeGreaterThan(lastToken);
+    lastToken = lock.token;
+    await lock.kv.put("k", "lost");
+    if (round === 3) break;
+
+    await Promise.all(members.map((member) => member.kill()));
+    for (const member of members) {
+      wipe(member);
+      await ok(snapshot("restore", file, ...flagsOf(member, members)));
+    }
+    await Promise.all(members.map(start));
+    for (const member of members) expect(await everything(member)).toEqual(saved);
+    const resumed = await etcdctl(members[2], "watch", "k", "--rev", String(lastToken + 2n));
+    expect(resumed.stderr).toContain("has been compacted");
+    await until(() => !lock.held);
+  }
+  expect(clusters.size).toBe(3);
+  for (const member of members) expect((await statusOf(member)).problems).toEqual([]);
+});
+
+test(
+  "a survivor's directory brings a cluster back, and the old members are refused",
+  MANY_STARTS,
+  async () => {
+    const [a, b, c] = await started(3);
+    await call(a, KV.method.put, pair("k", "v"));
+    const before = await everything(a);
+    await Promise.all([b.kill(), c.kill()]);
+    const file = join(scratchDirectory(), "backup");
+    expect(await refused(tenure(a, "snapshot", "save", file))).toContain("survivor's data directory");
+    const next = await prepared("a", [], a.peerUrl);
+    const restoring = () => snapshot("restore", a.directory.path, ...flagsOf(next, [next]));
+    expect(await refused(restoring())).toContain("a member is running");
+
+    await a.kill();
+    const untouched = stateOf(a.directory.path);
+    const inside = snapshot("restore", a.directory.path, "--data-dir", join(a.directory.path, "new"));
+    expect(await refused(inside)).toContain("is inside");
+    expect(await snapshotJson("status", a.directory.path)).toMatchObject({
+      revision: "2",
+      keys: 1,
+      doubts: [],
+    });
+    expect((await restoring()).stderr).toMatch(/writes that had not reached .* are lost.*stop every member/s);
+    expect(stateOf(a.directory.path)).toEqual(untouched);
+    await next.start();
+    expect(await everything(next)).toEqual(before);
+
+    respawn(b);
+    for (const member of [next, b])
+      await until(() => member.output.includes("restored from a backup of that cluster"));
+    expect((await statusOf(next)).members.map(({ name }) => name)).toEqual(["a"]);
+    expect((await call(next, KV.method.put, pair("k", "w"))).response.header.revision).toBeGreaterThan(
+      10n ** 15n,
+    );
+  },
+);
+
+test("a failure leaves the last backup, and every directory, as it was", MANY_STARTS, async () => {
+  const [member] = await started(1);
+  const path = scratchDirectory();
+  const [file, bad, target] = ["backup", "bad", "target"].map((name) => join(path, name));
+  // Some are larger than a message of the stream.
+  for (const key of "abcdef") await call(member, KV.method.put, pair(key, key.repeat(1_400_000)));
+  await ok(snapshot("save", file, "--endpoints", `${await freeUrl()},${member.url}`));
+  expect(statSync(file).mode & 0o777).toBe(0o600);
+  expect(await snapshotJson("status", file)).toMatchObject({ revision: "7", keys: 6, leases: 0 });
+  const good = readFileSync(file);
+  const limited = (...args) =>
+    run("sh", ["-c", 'ulimit -f 2000; exec "$@"', "sh", process.execPath, TENURE, "snapshot", ...args]);
+
+  expect(await refused(limited("save", file, "--endpoints", member.url))).toContain("EFBIG");
+  expect(await refused(tenure(member, "snapshot", "save", path))).toContain("not a regular file");
+  member.freeze();
+  const saving = spawn(process.execPath, [TENURE, "snapshot", "save", file, "--endpoints", member.url]);
+  await until(() => readdirSync(path).length === 2);
+  saving.kill("SIGINT");
+  expect(await once(saving, "close")).toEqual([1, null]);
+  member.thaw();
+  expect(readFileSync(file).equals(good)).toBe(true);
+
+  expect(await refused(limited("restore", file, "--data-dir", target))).toContain("EFBIG");
+  expect(await refused(snapshot("restore", file, "--data-dir", target, "--revision", "7"), 2)).toContain(
+    "above",
+  );
+  expect(await refused(snapshot("restore", file, "--data-dir", path))).toContain("never overwrites");
+  expect(readdirSync(path)).toEqual(["backup"]);
+  writeFileSync(bad, good.subarray(0, -512));
+  expect(await refused(snapshot("restore", bad, "--data-dir", target))).toContain("cut short or altered");
+  expect(existsSync(target)).toBe(false);
+  mkdirSync(join(target, "lost+found"), { recursive: true });
+  expect(await refused(snapshot("restore", target, "--data-dir", join(path, "x")))).toContain("not the data");
+  await ok(snapshot("restore", file, "--data-dir", target));
+
+  const joiner = await prepared("j", ["--join", member.url, "--data-dir", target]);
+  expect((await failureOf(respawn(joiner))).message).toContain("cannot enter one");
+  const chosen = await restored(file, "--revision", "5000");
+  expect(await everything(chosen)).toEqual(await everything(member));
+  expect((await call(chosen, KV.method.put, pair("k", "v"))).response.header.revision).toBe(5001n);
+});
