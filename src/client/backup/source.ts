@@ -6,20 +6,23 @@ import {
   type MessageShape,
   toBinary,
 } from "@bufbuild/protobuf";
-import { present } from "../../base/assert.js";
 import type { Clock, Timer } from "../../base/clock.js";
 import { formatDuration } from "../../base/duration.js";
 import { messageOf } from "../../base/errors.js";
 import { BackupError } from "../../wire/backup.js";
 import { ETCD_ERRORS, type EtcdErrorName } from "../../wire/etcd-errors.js";
+import { Auth } from "../../wire/generated/auth_pb.js";
 import { Maintenance } from "../../wire/generated/etcd_pb.js";
 import { GrpcError, Status } from "../../wire/grpc.js";
-import { type Connection, ConnectionError } from "../etcd/connection.js";
+import { type Connection, ConnectionError, type Metadata } from "../etcd/connection.js";
+import { isDenied } from "../etcd/denials.js";
+import { Login } from "../etcd/login.js";
 import { abortable, type Signal } from "../signals.js";
 import type { Target } from "../target.js";
 
 const GREETING_MAX_MS = 5000;
 const SILENCE_MAX_MS = 60_000;
+const LOGINS_MAX = 2;
 
 interface Rpc<In extends DescMessage, Out extends DescMessage> {
   readonly name: string;
@@ -70,34 +73,55 @@ export async function fromAny(reach: Reach, use: (source: Source) => Promise<voi
 /** The member that a backup is read from. */
 export class Source {
   version = "";
+  readonly #login: Login;
 
   constructor(
     readonly origin: string,
     private readonly connection: Connection,
     private readonly reach: Reach,
-  ) {}
+  ) {
+    this.#login = new Login(reach.clock, reach.target.auth, (request, metadata) =>
+      only((receive) => this.#attempt(Auth.method.authenticate, request, receive, SILENCE_MAX_MS, metadata)),
+    );
+  }
 
   async greet(): Promise<void> {
     this.version = (await this.call(Maintenance.method.status, {}, GREETING_MAX_MS)).version;
   }
 
-  async call<In extends DescMessage, Out extends DescMessage>(
+  call<In extends DescMessage, Out extends DescMessage>(
     rpc: Rpc<In, Out>,
     request: MessageInitShape<In>,
     limitMs = SILENCE_MAX_MS,
   ): Promise<MessageShape<Out>> {
-    const responses: MessageShape<Out>[] = [];
-    await this.stream(rpc, request, (response) => responses.push(response), limitMs);
-    if (responses.length === 0) throw new ConnectionError("its answer was empty", false);
-    return present(responses[0], "there is an answer");
+    return only((receive) => this.stream(rpc, request, receive, limitMs));
   }
 
-  /** Fails if `receive` throws, or if the member is silent for the limit. */
-  stream<In extends DescMessage, Out extends DescMessage>(
-    { parent, name, input, output }: Rpc<In, Out>,
+  /** Logs in when it is asked to. Fails if `receive` throws, or if the member is silent for the limit. */
+  async stream<In extends DescMessage, Out extends DescMessage>(
+    rpc: Rpc<In, Out>,
     request: MessageInitShape<In>,
     receive: (response: MessageShape<Out>) => void,
     limitMs = SILENCE_MAX_MS,
+  ): Promise<void> {
+    for (let logins = 0; ; logins++) {
+      const { pass } = this.#login;
+      try {
+        return await this.#attempt(rpc, request, receive, limitMs, pass);
+      } catch (error) {
+        if (logins === LOGINS_MAX || !this.#login.mends(error, pass))
+          throw isDenied(error) ? this.#login.denial("the root role", error) : error;
+        await this.#login.renew(pass, this.reach.signal);
+      }
+    }
+  }
+
+  #attempt<In extends DescMessage, Out extends DescMessage>(
+    { parent, name, input, output }: Rpc<In, Out>,
+    request: MessageInitShape<In>,
+    receive: (response: MessageShape<Out>) => void,
+    limitMs: number,
+    metadata: Metadata,
   ): Promise<void> {
     let timer: Timer | undefined;
     return abortable<void>(this.reach.signal, (resolve, reject) => {
@@ -125,11 +149,21 @@ export class Source {
           },
           end: (error) => (error ? reject(error) : resolve()),
         },
+        metadata,
       );
       wait();
       return () => call.cancel();
     }).finally(() => timer?.cancel());
   }
+}
+
+async function only<Response>(
+  ask: (receive: (response: Response) => void) => Promise<void>,
+): Promise<Response> {
+  const responses: Response[] = [];
+  await ask((response) => responses.push(response));
+  if (responses[0] === undefined) throw new ConnectionError("its answer was empty", false);
+  return responses[0];
 }
 
 function decode<Out extends DescMessage>(schema: Out, bytes: Uint8Array): MessageShape<Out> {
