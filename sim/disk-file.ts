@@ -93,6 +93,13 @@ export class SimulatedFile {
     }
   }
 
+  truncate(size: number): void {
+    for (const image of [this.#cache, this.#platter]) image.resize(Math.min(size, image.size));
+    this.#dirty = this.#dirty.flatMap((range) =>
+      range.start < size ? { ...range, end: Math.min(size, range.end) } : [],
+    );
+  }
+
   #store(start: number, end: number): void {
     this.#platter.write(start, this.#cache.bytes.subarray(start, end));
   }

@@ -40,6 +40,8 @@ export class SimulatedDisk {
   syncFailureChance = 0;
   /** A write that would take the files past this fails with ENOSPC, after storing what fits. */
   capacityBytes = Number.POSITIVE_INFINITY;
+  /** Set when synced data is harmed, which excuses its loss. Whoever sees it repaired clears this. */
+  damaged = false;
 
   readonly #dice: Dice;
   readonly #path: string;
@@ -122,6 +124,25 @@ export class SimulatedDisk {
   /** Changes one stored byte. Doing it twice puts the byte back. */
   flipByte(name: string, offset: number, mask = 0xff): void {
     this.#find(name).flip(offset, mask);
+    this.damaged = true;
+  }
+
+  truncate(name: string, size: number): void {
+    this.#find(name).truncate(size);
+    this.damaged = true;
+  }
+
+  /** The file is gone at once and for good, though whoever has it open can go on using it. */
+  lose(name: string): void {
+    this.#names.delete(name);
+    this.#durableNames.delete(name);
+    this.damaged = true;
+  }
+
+  /** A file's content, if a loss of power would leave this same file under the name. Not a copy. */
+  settledBytes(name: string): Uint8Array | undefined {
+    if (this.#changes.some(({ from, to }) => from === name || to === name)) return undefined;
+    return this.#names.get(name)?.bytes;
   }
 
   #run<T>(mount: Mount, latencyMs: number, effect: () => T): Promise<T> {

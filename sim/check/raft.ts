@@ -19,6 +19,9 @@ export class RaftChecker implements Observer {
   /** By member. One that was wiped or removed stays, as what it stored counted at the time. */
   readonly #lastRuns = new Map<bigint, Run>();
 
+  /** By member: the runs whose logs damage has taken. Their acknowledgements still count. */
+  readonly #robbed = new Map<bigint, Run[]>();
+
   constructor(private readonly world: World) {}
 
   started(run: Run): void {
@@ -27,6 +30,12 @@ export class RaftChecker implements Observer {
     if (machine.lastRun?.disk !== disk) return;
     const [before, after] = [machine.lastRun.member.raft.log, member.raft.log];
     const durable = before.positionAt(before.durableIndex);
+    if (member.raft.incomplete && !disk.damaged)
+      this.world.fail("durability", `${machine.name} lost its log, though nothing was wrong with its files`);
+    if (member.raft.incomplete) {
+      this.#robbed.set(member.id, [...(this.#robbed.get(member.id) ?? []), machine.lastRun]);
+      return;
+    }
     // A leader's snapshot voids a log that disagrees with it, and is stored before the member knows.
     if (covers(after, durable) || !covers(before, after.base)) return;
     this.world.fail(
@@ -53,6 +62,7 @@ export class RaftChecker implements Observer {
     if (run.member.formed) this.#lastRuns.set(run.member.id, run);
     if (run.member.raft.leadership) this.#leads(run);
     for (const { to, message } of messages) {
+      if (message.type === "voteRequest" || (message.type === "voteReply" && message.granted)) this.#mustBeWhole(run);
       if (message.type === "voteReply" && message.granted && !message.pre) this.#voted(run, message.term, to);
       if (message.type === "voteRequest" && message.ballot !== "pre")
         this.#voted(run, message.term, run.member.id);
@@ -100,6 +110,21 @@ export class RaftChecker implements Observer {
     }
   }
 
+  /** Whoever takes part in an election holds every committed entry that it ever stored. */
+  #mustBeWhole({ machine, member }: Run): void {
+    const { ledger } = this.world;
+    for (const robbed of this.#robbed.get(member.id) ?? []) {
+      let index = Math.min(robbed.member.raft.log.durableIndex, ledger.lastIndex);
+      let entry = ledger.at(index)?.entry;
+      while (entry && !stores(robbed.member.raft.log, entry)) entry = ledger.at(--index)?.entry;
+      if (entry === undefined || stores(member.raft.log, entry)) continue;
+      this.world.fail(
+        "leader completeness",
+        `${machine.name} takes part in an election without committed entry ${spell(entry)}, which it once had`,
+      );
+    }
+  }
+
   #voted({ machine, member }: Run, term: number, candidate: bigint): void {
     const ballot = `${member.id}/${term}`;
     if ((this.#votes.get(ballot) ?? candidate) !== candidate) {
@@ -114,23 +139,26 @@ export class RaftChecker implements Observer {
     const logs = new Map(runs.map(({ member }) => [member.id, member.raft.log]));
     const claim = `${run.machine.name} committed ${spell(position)}`;
 
-    const stores = (id: bigint): boolean => {
-      const log = logs.get(id);
-      return log !== undefined && log.durableIndex >= position.index && covers(log, position);
+    const stored = (id: bigint): boolean => {
+      // Only a leader that was there at the time can have had word from a log that is gone.
+      const robbed = this.#robbed.get(id)?.filter(({ member }) => member.term >= run.member.term) ?? [];
+      const all = [logs.get(id), ...robbed.map(({ member }) => member.raft.log)];
+      return all.some((log) => log !== undefined && stores(log, position));
     };
-    if (!majorityOf(run.member.raft.log.configurations.latest, stores)) {
+    const abstains = (id: bigint): boolean => this.#lastRuns.get(id)?.member.raft.incomplete ?? false;
+    if (!majorityOf(run.member.raft.log.configurations.latest, stored)) {
       this.world.fail("durability", `${claim}, which is not on a quorum's disks`);
     }
     // After a loss of power, each votes by what its disk holds.
     const wouldElect = (id: bigint, candidate: Position): boolean => {
       const log = logs.get(id);
       const { term, index } = log?.positionAt(log.durableIndex) ?? candidate;
-      return (term - candidate.term || index - candidate.index) <= 0;
+      return !abstains(id) && (term - candidate.term || index - candidate.index) <= 0;
     };
     for (const { machine, member } of runs) {
       const { log } = member.raft;
       const own = log.configurations.latest;
-      if (covers(log, position) || !votersOf(own).includes(member.id)) continue;
+      if (covers(log, position) || !votersOf(own).includes(member.id) || abstains(member.id)) continue;
       if (majorityOf(own, (id) => wouldElect(id, log.last))) {
         this.world.fail("leader completeness", `${claim}, but ${machine.name} lacks it and could be elected`);
       }
@@ -140,6 +168,10 @@ export class RaftChecker implements Observer {
 
 function covers(log: Log, position: Position): boolean {
   return position.index < log.base.index || log.holds(position);
+}
+
+function stores(log: Log, position: Position): boolean {
+  return log.durableIndex >= position.index && covers(log, position);
 }
 
 function same(a: Entry, b: Entry): boolean {

@@ -6,11 +6,13 @@ import type { Random } from "../base/random.js";
 import { FEATURE_LEVEL, VERSION } from "../base/version.js";
 import { Log } from "../raft/log.js";
 import { Raft } from "../raft/raft.js";
-import { StateLoader } from "../state/loader.js";
-import type { State } from "../state/state.js";
+import { MalformedSnapshotError, StateLoader } from "../state/loader.js";
+import { State } from "../state/state.js";
 import type { Disk } from "../storage/disk.js";
+import { BadContent, type Damage } from "../storage/errors.js";
+import type { Known } from "../storage/recovery.js";
 import { Storage } from "../storage/storage.js";
-import { ConfigurationSchema, IdentitySchema } from "../wire/generated/configuration_pb.js";
+import { type Configuration, ConfigurationSchema, type Ending, IdentitySchema } from "../wire/generated/configuration_pb.js";
 import { HaltError } from "./halt.js";
 import type { Newcomer } from "./membership/edits.js";
 import { type Entry, Formation } from "./peer/formation.js";
@@ -49,29 +51,37 @@ export interface Parts {
   readonly state: State;
   /** What `storage.saveNote` last stored. */
   readonly note: Uint8Array | undefined;
+  readonly mended: readonly Damage[];
 }
 
 /** Reads a data directory, or makes a new one. */
 export async function recover(options: MemberOptions): Promise<Parts> {
   const { name, initialCluster, disk, clock, random, logger, settings } = options;
+  const release = options.release ?? { version: VERSION, featureLevel: FEATURE_LEVEL };
   const loader = new StateLoader();
+  let state = new State();
   const { storage, recovered } = await Storage.open({
     ...{ disk, clock, random, logger, segmentBytes: settings.segmentBytes },
-    onSnapshotChunk: (chunk) => loader.add(chunk),
+    onSnapshotChunk: (chunk) => loading(() => loader.add(chunk)),
+    onSnapshotEnd: () => {
+      state = loading(() => loader.finish());
+    },
+    // What a later release wrote is not damaged for making no sense to this one.
+    hasPeers: (known, { cause }) =>
+      hasPeers(known) && !(cause instanceof BadContent && (known.configuration?.featureLevel ?? 0) > release.featureLevel),
   });
 
   const stored = fromBinary(IdentitySchema, recovered.identity ?? new Uint8Array());
   const identity = await identityAtStart(stored, storage, options);
   if (identity.ending) {
     await storage.close();
-    throw new HaltError(identity.ending.lost ? "lost" : "removed", identity.ending.cause);
+    throw haltFor(identity.ending);
   }
 
   const founder = present(
     initialCluster.find((each) => each.name === name),
     "the initial cluster includes this member",
   );
-  const release = options.release ?? { version: VERSION, featureLevel: FEATURE_LEVEL };
   const self = {
     name,
     peerUrls: founder.peerUrls.toSorted(),
@@ -81,10 +91,34 @@ export async function recover(options: MemberOptions): Promise<Parts> {
   };
   const formation = new Formation(identity, self, initialCluster, options.entry ?? "found");
 
-  const { snapshot, entries, commitIndex, vote, note } = recovered;
+  const { snapshot, entries, commitIndex, vote, note, mended } = recovered;
+  const { loss } = storage;
   const entered = (identity.formed ? identity.configuration : undefined) ?? create(ConfigurationSchema);
-  const configuration =
-    snapshot && snapshot.configuration.version > entered.version ? snapshot.configuration : entered;
+  const configuration = newest(entered, snapshot?.configuration, loss && storage.configuration);
   const log = new Log(snapshot ?? { index: 0, term: 0 }, configuration, entries, commitIndex);
-  return { self, storage, formation, raft: new Raft(formation.id, vote, log), state: loader.finish(), note };
+  const raft = new Raft(formation.id, vote, log, loss && Number(loss.term));
+  return { self, storage, formation, raft, state, note, mended };
+}
+
+/** A state that was wrong in memory is stored with good checksums. */
+function loading<T>(step: () => T): T {
+  try {
+    return step();
+  } catch (error) {
+    throw error instanceof MalformedSnapshotError ? new BadContent(error.message) : error;
+  }
+}
+
+function hasPeers(known: Known): boolean {
+  const { ending, formed, configuration } = fromBinary(IdentitySchema, known.identity ?? new Uint8Array());
+  if (ending) throw haltFor(ending);
+  return formed && configuration !== undefined && newest(configuration, known.configuration).members.length > 1;
+}
+
+function newest(first: Configuration, ...others: (Configuration | undefined)[]): Configuration {
+  return others.reduce<Configuration>((best, each) => (each && each.version > best.version ? each : best), first);
+}
+
+function haltFor({ lost, cause }: Ending): HaltError {
+  return new HaltError(lost ? "lost" : "removed", cause);
 }

@@ -48,7 +48,10 @@ export interface AppendRefusal {
   readonly hint: Position;
 }
 
-/** The leader tells a follower that holds its whole log to campaign at once. */
+/**
+ * Campaign at once. The leader says so to a follower that holds its whole log. A member that has lost entries
+ * says so to the leader, which then succeeds itself.
+ */
 export interface TakeOver {
   readonly type: "takeOver";
   readonly term: number;

@@ -55,6 +55,8 @@ export class Raft {
     id: bigint,
     vote: Vote,
     readonly log: Log,
+    /** The term that this member was in when damage took entries from its log, if that has happened. */
+    readonly lossTerm = -1,
   ) {
     this.#membership = new Membership(id, log.configurations.latest);
     this.#durableVote = vote;
@@ -95,6 +97,16 @@ export class Raft {
   /** Present while this member leads. Do not keep it. */
   get leadership(): Leader | undefined {
     return this.#role.name === "leader" ? this.#role : undefined;
+  }
+
+  /**
+   * Whether it may still lack entries that it acknowledged before a loss, so that it must not vote or stand.
+   * It acknowledged none to a leader of a later term. Such a leader was elected without it, and so holds all
+   * that those acknowledgements have committed or ever will, before the first entry of its own.
+   */
+  get incomplete(): boolean {
+    const { log } = this;
+    return (log.termAt(Math.min(log.commitIndex, log.durableIndex)) ?? 0) <= this.lossTerm;
   }
 
   get diskStalled(): boolean {
@@ -147,6 +159,10 @@ export class Raft {
   }
 
   receive(from: bigint, message: Message): void {
+    if (message.type === "voteRequest" && this.incomplete) {
+      mark("raft: vote withheld after a loss");
+      return;
+    }
     // Only a log that is ahead of this one can hold a promotion that this member has not seen.
     if (
       message.type === "voteRequest" &&
@@ -174,7 +190,9 @@ export class Raft {
     const role = this.#role;
     if (message.type === "append") this.#follow(from, message);
     else if (message.type === "voteRequest") this.#considerVote(from, message);
-    else if (message.type === "takeOver") {
+    else if (message.type === "takeOver" && role.name === "leader") {
+      if (this.#mayLead && !role.handingOver) this.#stand("handover", "a member that lost entries needs a new term");
+    } else if (message.type === "takeOver") {
       if (from === this.leader && this.#mayLead && !this.standsAside)
         this.#stand("handover", "the leader handed over");
     } else if (message.type === "voteReply") {
@@ -234,7 +252,7 @@ export class Raft {
   }
 
   get #mayLead(): boolean {
-    return this.membership.isVoter(this.#membership.self) && !this.#retired && !this.diskStalled;
+    return this.membership.isVoter(this.#membership.self) && !this.#retired && !this.diskStalled && !this.incomplete;
   }
 
   get #asideTicks(): number {
@@ -259,6 +277,12 @@ export class Raft {
   #follow(leader: bigint, append: Append): void {
     let role = this.#role;
     assert(role.name !== "leader", "a term has one leader");
+    if (this.term <= this.lossTerm) {
+      // This leader counts on what was lost, and more such promises may be on their way. A new term voids them.
+      mark("raft: asked for a new term after a loss");
+      this.#send(leader, { type: "takeOver", term: this.term });
+      return;
+    }
     if (role.name !== "follower" || role.leader !== leader) {
       role = new Follower(this.term, leader, this.log, this.#send);
       this.#become(role, "heard from the leader");

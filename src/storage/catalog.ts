@@ -3,13 +3,14 @@ import type { Entry, Position } from "../raft/durable.js";
 import type { Manifest, SnapshotListing } from "../wire/generated/storage_pb.js";
 import type { Directory } from "./directory.js";
 import type { Log } from "./log.js";
-import { writeManifest } from "./manifest.js";
-import { segmentName, snapshotName } from "./names.js";
+import { encodeManifest } from "./manifest.js";
+import { IDENTITY_NAME, MANIFEST_NAME, segmentName, snapshotName } from "./names.js";
+import { compareFile } from "./scrub.js";
 import { Segment } from "./segment.js";
 import { Serial } from "./serial.js";
 import type { VoteFile } from "./vote-file.js";
 
-type Contents = Pick<Manifest, "identity" | "note" | "snapshot">;
+type Contents = Pick<Manifest, "identity" | "note" | "snapshot" | "configuration" | "loss">;
 
 export interface Replacement {
   readonly position: Position;
@@ -28,12 +29,19 @@ export class Catalog {
   /** Apart from the changes, because removing a big file is slow and a write may be waiting for one. */
   readonly #removals = new Serial();
   #contents: Contents;
+  /** What the manifest and the identity file hold, once this process has written them. */
+  readonly #written = new Map<string, Buffer>();
 
-  constructor(directory: Directory, log: Log, votes: VoteFile, { identity, note, snapshot }: Manifest) {
+  constructor(directory: Directory, log: Log, votes: VoteFile, manifest: Manifest) {
+    const { identity, note, snapshot, configuration, loss } = manifest;
     this.#directory = directory;
     this.#log = log;
     this.#votes = votes;
-    this.#contents = { identity, note, snapshot };
+    this.#contents = { identity, note, snapshot, configuration, loss };
+  }
+
+  get contents(): Readonly<Contents> {
+    return this.#contents;
   }
 
   get snapshotIndex(): number {
@@ -49,8 +57,20 @@ export class Catalog {
     return this.save({});
   }
 
-  save(change: Partial<Pick<Contents, "identity" | "note">>): Promise<void> {
+  save(change: Partial<Omit<Contents, "snapshot">>): Promise<void> {
     return this.#changes.run(() => this.#publish(change));
+  }
+
+  /** Reads the manifest and the identity file back. Rejects with any Damage. */
+  check(): Promise<void> {
+    return this.#changes.run(async () => {
+      for (const [name, bytes] of this.#written) await compareFile(this.#directory, name, bytes);
+    });
+  }
+
+  /** Writes both anew. */
+  rewrite(): Promise<void> {
+    return this.#changes.run(() => this.#publish({}, true));
   }
 
   /**
@@ -121,12 +141,15 @@ export class Catalog {
     if (older !== undefined) this.#remove(snapshotName(older));
   }
 
-  async #publish(change: Partial<Contents>): Promise<void> {
+  async #publish(change: Partial<Contents>, both = false): Promise<void> {
     const contents = { ...this.#contents, ...change };
     const snapshotIndex = Number(contents.snapshot?.index ?? 0);
     const needed = new Set(Segment.needed(this.#log.segments, snapshotIndex));
     const dropped = this.#log.segments.filter((segment) => !needed.has(segment));
-    await writeManifest(this.#directory, {
+    const { identity, note, configuration } = contents;
+    const spare = encodeManifest({ identity, note, configuration });
+    if (both || !this.#written.get(IDENTITY_NAME)?.equals(spare)) await this.#write(IDENTITY_NAME, spare);
+    const manifest = encodeManifest({
       ...contents,
       segments: [...needed].map(({ sequence, salt, bytes }) => ({
         sequence: BigInt(sequence),
@@ -136,9 +159,16 @@ export class Catalog {
       voteSequence: BigInt(this.#votes.sequence),
       commitIndex: BigInt(this.#log.commitIndex),
     });
+    await this.#write(MANIFEST_NAME, manifest);
+    await this.#directory.sync();
     this.#contents = contents;
     this.#log.forget(dropped, snapshotIndex);
     for (const { sequence } of dropped) this.#remove(segmentName(sequence));
+  }
+
+  async #write(name: string, bytes: Buffer): Promise<void> {
+    await this.#directory.replace(name, bytes);
+    this.#written.set(name, bytes);
   }
 
   #remove(name: string): void {

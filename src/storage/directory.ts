@@ -4,7 +4,7 @@ import type { Logger } from "../base/logger.js";
 import { type Random, randomId } from "../base/random.js";
 import { asBuffer } from "./bytes.js";
 import type { Disk, DiskFile } from "./disk.js";
-import { diskFailure, StorageError } from "./errors.js";
+import { Damage, diskFailure, StorageError } from "./errors.js";
 import { temporaryName } from "./names.js";
 
 /**
@@ -76,10 +76,23 @@ export class Directory {
   }
 
   async readWhole(name: string): Promise<Buffer> {
-    const file = await this.open(name);
-    const bytes = await file.read(0, await file.size());
-    await file.close();
-    return asBuffer(bytes);
+    return asBuffer(await this.reading(name, async (file) => file.read(0, await file.size())));
+  }
+
+  /** For a file that must be there. One that is not, or has a block that the disk cannot read, is damaged. */
+  async reading<T>(name: string, read: (file: DiskFile) => Promise<T>): Promise<T> {
+    let file: DiskFile | undefined;
+    try {
+      file = await this.open(name);
+      return await read(file);
+    } catch (error) {
+      const code = error instanceof StorageError && !this.failed ? codeOf(error.cause) : undefined;
+      if (code === "ENOENT") throw new Damage(this.path, name, "is missing");
+      if (code === "EIO") throw new Damage(this.path, name, "cannot be read (EIO)");
+      throw error;
+    } finally {
+      await file?.close();
+    }
   }
 
   /** A crash leaves the old content or the new. The new is durable after the next `sync`. */

@@ -29,14 +29,45 @@ export class StorageError extends Error {
   }
 }
 
-/** `fault` goes on from the file's path, as in "is missing". */
-export function damaged(directory: string, name: string, fault: string): StorageError {
-  return new StorageError(
-    "damaged",
-    `the data directory is damaged: ${directory}/${name} ${fault}. Nothing was changed. Check the disk, ` +
-      "and do not delete single files: restore the whole directory, or replace this member " +
-      "(see docs/storage.md)",
-  );
+const RESTORE =
+  "Nothing was changed. Check the disk, and do not delete single files. If the rest of its cluster works, " +
+  "replace this member. If not, use `tenure snapshot restore` with a backup or another member's directory " +
+  "(see docs/storage.md)";
+
+/** A file is not what was stored. */
+export class Damage extends StorageError {
+  constructor(
+    readonly directory: string,
+    readonly file: string,
+    /** Goes on from the file's path, as in "is missing". */
+    readonly fault: string,
+    /** Where the first part that is wrong begins. */
+    readonly offset = 0,
+    advice = RESTORE,
+  ) {
+    super("damaged", `the data directory is damaged: ${directory}/${file} ${fault}. ${advice}`);
+  }
+
+  get summary(): string {
+    return `${this.directory}/${this.file} ${this.fault}`;
+  }
+
+  advising(advice: string): Damage {
+    return new Damage(this.directory, this.file, this.fault, this.offset, advice);
+  }
+}
+
+/** Resolves to the damage that the reading found, if it did. */
+export function orDamage<T>(reading: Promise<T>): Promise<T | Damage> {
+  return reading.catch((error: unknown) => {
+    if (error instanceof Damage) return error;
+    throw error;
+  });
+}
+
+/** For whoever is handed a snapshot's chunks to throw, if they pass their checksums and still make no sense. */
+export class BadContent extends Error {
+  override readonly name = "BadContent";
 }
 
 const NEXT_STEPS: Readonly<Record<string, string>> = {

@@ -20,6 +20,7 @@ export interface LogOptions {
 export class Log {
   readonly #options: LogOptions;
   #segments: Segment[];
+  #lastSequence: number;
   #terms: Terms;
   #tail: Tail;
   #file: DiskFile | undefined;
@@ -27,13 +28,14 @@ export class Log {
   #appendedBytes: number;
 
   /** Goes on in a new segment, which counts once a manifest lists it. Old ones are never written again. */
-  static async start(options: LogOptions, replay: Replay): Promise<Log> {
-    const log = new Log(options, replay);
+  static async start(options: LogOptions, replay: Replay, lastSequence: number): Promise<Log> {
+    const log = new Log(options, replay, lastSequence);
     await log.#startSegment(replay.opening);
     return log;
   }
 
-  private constructor(options: LogOptions, replay: Replay) {
+  private constructor(options: LogOptions, replay: Replay, lastSequence: number) {
+    this.#lastSequence = lastSequence;
     this.#options = options;
     this.#segments = replay.segments;
     this.#terms = new Terms(replay.base);
@@ -107,7 +109,7 @@ export class Log {
 
   async #startSegment(batch: Batch): Promise<number> {
     const { directory, random } = this.#options;
-    const segment = new Segment((this.#segments.at(-1)?.sequence ?? 0) + 1, randomId(random));
+    const segment = new Segment(++this.#lastSequence, randomId(random));
     await this.#file?.close();
     this.#file = await directory.create(segmentName(segment.sequence));
     const bytes = await this.#extend(segment, batch);

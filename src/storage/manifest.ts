@@ -3,8 +3,7 @@ import { create, fromBinary, type MessageInitShape, toBinary } from "@bufbuild/p
 import { type Manifest, ManifestSchema } from "../wire/generated/storage_pb.js";
 import { checksum } from "./bytes.js";
 import type { Directory } from "./directory.js";
-import { damaged, StorageError } from "./errors.js";
-import { MANIFEST_NAME } from "./names.js";
+import { Damage, StorageError } from "./errors.js";
 
 /** Covers every file in the directory. */
 const FORMAT_VERSION = 1;
@@ -12,33 +11,34 @@ const FIRST_LINE = Buffer.from(`tenure data format ${FORMAT_VERSION}\n`);
 const FIRST_LINE_MAX_BYTES = 32;
 const CHECKSUM_BYTES = 4;
 
-/** Resolves when it is durable. The files that it lists, and their names, must be durable already. */
-export async function writeManifest(
-  directory: Directory,
-  manifest: MessageInitShape<typeof ManifestSchema>,
-): Promise<void> {
+export function encodeManifest(manifest: MessageInitShape<typeof ManifestSchema>): Buffer {
   const message = toBinary(ManifestSchema, create(ManifestSchema, manifest));
   const bytes = Buffer.concat([FIRST_LINE, message, Buffer.alloc(CHECKSUM_BYTES)]);
   bytes.writeUInt32LE(checksum(bytes.subarray(0, -CHECKSUM_BYTES)), bytes.length - CHECKSUM_BYTES);
-  await directory.replace(MANIFEST_NAME, bytes);
-  await directory.sync();
+  return bytes;
 }
 
-export async function readManifest(directory: Directory): Promise<Manifest> {
-  const bytes = await directory.readWhole(MANIFEST_NAME);
-  // The version comes first, because a later format may change all that follows it.
+export function decodeManifest(path: string, name: string, bytes: Buffer): Manifest {
+  const message = bytes.subarray(FIRST_LINE.length, -CHECKSUM_BYTES);
+  const isOurs =
+    bytes.length >= FIRST_LINE.length + CHECKSUM_BYTES &&
+    checksum(message, checksum(FIRST_LINE)) === bytes.readUInt32LE(bytes.length - CHECKSUM_BYTES);
+  // A later format may change all that follows its version. One changed digit is not a later format.
   const line = /^tenure data format ([1-9]\d*)\n/.exec(bytes.toString("latin1", 0, FIRST_LINE_MAX_BYTES));
-  if (line === null) throw damaged(directory.path, MANIFEST_NAME, "does not start with a format version");
-  if (Number(line[1]) > FORMAT_VERSION) {
+  if (line === null) throw new Damage(path, name, "does not start with a format version");
+  const isLater = Number(line[1]) > FORMAT_VERSION;
+  if (isLater && !isOurs) {
     throw new StorageError(
       "newer-format",
-      `the data directory ${directory.path} has format ${line[1]}, and this release of Tenure reads only ` +
+      `the data directory ${path} has format ${line[1]}, and this release of Tenure reads only ` +
         `format ${FORMAT_VERSION}. Nothing was changed. Run the newer release that wrote it`,
     );
   }
-  const content = bytes.subarray(0, -CHECKSUM_BYTES);
-  if (checksum(content) !== bytes.readUInt32LE(content.length)) {
-    throw damaged(directory.path, MANIFEST_NAME, "fails its checksum");
-  }
-  return fromBinary(ManifestSchema, new Uint8Array(content.subarray(FIRST_LINE.length)));
+  if (isLater || !isOurs) throw new Damage(path, name, "fails its checksum");
+  return fromBinary(ManifestSchema, new Uint8Array(message));
+}
+
+/** Reads the manifest, or the identity file, which is a manifest that lists nothing. */
+export async function readManifest(directory: Directory, name: string): Promise<Manifest> {
+  return decodeManifest(directory.path, name, await directory.readWhole(name));
 }

@@ -12,7 +12,7 @@ export interface Batch {
 
 /** Where each field of a record's header starts. */
 const AT = { tag: 0, headerCrc: 4, bodyCrc: 8, bodyBytes: 12, index: 16, term: 24, commitIndex: 32 } as const;
-const HEADER_BYTES = 40;
+export const HEADER_BYTES = 40;
 /** Term (8 bytes), kind (1), length of the data (4). */
 const ENTRY_HEADER_BYTES = 13;
 /** Recovery reads a segment in one piece. */
@@ -51,13 +51,23 @@ export function encodeRecord(batch: Batch, salt: bigint, offset: number): Buffer
   return record;
 }
 
-function headerAt(segment: Buffer, salt: bigint, offset: number): Buffer | undefined {
-  const header = segment.subarray(offset, offset + HEADER_BYTES);
+function headerAt(segment: Buffer, salt: bigint, offset: number, start = offset): Buffer | undefined {
+  const header = segment.subarray(start, start + HEADER_BYTES);
   const intact =
     header.length === HEADER_BYTES &&
     header.readUInt32LE(AT.tag) === tagOf(salt) &&
     header.readUInt32LE(AT.headerCrc) === headerChecksum(header, salt, offset);
   return intact ? header : undefined;
+}
+
+/** Takes bytes that were read from the offset. Returns nothing unless they start with an intact header. */
+export function bodyPromisedBy(
+  bytes: Buffer,
+  salt: bigint,
+  offset: number,
+): { bytes: number; checksum: number } | undefined {
+  const header = headerAt(bytes, salt, offset, 0);
+  return header && { bytes: header.readUInt32LE(AT.bodyBytes), checksum: header.readUInt32LE(AT.bodyCrc) };
 }
 
 /** Returns nothing unless a whole, intact record starts at the offset. Entries share the segment's memory. */

@@ -2,9 +2,18 @@ import { create } from "@bufbuild/protobuf";
 import { mark } from "../base/coverage.js";
 import { type Manifest, ManifestSchema } from "../wire/generated/storage_pb.js";
 import type { Directory } from "./directory.js";
-import { damaged, StorageError } from "./errors.js";
-import { readManifest, writeManifest } from "./manifest.js";
-import { isDataName, isTemporaryName, MANIFEST_NAME, segmentName, snapshotName, VOTE_NAME } from "./names.js";
+import { Damage, orDamage, StorageError } from "./errors.js";
+import { encodeManifest, readManifest } from "./manifest.js";
+import {
+  IDENTITY_NAME,
+  isAsideName,
+  isDataName,
+  isOwnName,
+  isTemporaryName,
+  MANIFEST_NAME,
+  segmentName,
+  snapshotName,
+} from "./names.js";
 import { Replay } from "./replay.js";
 import { readSnapshot, type SnapshotHeader } from "./snapshot-file.js";
 import { NO_VOTE, readVote, type StoredVote } from "./vote-file.js";
@@ -14,62 +23,106 @@ export interface Findings {
   readonly vote: StoredVote;
   readonly snapshot: SnapshotHeader | undefined;
   readonly replay: Replay;
-  readonly isNew: boolean;
-  /** Files of ours that the manifest does not list. */
-  readonly leftovers: readonly string[];
+  readonly names: readonly string[];
+  /** Damage to a file that has a twin. Every start writes those anew. */
+  readonly mended: readonly Damage[];
+  /** Damage that costs the log, and the snapshot too unless that is given above. */
+  readonly damage: Damage | undefined;
 }
+
+/** What outlasts damage to any one file. */
+export type Known = Pick<Manifest, "identity" | "configuration">;
+
+export interface Inspection {
+  /** Called after the snapshot's last chunk. */
+  onSnapshotEnd?(): void;
+  /** Whether other members can give back what damage has taken. If not, damage is refused. */
+  hasPeers?(known: Known, damage: Damage): boolean;
+}
+
+const START = { index: 0, term: 0 };
 
 /** Reads and checks the whole directory. It only reads, so a directory that it refuses is unchanged. */
 export async function examine(
   directory: Directory,
   onSnapshotChunk: (chunk: Uint8Array) => void,
+  { onSnapshotEnd, hasPeers }: Inspection = {},
 ): Promise<Findings> {
-  const names = new Set(await directory.list());
-  const isNew = !names.has(MANIFEST_NAME);
-  if (isNew) checkUnused(directory.path, names);
-  const manifest = isNew ? create(ManifestSchema) : await readManifest(directory);
-  const listed = listedNames(manifest);
-  for (const name of listed) {
-    if (!names.has(name)) throw damaged(directory.path, name, "is missing");
-  }
-  // A crash leaves at most one segment unlisted. More would be removed as leftovers, with their entries.
-  const later = segmentName((manifest.segments.at(-1)?.sequence ?? 0n) + 2n);
-  if (names.has(later)) throw damaged(directory.path, MANIFEST_NAME, `is older than ${later}`);
-  const vote = listed.has(VOTE_NAME) ? await readVote(directory, Number(manifest.voteSequence)) : NO_VOTE;
-  const snapshot = manifest.snapshot && (await readSnapshot(directory, manifest.snapshot, onSnapshotChunk));
-  const replay = new Replay(directory, snapshot ?? { index: 0, term: 0 }, Number(manifest.commitIndex));
-  await replay.read(manifest.segments);
-  const leftovers = [...names].filter(
-    (name) => isTemporaryName(name) || (isDataName(name) && !listed.has(name)),
-  );
-  return { manifest, vote, snapshot, replay, isNew, leftovers };
+  const names = await directory.list();
+  const mended: Damage[] = [];
+  let { manifest, damage } = await findManifest(directory, names, mended);
+  const tolerate = async <T>(reading: Promise<T>): Promise<T | undefined> => {
+    const found = await orDamage(reading);
+    if (!(found instanceof Damage)) return found;
+    if (!hasPeers?.(manifest, found)) throw found;
+    damage = found;
+    return undefined;
+  };
+  if (damage) await tolerate(Promise.reject(damage));
+
+  const isUsed = manifest.segments.length > 0 || damage !== undefined;
+  const vote = isUsed ? await readVote(directory, Number(manifest.voteSequence), mended) : NO_VOTE;
+  const snapshot =
+    manifest.snapshot &&
+    (await tolerate(readSnapshot(directory, manifest.snapshot, onSnapshotChunk, onSnapshotEnd)));
+  const read = new Replay(directory, snapshot ?? START, Number(manifest.commitIndex));
+  if (!damage) await tolerate(read.read(manifest.segments));
+  const replay = damage ? new Replay(directory, snapshot ?? START, 0) : read;
+  return { manifest, vote, snapshot, replay, names, mended, damage };
 }
 
 /** Makes the manifest that was read durable, and removes what it does not list. */
-export async function tidy(directory: Directory, { isNew, leftovers }: Findings): Promise<void> {
+export async function tidy(directory: Directory, { manifest, names, damage }: Findings): Promise<void> {
   // After a kill the manifest's name may be only in the page cache, and the one before needs its files.
   await directory.sync();
-  for (const name of leftovers) {
+  const listed = listedNames(manifest);
+  const isLeftover = (name: string): boolean => {
+    if (isAsideName(name)) return !damage && !manifest.loss;
+    // With the manifest gone, nobody can tell.
+    if (isDataName(name)) return !listed.includes(name) && damage?.file !== MANIFEST_NAME;
+    return isTemporaryName(name);
+  };
+  for (const name of names.filter(isLeftover)) {
     mark("storage: removed a leftover file");
     await directory.discard(name);
   }
+  if (damage || names.includes(MANIFEST_NAME)) return;
   // An empty manifest goes first, so that data without a manifest always means a loss.
-  if (isNew) await writeManifest(directory, {});
+  await directory.replace(MANIFEST_NAME, encodeManifest({}));
+  await directory.sync();
 }
 
-function checkUnused(path: string, names: ReadonlySet<string>): void {
-  if ([...names].some(isDataName)) throw damaged(path, MANIFEST_NAME, "is missing");
-  if (!names.has("member")) return;
-  throw new StorageError(
+export function listedNames({ segments, snapshot }: Manifest): string[] {
+  return [...segments.map(({ sequence }) => segmentName(sequence)), ...(snapshot ? [snapshotName(snapshot)] : [])];
+}
+
+/** If the manifest is damaged, the identity file stands in for it. */
+async function findManifest(
+  directory: Directory,
+  names: readonly string[],
+  mended: Damage[],
+): Promise<{ manifest: Manifest; damage?: Damage }> {
+  if (!names.some(isOwnName)) {
+    if (names.includes("member")) throw foreign(directory.path);
+    return { manifest: create(ManifestSchema) };
+  }
+  const manifest = await orDamage(readManifest(directory, MANIFEST_NAME));
+  const spare = await orDamage(readManifest(directory, IDENTITY_NAME));
+  if (manifest instanceof Damage) {
+    if (spare instanceof Damage) throw manifest;
+    return { manifest: spare, damage: manifest };
+  }
+  if (spare instanceof Damage && manifest.segments.length > 0) mended.push(spare);
+  // A crash leaves at most one segment unlisted. More would be removed as leftovers, with their entries.
+  const later = segmentName((manifest.segments.at(-1)?.sequence ?? 0n) + 2n);
+  if (names.includes(later)) throw new Damage(directory.path, MANIFEST_NAME, `is older than ${later}`);
+  return { manifest };
+}
+
+function foreign(path: string): StorageError {
+  return new StorageError(
     "foreign",
     `${path} looks like etcd's data directory, because it holds "member". Tenure cannot read etcd's files, ` +
       "and changed nothing. Give Tenure a --data-dir of its own",
   );
-}
-
-function listedNames({ segments, snapshot }: Manifest): Set<string> {
-  const names = new Set(segments.map(({ sequence }) => segmentName(sequence)));
-  if (segments.length > 0) names.add(VOTE_NAME);
-  if (snapshot !== undefined) names.add(snapshotName(snapshot));
-  return names;
 }

@@ -3,7 +3,7 @@ import { mark } from "../base/coverage.js";
 import type { Entry, Position } from "../raft/durable.js";
 import type { SegmentListing } from "../wire/generated/storage_pb.js";
 import type { Directory } from "./directory.js";
-import { damaged } from "./errors.js";
+import { Damage } from "./errors.js";
 import { segmentName } from "./names.js";
 import { type Batch, decodeRecord, hasRecordAfter } from "./record.js";
 import { Segment } from "./segment.js";
@@ -52,7 +52,7 @@ export class Replay {
     const name = segmentName(sequence);
     const sealed = Number(sealedBytes);
     const whole = await this.#directory.readWhole(name);
-    if (whole.length < sealed) this.#refuse(name, `has ${whole.length} bytes, but ${sealed} were synced`);
+    if (whole.length < sealed) this.#refuse(name, `has ${whole.length} bytes, but ${sealed} were synced`, whole.length);
     const bytes = isLast ? whole : whole.subarray(0, sealed);
     const segment = new Segment(Number(sequence), salt);
     this.segments.push(segment);
@@ -60,7 +60,7 @@ export class Replay {
     let record = decodeRecord(bytes, salt, offset);
     while (record !== undefined) {
       const { batch, end } = record;
-      if (!this.#apply(batch)) this.#refuse(name, `has a record at byte ${offset} that does not follow on`);
+      if (!this.#apply(batch)) this.#refuse(name, `has a record at byte ${offset} that does not follow on`, offset);
       if (batch.entries.length > 0 && this.entries.length > 0) this.bytesAfterBase += end - offset;
       record = decodeRecord(bytes, salt, end);
       if (record === undefined && end > sealed) this.#unproven = batch;
@@ -69,7 +69,7 @@ export class Replay {
     }
     if (offset === bytes.length) return;
     if (offset < sealed || hasRecordAfter(bytes, salt, offset)) {
-      this.#refuse(name, `has a bad record at byte ${offset}, in data that was synced`);
+      this.#refuse(name, `has a bad record at byte ${offset}, in data that was synced`, offset);
     }
     this.torn = { file: `${this.#directory.path}/${name}`, offset, bytes: bytes.length - offset };
   }
@@ -90,7 +90,7 @@ export class Replay {
     return true;
   }
 
-  #refuse(name: string, fault: string): never {
-    throw damaged(this.#directory.path, name, fault);
+  #refuse(name: string, fault: string, offset: number): never {
+    throw new Damage(this.#directory.path, name, fault, offset);
   }
 }

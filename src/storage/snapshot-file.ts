@@ -12,7 +12,7 @@ import {
 import { asBuffer, checksum } from "./bytes.js";
 import type { Directory } from "./directory.js";
 import type { DiskFile } from "./disk.js";
-import { damaged } from "./errors.js";
+import { BadContent, Damage } from "./errors.js";
 import { snapshotName } from "./names.js";
 
 export interface SnapshotHeader extends Position {
@@ -70,29 +70,36 @@ export class SnapshotFile {
 }
 
 /** Hands over each chunk once it has passed its check. */
-export async function readSnapshot(
+export function readSnapshot(
   directory: Directory,
   listing: SnapshotListing,
-  onChunk: (chunk: Uint8Array) => void,
+  onChunk?: (chunk: Uint8Array) => void,
+  onEnd?: () => void,
 ): Promise<SnapshotHeader> {
   const name = snapshotName(listing);
-  const refusal = (fault: string): Error => damaged(directory.path, name, fault);
-  const file = await directory.open(name);
-  const size = await file.size();
-  if (size !== Number(listing.bytes)) throw refusal(`has ${size} bytes instead of ${listing.bytes}`);
-  let header: SnapshotHeader | undefined;
-  let chain = 0;
-  for (let offset = 0; offset < size; ) {
-    const frame = await readFrame(file, offset, size, chain);
-    if (frame === undefined) throw refusal(`has a bad frame at byte ${offset}`);
-    if (header === undefined) header = decodePreamble(frame.payload);
-    else onChunk(frame.payload);
-    chain = frame.checksum;
-    offset += FRAME_HEADER_BYTES + frame.payload.length;
-  }
-  await file.close();
-  if (chain !== listing.checksum) throw refusal("is not the snapshot that the manifest lists");
-  return present(header, "a listed snapshot has a preamble");
+  let offset = 0;
+  const refusal = (fault: string): Error => new Damage(directory.path, name, fault, offset);
+  const read = async (file: DiskFile): Promise<SnapshotHeader> => {
+    const size = await file.size();
+    if (size !== Number(listing.bytes)) throw refusal(`has ${size} bytes instead of ${listing.bytes}`);
+    let header: SnapshotHeader | undefined;
+    let chain = 0;
+    while (offset < size) {
+      const frame = await readFrame(file, offset, size, chain);
+      if (frame === undefined) throw refusal(`has a bad frame at byte ${offset}`);
+      if (header === undefined) header = decodePreamble(frame.payload);
+      else onChunk?.(frame.payload);
+      chain = frame.checksum;
+      offset += FRAME_HEADER_BYTES + frame.payload.length;
+    }
+    if (chain !== listing.checksum) throw refusal("is not the snapshot that the manifest lists");
+    onEnd?.();
+    return present(header, "a listed snapshot has a preamble");
+  };
+  return directory.reading(name, read).catch((error: unknown) => {
+    if (!(error instanceof BadContent)) throw error;
+    throw Object.assign(refusal(`makes no sense at byte ${offset}: ${error.message}`), { cause: error });
+  });
 }
 
 async function readFrame(
@@ -104,6 +111,8 @@ async function readFrame(
   const start = offset + FRAME_HEADER_BYTES;
   if (start > size) return undefined;
   const header = asBuffer(await file.read(offset, FRAME_HEADER_BYTES));
+  // The file can shrink while it is read.
+  if (header.length < FRAME_HEADER_BYTES) return undefined;
   const length = header.readUInt32LE(0);
   if (length > Math.min(CHUNK_MAX_BYTES, size - start)) return undefined;
   const payload = await file.read(start, length);

@@ -8,10 +8,14 @@ import type { Entry, Vote, Write } from "../raft/durable.js";
 import { Catalog } from "./catalog.js";
 import { Directory } from "./directory.js";
 import type { Disk } from "./disk.js";
-import { StorageError } from "./errors.js";
-import { type Chunks, writeEvidence } from "./evidence.js";
+import { type Damage, StorageError } from "./errors.js";
+import { type Chunks, Evidence } from "./evidence.js";
 import { Log } from "./log.js";
-import { examine, tidy } from "./recovery.js";
+import { examine, type Inspection, tidy } from "./recovery.js";
+import { discardAside, lastSequence, setAside } from "./salvage.js";
+import { Upkeep } from "./upkeep.js";
+import type { Configuration } from "../wire/generated/configuration_pb.js";
+import type { Loss } from "../wire/generated/storage_pb.js";
 import { Serial } from "./serial.js";
 import type { SnapshotHeader } from "./snapshot-file.js";
 import { PendingSnapshot, type SnapshotWriter } from "./snapshot-writer.js";
@@ -25,12 +29,12 @@ export const SEAL_DELAY_MS = 500;
 /** The note is written again with every manifest. */
 export const NOTE_MAX_BYTES = 4096;
 
-export interface StorageOptions {
+export interface StorageOptions extends Inspection {
   readonly disk: Disk;
   readonly clock: Clock;
   readonly random: Random;
   readonly logger: Logger;
-  /** Gets the snapshot's chunks in order. If `open` then rejects, whatever was built from them is void. */
+  /** Gets the snapshot's chunks in order. If `open` then rejects or finds no snapshot, whatever was built from them is void. */
   onSnapshotChunk(chunk: Uint8Array): void;
   /** A segment takes no more writes once it has this size. */
   readonly segmentBytes?: number;
@@ -45,6 +49,8 @@ export interface Recovered {
   readonly entries: Entry[];
   /** A hint: from the snapshot's index to the last entry's, and covering only committed entries. */
   readonly commitIndex: number;
+  /** Damage that this start has made good by itself. */
+  readonly mended: readonly Damage[];
 }
 
 /**
@@ -52,6 +58,7 @@ export interface Recovered {
  * or the vote, is final: every later call rejects with that error, except `close` and a snapshot's `abort`.
  */
 export class Storage {
+  readonly upkeep: Upkeep;
   readonly #clock: Clock;
   readonly #logger: Logger;
   readonly #directory: Directory;
@@ -61,7 +68,7 @@ export class Storage {
   readonly #snapshots = new Set<PendingSnapshot>();
   /** Whatever appends to the log. */
   readonly #appends = new Serial();
-  readonly #evidence = new Serial();
+  readonly #evidence: Evidence;
   /** How often the state has been replaced. */
   #swaps = 0;
   /** The log's `appendedBytes` when the installed snapshot was begun. */
@@ -75,24 +82,27 @@ export class Storage {
     const { disk, random, logger, segmentBytes = SEGMENT_BYTES } = options;
     const directory = new Directory(disk, random, logger);
     try {
-      const findings = await examine(directory, (chunk) => options.onSnapshotChunk(chunk));
-      const { manifest, vote, snapshot, replay } = findings;
+      const findings = await examine(directory, (chunk) => options.onSnapshotChunk(chunk), options);
+      const { vote, snapshot, replay, mended, damage } = findings;
       if (replay.torn !== undefined) {
         mark("storage: dropped a torn tail");
         logger.warn(replay.torn, "dropped the end of the log: a write that a crash left unfinished");
       }
       await tidy(directory, findings);
+      const evidence = new Evidence(directory, logger);
+      for (const each of damage ? [...mended, damage] : mended) await evidence.report(each);
+      const manifest = damage ? await setAside(directory, findings, damage) : findings.manifest;
       const votes = await VoteFile.start(directory, vote);
-      // This syncs the directory, for the vote file too.
-      const log = await Log.start({ directory, random, segmentBytes }, replay);
+      // This syncs the directory, for the vote files too.
+      const log = await Log.start({ directory, random, segmentBytes }, replay, lastSequence(findings));
       const catalog = new Catalog(directory, log, votes, manifest);
       await catalog.seal();
       await catalog.removed();
       const { entries, commitIndex } = replay;
       const { identity, note } = manifest;
       return {
-        storage: new Storage(options, directory, log, votes, catalog),
-        recovered: { identity, note, vote: vote.vote, snapshot, entries, commitIndex },
+        storage: new Storage(options, directory, log, votes, catalog, evidence),
+        recovered: { identity, note, vote: vote.vote, snapshot, entries, commitIndex, mended },
       };
     } catch (error) {
       await directory.closeFiles();
@@ -106,6 +116,7 @@ export class Storage {
     log: Log,
     votes: VoteFile,
     catalog: Catalog,
+    evidence: Evidence,
   ) {
     this.#clock = options.clock;
     this.#logger = options.logger;
@@ -113,6 +124,23 @@ export class Storage {
     this.#log = log;
     this.#votes = votes;
     this.#catalog = catalog;
+    this.#evidence = evidence;
+    this.upkeep = new Upkeep({ directory, log, votes, catalog, evidence, appends: this.#appends });
+  }
+
+  /** Whether a failure has been final. */
+  get failed(): boolean {
+    return this.#directory.failed;
+  }
+
+  /** Present from when damage takes a part of the log until `forgetLoss`, across restarts. */
+  get loss(): Loss | undefined {
+    return this.#catalog.contents.loss;
+  }
+
+  /** What `saveConfiguration` last stored. */
+  get configuration(): Configuration | undefined {
+    return this.#catalog.contents.configuration;
   }
 
   /** The size of the installed snapshot's file, or 0. */
@@ -138,16 +166,22 @@ export class Storage {
     await this.#catalog.save({ note: new Uint8Array(bytes) });
   }
 
+  /** Keeps a committed configuration apart from the log and the snapshot, which damage may take. */
+  async saveConfiguration(configuration: Configuration): Promise<void> {
+    this.#throwIfEnded();
+    await this.#catalog.save({ configuration });
+  }
+
+  /** To be called once the log is whole again. It removes the files that were set aside. */
+  async forgetLoss(): Promise<void> {
+    this.#throwIfEnded();
+    await this.#catalog.save({ loss: undefined });
+    await discardAside(this.#directory);
+  }
+
   /** Keeps a bounded file for people to study, and resolves to its path. A failure is only logged. */
   async keepEvidence(label: string, chunks: Chunks): Promise<string | undefined> {
-    try {
-      this.#throwIfEnded();
-      return await this.#evidence.run(() => writeEvidence(this.#directory, label, chunks));
-    } catch (error) {
-      if (!(error instanceof StorageError)) throw error;
-      this.#logger.warn({ label, cause: messageOf(error) }, "could not keep evidence");
-      return undefined;
-    }
+    return this.#closing ? undefined : this.#evidence.keep(label, chunks);
   }
 
   /** Resolves when it is durable. One at a time. A commit index alone costs no I/O now. */
@@ -237,6 +271,7 @@ export class Storage {
 
   async #close(): Promise<void> {
     this.#sealTimer?.cancel();
+    await this.upkeep.stop();
     await Promise.allSettled([this.#writing, ...[...this.#snapshots].map((snapshot) => snapshot.abort())]);
     try {
       if (!this.#directory.failed) await this.#seal();

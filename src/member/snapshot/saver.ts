@@ -54,16 +54,20 @@ export class SnapshotSaver {
     const { clock, settings, raft } = this.#context;
     const { logBytesSinceSnapshot, snapshotBytes } = this.#storage;
     if (this.#saving || clock.monotonicMs() < this.#notBeforeMs) return;
+    const { needsSnapshot } = this.#storage.upkeep;
     // In proportion to the state, so that snapshots at most double what is written.
-    if (logBytesSinceSnapshot < Math.max(settings.snapshotAfterBytes, snapshotBytes)) return;
-    if (raft.log.appliedIndex <= this.#savedIndex || raft.log.hasEntriesToApply) return;
-    this.#saving = this.#save(freeze(this.#context, this.#applier))
+    const grown = logBytesSinceSnapshot >= Math.max(settings.snapshotAfterBytes, snapshotBytes);
+    const due = grown && raft.log.appliedIndex > this.#savedIndex && !raft.log.hasEntriesToApply;
+    if (!due && !needsSnapshot) return;
+    if (needsSnapshot) raft.log.pinnedIndex = raft.log.appliedIndex;
+    this.#saving = this.#save(freeze(this.#context, this.#applier), needsSnapshot)
       .catch((error) => {
         this.#notBeforeMs = clock.monotonicMs() + RETRY_AFTER_MS;
         snapshotFailed(this.#context, error);
       })
       .finally(() => {
         this.#saving = undefined;
+        if (needsSnapshot) raft.log.pinnedIndex = Number.POSITIVE_INFINITY;
       });
   }
 
@@ -72,13 +76,15 @@ export class SnapshotSaver {
     await this.#saving;
   }
 
-  async #save({ header, chunks }: FrozenState): Promise<void> {
+  /** One that is to take the place of damaged files has the log after it written anew too. */
+  async #save({ header, chunks }: FrozenState, replaces: boolean): Promise<void> {
     const writer = await this.#storage.beginSnapshot(header);
     for (let chunk = chunks.next(); !chunk.done; chunk = chunks.next()) {
       if (this.#stopped) return writer.abort();
       await writer.write(chunk.value);
     }
-    await writer.commit();
+    if (!replaces) await writer.commit();
+    else if (!(await writer.replace(this.#context.raft.log))) return;
     this.#savedIndex = header.index;
     mark("snapshot: saved");
     this.#context.logger.info(
