@@ -76,7 +76,7 @@ export class MembershipChecker implements Observer {
     }
     for (const { to, message } of messages) {
       if (message.type === "voteRequest") this.#mustVote(run, member.id, "campaigns, and");
-      if (message.type === "takeOver") this.#mustVote(run, to, "hands over to a member that");
+      if (message.type === "takeOver" && leadership) this.#mustVote(run, to, "hands over to a member that");
       if (message.type === "voteRequest") this.#mustVote(run, to, "canvasses a member that");
     }
 

@@ -6,6 +6,7 @@ import type { World } from "../world.js";
 import { type Aim, drawAim } from "./aims.js";
 import type { Caretaker } from "./caretaker.js";
 import { CLIENT_FAULTS } from "./faults/clients.js";
+import { DAMAGE_FAULTS } from "./faults/damage.js";
 import { DISK_FAULTS } from "./faults/disks.js";
 import type { Fault, Undo } from "./faults/fault.js";
 import { MACHINE_FAULTS } from "./faults/machines.js";
@@ -17,6 +18,7 @@ const FAULTS: Record<string, Fault> = {
   ...NETWORK_FAULTS,
   ...MACHINE_FAULTS,
   ...DISK_FAULTS,
+  ...DAMAGE_FAULTS,
   ...CLIENT_FAULTS,
   ...MEMBERSHIP_FAULTS,
 };

@@ -1,3 +1,4 @@
+import { DAMAGE_BUGS } from "./damage.js";
 import type { Patch } from "./patch.js";
 
 function edit(module: string, find: string, put: string): Patch[] {
@@ -173,6 +174,7 @@ const MEMBERSHIP = {
 export const BUGS: Record<string, readonly Patch[]> = {
   ...RAFT,
   ...STORAGE,
+  ...DAMAGE_BUGS,
   ...READS,
   ...PROPOSALS,
   ...LEASES,

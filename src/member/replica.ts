@@ -9,6 +9,7 @@ import type { SnapshotHeader, Storage } from "../storage/storage.js";
 import type { Frame } from "../wire/generated/peer_pb.js";
 import { Applier } from "./applier.js";
 import type { Context } from "./context.js";
+import { DiskCare } from "./disk/care.js";
 import { HaltError } from "./halt.js";
 import { Housekeeper } from "./housekeeper.js";
 import { Intake } from "./intake.js";
@@ -43,6 +44,7 @@ export class Replica implements PeerInbox {
   readonly applier: Applier;
   readonly watches: Watches;
   readonly leaderWatch: LeaderWatch;
+  readonly disk: DiskCare;
   readonly #options: MemberOptions;
   readonly #storage: Storage;
   readonly #post: Post;
@@ -56,7 +58,7 @@ export class Replica implements PeerInbox {
   #awake = false;
   #running = true;
 
-  constructor(options: MemberOptions, { self, storage, formation, raft, state }: Parts) {
+  constructor(options: MemberOptions, { self, storage, formation, raft, state, mended }: Parts) {
     const { clock, logger, settings, random, network } = options;
     const post = new Post(self, formation, raft, network, clock);
     const context: Context = {
@@ -93,6 +95,7 @@ export class Replica implements PeerInbox {
     this.applier = new Applier(context, this.proposals, this.roster, state);
     this.watches = new Watches({ clock, state: () => this.applier.state });
     this.leaderWatch = new LeaderWatch(context);
+    this.disk = new DiskCare(context, storage, mended);
     this.#housekeeper = new Housekeeper(context, this.applier);
     this.#saver = new SnapshotSaver(context, this.applier, storage);
     this.#sender = new SnapshotSender(context, this.applier);
@@ -181,6 +184,7 @@ export class Replica implements PeerInbox {
     this.reads.tick();
     this.roster.tick();
     this.#housekeeper.tick();
+    this.disk.tick();
     this.#saver.tick();
     this.#sender.tick();
     this.#receiver.tick();

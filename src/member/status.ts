@@ -1,6 +1,7 @@
 import { NOBODY } from "../raft/message.js";
 import { DISK_STALL_TICKS, TICK_MS } from "../raft/timing.js";
 import type { RoleName, Surveyed } from "../wire/admin.js";
+import type { DiskReport } from "../wire/disk-report.js";
 import { type Configuration, Promotion, Role } from "../wire/generated/configuration_pb.js";
 import { roleName } from "./membership/roster.js";
 import type { Formation } from "./peer/formation.js";
@@ -26,6 +27,7 @@ export interface MemberStatus {
   readonly pendingProposals: number;
   readonly leases: number;
   readonly quotaBytes: number;
+  readonly disk: DiskReport;
   /** Empty unless this member leads. */
   readonly followers: readonly FollowerStatus[];
   /** What keeps this member from serving. */
@@ -48,7 +50,7 @@ export function statusOf(replica: Replica, formation: Formation): MemberStatus {
     return { id, lag: log.lastIndex - matchIndex };
   });
 
-  const problems: string[] = [];
+  const problems = replica.disk.problems;
   if (formation.waitingFor !== undefined) problems.push(formation.waitingFor);
   else if (replica.leaderWatch.leaderless && leader === NOBODY) problems.push(`no leader: ${raft.cause}`);
   if (raft.diskStalled)
@@ -59,6 +61,7 @@ export function statusOf(replica: Replica, formation: Formation): MemberStatus {
   const warnings = [
     ...replica.peers.complaints.current.filter((each) => each !== quota),
     ...(full ? [quota] : []),
+    ...replica.disk.warnings,
   ];
 
   return {
@@ -69,6 +72,7 @@ export function statusOf(replica: Replica, formation: Formation): MemberStatus {
     pendingProposals: replica.proposals.count,
     leases: replica.applier.leaseClock.size,
     quotaBytes: settings.quotaBytes,
+    disk: replica.disk.report,
   };
 }
 

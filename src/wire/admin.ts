@@ -1,4 +1,5 @@
 // Tenure's own HTTP routes. Ids are in hex and revisions in decimal, as JSON has no 64-bit number.
+import type { DiskReport } from "./disk-report.js";
 // A failure has a status of 400 or more and the body `{ "kind": …, "error": … }`.
 
 export const STATUS_PATH = "/tenure/v1/status";
@@ -34,6 +35,7 @@ export interface StatusReport {
   readonly warnings: readonly string[];
   readonly quotaBytes?: number;
   readonly integrity?: IntegrityReport;
+  readonly disk?: DiskReport;
   /** Rises with each change of `members`. */
   readonly configurationVersion: number;
   readonly members: readonly MemberReport[];

@@ -1,11 +1,13 @@
 import { recordIn } from "../../../src/member/membership/edits.js";
+import { isDamaged } from "./damage.js";
 import type { Fault } from "./fault.js";
 
 const MACHINES_MAX = 7;
 const FEATURE_LEVEL_MAX = 4;
 
 function asking(action: "remove" | "promote" | "demote"): Fault {
-  return ({ target, caretaker }) => {
+  return ({ world, target, caretaker }) => {
+    if (action !== "promote" && isDamaged(world)) return undefined;
     if (target.formed && target.lastRun) caretaker.change(action, target.lastRun.member.id);
     return undefined;
   };
@@ -25,8 +27,8 @@ export const MEMBERSHIP_FAULTS: Record<string, Fault> = {
     machine.start();
     return undefined;
   },
-  wipe({ target, caretaker, holdDown }) {
-    if (!caretaker.canSpareOne) return undefined;
+  wipe({ world, target, caretaker, holdDown }) {
+    if (!caretaker.canSpareOne || isDamaged(world)) return undefined;
     target.wipe();
     // It comes back with its old flags, unless they would found a cluster of one: nobody can stop that from afar.
     if (target.entry === "found" && target.initialCluster.length === 1) caretaker.enlist(target);
@@ -44,7 +46,7 @@ export const MEMBERSHIP_FAULTS: Record<string, Fault> = {
         return record?.peerUrls.join() === other.peerUrl;
       });
     });
-    if (!allKnown) return undefined;
+    if (!allKnown || isDamaged(world)) return undefined;
     target.move(`${target.name}${dice.integer(1, 999_999)}`);
     target.nonVoter = dice.chance(0.5);
     target.restart();

@@ -13,6 +13,12 @@ const GAUGES: readonly [name: string, help: string, read: Reading][] = [
   ["applied_index", "The last entry applied to the state.", ({ appliedIndex }) => appliedIndex],
   ["proposals_pending", "Writes that this member's clients wait for.", (status) => status.pendingProposals],
   ["disk_stalled", "1 while a write to the log hangs.", (_, { raft }) => raft.diskStalled],
+  [
+    "disk_damaged",
+    "1 from finding a damaged file until all read well.",
+    ({ disk }) => disk.result === "damaged",
+  ],
+  ["disk_alarm", "1 if damage cannot be repaired, or keeps coming back.", ({ disk }) => disk.alarm !== null],
   ["voters", "Voters in the configuration.", (_, { raft }) => raft.membership.voters.length],
   ["feature_level", "The cluster's feature level.", (_, { featureLevel }) => featureLevel],
   ["revision", "The store's revision.", (_, { state }) => state.revision],
@@ -40,6 +46,10 @@ export class Metrics {
     ...this.#about("follower_lag_entries", "On the leader: entries that each follower lacks."),
     labelNames: ["member"],
   });
+  readonly #diskChecks = new Counter({
+    ...this.#about("disk_checks_total", "Readings of the data directory, by result."),
+    labelNames: ["result"],
+  });
   readonly #writes = new Histogram({
     ...this.#about("log_write_seconds", "Time for one group commit, fsync included."),
     buckets: exponentialBuckets(0.00025, 2, 15),
@@ -58,6 +68,8 @@ export class Metrics {
     for (const { gauge, read } of this.#gauges) gauge.set(Number(read(status, member)));
     this.#leaderChanges.reset();
     this.#leaderChanges.inc(status.leaderChanges);
+    this.#diskChecks.reset();
+    for (const [result, count] of Object.entries(status.disk.counts)) this.#diskChecks.inc({ result }, count);
     this.#lag.reset();
     for (const { id, name } of member.members()) {
       const follower = status.followers.find((each) => each.id === id);

@@ -51,6 +51,7 @@ async function report(member: Member): Promise<StatusReport> {
     ...{ term, commitIndex, appliedIndex, leases, problems, warnings },
     revision: String(member.state.revision),
     dataBytes: member.state.liveBytes,
+    disk: member.status().disk,
     configurationVersion: Number(member.raft.log.committedConfiguration.version),
     members: members.map(memberReport),
     survey: survey && {

@@ -37,6 +37,11 @@ export async function readSurvivor(disk: Disk, progress?: Progress): Promise<Sur
   }).finally(() => directory.closeFiles());
   const identity = fromBinary(IdentitySchema, manifest.identity ?? new Uint8Array());
   const last = replay.entries.at(-1) ?? snapshot;
+  if (manifest.loss) {
+    throw new BackupError(
+      `${disk.path} was damaged (${manifest.loss.cause}) and has not been repaired. Name another member's directory, or a backup file`,
+    );
+  }
   if (!identity.formed || last === undefined) {
     throw new BackupError(
       `${disk.path} is not the data directory of a member that has served. Name such a directory, or a backup file`,
