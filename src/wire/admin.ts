@@ -1,6 +1,6 @@
 // Tenure's own HTTP routes. Ids are in hex and revisions in decimal, as JSON has no 64-bit number.
-import type { DiskReport } from "./disk-report.js";
 // A failure has a status of 400 or more and the body `{ "kind": …, "error": … }`.
+import type { DiskReport } from "./disk-report.js";
 
 export const STATUS_PATH = "/tenure/v1/status";
 
