@@ -62,7 +62,8 @@ export class RaftChecker implements Observer {
     if (run.member.formed) this.#lastRuns.set(run.member.id, run);
     if (run.member.raft.leadership) this.#leads(run);
     for (const { to, message } of messages) {
-      if (message.type === "voteRequest" || (message.type === "voteReply" && message.granted)) this.#mustBeWhole(run);
+      if (message.type === "voteRequest" || (message.type === "voteReply" && message.granted))
+        this.#mustBeWhole(run);
       if (message.type === "voteReply" && message.granted && !message.pre) this.#voted(run, message.term, to);
       if (message.type === "voteRequest" && message.ballot !== "pre")
         this.#voted(run, message.term, run.member.id);

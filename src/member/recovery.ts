@@ -12,7 +12,12 @@ import type { Disk } from "../storage/disk.js";
 import { BadContent, type Damage } from "../storage/errors.js";
 import type { Known } from "../storage/recovery.js";
 import { Storage } from "../storage/storage.js";
-import { type Configuration, ConfigurationSchema, type Ending, IdentitySchema } from "../wire/generated/configuration_pb.js";
+import {
+  type Configuration,
+  ConfigurationSchema,
+  type Ending,
+  IdentitySchema,
+} from "../wire/generated/configuration_pb.js";
 import { HaltError } from "./halt.js";
 import type { Newcomer } from "./membership/edits.js";
 import { type Entry, Formation } from "./peer/formation.js";
@@ -68,7 +73,8 @@ export async function recover(options: MemberOptions): Promise<Parts> {
     },
     // What a later release wrote is not damaged for making no sense to this one.
     hasPeers: (known, { cause }) =>
-      hasPeers(known) && !(cause instanceof BadContent && (known.configuration?.featureLevel ?? 0) > release.featureLevel),
+      hasPeers(known) &&
+      !(cause instanceof BadContent && (known.configuration?.featureLevel ?? 0) > release.featureLevel),
   });
 
   const stored = fromBinary(IdentitySchema, recovered.identity ?? new Uint8Array());
@@ -112,11 +118,16 @@ function loading<T>(step: () => T): T {
 function hasPeers(known: Known): boolean {
   const { ending, formed, configuration } = fromBinary(IdentitySchema, known.identity ?? new Uint8Array());
   if (ending) throw haltFor(ending);
-  return formed && configuration !== undefined && newest(configuration, known.configuration).members.length > 1;
+  return (
+    formed && configuration !== undefined && newest(configuration, known.configuration).members.length > 1
+  );
 }
 
 function newest(first: Configuration, ...others: (Configuration | undefined)[]): Configuration {
-  return others.reduce<Configuration>((best, each) => (each && each.version > best.version ? each : best), first);
+  return others.reduce<Configuration>(
+    (best, each) => (each && each.version > best.version ? each : best),
+    first,
+  );
 }
 
 function haltFor({ lost, cause }: Ending): HaltError {

@@ -191,7 +191,8 @@ export class Raft {
     if (message.type === "append") this.#follow(from, message);
     else if (message.type === "voteRequest") this.#considerVote(from, message);
     else if (message.type === "takeOver" && role.name === "leader") {
-      if (this.#mayLead && !role.handingOver) this.#stand("handover", "a member that lost entries needs a new term");
+      if (this.#mayLead && !role.handingOver)
+        this.#stand("handover", "a member that lost entries needs a new term");
     } else if (message.type === "takeOver") {
       if (from === this.leader && this.#mayLead && !this.standsAside)
         this.#stand("handover", "the leader handed over");
@@ -252,7 +253,12 @@ export class Raft {
   }
 
   get #mayLead(): boolean {
-    return this.membership.isVoter(this.#membership.self) && !this.#retired && !this.diskStalled && !this.incomplete;
+    return (
+      this.membership.isVoter(this.#membership.self) &&
+      !this.#retired &&
+      !this.diskStalled &&
+      !this.incomplete
+    );
   }
 
   get #asideTicks(): number {

@@ -1,11 +1,11 @@
 // Copies of what went wrong, for people to study. Nothing reads them back.
 import { assert } from "../base/assert.js";
-import type { Directory } from "./directory.js";
-import { type Damage, StorageError } from "./errors.js";
-import { Serial } from "./serial.js";
 import { messageOf } from "../base/errors.js";
 import type { Logger } from "../base/logger.js";
+import type { Directory } from "./directory.js";
+import { type Damage, StorageError } from "./errors.js";
 import { SLICE_BYTES } from "./scrub.js";
+import { Serial } from "./serial.js";
 
 export const EVIDENCE_MAX_FILES = 8;
 export const EVIDENCE_MAX_BYTES = 16 * 2 ** 20;

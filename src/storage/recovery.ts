@@ -93,7 +93,10 @@ export async function tidy(directory: Directory, { manifest, names, damage }: Fi
 }
 
 export function listedNames({ segments, snapshot }: Manifest): string[] {
-  return [...segments.map(({ sequence }) => segmentName(sequence)), ...(snapshot ? [snapshotName(snapshot)] : [])];
+  return [
+    ...segments.map(({ sequence }) => segmentName(sequence)),
+    ...(snapshot ? [snapshotName(snapshot)] : []),
+  ];
 }
 
 /** If the manifest is damaged, the identity file stands in for it. */

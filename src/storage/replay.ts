@@ -52,7 +52,8 @@ export class Replay {
     const name = segmentName(sequence);
     const sealed = Number(sealedBytes);
     const whole = await this.#directory.readWhole(name);
-    if (whole.length < sealed) this.#refuse(name, `has ${whole.length} bytes, but ${sealed} were synced`, whole.length);
+    if (whole.length < sealed)
+      this.#refuse(name, `has ${whole.length} bytes, but ${sealed} were synced`, whole.length);
     const bytes = isLast ? whole : whole.subarray(0, sealed);
     const segment = new Segment(Number(sequence), salt);
     this.segments.push(segment);
@@ -60,7 +61,8 @@ export class Replay {
     let record = decodeRecord(bytes, salt, offset);
     while (record !== undefined) {
       const { batch, end } = record;
-      if (!this.#apply(batch)) this.#refuse(name, `has a record at byte ${offset} that does not follow on`, offset);
+      if (!this.#apply(batch))
+        this.#refuse(name, `has a record at byte ${offset} that does not follow on`, offset);
       if (batch.entries.length > 0 && this.entries.length > 0) this.bytesAfterBase += end - offset;
       record = decodeRecord(bytes, salt, end);
       if (record === undefined && end > sealed) this.#unproven = batch;

@@ -37,7 +37,8 @@ export async function setAside(directory: Directory, findings: Findings, damage:
 
 /** A new segment must not take the name of one that is listed or was set aside. */
 export function lastSequence({ manifest, names, damage }: Findings): number {
-  if (damage?.file === MANIFEST_NAME) return names.reduce((last, name) => Math.max(last, sequenceIn(name)), 0);
+  if (damage?.file === MANIFEST_NAME)
+    return names.reduce((last, name) => Math.max(last, sequenceIn(name)), 0);
   return Number(manifest.segments.at(-1)?.sequence ?? 0);
 }
 

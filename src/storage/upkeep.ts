@@ -76,7 +76,8 @@ export class Upkeep {
     for (const name of VOTE_NAMES) yield () => appends.run(() => compareFile(directory, name, votes.image));
     for (const segment of [...log.segments]) yield () => checkSegment(directory, segment);
     const { snapshot } = catalog.contents;
-    if (snapshot) yield async () => void (await readSnapshot(directory, snapshot, () => this.#throwIfStopped()));
+    if (snapshot)
+      yield async () => void (await readSnapshot(directory, snapshot, () => this.#throwIfStopped()));
   }
 
   #counts(name: string): boolean {

@@ -1,5 +1,11 @@
 import { decodeManifest } from "../../../src/storage/manifest.js";
-import { IDENTITY_NAME, MANIFEST_NAME, segmentName, snapshotName, VOTE_NAMES } from "../../../src/storage/names.js";
+import {
+  IDENTITY_NAME,
+  MANIFEST_NAME,
+  segmentName,
+  snapshotName,
+  VOTE_NAMES,
+} from "../../../src/storage/names.js";
 import type { SimulatedDisk } from "../../disk.js";
 import type { Machine } from "../../machine.js";
 import type { World } from "../../world.js";

@@ -12,7 +12,8 @@ export const REPAIRS_FORGOTTEN_AFTER_MS = 60 * 60_000;
 const REPAIRS_BEFORE_ALARM = 3;
 const BACKOFF_MAX_MS = 10 * 60_000;
 
-const REPEATED = "this member's files keep being damaged. Check its disk and the kernel's log, or replace the member";
+const REPEATED =
+  "this member's files keep being damaged. Check its disk and the kernel's log, or replace the member";
 
 /** Reads the member's files again at each scrub interval, and has what is damaged written anew from memory. */
 export class DiskCare {
@@ -70,7 +71,8 @@ export class DiskCare {
     this.#catchUp.tick();
     if (pending === undefined) {
       const due = settings.scrubIntervalMs > 0 && nowMs - this.#latest.atMs >= settings.scrubIntervalMs;
-      if (!loss && (due || this.#unverified)) this.#chore.try("check the data directory", () => this.#scrub());
+      if (!loss && (due || this.#unverified))
+        this.#chore.try("check the data directory", () => this.#scrub());
     } else if (pending.begun) {
       if (!upkeep.needsSnapshot) this.#repaired(pending.damage);
     } else if (nowMs >= this.#repairs.lastAtMs + this.#backoffMs) {
@@ -92,7 +94,9 @@ export class DiskCare {
 
   get #backoffMs(): number {
     const count = this.#recentRepairs;
-    return count === 0 ? 0 : Math.min(BACKOFF_MAX_MS, this.#context.settings.repairBackoffMs * 2 ** (count - 1));
+    return count === 0
+      ? 0
+      : Math.min(BACKOFF_MAX_MS, this.#context.settings.repairBackoffMs * 2 ** (count - 1));
   }
 
   async #scrub(): Promise<void> {
