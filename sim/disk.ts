@@ -40,6 +40,8 @@ export class SimulatedDisk {
   syncFailureChance = 0;
   /** A write that would take the files past this fails with ENOSPC, after storing what fits. */
   capacityBytes = Number.POSITIVE_INFINITY;
+  /** Opening a file that exists fails with EMFILE. */
+  outOfDescriptors = false;
   /** Set when synced data is harmed, which excuses its loss. Whoever sees it repaired clears this. */
   damaged = false;
 
@@ -87,7 +89,11 @@ export class SimulatedDisk {
       path: this.#path,
       list: () => run(() => [...this.#names.keys()]),
       create: (name) => run(() => this.#open(mount, this.#create(name))),
-      open: (name) => run(() => this.#open(mount, this.#find(name))),
+      open: (name) =>
+        run(() => {
+          if (this.outOfDescriptors) throw systemError("EMFILE", "too many open files, open");
+          return this.#open(mount, this.#find(name));
+        }),
       rename: (from, to) => run(() => this.#change({ file: this.#find(from), from, to })),
       remove: (name) => run(() => this.#change({ file: this.#find(name), from: name })),
       syncDirectory: () => this.#sync(mount, (order) => this.#syncNames(order)),

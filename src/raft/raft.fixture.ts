@@ -9,10 +9,10 @@ export const idOf = (name) => BigInt(" abcdefg".indexOf(name));
 const nameOf = (id) => " abcdefg"[Number(id)];
 
 /** The one place where tests construct a Raft. */
-function boot(name, voters, { vote, entries, commitIndex }) {
+function boot(name, voters, { vote, entries, commitIndex, lossTerm }) {
   const members = voters.map((voter) => ({ id: idOf(voter), name: voter, role: Role.VOTER }));
   const log = new Log({ index: 0, term: 0 }, create(ConfigurationSchema, { members }), entries, commitIndex);
-  return new Raft(idOf(name), vote, log);
+  return new Raft(idOf(name), vote, log, lossTerm);
 }
 
 /**
@@ -54,6 +54,12 @@ export class Group {
       this[name] = boot(name, this.#names, disk);
       this[name].stepDown("started");
     }
+  }
+
+  /** A restart that finds the log damaged. */
+  damage(name) {
+    this.#disks[name].lossTerm = this.#disks[name].vote.term;
+    this.restart(name, 0);
   }
 
   /** Moves what members have to say onto the wire, and returns what is there that matches. */

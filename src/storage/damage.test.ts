@@ -1,29 +1,11 @@
 import { describe, expect, test } from "vitest";
-import { bytesOf, entriesOf, Machine } from "./storage.fixture.js";
+import { bytesOf, copyOf, entriesOf, Machine, sealed } from "./storage.fixture.js";
 import { SEAL_DELAY_MS } from "./storage.js";
 
 const FIRST_LOG = "log-0000000000000001";
 /** A record's header, which is all that a new directory's segment holds. */
 const HEADER_BYTES = 40;
-
-/** A closed directory with an identity, two votes, a snapshot and three segments. */
-async function sealed() {
-  const machine = new Machine(1, 100);
-  await machine.open();
-  await machine.run(machine.storage.saveIdentity(bytesOf("me")));
-  await machine.write({ vote: { term: 1, votedFor: 7n } });
-  for (let index = 1; index <= 5; index++) await machine.write({ entries: entriesOf(index, index, 1) });
-  await machine.snapshot(1, 1);
-  await machine.write({ vote: { term: 2, votedFor: 8n }, commitIndex: 4 });
-  await machine.close();
-  return machine;
-}
-
-async function copyOf(files) {
-  const machine = new Machine();
-  for (const [name, bytes] of files) await machine.tamper(name, bytes);
-  return machine;
-}
+const TWINS = ["identity", "vote", "vote-twin"];
 
 async function expectRefusal(machine, kind, text) {
   const dump = () =>
@@ -34,13 +16,13 @@ async function expectRefusal(machine, kind, text) {
   expect(machine.disk.openFiles).toBe(0);
 }
 
-describe("a sealed directory", () => {
-  test("is refused, and left unchanged, if any byte outside the vote is flipped", async () => {
+describe("a sealed directory with no peers", () => {
+  test("is refused, and left unchanged, if any byte is flipped in a file with no twin", async () => {
     const machine = await sealed();
     const files = machine.disk.contents();
     expect(machine.names("log")).toHaveLength(3);
     for (const [name, bytes] of files) {
-      for (let offset = 0; name !== "vote" && offset < bytes.length; offset++) {
+      for (let offset = 0; !TWINS.includes(name) && offset < bytes.length; offset++) {
         for (const mask of [0x01, 0xff]) {
           machine.disk.flipByte(name, offset, mask);
           const refusal = { kind: "damaged", message: expect.stringContaining(`/simulated/${name} `) };
@@ -60,26 +42,31 @@ describe("a sealed directory", () => {
     for (let block = 0; block < 4; block++) {
       for (let first = 0; first < 32; first++) {
         const machine = await copyOf(files);
+        await machine.tamper("vote-twin");
         for (let at = first; at < 4096; at += 32) machine.disk.flipByte("vote", block * 4096 + at);
         expect(await machine.open()).toEqual(expected);
       }
     }
   });
 
-  test("does not fall back to an older vote when both copies of the latest are bad", async () => {
+  test("does not fall back to an older vote when all copies of the latest are bad", async () => {
     const machine = await sealed();
-    for (const offset of [12, 4096 + 12]) machine.disk.flipByte("vote", offset);
+    machine.hasPeers = true;
+    for (const name of ["vote", "vote-twin"]) for (const offset of [12, 4096 + 12]) machine.disk.flipByte(name, offset);
     await expectRefusal(machine, "damaged", "vote has no intact copy");
+    await expectRefusal(machine, "damaged", "tenure member remove");
   });
 
-  test("is refused if any file is missing, empty or short", async () => {
+  test("is refused if a file is missing, empty or short, unless it has a twin", async () => {
     const files = (await sealed()).disk.contents();
+    const expected = await (await copyOf(files)).open();
     for (const [name, bytes] of files) {
       // A record of one entry has 56 bytes, so one of these cuts falls between two records.
       for (const rest of [undefined, bytes.subarray(0, 0), bytes.subarray(0, -1), bytes.subarray(0, -56)]) {
         const machine = await copyOf(files);
         await machine.tamper(name, rest);
-        await expectRefusal(machine, "damaged", `${name} ${rest === undefined ? "is missing" : ""}`);
+        if (TWINS.includes(name)) expect([await machine.open(), machine.mended]).toEqual([expected, [name]]);
+        else await expectRefusal(machine, "damaged", `${name} ${rest === undefined ? "is missing" : ""}`);
       }
     }
   });

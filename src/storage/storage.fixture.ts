@@ -23,6 +23,7 @@ export function entriesOf(first, last, term, padding = 0) {
 export class Machine {
   time = new VirtualTime();
   logged = [];
+  hasPeers = false;
   /** Stands between Storage and the disk. */
   wrap = (disk) => disk;
 
@@ -50,9 +51,12 @@ export class Machine {
       logger: { info: log("info"), warn: log("warn"), error: log("error") },
       onSnapshotChunk: (chunk) => chunks.push(chunk),
       segmentBytes: this.segmentBytes,
+      hasPeers: () => this.hasPeers,
     });
     this.storage = storage;
-    return { ...recovered, chunks };
+    const { mended, ...rest } = recovered;
+    this.mended = mended.map(({ file }) => file);
+    return { ...rest, chunks };
   }
 
   run(promise) {
@@ -101,6 +105,25 @@ export class Machine {
     }
     await this.run(disk.syncDirectory());
   }
+}
+
+/** A closed directory with an identity, two votes, a snapshot and three segments. */
+export async function sealed() {
+  const machine = new Machine(1, 100);
+  await machine.open();
+  await machine.run(machine.storage.saveIdentity(bytesOf("me")));
+  await machine.write({ vote: { term: 1, votedFor: 7n } });
+  for (let index = 1; index <= 5; index++) await machine.write({ entries: entriesOf(index, index, 1) });
+  await machine.snapshot(1, 1);
+  await machine.write({ vote: { term: 2, votedFor: 8n }, commitIndex: 4 });
+  await machine.close();
+  return machine;
+}
+
+export async function copyOf(files, seed = 1) {
+  const machine = new Machine(seed);
+  for (const [name, bytes] of files) await machine.tamper(name, bytes);
+  return machine;
 }
 
 /** Passes each call, on the disk or one of its files, through `around(method, name, proceed, args)`. */

@@ -44,12 +44,12 @@ describe("the log and the vote", () => {
     });
   });
 
-  test("a write costs one append and one sync, a vote the same, and a commit index nothing", async () => {
+  test("a write costs one append and one sync, a vote the same in each file, and a commit index nothing", async () => {
     const machine = await opened();
     await machine.write({ entries: entriesOf(1, 100, 1) });
     await machine.write({ commitIndex: 100 });
     await machine.write({ vote: { term: 2, votedFor: 7n } });
-    expect(machine.calls).toEqual(["write log", "sync log", "write vote", "sync vote"]);
+    expect(machine.calls).toEqual(["write log", "sync log", "write vote", "write vote", "sync vote", "sync vote"]);
   });
 
   test("entries replace a suffix that spans segments", async () => {
@@ -102,10 +102,12 @@ describe("snapshots", () => {
     expect(machine.names("log")).toHaveLength(3);
     await machine.snapshot(6, 1);
     expect(machine.names()).toEqual([
+      "identity",
       "log-0000000000000004",
       "manifest",
       "snapshot-0000000000000006",
       "vote",
+      "vote-twin",
     ]);
     expect((await machine.afterPowerLoss()).entries).toEqual(entriesOf(7, 9, 1));
   });

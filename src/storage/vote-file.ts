@@ -104,7 +104,10 @@ export class VoteFile {
   async write(vote: Vote): Promise<void> {
     const sequence = this.#sequence + 1;
     const [offset, slot] = [(sequence % 2) * SLOT_BYTES, encodeSlot({ sequence, vote })];
-    await Promise.all(this.#files.map((file) => file.write(offset, slot).then(() => file.sync())));
+    const writes = this.#files.map((file) => file.write(offset, slot).then(() => file.sync()));
+    // Even after a failure, nothing may be left in flight.
+    await Promise.allSettled(writes);
+    await Promise.all(writes);
     this.image.set(slot, offset);
     this.#sequence = sequence;
   }
