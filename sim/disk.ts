@@ -233,7 +233,8 @@ export class SimulatedDisk {
       return length <= room;
     };
     const interrupt = (): void => void store(this.#dice.pick([0, this.#dice.integer(0, bytes.length)]));
-    mount.interruptions.add(interrupt);
+    // A disk that hangs already never begins the write.
+    if (!this.#hung) mount.interruptions.add(interrupt);
     return this.#run(mount, this.latencyMs, () => {
       mount.interruptions.delete(interrupt);
       if (this.#dice.chance(this.writeFailureChance)) {

@@ -17,6 +17,8 @@ export class Log {
   readonly configurations: Configurations;
   /** `trim` keeps the entries after this index, for a state that is to be set back to it. */
   pinnedIndex = Number.POSITIVE_INFINITY;
+  /** The same, for a snapshot that is to have the log after it written anew. */
+  rewrittenIndex = Number.POSITIVE_INFINITY;
   /** The position before the first entry held. A follower that needs more needs a snapshot. */
   #base: Position;
   #entries: Entry[] = [];
@@ -171,7 +173,7 @@ export class Log {
 
   /** Frees applied entries from memory, oldest first, until `keptBytes` are left or the limit is reached. */
   trim(keptBytes: number, throughIndex: number): void {
-    const limit = Math.min(throughIndex, this.#appliedIndex, this.pinnedIndex);
+    const limit = Math.min(throughIndex, this.#appliedIndex, this.pinnedIndex, this.rewrittenIndex);
     let index = this.#base.index;
     while (index < limit && this.bytesBetween(index, this.#appliedIndex) > keptBytes) index++;
     const count = index - this.#base.index;

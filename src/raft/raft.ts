@@ -253,12 +253,8 @@ export class Raft {
   }
 
   get #mayLead(): boolean {
-    return (
-      this.membership.isVoter(this.#membership.self) &&
-      !this.#retired &&
-      !this.diskStalled &&
-      !this.incomplete
-    );
+    const able = !this.#retired && !this.diskStalled && !this.incomplete;
+    return this.membership.isVoter(this.#membership.self) && able;
   }
 
   get #asideTicks(): number {

@@ -52,7 +52,8 @@ describe("a sealed directory with no peers", () => {
   test("does not fall back to an older vote when all copies of the latest are bad", async () => {
     const machine = await sealed();
     machine.hasPeers = true;
-    for (const name of ["vote", "vote-twin"]) for (const offset of [12, 4096 + 12]) machine.disk.flipByte(name, offset);
+    for (const name of ["vote", "vote-twin"])
+      for (const offset of [12, 4096 + 12]) machine.disk.flipByte(name, offset);
     await expectRefusal(machine, "damaged", "vote has no intact copy");
     await expectRefusal(machine, "damaged", "tenure member remove");
   });

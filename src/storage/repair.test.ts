@@ -11,7 +11,9 @@ describe("at a start, with peers", () => {
   test.each([LOG, SNAPSHOT, "manifest"])("damage to %s is a loss, wherever the power fails", async (name) => {
     const files = (await sealed()).disk.contents();
     files.get(name)[30] ^= 1;
-    const lost = [...files].filter(([each]) => /^log|^manifest/.test(each) || (each === SNAPSHOT && name !== LOG));
+    const lost = [...files].filter(
+      ([each]) => /^log|^manifest/.test(each) || (each === SNAPSHOT && name !== LOG),
+    );
     for (let operations = 20, opened = false; !opened; operations += 3) {
       const machine = await copyOf(files, operations);
       machine.hasPeers = true;

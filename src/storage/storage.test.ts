@@ -49,7 +49,14 @@ describe("the log and the vote", () => {
     await machine.write({ entries: entriesOf(1, 100, 1) });
     await machine.write({ commitIndex: 100 });
     await machine.write({ vote: { term: 2, votedFor: 7n } });
-    expect(machine.calls).toEqual(["write log", "sync log", "write vote", "write vote", "sync vote", "sync vote"]);
+    expect(machine.calls).toEqual([
+      "write log",
+      "sync log",
+      "write vote",
+      "write vote",
+      "sync vote",
+      "sync vote",
+    ]);
   });
 
   test("entries replace a suffix that spans segments", async () => {

@@ -59,7 +59,7 @@ export class SnapshotSaver {
     const grown = logBytesSinceSnapshot >= Math.max(settings.snapshotAfterBytes, snapshotBytes);
     const due = grown && raft.log.appliedIndex > this.#savedIndex && !raft.log.hasEntriesToApply;
     if (!due && !needsSnapshot) return;
-    if (needsSnapshot) raft.log.pinnedIndex = raft.log.appliedIndex;
+    if (needsSnapshot) raft.log.rewrittenIndex = raft.log.appliedIndex;
     this.#saving = this.#save(freeze(this.#context, this.#applier), needsSnapshot)
       .catch((error) => {
         this.#notBeforeMs = clock.monotonicMs() + RETRY_AFTER_MS;
@@ -67,7 +67,7 @@ export class SnapshotSaver {
       })
       .finally(() => {
         this.#saving = undefined;
-        if (needsSnapshot) raft.log.pinnedIndex = Number.POSITIVE_INFINITY;
+        raft.log.rewrittenIndex = Number.POSITIVE_INFINITY;
       });
   }
 
