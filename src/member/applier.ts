@@ -1,5 +1,5 @@
 import { fromBinary } from "@bufbuild/protobuf";
-import { type Entry, EntryKind } from "../raft/durable.js";
+import { type Entry, EntryKind, type Position } from "../raft/durable.js";
 import { leasesNamedBy } from "../state/classify.js";
 import { type Operation, operationOf, type Result } from "../state/operation.js";
 import { Refusal } from "../state/refusal.js";
@@ -7,6 +7,7 @@ import type { State } from "../state/state.js";
 import { CommandSchema } from "../wire/generated/command_pb.js";
 import type { Context } from "./context.js";
 import { HaltError } from "./halt.js";
+import { Trail } from "./integrity/trail.js";
 import { LeaseClock } from "./lease-clock.js";
 import type { Roster } from "./membership/roster.js";
 import type { Proposals } from "./proposals.js";
@@ -17,16 +18,20 @@ const APPLY_MAX_BYTES = 1024 * 1024;
 /** Feeds committed entries to the state, and tells the lease clock and the waiting clients. */
 export class Applier {
   readonly leaseClock: LeaseClock;
+  /** Called with the state as of a scrub's entry. */
+  onScrub: ((position: Position, configurationVersion: bigint) => void) | undefined;
   readonly #context: Context;
   readonly #proposals: Proposals;
   readonly #roster: Roster;
   #state: State;
+  #trail: Trail;
 
   constructor(context: Context, proposals: Proposals, roster: Roster, state: State) {
     this.#roster = roster;
     this.#context = context;
     this.#proposals = proposals;
     this.#state = state;
+    this.#trail = new Trail(context.raft.log.appliedIndex, state.digest);
     this.leaseClock = new LeaseClock(context.clock, context.settings.noteRemainingAfterMs);
     this.#restartLeases();
   }
@@ -36,13 +41,21 @@ export class Applier {
     return this.#state;
   }
 
-  applySlice(): void {
-    for (const entry of this.#context.raft.log.takeEntriesToApply(APPLY_MAX_BYTES)) this.#apply(entry);
+  get trail(): Trail {
+    return this.#trail;
   }
 
-  /** Takes the state from a leader's snapshot, whose last entry had this term. */
-  replace(state: State, term: number): void {
+  applySlice(): void {
+    for (const entry of this.#context.raft.log.takeEntriesToApply(APPLY_MAX_BYTES)) {
+      this.#apply(entry);
+      this.#trail.push(this.#state.digest);
+    }
+  }
+
+  /** Takes the state from a leader's snapshot. */
+  replace(state: State, { index, term }: Position): void {
     this.#state = state;
+    this.#trail = new Trail(index, state.digest);
     this.#restartLeases();
     this.#proposals.skippedThrough(term);
     this.#roster.applied(this.#context.raft.log.committedConfiguration);
@@ -63,6 +76,7 @@ export class Applier {
       );
     }
     const outcome = this.#execute(index, operation);
+    if (operation.case === "scrub") this.onScrub?.({ index, term }, operation.value.configurationVersion);
     if (command.origin === this.#context.origin) this.#proposals.settle(command.sequence, outcome);
   }
 

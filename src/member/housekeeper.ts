@@ -42,6 +42,13 @@ export class Housekeeper {
     this.#compact(leader);
   }
 
+  /** Drops what it has learnt from a state that turned out to be wrong. */
+  forget(): void {
+    this.#samples.length = 0;
+    this.#agedRevision = 0n;
+    this.#roll = undefined;
+  }
+
   #judgeLeases(leader: Leader): void {
     const { state, leaseClock } = this.#applier;
     const ids = new Set(leaseClock.due(VERDICTS_MAX));

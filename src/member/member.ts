@@ -10,6 +10,7 @@ import type { Operation, Results } from "../state/operation.js";
 import type { State } from "../state/state.js";
 import { AdvertiseSchema } from "../wire/generated/command_pb.js";
 import type { Configuration } from "../wire/generated/configuration_pb.js";
+import type { Decision } from "./integrity/examiner.js";
 import { ChangeRefused, describe, type Edit, type Newcomer, recordIn } from "./membership/edits.js";
 import type { Formation } from "./peer/formation.js";
 import type { PeerInbox } from "./peer/network.js";
@@ -121,10 +122,33 @@ export class Member {
     return this.#replica.leaderWatch.onLeaderless(listener);
   }
 
+  /** Its state is wrong or incomplete, so no client may be shown any of it until it is repaired. */
+  get withdrawn(): boolean {
+    return this.#replica.withdrawn;
+  }
+
+  /** Calls back each time that the member withdraws. Returns the way to unsubscribe. */
+  onWithdrawn(listener: () => void): () => void {
+    this.#replica.withdrawalListeners.add(listener);
+    return () => this.#replica.withdrawalListeners.delete(listener);
+  }
+
+  /** On the leader: has a scrub take this voter's state for the right one, unless a majority has another. */
+  trust(member: bigint): Promise<Decision> {
+    const { running, integrity } = this.#replica;
+    return running ? integrity.trust(member) : Promise.reject(new Unavailable("stopped"));
+  }
+
+  /** Ends a member's alarm for repeated repair, and its back-off. */
+  disarm(member: bigint): Promise<void> {
+    return this.#replica.integrity.alarms.disarm(member);
+  }
+
   /** Resolves once the operation is on a quorum's disks and applied here. */
   write<Case extends Operation["case"]>(operation: Operation & { case: Case }): Promise<Results[Case]> {
-    const { running, proposals } = this.#replica;
-    if (!running) return Promise.reject(new Unavailable("stopped"));
+    const { proposals } = this.#replica;
+    const refusal = this.#refusal();
+    if (refusal) return refusal;
     if (proposals.full) return Promise.reject(new Unavailable("overloaded"));
     if (this.state.liveBytes >= this.#options.settings.quotaBytes && mayGrow(operation)) {
       this.#replica.peers.complaints.add(quotaWarning(this.#options.settings));
@@ -135,14 +159,12 @@ export class Member {
 
   /** Once this resolves, `state` shows every write that was acknowledged anywhere before the call. */
   confirmRead(): Promise<void> {
-    return this.#replica.running ? this.#replica.reads.confirm() : Promise.reject(new Unavailable("stopped"));
+    return this.#refusal() ?? this.#replica.reads.confirm();
   }
 
   /** Resolves to the lease's TTL in seconds, to 0 if it is gone, or to `RENEWAL_DENIED`. */
   renew(lease: bigint, actor = ANONYMOUS): Promise<number> {
-    return this.#replica.running
-      ? this.#replica.renewals.add(lease, actor)
-      : Promise.reject(new Unavailable("stopped"));
+    return this.#refusal() ?? this.#replica.renewals.add(lease, actor);
   }
 
   leaseRemainingMs(lease: bigint): number | undefined {
@@ -171,9 +193,7 @@ export class Member {
 
   /** Changes the membership, and resolves to the committed result. May also reject with `ChangeRefused`. */
   change(edit: Edit): Promise<Configuration> {
-    return this.#replica.running
-      ? this.#replica.roster.changes.make(edit)
-      : Promise.reject(new Unavailable("stopped"));
+    return this.#refusal() ?? this.#replica.roster.changes.make(edit);
   }
 
   /** Enters a cluster that has added this member's data directory with the `join` edit. */
@@ -230,6 +250,13 @@ export class Member {
       }
     }
     return false;
+  }
+
+  #refusal(): Promise<never> | undefined {
+    const { running, withdrawn } = this.#replica;
+    return running && !withdrawn
+      ? undefined
+      : Promise.reject(new Unavailable(running ? "withdrawn" : "stopped"));
   }
 
   /** A name or address that is taken must not keep the level from being recorded, or no upgrade could end. */

@@ -116,6 +116,12 @@ export class Proposals {
     this.#sent = this.#reject(this.#sent, (proposal) => proposal.term <= term, "leader-lost");
   }
 
+  /** This member's state can no longer be trusted to give their results. */
+  withdraw(): void {
+    this.#sent = this.#reject(this.#sent, () => true, "timeout");
+    this.#unsent = this.#reject(this.#unsent, () => true, "withdrawn");
+  }
+
   stop(): void {
     this.#sent = this.#reject(this.#sent, () => true, "stopped");
     this.#unsent = this.#reject(this.#unsent, () => true, "stopped");

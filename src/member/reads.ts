@@ -109,7 +109,7 @@ export class Reads {
     }
   }
 
-  stop(): void {
-    for (const batch of this.#batches.splice(0)) batch.reject(new Unavailable("stopped"));
+  fail(reason: "stopped" | "withdrawn"): void {
+    for (const batch of this.#batches.splice(0)) batch.reject(new Unavailable(reason));
   }
 }

@@ -13,6 +13,8 @@ import { DiskCare } from "./disk/care.js";
 import { HaltError } from "./halt.js";
 import { Housekeeper } from "./housekeeper.js";
 import { Intake } from "./intake.js";
+import { Integrity } from "./integrity/integrity.js";
+import { Standing } from "./integrity/standing.js";
 import { LeaderWatch } from "./leader-watch.js";
 import { checkLevel, Roster } from "./membership/roster.js";
 import { fromRaft, toCount, toRaft } from "./peer/codec.js";
@@ -35,6 +37,11 @@ import { Watches } from "./watch/watches.js";
  */
 export class Replica implements PeerInbox {
   repairs = 0;
+  /** Its state is not to be trusted, so it serves no client. */
+  withdrawn = false;
+  readonly withdrawalListeners = new Set<() => void>();
+  /** Replaced after a withdrawal, so do not keep it. */
+  watches: Watches;
   readonly context: Context;
   readonly peers: Peers;
   readonly proposals: Proposals;
@@ -42,7 +49,7 @@ export class Replica implements PeerInbox {
   readonly reads: Reads;
   readonly roster: Roster;
   readonly applier: Applier;
-  readonly watches: Watches;
+  readonly integrity: Integrity;
   readonly leaderWatch: LeaderWatch;
   readonly disk: DiskCare;
   readonly #options: MemberOptions;
@@ -58,7 +65,7 @@ export class Replica implements PeerInbox {
   #awake = false;
   #running = true;
 
-  constructor(options: MemberOptions, { self, storage, formation, raft, state, mended }: Parts) {
+  constructor(options: MemberOptions, { self, storage, formation, raft, state, mended, note }: Parts) {
     const { clock, logger, settings, random, network } = options;
     const post = new Post(self, formation, raft, network, clock);
     const context: Context = {
@@ -93,14 +100,19 @@ export class Replica implements PeerInbox {
     this.reads = new Reads(context);
     this.roster = new Roster(context, this.peers, this.reads, random);
     this.applier = new Applier(context, this.proposals, this.roster, state);
-    this.watches = new Watches({ clock, state: () => this.applier.state });
+    this.watches = this.#newWatches();
     this.leaderWatch = new LeaderWatch(context);
     this.disk = new DiskCare(context, storage, mended);
     this.#housekeeper = new Housekeeper(context, this.applier);
     this.#saver = new SnapshotSaver(context, this.applier, storage);
-    this.#sender = new SnapshotSender(context, this.applier);
-    this.#receiver = new SnapshotReceiver(context, storage, (header, loaded) =>
-      this.#install(header, loaded),
+    const standing = new Standing(context, storage, note);
+    this.#sender = new SnapshotSender(context, this.applier, standing);
+    this.integrity = new Integrity(context, {
+      ...{ applier: this.applier, storage, standing, sender: this.#sender, health: this.roster.health },
+      changed: () => this.#updateService(),
+    });
+    this.#receiver = new SnapshotReceiver(context, storage, (arrival) =>
+      this.integrity.take(arrival, () => this.#install(arrival.header, arrival.state)),
     );
   }
 
@@ -121,6 +133,8 @@ export class Replica implements PeerInbox {
         this.applier.applySlice();
         while (this.applier.state.sweep());
       }
+      this.applier.onScrub = (position, version) => this.integrity.scrub(position, version);
+      this.#updateService();
       this.#tick();
     });
   }
@@ -144,7 +158,8 @@ export class Replica implements PeerInbox {
     this.#timer?.cancel();
     this.renewals.flush();
     this.proposals.stop();
-    this.reads.stop();
+    this.reads.fail("stopped");
+    this.integrity.stop();
     this.roster.changes.stop(error instanceof HaltError && error.kind === "removed");
     this.watches.close();
     Promise.all([this.#saver.stop(), this.#receiver.stop()])
@@ -165,6 +180,32 @@ export class Replica implements PeerInbox {
     }
   }
 
+  get #unfit(): boolean {
+    return this.integrity.quarantine.active;
+  }
+
+  /** A withdrawn member still stores entries and votes, as neither depends on its state. */
+  #updateService(): void {
+    this.context.raft.standsAside = this.integrity.quarantine.active;
+    if (this.withdrawn === this.#unfit || !this.#running) return;
+    this.withdrawn = this.#unfit;
+    this.#housekeeper.forget();
+    this.#wake();
+    if (!this.withdrawn) {
+      this.watches = this.#newWatches();
+      return;
+    }
+    this.renewals.flush();
+    this.proposals.withdraw();
+    this.reads.fail("withdrawn");
+    this.watches.close();
+    for (const listener of [...this.withdrawalListeners]) listener();
+  }
+
+  #newWatches(): Watches {
+    return new Watches({ clock: this.context.clock, state: () => this.applier.state });
+  }
+
   #wake(): void {
     if (this.#awake) return;
     this.#awake = true;
@@ -183,7 +224,8 @@ export class Replica implements PeerInbox {
     this.proposals.tick();
     this.reads.tick();
     this.roster.tick();
-    this.#housekeeper.tick();
+    this.integrity.tick();
+    if (!this.withdrawn) this.#housekeeper.tick();
     this.disk.tick();
     this.#saver.tick();
     this.#sender.tick();
@@ -195,6 +237,7 @@ export class Replica implements PeerInbox {
   #turn(): void {
     const { raft } = this.context;
     this.leaderWatch.update();
+    this.#updateService();
     this.applier.leaseClock.setRunning(raft.leader !== NOBODY);
     if (raft.log.hasEntriesToApply) {
       this.applier.applySlice();
@@ -205,7 +248,8 @@ export class Replica implements PeerInbox {
     this.proposals.flush();
     this.reads.ask();
     this.#write();
-    for (const { to, message } of raft.takeMessages()) this.#post.send(to, message.term, fromRaft(message));
+    for (const { to, message } of raft.takeMessages())
+      this.#post.send(to, message.term, fromRaft(message), this.integrity.riderFor(to, message.type));
     this.reads.answer();
     this.reads.release();
 
@@ -225,8 +269,9 @@ export class Replica implements PeerInbox {
     this.#storage.write(write).then(() => this.#guard(done), fail);
   }
 
-  #dispatch({ from, term: wideTerm, body }: Frame): void {
-    const term = toCount(wideTerm);
+  #dispatch(frame: Frame): void {
+    const { from, body } = frame;
+    const term = toCount(frame.term);
     this.roster.health.heard(from);
     switch (body.case) {
       case "forward":
@@ -255,16 +300,18 @@ export class Replica implements PeerInbox {
         if (message) this.context.raft.receive(from, message);
       }
     }
+    this.integrity.receive(frame);
   }
 
-  #install(header: SnapshotHeader, state: State): void {
+  #install(header: SnapshotHeader, state: State): boolean {
     const { raft, logger } = this.context;
     this.#wake();
-    if (!this.#running || !raft.restore(header, header.configuration)) return;
+    if (!this.#running || !raft.restore(header, header.configuration)) return false;
     mark("snapshot: installed");
-    this.applier.replace(state, header.term);
+    this.applier.replace(state, header);
     this.watches.notify();
     logger.info({ index: header.index, revision: String(state.revision) }, "caught up from a snapshot");
+    return true;
   }
 
   /** Keeps what a live follower still needs, within a bound, or it would need one snapshot after another. */

@@ -1,8 +1,9 @@
 import { NOBODY } from "../raft/message.js";
 import { DISK_STALL_TICKS, TICK_MS } from "../raft/timing.js";
-import type { RoleName, Surveyed } from "../wire/admin.js";
+import type { IntegrityReport, RoleName, Surveyed } from "../wire/admin.js";
 import type { DiskReport } from "../wire/disk-report.js";
 import { type Configuration, Promotion, Role } from "../wire/generated/configuration_pb.js";
+import { integrityOf, troublesOf } from "./integrity/report.js";
 import { roleName } from "./membership/roster.js";
 import type { Formation } from "./peer/formation.js";
 import type { PeerAddress } from "./peer/network.js";
@@ -28,6 +29,7 @@ export interface MemberStatus {
   readonly leases: number;
   readonly quotaBytes: number;
   readonly disk: DiskReport;
+  readonly integrity: IntegrityReport;
   /** Empty unless this member leads. */
   readonly followers: readonly FollowerStatus[];
   /** What keeps this member from serving. */
@@ -50,7 +52,8 @@ export function statusOf(replica: Replica, formation: Formation): MemberStatus {
     return { id, lag: log.lastIndex - matchIndex };
   });
 
-  const problems = replica.disk.problems;
+  const troubles = troublesOf(replica);
+  const problems = [...troubles.problems, ...replica.disk.problems];
   if (formation.waitingFor !== undefined) problems.push(formation.waitingFor);
   else if (replica.leaderWatch.leaderless && leader === NOBODY) problems.push(`no leader: ${raft.cause}`);
   if (raft.diskStalled)
@@ -59,6 +62,7 @@ export function statusOf(replica: Replica, formation: Formation): MemberStatus {
   const full = replica.applier.state.liveBytes >= settings.quotaBytes;
   const quota = quotaWarning(settings);
   const warnings = [
+    ...troubles.warnings,
     ...replica.peers.complaints.current.filter((each) => each !== quota),
     ...(full ? [quota] : []),
     ...replica.disk.warnings,
@@ -73,6 +77,7 @@ export function statusOf(replica: Replica, formation: Formation): MemberStatus {
     leases: replica.applier.leaseClock.size,
     quotaBytes: settings.quotaBytes,
     disk: replica.disk.report,
+    integrity: integrityOf(replica),
   };
 }
 

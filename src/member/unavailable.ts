@@ -6,6 +6,7 @@ export type UnavailableReason =
   | "stopped"
   | "overloaded"
   | "no-space"
+  | "withdrawn"
   | "not-leader"
   | "bad-transferee";
 

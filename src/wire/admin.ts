@@ -33,8 +33,8 @@ export interface StatusReport {
   /** What keeps this member from serving. */
   readonly problems: readonly string[];
   readonly warnings: readonly string[];
-  readonly quotaBytes?: number;
-  readonly integrity?: IntegrityReport;
+  readonly quotaBytes: number;
+  readonly integrity: IntegrityReport;
   readonly disk?: DiskReport;
   /** Rises with each change of `members`. */
   readonly configurationVersion: number;

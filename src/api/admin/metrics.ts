@@ -1,7 +1,10 @@
 import { Counter, collectDefaultMetrics, exponentialBuckets, Gauge, Histogram, Registry } from "prom-client";
+import { CHECKS } from "../../member/integrity/verdicts.js";
 import type { Member } from "../../member/member.js";
 import { labelOf } from "../../member/membership/edits.js";
+import { hex } from "../../member/peer/founders.js";
 import type { MemberStatus } from "../../member/status.js";
+import { COMPARISON_RESULTS } from "../../wire/admin.js";
 
 type Reading = (status: MemberStatus, member: Member) => number | bigint | boolean;
 
@@ -31,6 +34,11 @@ const GAUGES: readonly [name: string, help: string, read: Reading][] = [
   ["history_bytes", "Memory taken by history.", (_, { state }) => state.historyBytes],
   ["quota_bytes", "The quota.", ({ quotaBytes }) => quotaBytes],
   ["leases", "Leases that exist.", ({ leases }) => leases],
+  [
+    "quarantined",
+    "1 while this member's state is known to differ.",
+    ({ integrity }) => integrity.quarantined,
+  ],
   ["watches", "Watches open on this member.", (_, { watches }) => watches.count],
 ];
 
@@ -42,6 +50,15 @@ export class Metrics {
     read,
   }));
   readonly #leaderChanges = new Counter(this.#about("leader_changes_total", "Leaders seen since the start."));
+  readonly #repairs = new Counter(this.#about("repairs_total", "Repairs of this member since the start."));
+  readonly #comparisons = new Gauge({
+    ...this.#about("comparison", "1 for the latest result of each check of this member's state."),
+    labelNames: ["check", "result"],
+  });
+  readonly #alarms = new Gauge({
+    ...this.#about("alarm", "1 for each alarm of this member."),
+    labelNames: ["kind"],
+  });
   readonly #lag = new Gauge({
     ...this.#about("follower_lag_entries", "On the leader: entries that each follower lacks."),
     labelNames: ["member"],
@@ -70,12 +87,24 @@ export class Metrics {
     this.#leaderChanges.inc(status.leaderChanges);
     this.#diskChecks.reset();
     for (const [result, count] of Object.entries(status.disk.counts)) this.#diskChecks.inc({ result }, count);
+    this.#readIntegrity(status, hex(member.id));
     this.#lag.reset();
     for (const { id, name } of member.members()) {
       const follower = status.followers.find((each) => each.id === id);
       if (follower) this.#lag.set({ member: labelOf({ id, name }) }, follower.lag);
     }
     return { contentType: this.#registry.contentType, body: await this.#registry.metrics() };
+  }
+
+  #readIntegrity({ integrity }: MemberStatus, self: string): void {
+    this.#repairs.reset();
+    this.#repairs.inc(integrity.repairs);
+    for (const check of CHECKS) {
+      for (const result of COMPARISON_RESULTS)
+        this.#comparisons.set({ check, result }, Number(integrity[check]?.result === result));
+    }
+    this.#alarms.reset();
+    for (const { member, kind } of integrity.alarms) if (member === self) this.#alarms.set({ kind }, 1);
   }
 
   #about(name: string, help: string): { name: string; help: string; registers: Registry[] } {

@@ -1,11 +1,13 @@
 import { create } from "@bufbuild/protobuf";
 import type { Member } from "../../member/member.js";
 import {
+  AlarmType,
   Maintenance,
   MoveLeaderResponseSchema,
   type StatusResponse,
   StatusResponseSchema,
 } from "../../wire/generated/etcd_pb.js";
+import { alarmRoute, alarmsOf } from "./alarms.js";
 import { isLearner } from "./cluster.js";
 import { type Route, unary } from "./method.js";
 import { ETCD_VERSION } from "./version.js";
@@ -13,6 +15,8 @@ import { ETCD_VERSION } from "./version.js";
 export function maintenanceRoutes(member: Member): Route[] {
   return [
     unary(member, Maintenance.method.status, async () => () => status(member)),
+
+    alarmRoute(member),
 
     unary(member, Maintenance.method.moveLeader, async ({ targetID }) => {
       await member.moveLeader(targetID);
@@ -33,7 +37,11 @@ function status(member: Member): StatusResponse {
     raftTerm: BigInt(term),
     raftIndex: BigInt(commitIndex),
     raftAppliedIndex: BigInt(appliedIndex),
-    errors: problems,
+    // Alarms are in etcd's words, which tools match on.
+    errors: [
+      ...problems,
+      ...alarmsOf(member).map(({ memberID, alarm }) => `memberID:${memberID} alarm:${AlarmType[alarm]} `),
+    ],
     isLearner: member.members().some((each) => each.id === member.id && isLearner(each)),
   });
 }

@@ -26,6 +26,7 @@ export class Health {
   /** The commit index at each recent tick, oldest first. */
   #commits: number[] = [];
   #leader: Leader | undefined;
+  readonly #quarantined = new Set<bigint>();
 
   constructor(context: Context) {
     this.#context = context;
@@ -36,11 +37,17 @@ export class Health {
     if (observed) observed.silentTicks = 0;
   }
 
+  testified(id: bigint, quarantined: boolean): void {
+    if (quarantined) this.#quarantined.add(id);
+    else this.#quarantined.delete(id);
+  }
+
   tick(): void {
     const { leadership: leader, log } = this.#context.raft;
     if (leader !== this.#leader) {
       this.#leader = leader;
       this.#observed.clear();
+      this.#quarantined.clear();
       this.#commits = [];
     }
     if (leader === undefined) return;
@@ -55,10 +62,11 @@ export class Health {
     }
   }
 
-  /** Responsive and caught up. The leader counts itself as healthy, or it would have stepped down. */
+  /** Responsive, caught up and not quarantined. The leader has the first two, or it would have stepped down. */
   healthy(id: bigint): boolean {
     const { raft, id: self } = this.#context;
     const leader = raft.leadership;
+    if (this.#quarantined.has(id)) return false;
     if (leader === undefined || id === self) return leader !== undefined;
     const progress = leader.followers.get(id);
     const neededIndex = (leader === this.#leader ? this.#commits[0] : undefined) ?? raft.log.commitIndex;
@@ -91,7 +99,7 @@ export class Health {
     const answered = [...leader.followers].filter(
       ([id, progress]) => progress.round >= round && this.healthy(id),
     );
-    return new Set([self, ...answered.map(([id]) => id)]);
+    return new Set([...(this.healthy(self) ? [self] : []), ...answered.map(([id]) => id)]);
   }
 
   #current(id: bigint): Observed | undefined {

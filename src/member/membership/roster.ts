@@ -44,7 +44,7 @@ export class Roster {
   tick(): void {
     this.health.tick();
     this.changes.tick();
-    this.#autopilot.tick();
+    if (!this.#context.raft.standsAside) this.#autopilot.tick();
   }
 
   applied(configuration: Configuration): void {

@@ -10,6 +10,9 @@ import type { PeerAddress, PeerNetwork } from "./network.js";
 const ABOUT_PERIOD_MS = 100;
 const ALWAYS_ABOUT: readonly Body["case"][] = ["hello", "knock", "voteRequest"];
 
+/** What goes along with a message, so that it needs no frame of its own. */
+export type Rider = Pick<Frame, "inquiry" | "testimony">;
+
 /** Signs this member's frames and finds where to send them. */
 export class Post {
   readonly #self: Description;
@@ -41,20 +44,25 @@ export class Post {
     }
   }
 
-  send(to: bigint, term: number, body: Body): void {
+  send(to: bigint, term: number, body: Body, rider?: Rider): void {
     const record = recordIn(this.#raft.membership.configuration, to);
     const heard = this.#heard.get(to);
     if (record === undefined || record.incarnation === 0n) {
-      if (heard) this.sendTo(heard, term, body);
+      if (heard) this.sendTo(heard, term, body, rider);
     } else if (heard === undefined || heard.peerUrls.join() === record.peerUrls.join()) {
-      this.sendTo(record, term, body);
+      this.sendTo(record, term, body, rider);
     } else {
       // Either may be the newer, so the network tries each in turn.
-      this.sendTo({ ...heard, peerUrls: [...new Set([...heard.peerUrls, ...record.peerUrls])] }, term, body);
+      this.sendTo(
+        { ...heard, peerUrls: [...new Set([...heard.peerUrls, ...record.peerUrls])] },
+        term,
+        body,
+        rider,
+      );
     }
   }
 
-  sendTo(peer: PeerAddress, term: number, body: Body): void {
+  sendTo(peer: PeerAddress, term: number, body: Body, rider?: Rider): void {
     const nowMs = this.#clock.monotonicMs();
     if (nowMs >= this.#periodEndMs) {
       this.#periodEndMs = nowMs + ABOUT_PERIOD_MS;
@@ -62,16 +70,27 @@ export class Post {
     }
     const withAbout = !this.#toldAbout.has(peer.id) || ALWAYS_ABOUT.includes(body.case);
     this.#toldAbout.add(peer.id);
-    this.#network.send(peer, this.encode(peer.id, term, body, withAbout));
+    this.#network.send(peer, this.encode(peer.id, term, body, withAbout, rider));
   }
 
-  encode(to: bigint, term: number, body: Body, withAbout = false): Uint8Array {
+  encode(to: bigint, term: number, body: Body, withAbout = false, rider?: Rider): Uint8Array {
     const { id: from, identity } = this.#formation;
     const { cluster, incarnation, configuration } = identity;
     const { name, version, peerUrls, featureLevel } = this.#self;
     const about = withAbout
       ? { name, version, peerUrls: [...peerUrls], since: configuration?.version }
       : undefined;
-    return encodeFrame({ cluster, from, incarnation, to, term: BigInt(term), body, featureLevel, about });
+    return encodeFrame({
+      cluster,
+      from,
+      incarnation,
+      to,
+      term: BigInt(term),
+      body,
+      featureLevel,
+      about,
+      inquiry: rider?.inquiry,
+      testimony: rider?.testimony,
+    });
   }
 }

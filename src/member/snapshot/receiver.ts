@@ -1,5 +1,5 @@
 import { mark } from "../../base/coverage.js";
-import { StateLoader } from "../../state/loader.js";
+import { MalformedSnapshotError, StateLoader } from "../../state/loader.js";
 import type { State } from "../../state/state.js";
 import type { SnapshotHeader, SnapshotWriter, Storage } from "../../storage/storage.js";
 import type { SnapshotChunk } from "../../wire/generated/peer_pb.js";
@@ -7,6 +7,13 @@ import type { Context } from "../context.js";
 import { MalformedFrame, toPosition } from "../peer/codec.js";
 import { snapshotFailed } from "./saver.js";
 import { TRANSFER_IDLE_MAX_MS, WINDOW_CHUNKS } from "./sender.js";
+
+/** A whole snapshot, loaded and written. What is not committed afterwards is dropped. */
+export interface Arrival extends Pick<SnapshotChunk, "sources" | "vouchedHash"> {
+  readonly header: SnapshotHeader;
+  readonly state: State;
+  readonly writer: SnapshotWriter;
+}
 
 interface Transfer {
   readonly from: bigint;
@@ -27,16 +34,16 @@ interface Transfer {
 export class SnapshotReceiver {
   readonly #context: Context;
   readonly #storage: Storage;
-  readonly #install: (header: SnapshotHeader, state: State) => void;
+  readonly #take: (arrival: Arrival) => Promise<void>;
   #transfer: Transfer | undefined;
   /** Disk work runs in order of arrival. */
   #work: Promise<void> = Promise.resolve();
   #queued = 0;
 
-  constructor(context: Context, storage: Storage, install: (header: SnapshotHeader, state: State) => void) {
+  constructor(context: Context, storage: Storage, take: (arrival: Arrival) => Promise<void>) {
     this.#context = context;
     this.#storage = storage;
-    this.#install = install;
+    this.#take = take;
   }
 
   receive(from: bigint, term: number, chunk: SnapshotChunk): void {
@@ -93,16 +100,16 @@ export class SnapshotReceiver {
     return this.#transfer;
   }
 
-  async #store(transfer: Transfer, { data, last }: SnapshotChunk): Promise<void> {
+  async #store(transfer: Transfer, { data, last, sources, vouchedHash }: SnapshotChunk): Promise<void> {
     const { loader, header } = transfer;
     if (loader === undefined) return;
     transfer.writer ??= await this.#storage.beginSnapshot(header);
     if (last) {
       const state = loader.finish();
       transfer.loader = undefined;
-      await transfer.writer.commit();
+      await this.#take({ header, state, writer: transfer.writer, sources, vouchedHash });
+      await transfer.writer.abort();
       transfer.writer = undefined;
-      this.#install(header, state);
     } else {
       loader.add(data);
       await transfer.writer.write(data);
@@ -130,9 +137,13 @@ export class SnapshotReceiver {
     this.#queued++;
     this.#work = this.#work
       .then(step)
-      .catch((error) => {
+      .catch(async (error) => {
         transfer.loader = undefined;
-        snapshotFailed(this.#context, error);
+        // Frames have checksums, so the fault is in the sender's state, and no reason for this member to stop.
+        if (error instanceof MalformedSnapshotError)
+          this.#context.logger.warn({ cause: error.message }, "dropped a snapshot from the leader");
+        else snapshotFailed(this.#context, error);
+        await transfer.writer?.abort();
       })
       .finally(() => this.#queued--);
   }

@@ -3,6 +3,7 @@ import { mark } from "../../base/coverage.js";
 import type { SnapshotAck, SnapshotChunkSchema } from "../../wire/generated/peer_pb.js";
 import type { Applier } from "../applier.js";
 import type { Context } from "../context.js";
+import type { Standing } from "../integrity/standing.js";
 import { fromPosition } from "../peer/codec.js";
 import { hex } from "../peer/founders.js";
 import { type FrozenState, freeze } from "./saver.js";
@@ -18,6 +19,9 @@ const RESEND = { firstMs: 1000, maxMs: 4000 };
 interface Transfer extends FrozenState {
   readonly id: number;
   readonly term: number;
+  readonly sources: bigint[];
+  /** Only a repair has one. */
+  readonly vouchedHash: bigint | undefined;
   readonly window: MessageInitShape<typeof SnapshotChunkSchema>[];
   storedCount: number;
   ended: boolean;
@@ -26,14 +30,16 @@ interface Transfer extends FrozenState {
   resendAfterMs: number;
 }
 
-/** Streams the leader's state to each follower that its log can no longer serve. */
+/** Streams the leader's state to each follower that its log can no longer serve, or that needs a repair. */
 export class SnapshotSender {
   readonly #context: Context;
   readonly #applier: Applier;
+  readonly #standing: Standing;
   readonly #transfers = new Map<bigint, Transfer>();
   #count = 0;
 
-  constructor(context: Context, applier: Applier) {
+  constructor(context: Context, applier: Applier, standing: Standing) {
+    this.#standing = standing;
     this.#context = context;
     this.#applier = applier;
   }
@@ -45,12 +51,17 @@ export class SnapshotSender {
 
   tick(): void {
     const { raft, clock } = this.#context;
-    const leader = raft.leadership;
+    // A state that is known to be wrong is passed to nobody.
+    const leader = this.#standing.facts.quarantine ? undefined : raft.leadership;
     const nowMs = clock.monotonicMs();
     for (const [to, transfer] of this.#transfers) {
-      const needed = transfer.term === leader?.term && leader.followers.get(to)?.flow === "snapshot";
+      const flow = transfer.term === leader?.term ? leader.followers.get(to)?.flow : undefined;
+      const repair = transfer.vouchedHash !== undefined;
+      const needed = flow !== undefined && (flow === "snapshot") !== repair;
       const outrun =
-        transfer.ended && transfer.window.length === 0 && transfer.header.index < raft.log.base.index;
+        transfer.ended &&
+        transfer.window.length === 0 &&
+        (repair || transfer.header.index < raft.log.base.index);
       if (!needed || outrun || nowMs - transfer.movedAtMs >= TRANSFER_IDLE_MAX_MS) this.#transfers.delete(to);
       else if (nowMs - transfer.sentAtMs >= transfer.resendAfterMs) {
         transfer.resendAfterMs = Math.min(2 * transfer.resendAfterMs, RESEND.maxMs);
@@ -59,8 +70,17 @@ export class SnapshotSender {
       }
     }
     for (const [to, { flow, responsive }] of leader?.followers ?? []) {
-      if (flow === "snapshot" && responsive && !this.#transfers.has(to)) this.#begin(to);
+      if (flow !== "snapshot" || !responsive || this.#transfers.has(to)) continue;
+      this.#begin(to, freeze(this.#context, this.#applier), undefined);
     }
+  }
+
+  beginRepair(to: bigint, state: FrozenState, vouchedHash: bigint): void {
+    this.#begin(to, state, vouchedHash);
+  }
+
+  endRepair(to: bigint): void {
+    if (this.#transfers.get(to)?.vouchedHash !== undefined) this.#transfers.delete(to);
   }
 
   acknowledged(from: bigint, term: number, { transfer: id, count, unknown }: SnapshotAck): void {
@@ -78,13 +98,15 @@ export class SnapshotSender {
     }
   }
 
-  #begin(to: bigint): void {
-    const { raft, logger } = this.#context;
+  #begin(to: bigint, state: FrozenState, vouchedHash: bigint | undefined): void {
+    const { raft, logger, id } = this.#context;
     const transfer: Transfer = {
-      ...freeze(this.#context, this.#applier),
+      ...state,
       ...{
         id: ++this.#count,
         term: raft.term,
+        sources: [id, ...this.#standing.facts.sources],
+        vouchedHash,
         window: [],
         storedCount: 0,
         ended: false,
@@ -96,7 +118,7 @@ export class SnapshotSender {
     this.#transfers.set(to, transfer);
     logger.info(
       { to: hex(to), index: transfer.header.index },
-      "sending a snapshot to a member that is behind",
+      `sending a snapshot to a member that ${vouchedHash === undefined ? "is behind" : "needs a repair"}`,
     );
     this.#fill(to, transfer);
   }
@@ -112,6 +134,8 @@ export class SnapshotSender {
         sequence: transfer.storedCount + window.length,
         position: fromPosition(header),
         configuration: header.configuration,
+        sources: transfer.sources,
+        vouchedHash: transfer.vouchedHash,
         ...(next.done ? { last: true } : { data: next.value }),
       };
       window.push(value);

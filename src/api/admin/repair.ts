@@ -1,0 +1,53 @@
+import type { Member } from "../../member/member.js";
+import { labelOf } from "../../member/membership/edits.js";
+import { hex } from "../../member/peer/founders.js";
+import { Unavailable } from "../../member/unavailable.js";
+import { REPAIR_PATH, type TrustReport } from "../../wire/admin.js";
+import { Finding_Outcome as Outcome } from "../../wire/generated/integrity_pb.js";
+import { type Answer, failure, json, type Route } from "./route.js";
+
+/** What `tenure repair --trust` calls. */
+export function repairRoute(member: Member): [string, Route] {
+  return [REPAIR_PATH, { method: "POST", answer: (body) => trust(member, body.member).catch(refusal) }];
+}
+
+async function trust(member: Member, wanted: unknown): Promise<Answer> {
+  if (typeof wanted !== "string" || wanted === "") return failure(400, "option", "member is a name or an id");
+  if (member.raft.leadership === undefined) throw new Unavailable("not-leader");
+  const members = member.members();
+  const chosen = members.find(({ id }) => hex(id) === wanted) ?? members.find(({ name }) => name === wanted);
+  if (chosen === undefined) {
+    const known = members.map(labelOf).join(", ");
+    return failure(409, "not-found", `there is no member ${JSON.stringify(wanted)}; there are ${known}`);
+  }
+  const name = labelOf(chosen);
+  if (chosen.role !== "voter")
+    return failure(409, "not-voter", `${name} cannot lead, so it cannot repair the others. Promote it first`);
+  if (!member.status().integrity.alarms.some(({ kind }) => kind === "no-majority" || kind === "quarantined"))
+    return failure(409, "no-divergence", "no member is known to differ, so there is nothing to choose");
+
+  const { finding, opinions } = await member.trust(chosen.id);
+  if (finding.outcome !== Outcome.MAJORITY)
+    return failure(
+      409,
+      "could-not-compare",
+      `${name} took no part in the scrub. See that it runs, and try again`,
+    );
+  if (finding.trusted !== chosen.id && !finding.witnesses.includes(chosen.id)) {
+    const majority = members.filter(({ id }) => finding.witnesses.includes(id)).map(labelOf);
+    return failure(409, "majority", `${majority.join(", ")} agree, and a majority is never overruled`);
+  }
+  const differing = members.filter(({ id }) =>
+    opinions.some((each) => each.id === id && each.hash !== finding.hash),
+  );
+  return json(200, { differing: differing.map(labelOf) } satisfies TrustReport);
+}
+
+function refusal(error: unknown): Answer {
+  if (!(error instanceof Unavailable)) throw error;
+  const why =
+    error.reason === "overloaded"
+      ? "another choice is being carried out"
+      : "only the leader can do this, and this member does not lead now";
+  return failure(503, error.reason, `${why}. See \`tenure status\`, and try again`);
+}

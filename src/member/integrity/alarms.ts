@@ -1,0 +1,72 @@
+import { sleep } from "../../base/clock.js";
+import { type Alarm, AlarmKind } from "../../wire/generated/integrity_pb.js";
+import type { Applier } from "../applier.js";
+import type { Context } from "../context.js";
+import { recordIn } from "../membership/edits.js";
+import { REQUEST_TIMEOUT_MS, RESEND_AFTER_MS } from "../settings.js";
+import { Unavailable } from "../unavailable.js";
+import type { Standing } from "./standing.js";
+import type { Verdicts } from "./verdicts.js";
+
+const REPEATED_FROM_REPAIRS = 2;
+
+interface Parts {
+  readonly applier: Applier;
+  readonly standing: Standing;
+  readonly verdicts: Verdicts;
+}
+
+export type Raised = Pick<Alarm, "member" | "kind">;
+
+/** An alarm is a member's own report of its condition, which the leader passes round. It blocks nothing. */
+export class Alarms {
+  readonly #context: Context;
+  readonly #parts: Parts;
+  #heard: readonly Raised[] = [];
+
+  constructor(context: Context, parts: Parts) {
+    this.#context = context;
+    this.#parts = parts;
+  }
+
+  get own(): AlarmKind[] {
+    const { applier, standing, verdicts } = this.#parts;
+    const kinds: AlarmKind[] = [];
+    if (standing.facts.quarantine) kinds.push(AlarmKind.QUARANTINED);
+    if (verdicts.disputed) kinds.push(AlarmKind.NO_MAJORITY);
+    if (standing.facts.recentRepairs >= REPEATED_FROM_REPAIRS) kinds.push(AlarmKind.REPEATED_REPAIR);
+    if (applier.state.liveBytes >= this.#context.settings.quotaBytes) kinds.push(AlarmKind.NO_SPACE);
+    return kinds;
+  }
+
+  get all(): Raised[] {
+    const { id, raft } = this.#context;
+    const others = this.#heard.filter(
+      ({ member }) => member !== id && recordIn(raft.membership.configuration, member),
+    );
+    return [...this.own.map((kind) => ({ member: id, kind })), ...others];
+  }
+
+  heard(alarms: readonly Raised[]): void {
+    this.#heard = alarms;
+  }
+
+  /** Ends a member's alarm for repeated repair, and its back-off. The others last as long as their causes. */
+  async disarm(member: bigint): Promise<void> {
+    const { id, clock, send } = this.#context;
+    if (member === id) return this.disarmOwn();
+    const endMs = clock.monotonicMs() + REQUEST_TIMEOUT_MS;
+    while (this.all.some((alarm) => alarm.member === member && alarm.kind === AlarmKind.REPEATED_REPAIR)) {
+      if (clock.monotonicMs() >= endMs) throw new Unavailable("timeout");
+      send(member, { case: "disarm", value: {} });
+      await sleep(clock, RESEND_AFTER_MS);
+    }
+  }
+
+  disarmOwn(): void {
+    const { standing } = this.#parts;
+    if (standing.facts.recentRepairs === 0) return;
+    standing.change({ recentRepairs: 0 });
+    this.#context.logger.info({}, "an operator has disarmed the alarm for repeated repair");
+  }
+}

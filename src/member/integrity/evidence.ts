@@ -1,0 +1,156 @@
+import { Buffer } from "node:buffer";
+import { mark } from "../../base/coverage.js";
+import type { Entry } from "../../raft/durable.js";
+import { type Difference, differences, recordsOf } from "../../state/records.js";
+import type { FrozenState } from "../../state/snapshot.js";
+import type { Storage } from "../../storage/storage.js";
+import type { Finding, TrailReply } from "../../wire/generated/integrity_pb.js";
+import type { Applier } from "../applier.js";
+import type { Context } from "../context.js";
+import { toCount } from "../peer/codec.js";
+import { hex } from "../peer/founders.js";
+import { REQUEST_TIMEOUT_MS, RESEND_AFTER_MS } from "../settings.js";
+import { describeEntry, NAMES_LOGGED_MAX } from "./command.js";
+import type { Scrubber } from "./scrubber.js";
+import { parting, type Stretch } from "./trail.js";
+import type { Check } from "./verdicts.js";
+
+const DIFFERENCES_MAX = 1000;
+const CHUNK_CHARACTERS = 128 * 1024;
+
+interface Parts {
+  readonly applier: Applier;
+  readonly storage: Storage;
+  readonly scrubber: Scrubber;
+}
+
+export interface Divergence {
+  readonly check: Check;
+  readonly finding: Finding;
+  /** Where each check last agreed since the member started, or 0. */
+  readonly agreedIndex: Readonly<Record<Check, number>>;
+}
+
+/** A divergence whose first entry is being looked for. It holds what a repair or a trim would take away. */
+interface Search extends Divergence {
+  readonly stretch: Stretch;
+  readonly entries: readonly Entry[];
+  readonly atMs: number;
+  askedCount: number;
+}
+
+/** Keeps in the data directory what is needed to explain a divergence. The log gets keys, and never values. */
+export class Evidence {
+  /** Of the latest report. */
+  path: string | undefined;
+  readonly #context: Context;
+  readonly #parts: Parts;
+  #search: Search | undefined;
+
+  constructor(context: Context, parts: Parts) {
+    this.#context = context;
+    this.#parts = parts;
+  }
+
+  open(divergence: Divergence): void {
+    const { raft, clock } = this.#context;
+    const index = Number(divergence.finding.index);
+    const stretch = this.#parts.applier.trail.stretch(Math.min(divergence.agreedIndex.digest, index), index);
+    const afterIndex = Math.max(raft.log.base.index, stretch.firstIndex - 1);
+    const entries = raft.log.after(afterIndex, Number.POSITIVE_INFINITY, index);
+    this.#report(undefined);
+    this.#search = { ...divergence, stretch, entries, atMs: clock.monotonicMs(), askedCount: 0 };
+    this.tick();
+    this.keepState();
+  }
+
+  tick(): void {
+    const search = this.#search;
+    if (search === undefined) return;
+    const { clock, send } = this.#context;
+    const { finding, stretch, atMs } = search;
+    const waitedMs = clock.monotonicMs() - atMs;
+    if (waitedMs >= REQUEST_TIMEOUT_MS) this.#report(undefined);
+    else if (waitedMs >= search.askedCount * RESEND_AFTER_MS) {
+      const witness = finding.witnesses[search.askedCount++ % finding.witnesses.length];
+      const value = { firstIndex: BigInt(stretch.firstIndex), lastIndex: finding.index };
+      if (witness) send(witness, { case: "trailRequest", value });
+    }
+  }
+
+  heard({ firstIndex, digests }: TrailReply): void {
+    const stretch = { firstIndex: toCount(firstIndex), digests };
+    // A witness that has since restarted may not have them, and a late answer may be to an earlier search.
+    const lastIndex = stretch.firstIndex + digests.length - 1;
+    if (digests.length > 0 && lastIndex === Number(this.#search?.finding.index)) this.#report(stretch);
+  }
+
+  keepState(): void {
+    const { appliedIndex } = this.#context.raft.log;
+    void this.#keep(`state-${appliedIndex}.jsonl`, recordsOf(this.#parts.applier.state.freeze()));
+  }
+
+  /** Takes this member's state and the majority's, as of one index. */
+  compare(index: number, own: FrozenState, majority: FrozenState): void {
+    const found: Difference[] = [];
+    const list = async (): Promise<void> => {
+      const work = differences(own, majority, (difference) => found.push(difference) < DIFFERENCES_MAX);
+      if (!(await this.#parts.scrubber.inSlices(work))) return;
+      const path = await this.#keep(`differences-${index}.jsonl`, found);
+      const named = new Set(found.flatMap(({ key }) => key ?? []));
+      const fields = { index, records: found.length, keys: [...named].slice(0, NAMES_LOGGED_MAX), path };
+      this.#context.logger.warn(fields, "what differed from the majority");
+    };
+    list().catch(this.#context.fail);
+  }
+
+  #report(majority: Stretch | undefined): void {
+    const search = this.#search;
+    if (search === undefined) return;
+    this.#search = undefined;
+    const { self, clock, logger } = this.#context;
+    const { check, finding, agreedIndex, stretch, entries } = search;
+    const first = majority && parting(stretch, majority);
+    const entry = first?.exact ? entries.find(({ index }) => index === first.index) : undefined;
+    const command = entry && describeEntry(entry);
+    if (command) mark("integrity: found the first differing entry");
+    const summary = {
+      check,
+      index: Number(finding.index),
+      lastAgreedIndex: agreedIndex[check],
+      cause: first
+        ? "an entry was applied differently"
+        : majority
+          ? "the state changed by itself"
+          : "unknown",
+      ...(first && { [first.exact ? "firstDifferingIndex" : "differsAtOrBeforeIndex"]: first.index }),
+      ...command?.summary,
+    };
+    const report = {
+      ...{ member: self.name, version: self.version, time: new Date(clock.wallMs()).toISOString() },
+      ...{ ...summary, majority: finding.witnesses.map(hex), command: command?.whole },
+    };
+    void this.#keep(`report-${finding.index}.json`, [report]).then((path) => {
+      this.path = path ?? this.path;
+      logger.warn({ ...summary, path }, "where this member's state parted from the majority's");
+    });
+  }
+
+  /** One line for each record. */
+  #keep(label: string, records: Iterable<object>): Promise<string | undefined> {
+    return this.#parts.storage.keepEvidence(label, chunksOf(records)).catch((error) => {
+      return void this.#context.fail(error);
+    });
+  }
+}
+
+function* chunksOf(records: Iterable<object>): Generator<Uint8Array> {
+  let text = "";
+  for (const record of records) {
+    text += `${JSON.stringify(record)}\n`;
+    if (text.length < CHUNK_CHARACTERS) continue;
+    yield Buffer.from(text);
+    text = "";
+  }
+  yield Buffer.from(text);
+}

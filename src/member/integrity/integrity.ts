@@ -1,0 +1,178 @@
+import { create } from "@bufbuild/protobuf";
+import { mark } from "../../base/coverage.js";
+import type { Position } from "../../raft/durable.js";
+import type { Storage } from "../../storage/storage.js";
+import { type Inquiry, type Testimony, TestimonySchema } from "../../wire/generated/integrity_pb.js";
+import type { Frame } from "../../wire/generated/peer_pb.js";
+import type { Applier } from "../applier.js";
+import type { Context } from "../context.js";
+import type { Health } from "../membership/health.js";
+import { type Body, toCount } from "../peer/codec.js";
+import type { Rider } from "../peer/post.js";
+import type { Arrival } from "../snapshot/receiver.js";
+import type { SnapshotSender } from "../snapshot/sender.js";
+import { Unavailable } from "../unavailable.js";
+import { Alarms } from "./alarms.js";
+import { Donor } from "./donor.js";
+import { Evidence } from "./evidence.js";
+import { type Decision, Examiner } from "./examiner.js";
+import { Quarantine } from "./quarantine.js";
+import { Scrubber } from "./scrubber.js";
+import type { Standing } from "./standing.js";
+import { Verdicts } from "./verdicts.js";
+
+interface Parts {
+  readonly applier: Applier;
+  readonly storage: Storage;
+  readonly standing: Standing;
+  readonly sender: SnapshotSender;
+  readonly health: Health;
+  /** Called when a quarantine has begun or ended. */
+  changed(): void;
+}
+
+/** Keeps a member's state the same as the majority's. This joins the parts, and speaks for them to the peers. */
+export class Integrity {
+  readonly standing: Standing;
+  readonly quarantine: Quarantine;
+  readonly verdicts: Verdicts;
+  readonly evidence: Evidence;
+  readonly alarms: Alarms;
+  readonly #context: Context;
+  readonly #parts: Parts;
+  readonly #scrubber: Scrubber;
+  readonly #donor: Donor;
+  #examiner: Examiner | undefined;
+  /** The leader's question, until it has been answered. */
+  #askedIndex: number | undefined;
+
+  constructor(context: Context, parts: Parts) {
+    const { applier, storage, standing, sender, changed } = parts;
+    const scrubber = new Scrubber(context, () => this.verdicts.review());
+    const evidence = new Evidence(context, { applier, storage, scrubber });
+    const quarantine = new Quarantine(context, { applier, standing, scrubber, evidence, changed });
+    this.#context = context;
+    this.#parts = parts;
+    this.#scrubber = scrubber;
+    this.#donor = new Donor(context, sender);
+    this.standing = standing;
+    this.evidence = evidence;
+    this.quarantine = quarantine;
+    this.verdicts = new Verdicts(context, { applier, standing, scrubber, evidence, quarantine });
+    this.alarms = new Alarms(context, { applier, standing, verdicts: this.verdicts });
+  }
+
+  get scrubbedAtMs(): number {
+    return this.verdicts.scrubbedAtMs;
+  }
+
+  /** A scrub's entry has just been applied. */
+  scrub({ index, term }: Position, configurationVersion: bigint): void {
+    const configuration = this.#context.raft.log.configurations.at(index);
+    // One that is slower than the majority must finish some scrub, or it would never be checked.
+    if (this.#scrubber.busy && this.verdicts.awaitsOwnScrub && !this.quarantine.active) return;
+    if (configuration.version !== configurationVersion) return;
+    this.#scrubber.begin({ index, term, configuration }, this.#parts.applier.state.freeze());
+    this.quarantine.aim();
+  }
+
+  tick(): void {
+    this.standing.tick();
+    this.#scrubber.tick();
+    this.verdicts.review();
+    this.quarantine.tick();
+    this.evidence.tick();
+    const examiner = this.#currentExaminer();
+    if (examiner === undefined) return;
+    const repairing = this.#donor.serve(examiner, this.#scrubber.latest);
+    examiner.tick(!repairing && !this.#scrubber.busy);
+    for (const [id, { quarantined }] of examiner.testimonies) this.#parts.health.testified(id, quarantined);
+  }
+
+  stop(): void {
+    this.#scrubber.stop();
+    this.#examiner?.stop();
+  }
+
+  /** What should go along with one of Raft's messages. */
+  riderFor(to: bigint, kind: Body["case"]): Rider | undefined {
+    if (kind === "append") return { inquiry: this.#currentExaminer()?.inquiryFor(to) };
+    const index = this.#askedIndex;
+    if (kind !== "appendAck" || index === undefined) return undefined;
+    this.#askedIndex = undefined;
+    return { testimony: this.testify(index) };
+  }
+
+  receive({ from, term, body, inquiry, testimony }: Frame): void {
+    const { raft, send } = this.#context;
+    const current = toCount(term) === raft.term;
+    if (inquiry && current) {
+      this.#askedIndex = toCount(inquiry.digestIndex);
+      this.hear(inquiry);
+    }
+    if (testimony && current) this.#currentExaminer()?.heard(from, testimony);
+    if (body.case === "disarm") this.alarms.disarmOwn();
+    else if (body.case === "trailReply") this.evidence.heard(body.value);
+    else if (body.case === "trailRequest") {
+      const { trail } = this.#parts.applier;
+      const { firstIndex, digests } = trail.stretch(
+        toCount(body.value.firstIndex),
+        toCount(body.value.lastIndex),
+      );
+      send(from, { case: "trailReply", value: { firstIndex: BigInt(firstIndex), digests } });
+    }
+  }
+
+  hear(inquiry: Inquiry): void {
+    this.alarms.heard(inquiry.alarms);
+    this.verdicts.hear(inquiry);
+  }
+
+  testify(digestIndex: number): Testimony {
+    const { sources, quarantine } = this.standing.facts;
+    const { wantsRepair, repairIndex } = this.quarantine;
+    const scrub = this.#scrubber.latest;
+    const doubted = quarantine ? wantsRepair : sources.length > 0 || this.verdicts.disputed;
+    return create(TestimonySchema, {
+      appliedIndex: BigInt(this.#context.raft.log.appliedIndex),
+      digestIndex: BigInt(digestIndex),
+      digest: this.#parts.applier.trail.at(digestIndex),
+      scrubIndex: BigInt(scrub?.header.index ?? 0),
+      scrub: scrub?.hash,
+      sources: [...sources],
+      quarantined: quarantine !== undefined,
+      trusted: quarantine?.trusted,
+      wantsScrub: doubted,
+      wantsRepair,
+      repairIndex: BigInt(repairIndex),
+      alarms: this.alarms.own,
+    });
+  }
+
+  /** Takes a whole snapshot from the leader. `install` says whether one to catch up from became the state. */
+  async take(
+    { header, state, writer, sources, vouchedHash }: Arrival,
+    install: () => boolean,
+  ): Promise<void> {
+    if (vouchedHash !== undefined) return this.quarantine.repair(header, state, vouchedHash, writer);
+    await this.standing.expectCopy(sources);
+    await writer.commit();
+    if (!install()) return;
+    mark("integrity: became a copy");
+    this.#scrubber.forget();
+    this.standing.replaced(sources);
+  }
+
+  /** As `Examiner.trust`. Only the leader can. */
+  trust(member: bigint): Promise<Decision> {
+    return this.#currentExaminer()?.trust(member) ?? Promise.reject(new Unavailable("not-leader"));
+  }
+
+  #currentExaminer(): Examiner | undefined {
+    const leader = this.#context.raft.leadership;
+    if (this.#examiner?.leader === leader) return this.#examiner;
+    this.#examiner?.stop();
+    this.#examiner = leader && new Examiner(this.#context, leader, this);
+    return this.#examiner;
+  }
+}

@@ -1,0 +1,65 @@
+import { formatDuration } from "../../base/duration.js";
+import type { AlarmReport, IntegrityReport } from "../../wire/admin.js";
+import { AlarmKind } from "../../wire/generated/integrity_pb.js";
+import { hex } from "../peer/founders.js";
+import type { Replica } from "../replica.js";
+import { CHECKS } from "./verdicts.js";
+
+const KINDS: ReadonlyMap<AlarmKind, AlarmReport["kind"]> = new Map([
+  [AlarmKind.QUARANTINED, "quarantined"],
+  [AlarmKind.NO_MAJORITY, "no-majority"],
+  [AlarmKind.REPEATED_REPAIR, "repeated-repair"],
+  [AlarmKind.NO_SPACE, "no-space"],
+]);
+
+export function integrityOf({ integrity, repairs }: Replica): IntegrityReport {
+  const { standing, verdicts, evidence, alarms } = integrity;
+  return {
+    quarantined: standing.facts.quarantine !== undefined,
+    copy: standing.facts.sources.length > 0,
+    repairs,
+    digest: verdicts.latest("digest"),
+    scrub: verdicts.latest("scrub"),
+    evidence: evidence.path ?? null,
+    alarms: alarms.all.flatMap(({ member, kind }) => {
+      // A later release may know more kinds.
+      const name = KINDS.get(kind);
+      return name ? [{ member: hex(member), kind: name }] : [];
+    }),
+  };
+}
+
+/** The same in words, with what to do. */
+export function troublesOf({ integrity, context }: Replica): { problems: string[]; warnings: string[] } {
+  const { standing, quarantine, verdicts, alarms } = integrity;
+  const [problems, warnings]: [string[], string[]] = [[], []];
+  if (standing.facts.quarantine) {
+    const next =
+      quarantine.backoffMs > 0
+        ? `Its repair waits ${formatDuration(Math.ceil(quarantine.backoffMs / 1000) * 1000)} more, as it had one before`
+        : "It is repaired once a majority of voters agree. If too few are left, see `tenure repair --help`";
+    problems.push(
+      `quarantined: its state differed from the majority's at index ${standing.facts.quarantine.index}. ${next}`,
+    );
+  }
+  if (verdicts.disputed) {
+    warnings.push(
+      "alarm: the voters' states differ, and no side is a majority. Start any voter that is down, or see " +
+        "what differs with `tenure doctor` and choose with `tenure repair --trust NAME`",
+    );
+  }
+  if (alarms.own.includes(AlarmKind.REPEATED_REPAIR)) {
+    warnings.push(
+      `alarm: its state was repaired ${standing.facts.recentRepairs} times in a row. Test or replace its memory, ` +
+        "and see the evidence in its data directory",
+    );
+  }
+  // With one voter there is never anything to compare with, and that is no news.
+  for (const check of context.raft.membership.voters.length > 1 ? CHECKS : []) {
+    const latest = verdicts.latest(check);
+    if (latest?.result !== "could-not-compare") continue;
+    const what = check === "digest" ? "its digest" : "its state in the last scrub";
+    warnings.push(`could not compare ${what} with a majority's, at index ${latest.index}`);
+  }
+  return { problems, warnings };
+}

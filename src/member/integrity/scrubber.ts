@@ -1,0 +1,95 @@
+import { toBinary } from "@bufbuild/protobuf";
+import { sleep } from "../../base/clock.js";
+import { Digest } from "../../state/digest.js";
+import { scrub } from "../../state/scrub.js";
+import type { FrozenState } from "../../state/snapshot.js";
+import type { SnapshotHeader } from "../../storage/storage.js";
+import { ConfigurationSchema } from "../../wire/generated/configuration_pb.js";
+import type { Context } from "../context.js";
+
+/** How long after its scrub a frozen state is kept, for a repair to be sent from or compared with. */
+const FROZEN_KEPT_MS = 15_000;
+const SLICE_PAUSE_MS = 1;
+
+/** This member's part in the scrub at one index. */
+export interface Scrub {
+  readonly header: SnapshotHeader;
+  state: FrozenState | undefined;
+  /** Once it is done. */
+  hash?: bigint;
+  doneAtMs?: number;
+}
+
+/** Hashes whole states, a slice at a time. */
+export class Scrubber {
+  readonly #context: Context;
+  readonly #done: () => void;
+  #latest: Scrub | undefined;
+  #stopped = false;
+
+  constructor(context: Context, done: () => void) {
+    this.#context = context;
+    this.#done = done;
+  }
+
+  get latest(): Readonly<Scrub> | undefined {
+    return this.#latest;
+  }
+
+  get busy(): boolean {
+    return this.#latest !== undefined && this.#latest.hash === undefined;
+  }
+
+  /** Gives up the one before. */
+  begin(header: SnapshotHeader, state: FrozenState): void {
+    const { clock, fail } = this.#context;
+    const begun: Scrub = { header, state };
+    this.#latest = begun;
+    this.hash(header, state, () => this.#latest === begun)
+      .then((hash) => {
+        if (hash === undefined || this.#latest !== begun) return;
+        Object.assign(begun, { hash, doneAtMs: clock.monotonicMs() });
+        this.#done();
+      })
+      .catch(fail);
+  }
+
+  /** What it found says nothing of a state that has been replaced. */
+  forget(): void {
+    this.#latest = undefined;
+  }
+
+  tick(): void {
+    const latest = this.#latest;
+    if (latest?.doneAtMs === undefined) return;
+    if (this.#context.clock.monotonicMs() - latest.doneAtMs >= FROZEN_KEPT_MS) latest.state = undefined;
+  }
+
+  stop(): void {
+    this.#stopped = true;
+  }
+
+  /** Of the state and the members. Undefined if it was given up. */
+  async hash(
+    header: SnapshotHeader,
+    state: FrozenState,
+    wanted?: () => boolean,
+  ): Promise<bigint | undefined> {
+    const digest = new Digest().bytes(toBinary(ConfigurationSchema, header.configuration));
+    return (await this.inSlices(scrub(state, digest), wanted)) ? digest.bits : undefined;
+  }
+
+  /** Does work that yields what each step cost in bytes. Resolves to whether it got to the end. */
+  async inSlices(work: Iterable<number>, wanted = (): boolean => true): Promise<boolean> {
+    const { clock, settings } = this.#context;
+    let bytes = 0;
+    for (const cost of work) {
+      bytes += cost;
+      if (bytes < settings.scrubSliceBytes) continue;
+      bytes = 0;
+      await sleep(clock, SLICE_PAUSE_MS);
+      if (this.#stopped || !wanted()) return false;
+    }
+    return !this.#stopped;
+  }
+}

@@ -1,0 +1,80 @@
+import { create, fromBinary, toBinary } from "@bufbuild/protobuf";
+import { messageOf } from "../../base/errors.js";
+import { StorageError } from "../../storage/errors.js";
+import type { Storage } from "../../storage/storage.js";
+import { StandingSchema } from "../../wire/generated/integrity_pb.js";
+import type { Context } from "../context.js";
+
+const RETRY_AFTER_MS = 1000;
+/** Only a long outage with many changes of membership could name more. The latest are kept. */
+const SOURCES_MAX = 64;
+
+/** As `Standing` in integrity.proto describes them. */
+interface Facts {
+  readonly quarantine?: { readonly index: bigint; readonly trusted: bigint } | undefined;
+  readonly sources: readonly bigint[];
+  readonly disputed: boolean;
+  readonly recentRepairs: number;
+}
+
+/** What is known of this member's state. A change counts at once, and is stored as soon as the disk allows. */
+export class Standing {
+  readonly #context: Context;
+  readonly #storage: Storage;
+  #facts: Facts;
+  /** Of a snapshot that may be on the disk without being in memory. A restart would make it the state. */
+  #storedSources: readonly bigint[] = [];
+  #retryAtMs = Number.POSITIVE_INFINITY;
+
+  constructor(context: Context, storage: Storage, note: Uint8Array | undefined) {
+    this.#context = context;
+    this.#storage = storage;
+    this.#facts = fromBinary(StandingSchema, note ?? new Uint8Array());
+  }
+
+  get facts(): Facts {
+    return this.#facts;
+  }
+
+  change(changes: Partial<Facts>): void {
+    this.#facts = { ...this.#facts, ...changes };
+    this.#storeSoon();
+  }
+
+  /** Resolves once a snapshot from these members may go to the disk, as no restart can then forget them. */
+  expectCopy(sources: readonly bigint[]): Promise<void> {
+    this.#storedSources = union(this.#storedSources, sources);
+    return this.#store();
+  }
+
+  /** One snapshot, from these members or vouched for, is now both the state and what a restart would load. */
+  replaced(sources: readonly bigint[]): void {
+    this.#storedSources = [];
+    this.change({ sources: union([], sources) });
+  }
+
+  tick(): void {
+    if (this.#context.clock.monotonicMs() >= this.#retryAtMs) this.#storeSoon();
+  }
+
+  #storeSoon(): void {
+    const { clock, logger, fail } = this.#context;
+    this.#retryAtMs = Number.POSITIVE_INFINITY;
+    this.#store().catch((error) => {
+      if (!(error instanceof StorageError && error.kind === "full")) return fail(error);
+      this.#retryAtMs = clock.monotonicMs() + RETRY_AFTER_MS;
+      logger.warn({ cause: messageOf(error) }, "could not store what is known of the state; will try again");
+    });
+  }
+
+  #store(): Promise<void> {
+    const { quarantine, disputed, recentRepairs } = this.#facts;
+    const sources = union(this.#facts.sources, this.#storedSources);
+    const standing = create(StandingSchema, { quarantine, sources, disputed, recentRepairs });
+    return this.#storage.saveNote(toBinary(StandingSchema, standing));
+  }
+}
+
+function union(older: readonly bigint[], newer: readonly bigint[]): bigint[] {
+  return [...new Set([...newer, ...older])].slice(0, SOURCES_MAX);
+}

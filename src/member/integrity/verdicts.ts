@@ -1,0 +1,150 @@
+import { mark } from "../../base/coverage.js";
+import type { Comparison, ComparisonResult } from "../../wire/admin.js";
+import { type Finding, type Inquiry, Finding_Outcome as Outcome } from "../../wire/generated/integrity_pb.js";
+import type { Applier } from "../applier.js";
+import type { Context } from "../context.js";
+import type { Evidence } from "./evidence.js";
+import type { Quarantine } from "./quarantine.js";
+import type { Scrubber } from "./scrubber.js";
+import type { Standing } from "./standing.js";
+
+export const CHECKS = ["digest", "scrub"] as const;
+export type Check = (typeof CHECKS)[number];
+
+/** Findings of scrubs that this member has yet to reach or finish. */
+const WAITING_MAX = 16;
+/** An agreement of digests says nothing about what has been applied since. */
+const DIGEST_STALE_MS = 3000;
+
+interface Parts {
+  readonly applier: Applier;
+  readonly standing: Standing;
+  readonly scrubber: Scrubber;
+  readonly evidence: Evidence;
+  readonly quarantine: Quarantine;
+}
+
+/** A member judges itself, by holding its own hashes against what the leader has found of the voters'. */
+export class Verdicts {
+  /** When it last heard what a scrub found, or else when it started. */
+  scrubbedAtMs: number;
+  readonly #context: Context;
+  readonly #parts: Parts;
+  readonly #latest: Partial<Record<Check, { result: ComparisonResult; index: number; atMs: number }>> = {};
+  readonly #agreedIndex: Record<Check, number> = { digest: 0, scrub: 0 };
+  /** The oldest is kept, so that a member that always lags is still compared. */
+  #waitingDigest: Finding | undefined;
+  #waitingScrubs: Finding[] = [];
+  #heardScrubIndex = 0n;
+  #digestsDisputed = false;
+
+  constructor(context: Context, parts: Parts) {
+    this.#context = context;
+    this.#parts = parts;
+    this.scrubbedAtMs = context.clock.monotonicMs();
+  }
+
+  /** The voters differ, and no side is a majority. */
+  get disputed(): boolean {
+    return this.#digestsDisputed || this.#parts.standing.facts.disputed;
+  }
+
+  get awaitsOwnScrub(): boolean {
+    const index = this.#parts.scrubber.latest?.header.index;
+    return this.#waitingScrubs.some((finding) => Number(finding.index) === index);
+  }
+
+  latest(check: Check): Comparison | null {
+    const latest = this.#latest[check];
+    if (latest === undefined) return null;
+    const ageMs = Math.round(this.#context.clock.monotonicMs() - latest.atMs);
+    const stale = check === "digest" && latest.result === "agreed" && ageMs >= DIGEST_STALE_MS;
+    return { result: stale ? "could-not-compare" : latest.result, index: latest.index, ageMs };
+  }
+
+  hear({ digest, scrub }: Inquiry): void {
+    if (digest && digest.index <= this.#context.raft.log.appliedIndex) this.#judgeDigest(digest);
+    else this.#waitingDigest ??= digest;
+    if (scrub && scrub.index > this.#heardScrubIndex) {
+      this.#heardScrubIndex = scrub.index;
+      this.scrubbedAtMs = this.#context.clock.monotonicMs();
+      if (this.#waitingScrubs.push(scrub) > WAITING_MAX) this.#waitingScrubs.splice(-2, 1);
+    }
+    this.review();
+  }
+
+  /** Judges by the findings that this member has got as far as. */
+  review(): void {
+    const { appliedIndex } = this.#context.raft.log;
+    const digest = this.#waitingDigest;
+    if (digest && digest.index <= appliedIndex) {
+      this.#waitingDigest = undefined;
+      this.#judgeDigest(digest);
+    }
+    for (let scrub = this.#waitingScrubs[0]; scrub; scrub = this.#waitingScrubs[0]) {
+      const own = this.#parts.scrubber.latest;
+      const same = own?.header.index === Number(scrub.index);
+      if (same ? own.hash === undefined : scrub.index > appliedIndex) return;
+      this.#waitingScrubs.shift();
+      this.#judgeScrub(scrub, same ? own.hash : undefined);
+    }
+  }
+
+  #judgeDigest(finding: Finding): void {
+    this.#judge("digest", finding, this.#parts.applier.trail.at(Number(finding.index)));
+    if (finding.outcome !== Outcome.TOO_FEW) this.#digestsDisputed = finding.outcome === Outcome.DISPUTED;
+  }
+
+  #judgeScrub(finding: Finding, own: bigint | undefined): void {
+    const { standing, quarantine } = this.#parts;
+    this.#judge("scrub", finding, own);
+    const disputed = finding.outcome === Outcome.DISPUTED;
+    if (finding.outcome !== Outcome.TOO_FEW && disputed !== standing.facts.disputed)
+      standing.change({ disputed });
+    if (finding.outcome !== Outcome.MAJORITY || own !== finding.hash) return;
+    if (standing.facts.sources.length > 0) {
+      mark("integrity: a copy was vouched for");
+      standing.change({ sources: [] });
+    }
+    // As when a restart has built the state again from a sound log.
+    if (quarantine.wantsRepair && finding.index > (standing.facts.quarantine?.index ?? 0n)) {
+      mark("integrity: found sound again");
+      quarantine.end(Number(finding.index), "a scrub found that its state is the majority's again");
+    }
+  }
+
+  #judge(check: Check, finding: Finding, own: bigint | undefined): void {
+    const { clock, logger, id } = this.#context;
+    const { standing, evidence, quarantine } = this.#parts;
+    const index = Number(finding.index);
+    const result = resultOf(finding, own, id);
+    this.#latest[check] = { result, index, atMs: clock.monotonicMs() };
+    const confined = standing.facts.quarantine;
+    if (result === "agreed") this.#agreedIndex[check] = Math.max(index, this.#agreedIndex[check]);
+    else if (result === "could-not-compare") mark("integrity: could not compare");
+    else if (result === "no-majority") {
+      if (this.disputed) return;
+      mark("integrity: no majority");
+      logger.error({ check, index }, "the voters' states differ, and no side is a majority");
+      evidence.keepState();
+    } else if (confined === undefined) {
+      logger.error({ check, index }, "quarantined: this member's state differs from the majority's");
+      quarantine.begin(finding);
+      evidence.open({ check, finding, agreedIndex: { ...this.#agreedIndex } });
+    } else if (finding.trusted !== 0n && finding.trusted !== confined.trusted && check === "scrub") {
+      standing.change({ quarantine: { index: confined.index, trusted: finding.trusted } });
+    }
+  }
+}
+
+function resultOf(
+  { outcome, hash, witnesses }: Finding,
+  own: bigint | undefined,
+  self: bigint,
+): ComparisonResult {
+  if (outcome === Outcome.DISPUTED) return "no-majority";
+  if (outcome !== Outcome.MAJORITY || own === undefined) return "could-not-compare";
+  if (own !== hash) return "differed";
+  // To agree with oneself is no comparison.
+  return witnesses.some((id) => id !== self) ? "agreed" : "could-not-compare";
+}
