@@ -10,6 +10,7 @@ import { addLeaderCommand } from "./leader.js";
 import { addMemberCommands } from "./member.js";
 import { print, printable } from "./output.js";
 import { addRoleCommands } from "./role.js";
+import { addRepairCommand } from "./repair.js";
 import { addRunCommands } from "./run.js";
 import { addServeCommand } from "./serve.js";
 import { addSnapshotCommands } from "./snapshot.js";
@@ -42,6 +43,7 @@ addMemberCommands(program);
 addAuthCommands(program);
 addUserCommands(program);
 addRoleCommands(program);
+addRepairCommand(program);
 addSnapshotCommands(program);
 addDoctorCommand(program);
 

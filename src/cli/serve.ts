@@ -36,7 +36,12 @@ export function addServeCommand(program: Command): void {
     .option(
       "--autopilot-dead-after <duration>",
       "remove a member silent this long; 0 or off: never (default: 10m)",
-      deadAfter,
+      durationOrOff,
+    )
+    .option(
+      "--scrub-interval <duration>",
+      "how often to compare all state and re-read the files; 0 or off: never (default: 5m)",
+      durationOrOff,
     )
     .option("--allow-insecure", "listen beyond loopback, though there is no authentication")
     .option(
@@ -56,7 +61,7 @@ function retention(text: string): number {
   return durationArgument(/^\d+$/.test(text) ? `${text}h` : text);
 }
 
-function deadAfter(text: string): number {
+function durationOrOff(text: string): number {
   return text === "off" ? 0 : durationArgument(text);
 }
 

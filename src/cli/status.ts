@@ -57,7 +57,7 @@ function row(member: MemberOverview, { leader }: Overview): string[] {
     name,
     id,
     member.leader ? `${role}, leads` : role,
-    health,
+    member.integrity?.quarantined ? "quarantined" : health,
     `${lag ?? ""}`,
     contact,
     safeToStop ? "yes" : "no",

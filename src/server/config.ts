@@ -36,12 +36,14 @@ const KNOWN: Record<keyof ServeOptions, true> = {
   join: true,
   nonVoter: true,
   autopilotDeadAfter: true,
+  scrubInterval: true,
   allowInsecure: true,
   quotaBackendBytes: true,
   autoCompactionRetention: true,
   logLevel: true,
 };
 const DEAD_AFTER_MIN_MS = 1000;
+const SCRUB_INTERVAL_MIN_MS = 100;
 const LOG_LEVELS = ["info", "warn", "error", "silent"];
 
 export function configure(options: ServeOptions): Config {
@@ -184,6 +186,7 @@ function settingsOf({
   quotaBackendBytes = 0,
   autoCompactionRetention,
   autopilotDeadAfter,
+  scrubInterval,
 }: ServeOptions): Settings {
   const historyMaxAgeMs = autoCompactionRetention ?? DEFAULT_SETTINGS.historyMaxAgeMs;
   if (!Number.isSafeInteger(quotaBackendBytes) || quotaBackendBytes < 0) {
@@ -200,5 +203,12 @@ function settingsOf({
   const fittingBytes = Math.floor(getHeapStatistics().heap_size_limit / 2);
   const quotaBytes =
     quotaBackendBytes > 0 ? quotaBackendBytes : Math.min(DEFAULT_SETTINGS.quotaBytes, fittingBytes);
-  return { ...DEFAULT_SETTINGS, quotaBytes, historyMaxAgeMs, deadAfterMs };
+  const scrubIntervalMs = scrubInterval ?? DEFAULT_SETTINGS.scrubIntervalMs;
+  if (
+    scrubIntervalMs !== 0 &&
+    !(Number.isFinite(scrubIntervalMs) && scrubIntervalMs >= SCRUB_INTERVAL_MIN_MS)
+  ) {
+    throw new OptionError("--scrub-interval is a duration of at least 100ms, or 0 for no regular scrub");
+  }
+  return { ...DEFAULT_SETTINGS, quotaBytes, historyMaxAgeMs, deadAfterMs, scrubIntervalMs };
 }

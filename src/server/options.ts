@@ -22,6 +22,8 @@ export interface ServeOptions {
   readonly nonVoter?: boolean;
   /** While it leads, it removes a member that is silent for this many milliseconds. 0: never. Default: 10 minutes. */
   readonly autopilotDeadAfter?: number;
+  /** Milliseconds between comparisons of all state, and re-readings of the files. 0: never. Default: 5 minutes. */
+  readonly scrubInterval?: number;
   /** Allows listening beyond loopback, though there is no authentication. */
   readonly allowInsecure?: boolean;
   /** Past this much live data, writes that add to it are refused. Default: 2 GiB, or half the heap limit. */

@@ -55,6 +55,7 @@ export const ETCD_ERRORS = {
 
   // A write that gets one of these was not carried out, so clients send it again.
   noLeader: [Status.UNAVAILABLE, "etcdserver: no leader"],
+  withdrawn: [Status.UNAVAILABLE, "tenure: this member is out of service until it is repaired"],
   tooManyRequests: [Status.RESOURCE_EXHAUSTED, "etcdserver: too many requests"],
 
   // A write that gets one of these may still take effect.

@@ -9,6 +9,7 @@ import { ETCD_VERSION } from "../etcd/version.js";
 import { guardRoutes } from "./guard.js";
 import { memberReport, memberRoutes } from "./members.js";
 import type { Metrics } from "./metrics.js";
+import { repairRoute } from "./repair.js";
 import { type Answer, json, type Route } from "./route.js";
 
 /** The routes for operators. Of those that read, only /health waits for a quorum. */
@@ -21,6 +22,7 @@ export function adminRoutes(member: Member, metrics: Metrics, gate: Gate): Reado
     ["/metrics", get(async () => ({ status: 200, ...(await metrics.render(member)) }))],
     [STATUS_PATH, get(async () => json(200, await report(member)))],
     ...memberRoutes(member),
+    repairRoute(member),
   ]);
   return guardRoutes(member, gate, routes);
 }
@@ -39,7 +41,9 @@ async function health(member: Member): Promise<Answer> {
 
 async function report(member: Member): Promise<StatusReport> {
   const survey = await member.survey();
-  const { leader, term, commitIndex, appliedIndex, leases, problems, warnings } = member.status();
+  const status = member.status();
+  const { leader, term, commitIndex, appliedIndex, leases, problems, warnings, quotaBytes, integrity } =
+    status;
   const members = member.members();
   return {
     name: member.name,
@@ -48,7 +52,7 @@ async function report(member: Member): Promise<StatusReport> {
     version: VERSION,
     featureLevel: member.featureLevel,
     leader: leader === NOBODY ? null : (members.find(({ id }) => id === leader)?.name ?? hex(leader)),
-    ...{ term, commitIndex, appliedIndex, leases, problems, warnings },
+    ...{ term, commitIndex, appliedIndex, leases, problems, warnings, quotaBytes, integrity },
     revision: String(member.state.revision),
     dataBytes: member.state.liveBytes,
     disk: member.status().disk,

@@ -11,6 +11,7 @@ import { maintenanceRoutes } from "./maintenance.js";
 import { withRecipes } from "./served.js";
 import { snapshotRoute } from "./snapshot.js";
 import { watchRoute } from "./watch.js";
+import { unlessWithdrawn } from "./withdrawn.js";
 
 /** etcd's v3 API, answered by this member. */
 export function etcdService(member: Member, gate: Gate): Service {
@@ -24,5 +25,5 @@ export function etcdService(member: Member, gate: Gate): Service {
     ...maintenanceRoutes(member),
     snapshotRoute(member),
   ]);
-  return guardService(member, gate, withRecipes(core, member, member.clock));
+  return unlessWithdrawn(member, guardService(member, gate, withRecipes(core, member, member.clock)));
 }

@@ -35,7 +35,7 @@ export async function changeMember(
           `${error.message}. The change may still take effect: see \`tenure member list\``,
         );
       }
-      if (sent && !["unreachable", "no-leader"].includes(error.kind)) throw error;
+      if (sent && !["unreachable", "no-leader", "withdrawn"].includes(error.kind)) throw error;
       errors.push(error);
     }
   }

@@ -17,6 +17,7 @@ export interface MemberOverview extends MemberReport {
   readonly version: string | null;
   readonly term: number | null;
   readonly revision: string | null;
+  readonly integrity: StatusReport["integrity"] | null;
   readonly problems: readonly string[];
 }
 
@@ -115,6 +116,7 @@ function memberOverview(member: MemberReport, best: StatusReport, answers: Answe
     version: own?.version ?? null,
     term: own?.term ?? null,
     revision: own?.revision ?? null,
+    integrity: own?.integrity ?? null,
     problems: own ? [...own.problems, ...own.warnings] : [silence(member, answers)],
   };
 }

@@ -20,6 +20,7 @@ const PATIENCE_MS = 500;
 /** etcd gives these answers before it proposes anything. */
 const NOT_NOW = new Set([
   ETCD_ERRORS.noLeader[1],
+  ETCD_ERRORS.withdrawn[1],
   ETCD_ERRORS.tooManyRequests[1],
   "etcdserver: not capable",
   "etcdserver: rpc not supported for learner",
