@@ -4,6 +4,7 @@ import type { Dice } from "../random.js";
 import type { World } from "../world.js";
 
 const KIB = 1024;
+export const SCRUB_INTERVAL_MAX_MS = 5000;
 
 /** Draws the rate of one more clock. */
 export type ClockRates = () => number;
@@ -29,6 +30,9 @@ function drawSettings(dice: Dice): Partial<Settings> {
     stableAfterMs: dice.pick([300, 2000, 10_000]),
     deadAfterMs: dice.pick([0, 1000, 3000, 600_000]),
     noteRemainingAfterMs: dice.pick([700, 2000, 30_000]),
+    scrubIntervalMs: dice.pick([1000, 3000, SCRUB_INTERVAL_MAX_MS]),
+    scrubSliceBytes: dice.pick([4 * KIB, 64 * KIB, 512 * KIB]),
+    repairBackoffMs: dice.pick([1, 20]),
   };
 }
 

@@ -127,7 +127,7 @@ export class Evidence {
       ...command?.summary,
     };
     const report = {
-      ...{ member: self.name, version: self.version, time: new Date(clock.wallMs()).toISOString() },
+      ...{ member: self.name, version: self.version, wallMs: Math.round(clock.wallMs()) },
       ...{ ...summary, majority: finding.witnesses.map(hex), command: command?.whole },
     };
     void this.#keep(`report-${finding.index}.json`, [report]).then((path) => {
