@@ -1,4 +1,5 @@
 import { formatDuration } from "../../base/duration.js";
+import { NOBODY } from "../../raft/message.js";
 import type { AlarmReport, IntegrityReport } from "../../wire/admin.js";
 import { AlarmKind } from "../../wire/generated/integrity_pb.js";
 import { hex } from "../peer/founders.js";
@@ -54,8 +55,9 @@ export function troublesOf({ integrity, context }: Replica): { problems: string[
         "and see the evidence in its data directory",
     );
   }
-  // With one voter there is never anything to compare with, and that is no news.
-  for (const check of context.raft.membership.voters.length > 1 ? CHECKS : []) {
+  // With one voter or no leader nothing can be compared, and that is no news.
+  const { membership, leader } = context.raft;
+  for (const check of membership.voters.length > 1 && leader !== NOBODY ? CHECKS : []) {
     const latest = verdicts.latest(check);
     if (latest?.result !== "could-not-compare") continue;
     const what = check === "digest" ? "its digest" : "its state in the last scrub";
