@@ -28,6 +28,7 @@ function setUp(overrides = {}) {
     renew: () => new Promise((resolve, reject) => renewals.push({ resolve, reject })),
     leaseRemainingMs() {},
     members: () => [],
+    onWithdrawn: () => () => {},
     onLeaderless(listener) {
       listeners.add(listener);
       return () => listeners.delete(listener);
