@@ -109,6 +109,7 @@ export class Replica implements PeerInbox {
     this.#sender = new SnapshotSender(context, this.applier, standing);
     this.integrity = new Integrity(context, {
       ...{ applier: this.applier, storage, standing, sender: this.#sender, health: this.roster.health },
+      disk: this.disk,
       changed: () => this.#updateService(),
     });
     this.#receiver = new SnapshotReceiver(context, storage, (arrival) =>
@@ -181,7 +182,7 @@ export class Replica implements PeerInbox {
   }
 
   get #unfit(): boolean {
-    return this.integrity.quarantine.active;
+    return this.integrity.quarantine.active || this.disk.catchingUp;
   }
 
   /** A withdrawn member still stores entries and votes, as neither depends on its state. */

@@ -73,7 +73,7 @@ export interface AlarmReport {
   /** An id. */
   readonly member: string;
   /** To etcd's clients, "no-space" is NOSPACE and the others are CORRUPT. */
-  readonly kind: "quarantined" | "no-majority" | "repeated-repair" | "no-space";
+  readonly kind: "quarantined" | "no-majority" | "repeated-repair" | "damaged-files" | "no-space";
 }
 
 export interface TrustReport {

@@ -2,6 +2,7 @@ import { sleep } from "../../base/clock.js";
 import { type Alarm, AlarmKind } from "../../wire/generated/integrity_pb.js";
 import type { Applier } from "../applier.js";
 import type { Context } from "../context.js";
+import type { DiskCare } from "../disk/care.js";
 import { recordIn } from "../membership/edits.js";
 import { REQUEST_TIMEOUT_MS, RESEND_AFTER_MS } from "../settings.js";
 import { Unavailable } from "../unavailable.js";
@@ -14,6 +15,7 @@ interface Parts {
   readonly applier: Applier;
   readonly standing: Standing;
   readonly verdicts: Verdicts;
+  readonly disk: DiskCare;
 }
 
 export type Raised = Pick<Alarm, "member" | "kind">;
@@ -30,12 +32,13 @@ export class Alarms {
   }
 
   get own(): AlarmKind[] {
-    const { applier, standing, verdicts } = this.#parts;
+    const { applier, standing, verdicts, disk } = this.#parts;
     const kinds: AlarmKind[] = [];
     if (standing.facts.quarantine) kinds.push(AlarmKind.QUARANTINED);
     if (verdicts.disputed) kinds.push(AlarmKind.NO_MAJORITY);
     if (standing.facts.recentRepairs >= REPEATED_FROM_REPAIRS) kinds.push(AlarmKind.REPEATED_REPAIR);
     if (applier.state.liveBytes >= this.#context.settings.quotaBytes) kinds.push(AlarmKind.NO_SPACE);
+    if (disk.report.alarm) kinds.push(AlarmKind.DAMAGED_FILES);
     return kinds;
   }
 

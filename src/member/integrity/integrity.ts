@@ -6,6 +6,7 @@ import { type Inquiry, type Testimony, TestimonySchema } from "../../wire/genera
 import type { Frame } from "../../wire/generated/peer_pb.js";
 import type { Applier } from "../applier.js";
 import type { Context } from "../context.js";
+import type { DiskCare } from "../disk/care.js";
 import type { Health } from "../membership/health.js";
 import { type Body, toCount } from "../peer/codec.js";
 import type { Rider } from "../peer/post.js";
@@ -27,6 +28,7 @@ interface Parts {
   readonly standing: Standing;
   readonly sender: SnapshotSender;
   readonly health: Health;
+  readonly disk: DiskCare;
   /** Called when a quarantine has begun or ended. */
   changed(): void;
 }
@@ -59,7 +61,7 @@ export class Integrity {
     this.evidence = evidence;
     this.quarantine = quarantine;
     this.verdicts = new Verdicts(context, { applier, standing, scrubber, evidence, quarantine });
-    this.alarms = new Alarms(context, { applier, standing, verdicts: this.verdicts });
+    this.alarms = new Alarms(context, { applier, standing, verdicts: this.verdicts, disk: parts.disk });
   }
 
   get scrubbedAtMs(): number {

@@ -11,6 +11,7 @@ const KINDS: ReadonlyMap<AlarmKind, AlarmReport["kind"]> = new Map([
   [AlarmKind.NO_MAJORITY, "no-majority"],
   [AlarmKind.REPEATED_REPAIR, "repeated-repair"],
   [AlarmKind.NO_SPACE, "no-space"],
+  [AlarmKind.DAMAGED_FILES, "damaged-files"],
 ]);
 
 export function integrityOf({ integrity, repairs }: Replica): IntegrityReport {
