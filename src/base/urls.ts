@@ -39,7 +39,16 @@ export function withPort(url: string, port: number): string {
 }
 
 export function isLoopback(url: string): boolean {
-  return /^(localhost|::1|127\.\d+\.\d+\.\d+)$/.test(endpointOf(url).host);
+  return isLoopbackHost(endpointOf(url).host);
+}
+
+export function isLoopbackHost(host: string): boolean {
+  return /^(localhost|::1|127\.\d+\.\d+\.\d+)$/.test(host);
+}
+
+/** A socket's address without its zone, and without the IPv6 form that a port for both gives to IPv4. */
+export function plainAddress(address = ""): string {
+  return address.replace(/^::ffff:(?=.*\.)|%.*/g, "");
 }
 
 /** Such an address can be listened on, but names no machine. */

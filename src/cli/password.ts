@@ -1,7 +1,9 @@
-import { readFile } from "node:fs/promises";
 import { createInterface } from "node:readline";
-import { codeOf, OptionError } from "../base/errors.js";
+import { OptionError } from "../base/errors.js";
 import type { Credentials } from "../wire/access.js";
+import { readPasswordFile } from "../wire/password-file.js";
+
+export { readPasswordFile };
 
 export interface CredentialFlags {
   /** NAME, or NAME:PASSWORD as etcdctl takes it. */
@@ -23,16 +25,6 @@ export async function credentialsOf(flags: CredentialFlags): Promise<Credentials
   if (colon >= 0) return { user: user.slice(0, colon), password: user.slice(colon + 1) };
   if (process.stdin.isTTY) return { user, password: await askPassword("Password: ") };
   throw new OptionError("--user needs a password: give --password-file, or set TENURE_PASSWORD");
-}
-
-/** Its first line. */
-export async function readPasswordFile(path: string): Promise<string> {
-  const text = await readFile(path, "utf8").catch((error) => {
-    throw new OptionError(`cannot read the password file ${path}: ${codeOf(error)}`);
-  });
-  const [password] = text.split(/\r?\n/);
-  if (!password) throw new OptionError(`the first line of the password file ${path} is empty`);
-  return password;
 }
 
 /** Reads a line at the terminal, and does not show it. */

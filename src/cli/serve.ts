@@ -1,10 +1,12 @@
-import type { Command } from "commander";
+import { type Command, Option } from "commander";
 import { kindOf, messageOf } from "../base/errors.js";
 import type { Config } from "../server/config.js";
-import type { ServeOptions } from "../server/options.js";
 import { complain } from "./failure.js";
-import { durationArgument, jsonOption } from "./options.js";
+import { jsonOption } from "./options.js";
 import { jsonOf, print } from "./output.js";
+import { ETCD_ONLY } from "./serve/etcd-flags.js";
+import { FLAG_GROUPS } from "./serve/flags.js";
+import { mergeSources, plainName, type Setting } from "./serve/sources.js";
 
 const EXAMPLES = `
 Examples:
@@ -14,60 +16,42 @@ Examples:
   tenure serve --name d --listen-client-urls http://127.0.0.1:42379 --listen-peer-urls http://127.0.0.1:42380 \\
     --join http://127.0.0.1:2379
 
+etcd's other flags and its ETCD_ variables are understood too.
 Logs go to stderr as JSON. SIGTERM or Ctrl-C hands over and stops cleanly; a second one stops at once.`;
 
 export function addServeCommand(program: Command): void {
-  program
+  const command = program
     .command("serve")
-    .description("run a member of a cluster, by default a cluster of one")
-    .option("--name <name>", "this member's name (default: default)")
-    .option("--data-dir <path>", "where the log and snapshots live (default: <name>.tenure)")
-    .option("--listen-client-urls <urls>", "where to listen for clients (default: http://127.0.0.1:2379)")
-    .option("--advertise-client-urls <urls>", "where clients can reach it (default: the listen URLs)")
-    .option("--listen-peer-urls <urls>", "where to listen for members (default: http://127.0.0.1:2380)")
-    .option("--initial-advertise-peer-urls <urls>", "where members can reach it (default: the listen URLs)")
-    .option("--initial-cluster <list>", "every founding member, as NAME=URL,... (default: this one alone)")
-    .option(
-      "--initial-cluster-state <state>",
-      "new, or existing to take a place that was added (default: new)",
-    )
-    .option("--join <urls>", "join the cluster at this client URL; harmless to repeat on a restart")
-    .option("--non-voter", "join to replicate and serve, but never to vote")
-    .option(
-      "--autopilot-dead-after <duration>",
-      "remove a member silent this long; 0 or off: never (default: 10m)",
-      durationOrOff,
-    )
-    .option(
-      "--scrub-interval <duration>",
-      "how often to compare all state and re-read the files; 0 or off: never (default: 5m)",
-      durationOrOff,
-    )
-    .option("--allow-insecure", "listen beyond loopback, though there is no authentication")
-    .option(
-      "--quota-backend-bytes <bytes>",
-      "the most live data to hold (default: 2 GiB or half the heap)",
-      Number,
-    )
-    .option("--auto-compaction-retention <duration>", "how much history to keep (default: 1h)", retention)
-    .option("--log-level <level>", "info, warn, error or silent", "info")
+    .description("run a member of a cluster, by default a cluster of one");
+  const flags: Setting[] = [];
+  const add = (name: string, value = "[bool]", help = ""): Option => {
+    const option = new Option(`--${name} ${value}`, help);
+    // As in Go, a switch may be given a value, and is true without one.
+    const note = (text: string | null) =>
+      flags.push({ name: plainName(name), text: text ?? "true", origin: `--${name}` });
+    command.addOption(option).on(`option:${name}`, note);
+    return option;
+  };
+  for (const [heading, group] of Object.entries(FLAG_GROUPS)) {
+    for (const { name, value, help, own } of group) {
+      add(name, value, help).helpGroup(`${heading}:`);
+      if (!own) add(`experimental-${name}`, value).hideHelp();
+    }
+  }
+  for (const name of ETCD_ONLY.keys())
+    for (const prefix of ["", "experimental-"]) add(prefix + name).hideHelp();
+  command
     .addOption(jsonOption("once it serves, print its endpoints and data directory as JSON"))
     .addHelpText("after", EXAMPLES)
-    .action(serve);
+    .action(({ json }) => serve(flags, json));
 }
 
-/** As in etcd, a bare number counts hours. */
-function retention(text: string): number {
-  return durationArgument(/^\d+$/.test(text) ? `${text}h` : text);
-}
-
-function durationOrOff(text: string): number {
-  return text === "off" ? 0 : durationArgument(text);
-}
-
-async function serve({ json, ...options }: ServeOptions & { readonly json?: boolean }): Promise<void> {
+async function serve(flags: readonly Setting[], json: boolean | undefined): Promise<void> {
   const stopRequested = firstSignal();
+  const { options, notices } = mergeSources(flags, process.env);
   const config = (await import("../server/config.js")).configure(options);
+  const logger = (await import("../server/logger.js")).createLogger(config);
+  for (const notice of notices) logger.warn({}, notice);
   const server = await (await import("../server/start.js")).start(config);
   void stopRequested.then(server.stop);
   const served = await server.ready;
@@ -95,12 +79,15 @@ function firstSignal(): Promise<void> {
 
 function greeting({ dataDir }: Config, endpoints: string): string {
   const flag = endpoints === "http://127.0.0.1:2379" ? "" : ` --endpoints ${endpoints}`;
+  const advice = endpoints.includes("https:")
+    ? "\nGive it --cacert too, and --cert and --key if this member asks for them.\n"
+    : "";
   return `
 Tenure is serving at ${endpoints}, with its data in ${dataDir}
 
 Run this in two more terminals. The job runs in one; stop that one, and the other takes over.
 
   npx tenure run cron${flag} -- sh -c 'while sleep 1; do echo "token $TENURE_TOKEN"; done'
-
+${advice}
 `;
 }

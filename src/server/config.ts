@@ -1,12 +1,18 @@
 import { resolve } from "node:path";
 import { getHeapStatistics } from "node:v8";
 import { OptionError } from "../base/errors.js";
-import { checkName, endpointOf, isLoopback, isSecure, isWildcard, parseUrls } from "../base/urls.js";
+import { checkName, endpointOf, isWildcard, parseUrls } from "../base/urls.js";
 import { MEMBERS_MAX } from "../member/membership/edits.js";
 import type { Entry } from "../member/peer/formation.js";
 import type { Founder } from "../member/peer/founders.js";
 import { DEFAULT_SETTINGS, type Settings } from "../member/settings.js";
+import type { KnownHosts } from "./browser-guard.js";
+import { checkClientUrls, checkPeerUrls } from "./exposure.js";
+import { CLIENT_LIMITS, type ClientLimits } from "./grpc-limits.js";
+import { type JoinAccess, joinAccessOf } from "./join-access.js";
+import { checkNames, countOf, listOf, switchOf } from "./option-values.js";
 import type { ServeOptions } from "./options.js";
+import { type TlsConfig, tlsConfigOf } from "./tls/config.js";
 
 /** Options with every default filled in and every value checked. */
 export interface Config {
@@ -16,55 +22,50 @@ export interface Config {
   /** Undefined for "wherever it listens", which is known only after binding a port of 0. */
   readonly advertiseClientUrls: readonly string[] | undefined;
   readonly listenPeerUrls: readonly string[];
+  readonly listenMetricsUrls: readonly string[];
+  readonly allowInsecure: boolean;
+  readonly tls: TlsConfig;
+  readonly hosts: KnownHosts;
+  readonly limits: Partial<ClientLimits>;
+  readonly tokenTtlMs: number;
+  readonly bcryptCost: number;
   readonly initialCluster: readonly Founder[];
   readonly entry: Entry;
   readonly joinUrls: readonly string[];
+  readonly joinAccess: JoinAccess;
   readonly nonVoter: boolean;
   readonly settings: Settings;
   readonly logLevel: NonNullable<ServeOptions["logLevel"]>;
 }
 
-const KNOWN: Record<keyof ServeOptions, true> = {
-  name: true,
-  dataDir: true,
-  listenClientUrls: true,
-  advertiseClientUrls: true,
-  listenPeerUrls: true,
-  initialAdvertisePeerUrls: true,
-  initialCluster: true,
-  initialClusterState: true,
-  join: true,
-  nonVoter: true,
-  autopilotDeadAfter: true,
-  scrubInterval: true,
-  allowInsecure: true,
-  quotaBackendBytes: true,
-  autoCompactionRetention: true,
-  logLevel: true,
-};
 const DEAD_AFTER_MIN_MS = 1000;
-const SCRUB_INTERVAL_MIN_MS = 100;
+const TOKEN_TTL_MAX_MS = 365 * 24 * 3_600_000;
 const LOG_LEVELS = ["info", "warn", "error", "silent"];
 
 export function configure(options: ServeOptions): Config {
-  const unknown = Object.keys(options).find((key) => !Object.hasOwn(KNOWN, key));
-  if (unknown !== undefined) {
-    throw new OptionError(
-      `there is no option ${JSON.stringify(unknown)}; there are ${Object.keys(KNOWN).join(", ")}`,
-    );
-  }
+  checkNames(options);
   const { name = "default", dataDir = `${name}.tenure`, logLevel = "warn" } = options;
   checkName("--name", name);
   if (typeof dataDir !== "string" || dataDir === "") throw new OptionError("--data-dir needs a path");
   if (!LOG_LEVELS.includes(logLevel)) throw new OptionError(`--log-level is one of ${LOG_LEVELS.join(", ")}`);
 
-  const listenClientUrls = listenUrls(
+  const tls = tlsConfigOf(options);
+  const allowInsecure = switchOf(options, "allowInsecure");
+  const listenClientUrls = parseUrls(
     "--listen-client-urls",
-    options.listenClientUrls ?? local(2379),
-    options,
+    options.listenClientUrls ?? local(2379, options.certFile),
   );
   const peerPort = listenClientUrls.every((url) => endpointOf(url).port === 0) ? 0 : 2380;
-  const listenPeerUrls = listenUrls("--listen-peer-urls", options.listenPeerUrls ?? local(peerPort), options);
+  const listenPeerUrls = parseUrls(
+    "--listen-peer-urls",
+    options.listenPeerUrls ?? local(peerPort, options.peerCertFile),
+  );
+  const listenMetricsUrls =
+    options.listenMetricsUrls === undefined
+      ? []
+      : parseUrls("--listen-metrics-urls", options.listenMetricsUrls);
+  checkClientUrls(listenClientUrls, listenMetricsUrls, options);
+  checkPeerUrls(listenPeerUrls, options);
   const clientUrls = advertised("--advertise-client-urls", options.advertiseClientUrls ?? listenClientUrls);
   const peerUrls = advertised(
     "--initial-advertise-peer-urls",
@@ -76,6 +77,11 @@ export function configure(options: ServeOptions): Config {
       `--listen-client-urls and --listen-peer-urls both name ${shared}. Give each its own port`,
     );
   }
+  const joinUrls = options.join === undefined ? [] : parseUrls("--join", options.join);
+  const whitelist = listOf(options, "hostWhitelist").map((host) => host.toLowerCase());
+  const ownHosts = [...listenClientUrls, ...clientUrls, ...listenMetricsUrls].map(
+    (url) => endpointOf(url).host,
+  );
   const self = { name, peerUrls };
   // No earlier cluster can know a port that the system has yet to pick.
   const unknownPort = peerUrls.every((url) => endpointOf(url).port === 0);
@@ -87,7 +93,13 @@ export function configure(options: ServeOptions): Config {
         ? [self]
         : founders(options.initialCluster, self, options.initialClusterState),
     entry: entryOf(options),
-    joinUrls: options.join === undefined ? [] : parseUrls("--join", options.join),
+    joinUrls,
+    joinAccess: joinAccessOf(options, joinUrls),
+    ...{ listenMetricsUrls, allowInsecure, tls },
+    hosts: { names: [...ownHosts, ...whitelist], always: whitelist.length > 0 },
+    limits: limitsOf(options),
+    tokenTtlMs: countOf(options, "authTokenTtl", 1000, TOKEN_TTL_MAX_MS) ?? 300_000,
+    bcryptCost: countOf(options, "bcryptCost", 4, 14) ?? 10,
     nonVoter: options.nonVoter === true,
     settings: { ...settingsOf(options), ...(unknownPort && { foundAfterMs: 0 }) },
   };
@@ -111,23 +123,13 @@ function entryOf({
   return nonVoter ? "wait" : "found";
 }
 
-function local(port: number): string {
-  return `http://127.0.0.1:${port}`;
+function local(port: number, certificate?: string): string {
+  return `${certificate === undefined ? "http" : "https"}://127.0.0.1:${port}`;
 }
 
-function listenUrls(
-  flag: string,
-  given: string | readonly string[],
-  { allowInsecure }: ServeOptions,
-): string[] {
-  const urls = parseUrls(flag, given);
-  if (urls.some(isSecure)) throw new OptionError(`${flag} asks for TLS, which this release does not have`);
-  const exposed = urls.find((url) => !isLoopback(url));
-  if (exposed === undefined || allowInsecure === true) return urls;
-  throw new OptionError(
-    `${flag}: whoever can reach ${exposed} could read and change everything, as there is no authentication. ` +
-      "On a network that you trust, add --allow-insecure",
-  );
+function limitsOf(options: ServeOptions): Partial<ClientLimits> {
+  const streamsMax = countOf(options, "maxConcurrentStreams", 1, 2 ** 32 - 1) ?? Number.POSITIVE_INFINITY;
+  return { streamsMax: Math.min(streamsMax, CLIENT_LIMITS.streamsMax) };
 }
 
 function advertised(flag: string, given: string | readonly string[]): string[] {
@@ -186,7 +188,6 @@ function settingsOf({
   quotaBackendBytes = 0,
   autoCompactionRetention,
   autopilotDeadAfter,
-  scrubInterval,
 }: ServeOptions): Settings {
   const historyMaxAgeMs = autoCompactionRetention ?? DEFAULT_SETTINGS.historyMaxAgeMs;
   if (!Number.isSafeInteger(quotaBackendBytes) || quotaBackendBytes < 0) {
@@ -203,12 +204,5 @@ function settingsOf({
   const fittingBytes = Math.floor(getHeapStatistics().heap_size_limit / 2);
   const quotaBytes =
     quotaBackendBytes > 0 ? quotaBackendBytes : Math.min(DEFAULT_SETTINGS.quotaBytes, fittingBytes);
-  const scrubIntervalMs = scrubInterval ?? DEFAULT_SETTINGS.scrubIntervalMs;
-  if (
-    scrubIntervalMs !== 0 &&
-    !(Number.isFinite(scrubIntervalMs) && scrubIntervalMs >= SCRUB_INTERVAL_MIN_MS)
-  ) {
-    throw new OptionError("--scrub-interval is a duration of at least 100ms, or 0 for no regular scrub");
-  }
-  return { ...DEFAULT_SETTINGS, quotaBytes, historyMaxAgeMs, deadAfterMs, scrubIntervalMs };
+  return { ...DEFAULT_SETTINGS, quotaBytes, historyMaxAgeMs, deadAfterMs };
 }

@@ -20,6 +20,8 @@ export const CLIENT_LIMITS = {
   openingMaxBytes: 512 * KIB,
   /** How long to wait for a connection's first bytes, the rest of a request, or the answer to a ping. */
   arrivalMaxMs: 60_000,
+  /** How long an HTTP connection may be idle. Closing it sooner races with clients that poll. */
+  idleMaxMs: 150_000,
   /** How long `close` waits for the calls in flight. */
   closeMaxMs: 3000,
 };

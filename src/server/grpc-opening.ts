@@ -8,6 +8,7 @@
 import type { Socket } from "node:net";
 import { mark } from "../base/coverage.js";
 import type { ClientLimits } from "./grpc-limits.js";
+import { beginsTls } from "./tls/acceptor.js";
 
 const latin1 = (text: string): Buffer => Buffer.from(text, "latin1");
 
@@ -20,13 +21,20 @@ const BARE_OPENING = Buffer.concat([latin1("PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"), 
 const FRAME_HEADER_BYTES = 9;
 const HEADERS_TYPE = 1;
 
-// In HPACK: the byte that starts a new `:authority`, and the Huffman codes of "http://" and "http:--".
+// In HPACK: the byte that starts a new `:authority`, the Huffman codes of "http://" and "https://" as far as
+// they fill whole bytes, and the bits to flip there so that each slash becomes a dash.
 const NEW_AUTHORITY = 0x41;
-const WITH_SLASHES = Buffer.from("9d29aee30c", "hex");
-const WITH_DASHES = Buffer.from("9d29aee2cb", "hex");
+const SCHEMES = [
+  { code: Buffer.from("9d29aee30c", "hex"), flips: Buffer.from("00000001c7", "hex") },
+  { code: Buffer.from("9d29ad1718", "hex"), flips: Buffer.from("000000000e38", "hex") },
+];
 
 /** Calls back with the socket ready to be read from its start, unless it closes or has to be closed. */
-export function readOpening(socket: Socket, limits: ClientLimits, opened: (isHttp2: boolean) => void): void {
+export function readOpening(
+  socket: Socket,
+  limits: ClientLimits,
+  opened: (protocol: "http2" | "http1" | "tls") => void,
+): void {
   let bytes: Buffer = Buffer.alloc(0);
   let greeting: Greeting | undefined;
 
@@ -34,7 +42,8 @@ export function readOpening(socket: Socket, limits: ClientLimits, opened: (isHtt
     clearTimeout(deadline);
     socket.off("readable", read);
     socket.unshift(all);
-    opened(all.subarray(0, HTTP2_START.length).equals(HTTP2_START));
+    if (beginsTls(all)) opened("tls");
+    else opened(all.subarray(0, HTTP2_START.length).equals(HTTP2_START) ? "http2" : "http1");
   };
   const read = (): void => {
     const chunk: Buffer | null = socket.read();
@@ -95,10 +104,14 @@ class Greeting {
 
 /** The lengths stay the same, so both sides' header tables stay in step. */
 function mendAuthority(frame: Buffer): Buffer {
-  const at = frame.indexOf(WITH_SLASHES, FRAME_HEADER_BYTES);
-  if (frame[at - 2] === NEW_AUTHORITY) {
+  for (const { code, flips } of SCHEMES) {
+    const at = frame.indexOf(code, FRAME_HEADER_BYTES);
+    if (frame[at - 2] !== NEW_AUTHORITY) continue;
     mark("grpc: mended a URL in :authority");
-    frame.set(WITH_DASHES, at);
+    frame.set(
+      frame.subarray(at, at + flips.length).map((byte, index) => byte ^ (flips[index] ?? 0)),
+      at,
+    );
   }
   return frame;
 }

@@ -10,6 +10,7 @@ import type { Service } from "../api/service.js";
 import { mark } from "../base/coverage.js";
 import type { Logger } from "../base/logger.js";
 import { GrpcError, Status } from "../wire/grpc.js";
+import { AUTH_IS_OFF, type Visitor } from "./client-door.js";
 import { refuse } from "./grpc-call.js";
 import { Connection } from "./grpc-connection.js";
 import type { ClientLimits } from "./grpc-limits.js";
@@ -49,12 +50,15 @@ export class GrpcServer {
       streamResetBurst: limits.streamsMax,
       streamResetRate: limits.streamsMax,
     };
-    this.#http2 = createServer(options).on("session", (session) => this.#serve(session));
+    this.#http2 = createServer(options);
     this.#sweeper = setInterval(() => this.#sweep(), limits.arrivalMaxMs / SWEEPS).unref();
   }
 
-  accept(socket: Socket): void {
-    this.#http2.emit("connection", socket);
+  accept(socket: Socket, visitor: Visitor): void {
+    // Node makes the session within `emit`, which is the only tie between the two.
+    const serve = (session: ServerHttp2Session): void => this.#serve(session, visitor);
+    this.#http2.on("session", serve).emit("connection", socket);
+    this.#http2.off("session", serve);
   }
 
   /** Takes no more calls and ends the streams. Each connection closes when its last call is done. */
@@ -66,7 +70,7 @@ export class GrpcServer {
     }
   }
 
-  #serve(session: ServerHttp2Session): void {
+  #serve(session: ServerHttp2Session, visitor: Visitor): void {
     const connection: Connection = new Connection(session, this.limits, (changeBytes) => {
       if (this.#connections.has(connection)) this.#heldBytes += changeBytes;
       if (this.#heldBytes > this.limits.heldMaxBytes) this.#cutLargest();
@@ -75,14 +79,22 @@ export class GrpcServer {
     session.setLocalWindowSize(this.limits.connectionWindowBytes);
     session.on("error", ignore);
     session.on("close", () => this.#forget(connection));
-    session.on("stream", (stream, headers) => this.#route(connection, stream, headers));
+    session.on("stream", (stream, headers) => this.#route(connection, visitor, stream, headers));
   }
 
-  #route(connection: Connection, stream: ServerHttp2Stream, headers: IncomingHttpHeaders): void {
+  #route(
+    connection: Connection,
+    visitor: Visitor,
+    stream: ServerHttp2Stream,
+    headers: IncomingHttpHeaders,
+  ): void {
     stream.on("error", ignore);
     const { ":method": verb, ":path": path = "", "content-type": type = "" } = headers;
     const method = this.service.get(path);
-    if (!CONTENT_TYPE.test(type)) {
+    Object.assign(headers, visitor.metadata);
+    if (!visitor.welcome()) {
+      refuse(stream, new GrpcError(Status.UNAVAILABLE, AUTH_IS_OFF));
+    } else if (!CONTENT_TYPE.test(type)) {
       const text = "grpc: content-type must be application/grpc; for anything else use HTTP/1.1";
       refuse(stream, new GrpcError(Status.INVALID_ARGUMENT, text), 415);
     } else if (verb !== "POST") {

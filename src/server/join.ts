@@ -1,13 +1,19 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { fromBinary } from "@bufbuild/protobuf";
+import { OptionError } from "../base/errors.js";
 import type { Logger } from "../base/logger.js";
 import { HaltError } from "../member/halt.js";
 import type { Member } from "../member/member.js";
 import { hex } from "../member/peer/founders.js";
 import { REQUEST_TIMEOUT_MS } from "../member/settings.js";
+import type { Credentials } from "../wire/access.js";
 import { type JoinReport, type JoinRequest, memberPath } from "../wire/admin.js";
 import { AdminError, callAdmin } from "../wire/admin-call.js";
 import { ConfigurationSchema } from "../wire/generated/configuration_pb.js";
+import { readPasswordFile } from "../wire/password-file.js";
+import { Certificates } from "../wire/tls/certificates.js";
+import type { Config } from "./config.js";
+import type { JoinAccess } from "./join-access.js";
 
 /** Long enough for a cluster that is started at the same moment, or is electing a leader. */
 const JOIN_MAX_MS = 60_000;
@@ -24,13 +30,22 @@ export function enterBy(member: Member, { cluster, configuration }: JoinReport):
   );
 }
 
+async function credentialsOf({ user, password, passwordFile }: JoinAccess): Promise<Credentials | undefined> {
+  if (user === undefined) return undefined;
+  if (password !== undefined) return { user, password };
+  if (passwordFile !== undefined) return { user, password: await readPasswordFile(passwordFile) };
+  throw new OptionError("--join-user needs --join-password-file, or TENURE_JOIN_PASSWORD");
+}
+
 /** Asks a cluster to add this member. Asking twice adds it once, so every failure to hear is tried again. */
 export async function join(
   member: Member,
-  urls: readonly string[],
+  { joinUrls: urls, joinAccess }: Config,
   logger: Logger,
   signal: AbortSignal,
 ): Promise<void> {
+  const certificates = joinAccess.tls && (await Certificates.open(joinAccess.tls));
+  const auth = await credentialsOf(joinAccess);
   const body = joinRequestOf(member);
   const causes = new Map<string, string>();
   for (
@@ -41,7 +56,7 @@ export async function join(
     for (const url of urls) {
       if (signal.aborted) return;
       try {
-        const options = { body, timeoutMs: REQUEST_TIMEOUT_MS + 1000, signal };
+        const options = { body, timeoutMs: REQUEST_TIMEOUT_MS + 1000, signal, certificates, auth };
         enterBy(member, await callAdmin<JoinReport>(url, memberPath("join"), options));
         return;
       } catch (error) {

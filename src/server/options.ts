@@ -1,5 +1,7 @@
+import type { TlsServeOptions } from "./tls/options.js";
+
 /** How to run a member. Each option is the flag of `tenure serve` with the same name, and has its default. */
-export interface ServeOptions {
+export interface ServeOptions extends TlsServeOptions {
   /** This member's name in `initialCluster`. Default: `default`. */
   readonly name?: string;
   /** Where the log and snapshots live. It is made if missing. Default: `<name>.tenure`. */
@@ -12,12 +14,23 @@ export interface ServeOptions {
   readonly listenPeerUrls?: string | readonly string[];
   /** Where the other members can reach this one. Default: the listen URLs. */
   readonly initialAdvertisePeerUrls?: string | readonly string[];
+  /** More ports, which serve only metrics and health. */
+  readonly listenMetricsUrls?: string | readonly string[];
   /** Every founding member, as `a=http://10.0.0.1:2380,b=…`. Default: this member alone. */
   readonly initialCluster?: string;
   /** `existing` takes the place that `member add` kept, and `initialCluster` says whom to ask. Default: `new`. */
   readonly initialClusterState?: "new" | "existing";
   /** Client URLs of a cluster to join. Ignored once the data directory belongs to one. */
   readonly join?: string | readonly string[];
+  /** The CA of the members at `join`. Default: `trustedCaFile`, or else `peerTrustedCaFile`. */
+  readonly joinCacert?: string;
+  /** What to show them. Default: `certFile` and `keyFile`. */
+  readonly joinCert?: string;
+  readonly joinKey?: string;
+  /** Who to join as, where authentication is enabled. */
+  readonly joinUser?: string;
+  readonly joinPassword?: string;
+  readonly joinPasswordFile?: string;
   /** Joins to replicate and serve, never to vote. From then on the cluster remembers the role. */
   readonly nonVoter?: boolean;
   /** While it leads, it removes a member that is silent for this many milliseconds. 0: never. Default: 10 minutes. */
@@ -26,6 +39,14 @@ export interface ServeOptions {
   readonly scrubInterval?: number;
   /** Allows listening beyond loopback, though there is no authentication. */
   readonly allowInsecure?: boolean;
+  /** More names by which plain HTTP clients know this member, with commas between. */
+  readonly hostWhitelist?: string;
+  /** How many milliseconds a login lasts. Default: 5 minutes. */
+  readonly authTokenTtl?: number;
+  /** Of hashing a new password, from 4 to 14. Default: 10. */
+  readonly bcryptCost?: number;
+  /** Calls open at once on one connection. Default and most: 16,384. */
+  readonly maxConcurrentStreams?: number;
   /** Past this much live data, writes that add to it are refused. Default: 2 GiB, or half the heap limit. */
   readonly quotaBackendBytes?: number;
   /** How many milliseconds of history to keep. 0 bounds it by size alone. Default: an hour. */

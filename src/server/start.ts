@@ -6,7 +6,7 @@ import { deferred } from "../base/deferred.js";
 import { messageOf, OptionError } from "../base/errors.js";
 import type { Logger } from "../base/logger.js";
 import { systemRandom } from "../base/random.js";
-import { endpointOf, withPort } from "../base/urls.js";
+import { endpointOf, isSecure, withPort } from "../base/urls.js";
 import { VERSION } from "../base/version.js";
 import { Member } from "../member/member.js";
 import { type ClientListener, listenForClients } from "./client-listener.js";
@@ -18,9 +18,14 @@ import { httpHandler } from "./http.js";
 import { join } from "./join.js";
 import { listenOn, probe } from "./listen.js";
 import { createLogger } from "./logger.js";
+import { metricsOnly } from "./metrics-port.js";
 import { TcpNetwork } from "./peer/tcp-network.js";
+import { warnIfShared } from "./private-files.js";
+import { openTls } from "./tls/index.js";
+import { CertificateKeeper } from "./tls/keeper.js";
 
 const CLIENT_FLAG = "--listen-client-urls";
+const METRICS_FLAG = "--listen-metrics-urls";
 const PEER_FLAG = "--listen-peer-urls";
 
 export interface RunningServer {
@@ -37,6 +42,7 @@ export interface RunningServer {
 interface Opened {
   readonly disk: { close(): Promise<void> };
   readonly network: TcpNetwork;
+  readonly keeper: CertificateKeeper;
   readonly listeners: ClientListener[];
   member?: Member;
   gateway?: Gateway;
@@ -46,13 +52,22 @@ interface Opened {
 export async function start(config: Config): Promise<RunningServer> {
   const logger = createLogger(config);
   const disk = await openFileDisk(config.dataDir);
-  const opened: Opened = { disk, network: new TcpNetwork(logger), listeners: [] };
+  const opened: Opened = {
+    disk,
+    network: new TcpNetwork(logger),
+    keeper: new CertificateKeeper(logger),
+    listeners: [],
+  };
   try {
     for (const url of config.listenClientUrls) await listenOn(CLIENT_FLAG, url, probe);
+    for (const url of config.listenMetricsUrls) await listenOn(METRICS_FLAG, url, probe);
+    const tls = await openTls(config, opened.keeper);
+    await warnIfShared(config.dataDir, logger);
     const { network } = opened;
+    if (tls.peer) network.useTls(tls.peer);
     let peerPort = 0;
     for (const url of config.listenPeerUrls)
-      peerPort = await listenOn(PEER_FLAG, url, (at) => network.listen(at));
+      peerPort = await listenOn(PEER_FLAG, url, (at) => network.listen(at, isSecure(url)));
     const initialCluster = config.initialCluster.map(({ name, peerUrls }) => {
       return {
         name,
@@ -78,12 +93,30 @@ export async function start(config: Config): Promise<RunningServer> {
       service,
       http: httpHandler(adminRoutes(member, metrics, gate), opened.gateway),
       logger,
+      hosts: config.hosts,
+      limits: config.limits,
     };
+    // TLS alone says who the server is, but not who the client is.
+    const open = config.allowInsecure || config.tls.client.source.ca !== undefined;
+    const servesOthers = open ? undefined : () => false;
     const boundUrls: string[] = [];
     for (const url of config.listenClientUrls) {
-      const listener = await listenOn(CLIENT_FLAG, url, (at) => listenForClients({ ...at, ...handlers }));
+      const door = isSecure(url) && { tls: tls.client, servesOthers };
+      const listener = await listenOn(CLIENT_FLAG, url, (at) =>
+        listenForClients({ ...at, ...handlers, ...door }),
+      );
       opened.listeners.push(listener);
       boundUrls.push(withPort(url, listener.port));
+    }
+    for (const url of config.listenMetricsUrls) {
+      const narrowed = {
+        service: new Map(),
+        http: metricsOnly(handlers.http),
+        tls: isSecure(url) ? tls.client : undefined,
+      };
+      opened.listeners.push(
+        await listenOn(METRICS_FLAG, url, (at) => listenForClients({ ...at, ...handlers, ...narrowed })),
+      );
     }
     logger.info({ version: VERSION, dataDir: config.dataDir, clientUrls: boundUrls }, "listening");
     return run(member, opened, config, boundUrls, logger);
@@ -132,7 +165,7 @@ function run(
   const clientUrls = config.advertiseClientUrls ?? boundUrls;
   const joining = new AbortController();
   if (!member.formed && config.joinUrls.length > 0) {
-    join(member, config.joinUrls, logger, joining.signal).catch((error) => member.stop(error));
+    join(member, config, logger, joining.signal).catch((error) => member.stop(error));
   }
   const stopping = deferred();
   const ended = Promise.race([member.ended, stopping.promise.then(() => member.retire())]).then(async () => {
@@ -146,7 +179,8 @@ function run(
 }
 
 /** Clients first, so that their calls in flight still have a member and peers to finish on. */
-async function close({ listeners, gateway, member, network, disk }: Opened): Promise<unknown> {
+async function close({ listeners, gateway, member, network, keeper, disk }: Opened): Promise<unknown> {
+  keeper.close();
   gateway?.stop();
   await Promise.all(listeners.map((listener) => listener.close()));
   const error = await member?.stop();

@@ -20,3 +20,6 @@ export interface Access {
   /** Who to log in as, where authentication is enabled. */
   readonly auth?: Credentials | undefined;
 }
+
+/** Marks a gRPC status as being about the connection: no call on it was looked at. */
+export const REFUSED_HEADER = "tenure-refused";

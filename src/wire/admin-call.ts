@@ -4,7 +4,7 @@ import { codeOf, messageOf } from "../base/errors.js";
 import type { Credentials } from "./access.js";
 import type { Certificates } from "./tls/certificates.js";
 import { openSocket } from "./tls/dial.js";
-import { dialFault } from "./tls/faults.js";
+import { dialFault, handshakeCut } from "./tls/faults.js";
 
 const BODY_MAX_BYTES = 1024 * 1024;
 
@@ -72,7 +72,7 @@ export async function callAdmin<Report>(
     method: body ? "POST" : "GET",
     headers: { host: new URL(origin).host, ...(body && { "content-type": "application/json" }) },
     auth: auth && `${auth.user}:${auth.password}`,
-    createConnection: () => openSocket(origin, certificates, "http/1.1"),
+    createConnection: () => openSocket(origin, certificates, { protocol: "http/1.1" }),
     signal,
   });
   const timer = setTimeout(() => call.destroy(new Error(`no answer in ${timeoutMs} ms`)), timeoutMs);
@@ -91,8 +91,8 @@ export async function callAdmin<Report>(
     answer = await readJson(response);
   } catch (error) {
     const fault = dialFault(error, certificates?.current.own);
-    if (fault) throw new AdminError("unreachable", `${origin}: ${fault}`, true);
-    const why = codeOf(error) ?? messageOf(error);
+    if (fault) throw new AdminError("unreachable", `${origin}: ${fault}`, false);
+    const why = handshakeCut(error) ?? codeOf(error) ?? messageOf(error);
     if (why.startsWith("HPE_")) throw notTenure(origin);
     throw new AdminError(sent ? "unanswered" : "unreachable", `${origin}: ${why}`, true);
   } finally {
@@ -105,6 +105,7 @@ export async function callAdmin<Report>(
   // A Tenure member answers in the shapes of admin.ts.
   if (response.statusCode === 200) return answer as Report;
   const { kind, error } = answer as Record<string, unknown>;
+  if (kind === "refused") throw new AdminError(kind, `${origin}: ${error}`, false);
   throw new AdminError(String(kind), String(error), response.statusCode === 503);
 }
 

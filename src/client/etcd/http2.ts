@@ -7,10 +7,11 @@ import {
 } from "node:http2";
 import { codeOf, messageOf } from "../../base/errors.js";
 import { isSecure } from "../../base/urls.js";
+import { REFUSED_HEADER } from "../../wire/access.js";
 import { decodeStatusText, FrameReader, frame, GrpcError, Status } from "../../wire/grpc.js";
 import type { Certificates } from "../../wire/tls/certificates.js";
 import { openSocket } from "../../wire/tls/dial.js";
-import { dialFault } from "../../wire/tls/faults.js";
+import { dialFault, handshakeCut } from "../../wire/tls/faults.js";
 import { type Connection, ConnectionError, type Dial, type Listener, type Stream } from "./connection.js";
 
 /** Room for a full page of the largest values. */
@@ -48,11 +49,11 @@ function connectTo(
   { requireLeader = true, messageMaxBytes = MESSAGE_MAX_BYTES }: DialOptions,
 ): Connection {
   // The socket is ours to destroy: a session would wait for a silent peer to take what it has queued.
-  const socket = openSocket(endpoint, certificates, "h2");
+  const socket = openSocket(endpoint, certificates, { protocol: "h2" });
   let tlsFault: string | undefined;
   let spoke = false;
   socket.on("error", (error) => {
-    tlsFault ??= dialFault(error, certificates?.current.own);
+    tlsFault ??= dialFault(error, certificates?.current.own) ?? handshakeCut(error);
   });
   const session = connect(endpoint, {
     createConnection: () => socket,
@@ -128,7 +129,8 @@ function receive(
     }
     const status = Number(verdict["grpc-status"]);
     const text = decodeStatusText(String(verdict["grpc-message"] ?? `gRPC status ${status}`));
-    end(status === Status.OK ? undefined : new GrpcError(status, text));
+    if (verdict[REFUSED_HEADER]) end(new ConnectionError(text, true));
+    else end(status === Status.OK ? undefined : new GrpcError(status, text));
   };
   stream.on("response", (headers) => {
     verdict = headers;

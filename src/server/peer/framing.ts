@@ -29,13 +29,13 @@ export function writeFrame(socket: Socket, frame: Uint8Array): void {
 export function readFrames(
   socket: Socket,
   onFrame: (frame: Uint8Array) => void,
-  onGarbage: () => void,
+  onGarbage: (chunk: Buffer) => void,
 ): void {
   const reader = new FrameReader(FRAME_MAX_BYTES);
   socket.on("data", (chunk: Buffer) => {
     const frames = verified(reader, chunk);
     if (frames === undefined) {
-      onGarbage();
+      onGarbage(chunk);
       socket.destroy();
     }
     for (const frame of frames ?? []) if (frame.length > 0) onFrame(frame);

@@ -1,16 +1,21 @@
-import { connect, type Socket } from "node:net";
+import { Socket } from "node:net";
 import { present } from "../../base/assert.js";
 import { codeOf, messageOf } from "../../base/errors.js";
 import type { Logger } from "../../base/logger.js";
-import { endpointOf } from "../../base/urls.js";
 import type { PeerAddress, PeerInbox } from "../../member/peer/network.js";
+import { openSocket } from "../../wire/tls/dial.js";
+import { dialFault } from "../../wire/tls/faults.js";
+import { FoldedLog } from "../folded-log.js";
 import { readFrames, writeFrame } from "./framing.js";
+import { type PeerTls, refusalIn } from "./peer-tls.js";
 
 /** The accepting side gives a sign of life this often. */
 export const PULSE_MS = 500;
 /** After a partition TCP may wait minutes to retransmit, so a silent connection is replaced. */
 const SILENCE_MAX_MS = 3000;
 const DIAL_SPACING_MS = 40;
+/** A handshake is costly, and one that failed will fail until somebody acts. */
+const REFUSED_DIAL_SPACING_MS = 500;
 /** A dying process may accept one more connection before its port closes, so a check takes a few dials. */
 const CHECK_DIALS = 3;
 
@@ -19,6 +24,9 @@ export class Link {
   readonly #peer: PeerAddress;
   readonly #inbox: () => PeerInbox | undefined;
   readonly #logger: Logger;
+  readonly #tls: PeerTls | undefined;
+  readonly #faults: FoldedLog;
+  #spacingMs = DIAL_SPACING_MS;
   #socket: Socket | undefined;
   #dialedAtMs = Number.NEGATIVE_INFINITY;
   #usedAtMs = 0;
@@ -28,10 +36,17 @@ export class Link {
   #up: boolean | undefined;
   #closed = false;
 
-  constructor(peer: PeerAddress, inbox: () => PeerInbox | undefined, logger: Logger) {
+  constructor(
+    peer: PeerAddress,
+    inbox: () => PeerInbox | undefined,
+    logger: Logger,
+    tls: PeerTls | undefined,
+  ) {
     this.#peer = peer;
     this.#inbox = inbox;
     this.#logger = logger;
+    this.#tls = tls;
+    this.#faults = new FoldedLog(logger, "cannot reach a peer");
   }
 
   get idleMs(): number {
@@ -44,7 +59,7 @@ export class Link {
 
   send(frame: Uint8Array): void {
     this.#usedAtMs = performance.now();
-    if (this.#socket === undefined && this.#usedAtMs - this.#dialedAtMs >= DIAL_SPACING_MS) this.#dial();
+    if (this.#socket === undefined && this.#usedAtMs - this.#dialedAtMs >= this.#spacingMs) this.#dial();
     if (this.#socket) writeFrame(this.#socket, frame);
   }
 
@@ -64,7 +79,9 @@ export class Link {
     if (this.#closed) return;
     const { peerUrls } = this.#peer;
     const url = present(peerUrls[this.#failures % peerUrls.length], "a member has a peer URL");
-    const socket = connect({ ...endpointOf(url), noDelay: true });
+    /** What is wrong with the set-up, as opposed to the network or the peer's process. */
+    let fault = this.#tls?.objection(url);
+    const socket = fault ? new Socket().destroy() : (this.#tls?.dial(url) ?? openSocket(url, undefined));
     this.#socket = socket;
     this.#dialedAtMs = performance.now();
 
@@ -82,7 +99,8 @@ export class Link {
         if (this.#up) this.#failures++;
         socket.destroy(new Error("another member answers there"));
       },
-      () => {
+      (chunk) => {
+        fault = refusalIn(chunk);
         cause = "what answers there is not a Tenure member's peer port";
       },
     );
@@ -95,17 +113,20 @@ export class Link {
     });
     socket.on("error", (error) => {
       cause = error;
+      fault ??= this.#tls ? this.#tls.faultOf(error) : dialFault(error, undefined);
     });
     socket.on("close", () => {
       clearTimeout(silence);
-      this.#lost(url, cause);
+      this.#lost(url, cause, fault);
     });
   }
 
-  #lost(url: string, cause: unknown): void {
+  #lost(url: string, cause: unknown, fault: string | undefined): void {
     this.#socket = undefined;
     if (this.#closed) return;
-    if (this.#up !== false) {
+    this.#spacingMs = fault ? REFUSED_DIAL_SPACING_MS : DIAL_SPACING_MS;
+    if (fault) this.#faults.warn(fault, { peer: this.#peer.name, url });
+    else if (this.#up !== false) {
       this.#logger.warn(
         { peer: this.#peer.name, url, cause: codeOf(cause) ?? messageOf(cause) },
         "cannot reach a peer",

@@ -66,9 +66,8 @@ export class Certificates {
       this.#fault = undefined;
     } catch (error) {
       if (!(error instanceof OptionError)) throw error;
-      const fault = error.message.replace(/, and this clock.*/, "");
-      if (fault !== this.#fault) listener.kept(error.message);
-      this.#fault = fault;
+      if (error.message !== this.#fault) listener.kept(error.message);
+      this.#fault = error.message;
     } finally {
       this.#refreshing = false;
     }

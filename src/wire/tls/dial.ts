@@ -1,10 +1,23 @@
+import { X509Certificate } from "node:crypto";
 import { connect as connectPlain, isIP, type Socket } from "node:net";
-import { connect as connectTls } from "node:tls";
+import { checkServerIdentity, connect as connectTls } from "node:tls";
 import { endpointOf, isSecure } from "../../base/urls.js";
 import type { Certificates } from "./certificates.js";
+import { UnwantedCertificate } from "./faults.js";
+
+interface SocketOptions {
+  /** To ask for by ALPN. */
+  readonly protocol?: string;
+  /** Says what is wrong with a certificate that is otherwise right for the host. */
+  readonly examine?: (certificate: X509Certificate) => string | undefined;
+}
 
 /** Connects to a URL. Over TLS, nothing that is written leaves before the server's certificate is verified. */
-export function openSocket(url: string, certificates: Certificates | undefined, protocol?: string): Socket {
+export function openSocket(
+  url: string,
+  certificates: Certificates | undefined,
+  { protocol, examine }: SocketOptions = {},
+): Socket {
   const { host, port } = endpointOf(url);
   if (!isSecure(url)) return connectPlain({ host, port, noDelay: true });
   return connectTls({
@@ -12,6 +25,10 @@ export function openSocket(url: string, certificates: Certificates | undefined, 
     port,
     // Said outright, so that NODE_TLS_REJECT_UNAUTHORIZED cannot turn it off.
     rejectUnauthorized: true,
+    checkServerIdentity(name, shown) {
+      const fault = examine?.(new X509Certificate(shown.raw));
+      return checkServerIdentity(name, shown) ?? (fault ? new UnwantedCertificate(fault) : undefined);
+    },
     ...(isIP(host) === 0 && { servername: host }),
     ...(protocol && { ALPNProtocols: [protocol] }),
     ...(certificates && { secureContext: certificates.current.context }),

@@ -21,15 +21,23 @@ export const CERTIFICATE_FAULTS: Readonly<Record<string, string>> = {
   UNABLE_TO_VERIFY_LEAF_SIGNATURE: UNTRUSTED,
 };
 
+export class UnwantedCertificate extends Error {}
+
 /** The name of the alert with which the other side ended a handshake, such as "bad certificate". */
 export function alertOf(error: unknown): string | undefined {
   return /(?:ssl|tls)[\w/]* alert ([a-z ]+)/.exec(messageOf(error))?.[1];
 }
 
+/** A dying server does this too, so it is no proof of a fault. */
+export function handshakeCut(error: unknown): string | undefined {
+  if (!/before secure TLS connection/.test(messageOf(error))) return undefined;
+  return "it hung up during the TLS handshake; if it does not speak TLS, use http://";
+}
+
 /** Why a connection that this side made failed, if TLS is the reason. */
 export function dialFault(error: unknown, own: X509Certificate | undefined): string | undefined {
   const code = codeOf(error) ?? "";
-  const fault = CERTIFICATE_FAULTS[code];
+  const fault = error instanceof UnwantedCertificate ? error.message : CERTIFICATE_FAULTS[code];
   if (fault?.startsWith(UNTRUSTED)) return `its certificate ${fault}; give the CA that signed it`;
   if (fault) return `its certificate ${fault}`;
   if (code === "ERR_TLS_CERT_ALTNAME_INVALID") {
@@ -39,9 +47,6 @@ export function dialFault(error: unknown, own: X509Certificate | undefined): str
   }
   if (/wrong version number|packet length too long/.test(messageOf(error))) {
     return "it does not speak TLS; use http://, or give it a certificate";
-  }
-  if (/before secure TLS connection/.test(messageOf(error))) {
-    return "it hung up during the TLS handshake; if it does not speak TLS, use http://";
   }
   const alert = alertOf(error);
   if (alert === undefined) return undefined;

@@ -67,7 +67,7 @@ export function keyIn({ name, text }: Pem): KeyObject {
 export function lapseOf({ validFrom, validTo }: X509Certificate): string | undefined {
   const [from, to, now] = [new Date(validFrom), new Date(validTo), new Date()];
   if (now > to) return `expired at ${to.toISOString()}`;
-  if (now < from) return `is not valid until ${from.toISOString()}, and this clock says ${now.toISOString()}`;
+  if (now < from) return `is not valid until ${from.toISOString()}; check the clocks`;
   return undefined;
 }
 

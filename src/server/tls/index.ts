@@ -1,0 +1,22 @@
+import { isSecure } from "../../base/urls.js";
+import type { DoorOptions } from "../client-door.js";
+import type { Config } from "../config.js";
+import { PeerTls } from "../peer/peer-tls.js";
+import type { CertificateKeeper } from "./keeper.js";
+
+export interface MemberTls {
+  readonly client: DoorOptions["tls"];
+  readonly peer: PeerTls | undefined;
+}
+
+/** Loads every certificate that a member was given. */
+export async function openTls({ tls, ...config }: Config, keeper: CertificateKeeper): Promise<MemberTls> {
+  const certificates = await keeper.open("client", tls.client.source);
+  const listening = await keeper.open("peer", tls.peer.source);
+  const dialing = await keeper.open("peer", tls.peer.dialSource);
+  const dialsPlain = config.allowInsecure || !config.listenPeerUrls.every(isSecure);
+  return {
+    client: certificates && { ...tls.client, certificates },
+    peer: listening && dialing && new PeerTls({ ...tls.peer, listening, dialing, dialsPlain }),
+  };
+}
