@@ -4,6 +4,7 @@ import { Command } from "commander";
 import { VERSION } from "../base/version.js";
 import { addAuthCommands } from "./auth.js";
 import { addDoctorCommand } from "./doctor.js";
+import { addCertsCommand } from "./certs.js";
 import { reportFailure } from "./failure.js";
 import { addKeyCommands } from "./kv.js";
 import { addLeaderCommand } from "./leader.js";
@@ -44,6 +45,7 @@ addAuthCommands(program);
 addUserCommands(program);
 addRoleCommands(program);
 addRepairCommand(program);
+addCertsCommand(program);
 addSnapshotCommands(program);
 addDoctorCommand(program);
 
