@@ -75,3 +75,41 @@ test("a member that has not started has no name in what etcdctl prints, and is p
   expect(initialCluster.map(({ name }) => name)).toEqual(["a", "c"]);
   expect(() => configure(options)).toThrow(/"" is not a name/);
 });
+
+const CLIENT_PAIR = { certFile: "c", keyFile: "k" };
+const PEER_PAIR = { peerCertFile: "c", peerKeyFile: "k" };
+
+test("a certificate makes the default URLs https, and mutual TLS may listen anywhere", () => {
+  expect(configure({ ...CLIENT_PAIR, ...PEER_PAIR })).toMatchObject({
+    listenClientUrls: ["https://127.0.0.1:2379"],
+    listenPeerUrls: ["https://127.0.0.1:2380"],
+  });
+  const options = { ...PEER_PAIR, peerTrustedCaFile: "ca", listenPeerUrls: "https://10.0.0.1:7" };
+  expect(configure(options).listenPeerUrls).toEqual(["https://10.0.0.1:7"]);
+});
+
+test("cipher suites go by the names that etcd knows", () => {
+  const cipherSuites =
+    "TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256,TLS_ECDHE_ECDSA_WITH_CHACHA20_POLY1305_SHA256,TLS_RSA_WITH_AES_256_CBC_SHA";
+  expect(configure({ cipherSuites }).tls.client.source.protocol.ciphers).toMatch(
+    /:ECDHE-RSA-AES128-GCM-SHA256:ECDHE-ECDSA-CHACHA20-POLY1305:AES256-SHA$/,
+  );
+});
+
+test.each([
+  [{ listenClientUrls: "https://localhost:7" }, /needs --cert-file and --key-file/],
+  [{ listenPeerUrls: "https://localhost:7" }, /needs --peer-cert-file/],
+  [{ certFile: "c" }, /--cert-file needs --key-file/],
+  [{ ...CLIENT_PAIR, listenClientUrls: at(7) }, /--cert-file would not be used/],
+  [{ ...CLIENT_PAIR, clientCertAuth: true }, /--client-cert-auth needs --trusted-ca-file/],
+  [{ ...CLIENT_PAIR, trustedCaFile: "" }, /--trusted-ca-file needs a text/],
+  [{ ...CLIENT_PAIR, listenClientUrls: "https://10.0.0.1:7,http://10.0.0.1:8" }, /:8 .*--allow-insecure/],
+  [{ ...PEER_PAIR, listenPeerUrls: "https://10.0.0.1:7" }, /--peer-trusted-ca-file.*--allow-insecure/],
+  [{ ...PEER_PAIR, peerCertAllowedCn: "a" }, /--peer-cert-allowed-cn needs --peer-trusted-ca-file/],
+  [{ allowInsecure: "false" }, /--allow-insecure is true or false/],
+  [{ tlsMinVersion: "TLS1.1" }, /is TLS1.2 or TLS1.3/],
+  [{ cipherSuites: "TLS_RSA_WITH_RC4_128_SHA" }, /unknown or too weak/],
+  [{ join: at(7), joinCacert: "ca" }, /would not be encrypted/],
+])("%j would be less safe than it looks, and is refused", (options, message) => {
+  expect(() => configure(options)).toThrow(message);
+});

@@ -3,6 +3,9 @@ import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
 import { createRequire } from "node:module";
 import { join } from "node:path";
+import type { TlsOptions } from "../../src/wire/access.js";
+import { callAdmin } from "../../src/wire/admin-call.js";
+import { Certificates } from "../../src/wire/tls/certificates.js";
 import { makeDirectory } from "./directory.js";
 import { reservePort } from "./ports.js";
 
@@ -18,6 +21,8 @@ export interface Address {
   readonly name: string;
   readonly url: string;
   readonly peerUrl: string;
+  /** What a client of an https:// URL needs. */
+  readonly certificates?: Certificates | undefined;
 }
 
 export interface Cluster {
@@ -38,16 +43,18 @@ export class ServerProcess {
   readonly name: string;
   readonly url: string;
   readonly peerUrl: string;
+  readonly certificates: Certificates | undefined;
   readonly directory = makeDirectory();
   readonly command: [string, ...string[]];
   // These two are set by `spawn`, which comes before any other use.
   child!: ChildProcess;
   exited!: Promise<unknown[]>;
 
-  constructor(program: Program, { name, url, peerUrl }: Address, flags: readonly string[]) {
+  constructor(program: Program, { name, url, peerUrl, certificates }: Address, flags: readonly string[]) {
     this.name = name;
     this.url = url;
     this.peerUrl = peerUrl;
+    this.certificates = certificates;
     this.command = [
       ...PROGRAMS[program],
       ...["--name", name, "--data-dir", this.directory.path],
@@ -77,11 +84,8 @@ export class ServerProcess {
     for (const endMs = Date.now() + limitMs; Date.now() < endMs; ) {
       if (!alive.has(this.child))
         throw new Error(`${this.name} exited (${await this.exited}):\n${this.output}`);
-      const response = await fetch(`${this.url}/health`, { signal: AbortSignal.timeout(2000) }).catch(
-        () => {},
-      );
-      await response?.arrayBuffer();
-      if (response?.ok) return;
+      const options = { text: true, timeoutMs: 2000, certificates: this.certificates };
+      if (await callAdmin(this.url, "/health", options).catch(() => false)) return;
       await new Promise((resolve) => setTimeout(resolve, 25));
     }
     throw new Error(`${this.name} was not healthy within ${limitMs} ms:\n${this.output}`);
@@ -113,13 +117,21 @@ export async function reserveAddress(name: string): Promise<Address> {
   return { name, url: await reserveUrl(), peerUrl: await reserveUrl() };
 }
 
+/** The same ports with https://, for a client that has these certificates. */
+export async function secured({ name, url, peerUrl }: Address, tls: TlsOptions): Promise<Address> {
+  const secure = (plain: string): string => plain.replace("http:", "https:");
+  return { name, url: secure(url), peerUrl: secure(peerUrl), certificates: await Certificates.open(tls) };
+}
+
 /** Starts `size` members of "tenure" or "etcd". The caller must `remove()` the result. */
 export async function startCluster(
   program: Program,
   size: number,
   flags: readonly string[] = [],
+  tls?: TlsOptions,
 ): Promise<Cluster> {
-  const addresses = await Promise.all([..."abcde".slice(0, size)].map(reserveAddress));
+  const plain = await Promise.all([..."abcde".slice(0, size)].map(reserveAddress));
+  const addresses = tls ? await Promise.all(plain.map((each) => secured(each, tls))) : plain;
   const initial = addresses.map(({ name, peerUrl }) => `${name}=${peerUrl}`).join(",");
   const members = addresses.map(
     (each) => new ServerProcess(program, each, ["--initial-cluster", initial, ...flags]),

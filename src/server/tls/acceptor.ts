@@ -30,9 +30,12 @@ export interface AcceptorOptions {
   refuse(socket: Socket, why: string): void;
 }
 
+type Ends = Partial<Pick<Socket, "remoteAddress" | "localAddress">>;
+
 /** TLS on connections that someone else accepts. Node encrypts on the socket's own handle, with no stream between. */
 export class TlsAcceptor {
   readonly #server: Server;
+  readonly #ends = new WeakMap<object, Ends>();
   #loaded: Certificates["current"] | undefined;
   #closed = false;
 
@@ -60,6 +63,7 @@ export class TlsAcceptor {
       if (first === null) return void socket.destroy();
       socket.unshift(first);
       if (!beginsTls(first)) return this.#refuse(socket, PLAIN_ON_TLS_PORT);
+      this.#ends.set(socket, { remoteAddress: socket.remoteAddress, localAddress: socket.localAddress });
       this.#takeUpCertificates();
       this.#server.emit("connection", socket);
     });
@@ -103,7 +107,8 @@ export class TlsAcceptor {
   }
 
   #failed(error: Error, socket: TLSSocket): void {
-    const { remoteAddress, localAddress } = socket;
+    // A closed socket has forgotten its addresses. Should Node drop this field, the log only says less.
+    const { remoteAddress, localAddress } = this.#ends.get(Reflect.get(socket, "_parent")) ?? {};
     const alert = alertOf(error);
     if (codeOf(error) === "ECONNRESET" || /certificate|unknown ca/.test(alert ?? "")) {
       this.#hungUp(socket, remoteAddress, localAddress, alert);
