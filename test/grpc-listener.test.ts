@@ -75,7 +75,7 @@ describe("one port", () => {
   test("tells the protocol when the first bytes come one by one", async () => {
     const { listener } = await listen({});
     const { socket } = await rawSocket(listener);
-    for (const character of "PUT /a HTTP/1.1\r\nHost: x\r\n\r\n") {
+    for (const character of "PUT /a HTTP/1.1\r\nHost: localhost\r\n\r\n") {
       socket.write(character);
       await sleep(1);
     }

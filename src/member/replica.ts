@@ -204,7 +204,11 @@ export class Replica implements PeerInbox {
   }
 
   #newWatches(): Watches {
-    return new Watches({ clock: this.context.clock, state: () => this.applier.state });
+    return new Watches({
+      clock: this.context.clock,
+      state: () => this.applier.state,
+      progressIntervalMs: this.context.settings.progressIntervalMs,
+    });
   }
 
   #wake(): void {

@@ -22,6 +22,8 @@ export interface Settings {
   readonly deadAfterMs: number;
   /** A lone founder first listens this long for a cluster that knew its address before it was wiped. */
   readonly foundAfterMs: number;
+  /** How often an idle watch that asked for it is told the revision. */
+  readonly progressIntervalMs: number;
   /** How often all state is hashed and compared, and the files are read again. 0 means never. */
   readonly scrubIntervalMs: number;
   /** How much is hashed before requests get their turn. */
@@ -42,6 +44,7 @@ export const DEFAULT_SETTINGS: Settings = {
   stableAfterMs: 10_000,
   deadAfterMs: 10 * 60_000,
   foundAfterMs: 400,
+  progressIntervalMs: 10 * 60_000,
   scrubIntervalMs: 5 * 60_000,
   scrubSliceBytes: MIB / 2,
   repairBackoffMs: 5000,

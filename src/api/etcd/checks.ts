@@ -25,8 +25,11 @@ export const TXN_DEPTH_MAX = 32;
 /** Of compares and operations in all branches, which the list limit alone lets grow to 100,000 and more. */
 export const TXN_TOTAL_MAX = 8192;
 
-export function checkWriteSize(requestBytes: number): void {
-  if (requestBytes > WRITE_MAX_BYTES) throw etcdError("requestTooLarge");
+/** Members may differ in these: they are checked before a request enters the log. */
+export const REQUEST_LIMITS = { writeMaxBytes: WRITE_MAX_BYTES, txnListMax: TXN_LIST_MAX };
+
+export function checkWriteSize(requestBytes: number, { writeMaxBytes } = REQUEST_LIMITS): void {
+  if (requestBytes > writeMaxBytes) throw etcdError("requestTooLarge");
 }
 
 /** Comes before encoding, which would take several times the memory. */
@@ -57,8 +60,8 @@ export function checkDelete(request: DeleteRangeRequest): void {
   checkKey(request.key);
 }
 
-export function checkTxn(request: TxnRequest): void {
-  if (checkTree(request, TXN_LIST_MAX, 1) > TXN_TOTAL_MAX) throw etcdError("tooManyOperations");
+export function checkTxn(request: TxnRequest, { txnListMax } = REQUEST_LIMITS): void {
+  if (checkTree(request, txnListMax, 1) > TXN_TOTAL_MAX) throw etcdError("tooManyOperations");
   checkOverlaps(request.success);
   checkOverlaps(request.failure);
 }

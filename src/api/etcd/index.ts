@@ -2,6 +2,7 @@ import type { Member } from "../../member/member.js";
 import type { Gate } from "../auth/gate.js";
 import type { Service } from "../service.js";
 import { authRoutes } from "./auth.js";
+import { REQUEST_LIMITS } from "./checks.js";
 import { clusterRoutes } from "./cluster.js";
 import { guardService } from "./guard.js";
 import { hashRoutes } from "./hash.js";
@@ -14,9 +15,9 @@ import { watchRoute } from "./watch.js";
 import { unlessWithdrawn } from "./withdrawn.js";
 
 /** etcd's v3 API, answered by this member. */
-export function etcdService(member: Member, gate: Gate): Service {
+export function etcdService(member: Member, gate: Gate, limits = REQUEST_LIMITS): Service {
   const core = new Map([
-    ...kvRoutes(member, gate),
+    ...kvRoutes(member, gate, limits),
     ...leaseRoutes(member, gate),
     watchRoute(member, gate),
     ...authRoutes(member, gate),

@@ -12,10 +12,18 @@ import {
 import { visitOf } from "../auth/credentials.js";
 import type { Gate } from "../auth/gate.js";
 import type { Need } from "../auth/visit.js";
-import { checkDelete, checkPut, checkRange, checkResponseSize, checkTxn, checkWriteSize } from "./checks.js";
+import {
+  checkDelete,
+  checkPut,
+  checkRange,
+  checkResponseSize,
+  checkTxn,
+  checkWriteSize,
+  REQUEST_LIMITS,
+} from "./checks.js";
 import { type Route, unary } from "./method.js";
 
-export function kvRoutes(member: Member, gate: Gate): Route[] {
+export function kvRoutes(member: Member, gate: Gate, limits = REQUEST_LIMITS): Route[] {
   return [
     unary(member, KV.method.range, async (request, _, metadata) => {
       checkRange(request);
@@ -34,21 +42,21 @@ export function kvRoutes(member: Member, gate: Gate): Route[] {
 
     unary(member, KV.method.put, async (request, requestBytes, metadata) => {
       checkPut(request);
-      checkWriteSize(requestBytes);
+      checkWriteSize(requestBytes, limits);
       const response = await visitOf(gate, metadata).write({ case: "put", value: request });
       return () => response;
     }),
 
     unary(member, KV.method.deleteRange, async (request, requestBytes, metadata) => {
       checkDelete(request);
-      checkWriteSize(requestBytes);
+      checkWriteSize(requestBytes, limits);
       const response = await visitOf(gate, metadata).write({ case: "deleteRange", value: request });
       checkResponseSize({ case: "responseDeleteRange", value: response });
       return () => response;
     }),
 
     unary(member, KV.method.txn, async (request, requestBytes, metadata) => {
-      checkTxn(request);
+      checkTxn(request, limits);
       if (isReadOnly(request)) {
         const visit = visitOf(gate, metadata);
         const need: Need = (access, state) => requireFor(state, access, { case: "txn", value: request });
@@ -59,7 +67,7 @@ export function kvRoutes(member: Member, gate: Gate): Route[] {
           return sized(member.state.readTxn(request));
         };
       }
-      checkWriteSize(requestBytes);
+      checkWriteSize(requestBytes, limits);
       const response = sized(await visitOf(gate, metadata).write({ case: "txn", value: request }));
       return () => response;
     }),
