@@ -1,21 +1,20 @@
 import { resolve } from "node:path";
-import { getHeapStatistics } from "node:v8";
 import { OptionError } from "../base/errors.js";
 import { checkName, endpointOf, isWildcard, parseUrls } from "../base/urls.js";
 import { MEMBERS_MAX } from "../member/membership/edits.js";
 import type { Entry } from "../member/peer/formation.js";
 import type { Founder } from "../member/peer/founders.js";
-import { DEFAULT_SETTINGS, type Settings } from "../member/settings.js";
+import type { Settings } from "../member/settings.js";
 import type { KnownHosts } from "./browser-guard.js";
 import { checkClientUrls, checkPeerUrls } from "./exposure.js";
-import { CLIENT_LIMITS, type ClientLimits } from "./grpc-limits.js";
 import { type JoinAccess, joinAccessOf } from "./join-access.js";
-import { checkNames, countOf, listOf, switchOf } from "./option-values.js";
+import { checkNames, listOf, switchOf } from "./option-values.js";
 import type { ServeOptions } from "./options.js";
 import { type TlsConfig, tlsConfigOf } from "./tls/config.js";
+import { settingsOf, type Tuning, tuningOf } from "./tuning.js";
 
 /** Options with every default filled in and every value checked. */
-export interface Config {
+export interface Config extends Tuning {
   readonly name: string;
   readonly dataDir: string;
   readonly listenClientUrls: readonly string[];
@@ -26,9 +25,6 @@ export interface Config {
   readonly allowInsecure: boolean;
   readonly tls: TlsConfig;
   readonly hosts: KnownHosts;
-  readonly limits: Partial<ClientLimits>;
-  readonly tokenTtlMs: number;
-  readonly bcryptCost: number;
   readonly initialCluster: readonly Founder[];
   readonly entry: Entry;
   readonly joinUrls: readonly string[];
@@ -38,8 +34,6 @@ export interface Config {
   readonly logLevel: NonNullable<ServeOptions["logLevel"]>;
 }
 
-const DEAD_AFTER_MIN_MS = 1000;
-const TOKEN_TTL_MAX_MS = 365 * 24 * 3_600_000;
 const LOG_LEVELS = ["info", "warn", "error", "silent"];
 
 export function configure(options: ServeOptions): Config {
@@ -97,9 +91,7 @@ export function configure(options: ServeOptions): Config {
     joinAccess: joinAccessOf(options, joinUrls),
     ...{ listenMetricsUrls, allowInsecure, tls },
     hosts: { names: [...ownHosts, ...whitelist], always: whitelist.length > 0 },
-    limits: limitsOf(options),
-    tokenTtlMs: countOf(options, "authTokenTtl", 1000, TOKEN_TTL_MAX_MS) ?? 300_000,
-    bcryptCost: countOf(options, "bcryptCost", 4, 14) ?? 10,
+    ...tuningOf(options),
     nonVoter: options.nonVoter === true,
     settings: { ...settingsOf(options), ...(unknownPort && { foundAfterMs: 0 }) },
   };
@@ -125,11 +117,6 @@ function entryOf({
 
 function local(port: number, certificate?: string): string {
   return `${certificate === undefined ? "http" : "https"}://127.0.0.1:${port}`;
-}
-
-function limitsOf(options: ServeOptions): Partial<ClientLimits> {
-  const streamsMax = countOf(options, "maxConcurrentStreams", 1, 2 ** 32 - 1) ?? Number.POSITIVE_INFINITY;
-  return { streamsMax: Math.min(streamsMax, CLIENT_LIMITS.streamsMax) };
 }
 
 function advertised(flag: string, given: string | readonly string[]): string[] {
@@ -182,27 +169,4 @@ function founders(text: string, self: Founder, state = "new"): Founder[] {
     );
   }
   return [...urlsByName].map(([name, peerUrls]) => ({ name, peerUrls }));
-}
-
-function settingsOf({
-  quotaBackendBytes = 0,
-  autoCompactionRetention,
-  autopilotDeadAfter,
-}: ServeOptions): Settings {
-  const historyMaxAgeMs = autoCompactionRetention ?? DEFAULT_SETTINGS.historyMaxAgeMs;
-  if (!Number.isSafeInteger(quotaBackendBytes) || quotaBackendBytes < 0) {
-    throw new OptionError("--quota-backend-bytes is a whole number of bytes, such as 1073741824");
-  }
-  if (!Number.isFinite(historyMaxAgeMs) || historyMaxAgeMs < 0) {
-    throw new OptionError("--auto-compaction-retention is a duration, or 0 to bound history by size alone");
-  }
-  const deadAfterMs = autopilotDeadAfter ?? DEFAULT_SETTINGS.deadAfterMs;
-  if (deadAfterMs !== 0 && !(Number.isFinite(deadAfterMs) && deadAfterMs >= DEAD_AFTER_MIN_MS)) {
-    throw new OptionError("--autopilot-dead-after is a duration of at least 1s, or 0 to remove nobody");
-  }
-  // The data lives on the heap, and a member that catches up from a snapshot holds two states for a moment.
-  const fittingBytes = Math.floor(getHeapStatistics().heap_size_limit / 2);
-  const quotaBytes =
-    quotaBackendBytes > 0 ? quotaBackendBytes : Math.min(DEFAULT_SETTINGS.quotaBytes, fittingBytes);
-  return { ...DEFAULT_SETTINGS, quotaBytes, historyMaxAgeMs, deadAfterMs };
 }

@@ -1,9 +1,11 @@
 // Reads single options. `serve()` is also called from plain JavaScript, so no type is taken on trust.
+import { formatDuration } from "../base/duration.js";
 import { OptionError } from "../base/errors.js";
 import type { ServeOptions } from "./options.js";
 
 export type OptionName = keyof ServeOptions;
 
+const PERIOD_MAX_MS = 365 * 24 * 3_600_000;
 const KNOWN: Record<OptionName, true> = {
   name: true,
   dataDir: true,
@@ -31,6 +33,10 @@ const KNOWN: Record<OptionName, true> = {
   authTokenTtl: true,
   bcryptCost: true,
   maxConcurrentStreams: true,
+  maxRequestBytes: true,
+  maxTxnOps: true,
+  watchProgressNotifyInterval: true,
+  scrubInterval: true,
   certFile: true,
   keyFile: true,
   trustedCaFile: true,
@@ -92,6 +98,16 @@ export function countOf(
   if (value === undefined) return undefined;
   if (typeof value === "number" && Number.isInteger(value) && value >= least && value <= most) return value;
   throw new OptionError(`${flagOf(name)} is a whole number from ${least} to ${most}`);
+}
+
+/** In milliseconds. */
+export function periodOf(options: ServeOptions, name: OptionName, leastMs: number): number | undefined {
+  const value = options[name];
+  if (value === undefined || (typeof value === "number" && value >= leastMs && value <= PERIOD_MAX_MS))
+    return value;
+  throw new OptionError(
+    `${flagOf(name)} is a duration from ${formatDuration(leastMs)} to ${formatDuration(PERIOD_MAX_MS)}`,
+  );
 }
 
 /** Refuses an option that would silently do nothing without another. */

@@ -47,6 +47,12 @@ export interface ServeOptions extends TlsServeOptions {
   readonly bcryptCost?: number;
   /** Calls open at once on one connection. Default and most: 16,384. */
   readonly maxConcurrentStreams?: number;
+  /** Of a write. Default: 1.5 MiB. At most 10 MiB. */
+  readonly maxRequestBytes?: number;
+  /** Of each list in a transaction. Default: 128. At most 8,192. */
+  readonly maxTxnOps?: number;
+  /** Milliseconds between the notices to an idle watch that asked for them. Default: 10 minutes. */
+  readonly watchProgressNotifyInterval?: number;
   /** Past this much live data, writes that add to it are refused. Default: 2 GiB, or half the heap limit. */
   readonly quotaBackendBytes?: number;
   /** How many milliseconds of history to keep. 0 bounds it by size alone. Default: an hour. */

@@ -1,6 +1,4 @@
 import { Metrics } from "../api/admin/metrics.js";
-import { adminRoutes } from "../api/admin/routes.js";
-import { etcdService } from "../api/etcd/index.js";
 import { systemClock } from "../base/clock.js";
 import { deferred } from "../base/deferred.js";
 import { messageOf, OptionError } from "../base/errors.js";
@@ -9,23 +7,17 @@ import { systemRandom } from "../base/random.js";
 import { endpointOf, isSecure, withPort } from "../base/urls.js";
 import { VERSION } from "../base/version.js";
 import { Member } from "../member/member.js";
-import { type ClientListener, listenForClients } from "./client-listener.js";
+import { ClientPorts } from "./client-ports.js";
 import type { Config } from "./config.js";
 import { openFileDisk } from "./file-disk.js";
-import { openGate } from "./gate.js";
-import { Gateway } from "./gateway.js";
-import { httpHandler } from "./http.js";
 import { join } from "./join.js";
-import { listenOn, probe } from "./listen.js";
+import { listenOn } from "./listen.js";
 import { createLogger } from "./logger.js";
-import { metricsOnly } from "./metrics-port.js";
 import { TcpNetwork } from "./peer/tcp-network.js";
 import { warnIfShared } from "./private-files.js";
 import { openTls } from "./tls/index.js";
 import { CertificateKeeper } from "./tls/keeper.js";
 
-const CLIENT_FLAG = "--listen-client-urls";
-const METRICS_FLAG = "--listen-metrics-urls";
 const PEER_FLAG = "--listen-peer-urls";
 
 export interface RunningServer {
@@ -43,9 +35,8 @@ interface Opened {
   readonly disk: { close(): Promise<void> };
   readonly network: TcpNetwork;
   readonly keeper: CertificateKeeper;
-  readonly listeners: ClientListener[];
+  readonly ports: ClientPorts;
   member?: Member;
-  gateway?: Gateway;
 }
 
 /** Runs a member in this thread, on the real clock, disk and network. Resolves once it listens. */
@@ -56,11 +47,10 @@ export async function start(config: Config): Promise<RunningServer> {
     disk,
     network: new TcpNetwork(logger),
     keeper: new CertificateKeeper(logger),
-    listeners: [],
+    ports: new ClientPorts(config, logger),
   };
   try {
-    for (const url of config.listenClientUrls) await listenOn(CLIENT_FLAG, url, probe);
-    for (const url of config.listenMetricsUrls) await listenOn(METRICS_FLAG, url, probe);
+    await opened.ports.probe();
     const tls = await openTls(config, opened.keeper);
     await warnIfShared(config.dataDir, logger);
     const { network } = opened;
@@ -86,38 +76,7 @@ export async function start(config: Config): Promise<RunningServer> {
     network.inbox = member.inbox;
     checkEntry(member, config, logger);
 
-    const gate = openGate(member, logger);
-    const service = etcdService(member, gate);
-    opened.gateway = new Gateway(service, logger);
-    const handlers = {
-      service,
-      http: httpHandler(adminRoutes(member, metrics, gate), opened.gateway),
-      logger,
-      hosts: config.hosts,
-      limits: config.limits,
-    };
-    // TLS alone says who the server is, but not who the client is.
-    const open = config.allowInsecure || config.tls.client.source.ca !== undefined;
-    const servesOthers = open ? undefined : () => false;
-    const boundUrls: string[] = [];
-    for (const url of config.listenClientUrls) {
-      const door = isSecure(url) && { tls: tls.client, servesOthers };
-      const listener = await listenOn(CLIENT_FLAG, url, (at) =>
-        listenForClients({ ...at, ...handlers, ...door }),
-      );
-      opened.listeners.push(listener);
-      boundUrls.push(withPort(url, listener.port));
-    }
-    for (const url of config.listenMetricsUrls) {
-      const narrowed = {
-        service: new Map(),
-        http: metricsOnly(handlers.http),
-        tls: isSecure(url) ? tls.client : undefined,
-      };
-      opened.listeners.push(
-        await listenOn(METRICS_FLAG, url, (at) => listenForClients({ ...at, ...handlers, ...narrowed })),
-      );
-    }
+    const boundUrls = await opened.ports.open(member, metrics, tls.client);
     logger.info({ version: VERSION, dataDir: config.dataDir, clientUrls: boundUrls }, "listening");
     return run(member, opened, config, boundUrls, logger);
   } catch (error) {
@@ -179,10 +138,9 @@ function run(
 }
 
 /** Clients first, so that their calls in flight still have a member and peers to finish on. */
-async function close({ listeners, gateway, member, network, keeper, disk }: Opened): Promise<unknown> {
+async function close({ ports, member, network, keeper, disk }: Opened): Promise<unknown> {
   keeper.close();
-  gateway?.stop();
-  await Promise.all(listeners.map((listener) => listener.close()));
+  await ports.close();
   const error = await member?.stop();
   await network.close();
   await disk.close();

@@ -64,6 +64,18 @@ export const FLAG_GROUPS: Readonly<Record<string, readonly Flag[]>> = {
     ),
   ],
   Limits: [
+    own(
+      "scrub-interval <duration>",
+      "how often to compare all state and re-read the files; 0 or off: never (default: 5m)",
+      durationOrOff,
+    ),
+    flag("max-request-bytes <bytes>", "of a write (default: 1.5 MiB; at most 10 MiB)", Number),
+    flag("max-txn-ops <count>", "in each list of a transaction (default: 128; at most 8192)", Number),
+    flag(
+      "watch-progress-notify-interval <duration>",
+      "between notices to an idle watch (default: 10m)",
+      durationArgument,
+    ),
     flag(
       "quota-backend-bytes <bytes>",
       "the most live data to hold (default: 2 GiB or half the heap)",

@@ -1,0 +1,69 @@
+import type { Metrics } from "../api/admin/metrics.js";
+import { adminRoutes } from "../api/admin/routes.js";
+import { etcdService } from "../api/etcd/index.js";
+import type { Logger } from "../base/logger.js";
+import { isSecure, withPort } from "../base/urls.js";
+import type { Member } from "../member/member.js";
+import type { DoorOptions } from "./client-door.js";
+import { type ClientListener, type ClientListenerOptions, listenForClients } from "./client-listener.js";
+import type { Config } from "./config.js";
+import { openGate } from "./gate.js";
+import { Gateway } from "./gateway.js";
+import { httpHandler } from "./http.js";
+import { listenOn, probe } from "./listen.js";
+import { metricsOnly } from "./metrics-port.js";
+
+const CLIENT_FLAG = "--listen-client-urls";
+const METRICS_FLAG = "--listen-metrics-urls";
+
+/** A member's ports for clients and for metrics. */
+export class ClientPorts {
+  readonly #listeners: ClientListener[] = [];
+  #gateway: Gateway | undefined;
+
+  constructor(
+    private readonly config: Config,
+    private readonly logger: Logger,
+  ) {}
+
+  async probe(): Promise<void> {
+    for (const url of this.config.listenClientUrls) await listenOn(CLIENT_FLAG, url, probe);
+    for (const url of this.config.listenMetricsUrls) await listenOn(METRICS_FLAG, url, probe);
+  }
+
+  /** Resolves to the client URLs, with the ports that they got. */
+  async open(member: Member, metrics: Metrics, tls: DoorOptions["tls"]): Promise<string[]> {
+    const { config, logger } = this;
+    const { hosts, limits } = config;
+    const gate = openGate(member, logger, config.auth);
+    const service = etcdService(member, gate, config.requestLimits);
+    this.#gateway = new Gateway(service, logger, limits);
+    const http = httpHandler(adminRoutes(member, metrics, gate), this.#gateway);
+    const listen = async (
+      flag: string,
+      url: string,
+      own: Partial<ClientListenerOptions>,
+    ): Promise<string> => {
+      const options = { service, http, logger, hosts, limits, tls: isSecure(url) ? tls : undefined, ...own };
+      const listener = await listenOn(flag, url, (at) => listenForClients({ ...at, ...options }));
+      this.#listeners.push(listener);
+      return withPort(url, listener.port);
+    };
+
+    // TLS alone says who the server is, but not who the client is.
+    const unconditional = config.allowInsecure || config.tls.client.source.ca !== undefined;
+    const servesOthers = unconditional ? undefined : () => member.state.auth.enabled;
+    const boundUrls: string[] = [];
+    for (const url of config.listenClientUrls)
+      boundUrls.push(await listen(CLIENT_FLAG, url, { servesOthers }));
+    for (const url of config.listenMetricsUrls) {
+      await listen(METRICS_FLAG, url, { service: new Map(), http: metricsOnly(http) });
+    }
+    return boundUrls;
+  }
+
+  async close(): Promise<void> {
+    this.#gateway?.stop();
+    await Promise.all(this.#listeners.map((listener) => listener.close()));
+  }
+}

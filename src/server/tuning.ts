@@ -1,0 +1,74 @@
+// The options that set sizes and periods.
+import { getHeapStatistics } from "node:v8";
+import { REQUEST_LIMITS, TXN_TOTAL_MAX } from "../api/etcd/checks.js";
+import { OptionError } from "../base/errors.js";
+import { DEFAULT_SETTINGS, type Settings } from "../member/settings.js";
+import { AUTH_DEFAULTS, type AuthConfig } from "./gate.js";
+import { CLIENT_LIMITS, type ClientLimits } from "./grpc-limits.js";
+import { countOf, periodOf } from "./option-values.js";
+import type { ServeOptions } from "./options.js";
+
+const DEAD_AFTER_MIN_MS = 1000;
+const PERIOD_MIN_MS = 100;
+/** With a full batch before it, such an entry still fits in a peer's frame. */
+const REQUEST_MAX_BYTES = 10 * 1024 * 1024;
+
+export interface Tuning {
+  readonly limits: ClientLimits;
+  readonly requestLimits: typeof REQUEST_LIMITS;
+  readonly auth: AuthConfig;
+}
+
+export function tuningOf(options: ServeOptions): Tuning {
+  const streamsMax = countOf(options, "maxConcurrentStreams", 1, 2 ** 32 - 1) ?? CLIENT_LIMITS.streamsMax;
+  const writeMaxBytes =
+    countOf(options, "maxRequestBytes", 1, REQUEST_MAX_BYTES) ?? REQUEST_LIMITS.writeMaxBytes;
+  return {
+    limits: {
+      ...CLIENT_LIMITS,
+      streamsMax: Math.min(streamsMax, CLIENT_LIMITS.streamsMax),
+      messageMaxBytes: CLIENT_LIMITS.messageMaxBytes - REQUEST_LIMITS.writeMaxBytes + writeMaxBytes,
+    },
+    requestLimits: {
+      writeMaxBytes,
+      txnListMax: countOf(options, "maxTxnOps", 1, TXN_TOTAL_MAX) ?? REQUEST_LIMITS.txnListMax,
+    },
+    auth: {
+      tokenTtlMs: periodOf(options, "authTokenTtl", 1000) ?? AUTH_DEFAULTS.tokenTtlMs,
+      bcryptCost: countOf(options, "bcryptCost", 4, 14) ?? AUTH_DEFAULTS.bcryptCost,
+    },
+  };
+}
+
+export function settingsOf(options: ServeOptions): Settings {
+  const { quotaBackendBytes = 0, autoCompactionRetention, autopilotDeadAfter, scrubInterval } = options;
+  const historyMaxAgeMs = autoCompactionRetention ?? DEFAULT_SETTINGS.historyMaxAgeMs;
+  if (!Number.isSafeInteger(quotaBackendBytes) || quotaBackendBytes < 0) {
+    throw new OptionError("--quota-backend-bytes is a whole number of bytes, such as 1073741824");
+  }
+  if (!Number.isFinite(historyMaxAgeMs) || historyMaxAgeMs < 0) {
+    throw new OptionError("--auto-compaction-retention is a duration, or 0 to bound history by size alone");
+  }
+  const deadAfterMs = autopilotDeadAfter ?? DEFAULT_SETTINGS.deadAfterMs;
+  if (deadAfterMs !== 0 && !(Number.isFinite(deadAfterMs) && deadAfterMs >= DEAD_AFTER_MIN_MS)) {
+    throw new OptionError("--autopilot-dead-after is a duration of at least 1s, or 0 to remove nobody");
+  }
+  // The data lives on the heap, and a member that catches up from a snapshot holds two states for a moment.
+  const fittingBytes = Math.floor(getHeapStatistics().heap_size_limit / 2);
+  const quotaBytes =
+    quotaBackendBytes > 0 ? quotaBackendBytes : Math.min(DEFAULT_SETTINGS.quotaBytes, fittingBytes);
+  const scrubIntervalMs = scrubInterval ?? DEFAULT_SETTINGS.scrubIntervalMs;
+  if (scrubIntervalMs !== 0 && !(Number.isFinite(scrubIntervalMs) && scrubIntervalMs >= PERIOD_MIN_MS)) {
+    throw new OptionError("--scrub-interval is a duration of at least 100ms, or 0 for no regular scrub");
+  }
+  const progressIntervalMs =
+    periodOf(options, "watchProgressNotifyInterval", PERIOD_MIN_MS) ?? DEFAULT_SETTINGS.progressIntervalMs;
+  return {
+    ...DEFAULT_SETTINGS,
+    quotaBytes,
+    historyMaxAgeMs,
+    deadAfterMs,
+    scrubIntervalMs,
+    progressIntervalMs,
+  };
+}
