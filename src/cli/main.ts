@@ -3,8 +3,8 @@
 import { Command } from "commander";
 import { VERSION } from "../base/version.js";
 import { addAuthCommands } from "./auth.js";
-import { addDoctorCommand } from "./doctor.js";
 import { addCertsCommand } from "./certs.js";
+import { addDoctorCommand } from "./doctor.js";
 import { reportFailure } from "./failure.js";
 import { addKeyCommands } from "./kv.js";
 import { addLeaderCommand } from "./leader.js";
