@@ -6,6 +6,7 @@ import { VERSION } from "../../base/version.js";
 import { resumeRestored } from "../../member/peer/restoration.js";
 import { type Entry, EntryKind } from "../../raft/durable.js";
 import { StateLoader } from "../../state/loader.js";
+import { operationOf } from "../../state/operation.js";
 import { Refusal } from "../../state/refusal.js";
 import type { State } from "../../state/state.js";
 import { Directory } from "../../storage/directory.js";
@@ -65,8 +66,8 @@ export async function readSurvivor(disk: Disk, progress?: Progress): Promise<Sur
 }
 
 function apply(state: State, { index, kind, data }: Entry, path: string): void {
-  const operation = kind === EntryKind.COMMAND ? fromBinary(CommandSchema, data).operation : undefined;
-  if (operation?.case === undefined) {
+  const operation = kind === EntryKind.COMMAND ? operationOf(fromBinary(CommandSchema, data)) : undefined;
+  if (operation === undefined) {
     throw new BackupError(
       `log entry ${index} of ${path} was written by a later release than this one (${VERSION}). Restore with that`,
     );
