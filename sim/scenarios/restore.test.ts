@@ -2,7 +2,14 @@ import { create, fromBinary, toBinary } from "@bufbuild/protobuf";
 import { expect, test } from "vitest";
 import { STALL_MAX_MS } from "../../src/api/etcd/snapshot.js";
 import { readSurvivor } from "../../src/server/backup/survivor.js";
-import { WatchRequestSchema, WatchResponseSchema } from "../../src/wire/generated/etcd_pb.js";
+import { Refusal } from "../../src/state/refusal.js";
+import {
+  PutRequestSchema,
+  WatchRequestSchema,
+  WatchResponseSchema,
+} from "../../src/wire/generated/etcd_pb.js";
+import { ActorSchema, AuthChangeSchema } from "../../src/wire/generated/users_pb.js";
+import { digestOf } from "../check/ledger.js";
 import { simulate } from "../script.js";
 import {
   beginRestore,
@@ -235,6 +242,25 @@ test("a survivor gives up an acknowledged write that it did not know to be commi
     survivor.crash();
     const again = await world.settle(readSurvivor(survivor.disk.mount(world.newClock(1))));
     expect(again.summary.revision).toBe(revision);
+  }));
+
+test("a survivor's log is replayed as its member applied it, with what was denied left out", () =>
+  simulate({ members: 1 }, async (world) => {
+    const [a] = world.machines;
+    const { member } = a;
+    for (const change of [
+      { case: "addUser", value: { user: "root" } },
+      { case: "addRole", value: "root" },
+      { case: "grantRole", value: { user: "root", role: "root" } },
+      { case: "setEnabled", value: true },
+    ])
+      await world.settle(member.write({ case: "auth", value: create(AuthChangeSchema, { change }) }));
+    const value = create(PutRequestSchema, { key: Buffer.from("k") });
+    const denied = member.write({ case: "put", value, actor: create(ActorSchema, { user: "nobody" }) });
+    await expect(world.settle(denied)).rejects.toBeInstanceOf(Refusal);
+    a.crash();
+    const survivor = await world.settle(readSurvivor(a.disk.mount(world.newClock(1))));
+    expect(digestOf(survivor.chunks())).toBe(digestOf(member.state.snapshot()));
   }));
 
 test("a restore that loses power leaves a directory that is empty, refuses to start, or is whole", async () => {

@@ -1,0 +1,50 @@
+import { join } from "node:path";
+import { expect, onTestFinished, test } from "vitest";
+import { MANY_STARTS, prepared } from "../../server/harness.js";
+import { clientFlags, LOOPBACK, makePki, serverFlags } from "../../support/pki.js";
+import { scratchDirectory } from "../../support/scratch.js";
+import { startCluster } from "../../support/servers.js";
+import { etcdctl, ok, refused, tenure } from "../membership/harness.js";
+import { snapshot, snapshotJson } from "./harness.js";
+
+const ROOT = ["--user", "root:secret"];
+
+/** A server behind TLS and auth, with one key, and the flags that trust it. */
+async function guarded(program) {
+  const path = scratchDirectory();
+  const pki = await makePki(path);
+  const [files, client] = await Promise.all([pki.issue("server", LOOPBACK), pki.issue("client")]);
+  const flags = [...serverFlags(files), ...serverFlags(files, "peer-")];
+  const { members, remove } = await startCluster(program, 1, flags, client);
+  onTestFinished(remove);
+  const [server] = members;
+  const tls = clientFlags(client);
+  for (const command of ["put k v", "user add root:secret", "role add root", "user grant-role root root"])
+    await ok(etcdctl(server, ...tls, ...command.split(" ")));
+  await ok(etcdctl(server, ...tls, "auth", "enable"));
+  return { server, tls, file: join(path, "backup") };
+}
+
+test("a save takes TLS and the root role, and the restored cluster has the users", MANY_STARTS, async () => {
+  const { server, tls, file } = await guarded("tenure");
+  expect(await refused(tenure(server, "snapshot", "save", file, ...tls))).toMatch(/auth on|root role/);
+  expect(await refused(tenure(server, "snapshot", "save", file, ...tls, "--user", "root:no"))).toContain(
+    "wrong",
+  );
+  await ok(tenure(server, "snapshot", "save", file, ...tls, ...ROOT));
+
+  const member = await prepared("a");
+  const peer = ["--name", "a", "--listen-peer-urls", server.peerUrl];
+  await ok(snapshot("restore", file, "--data-dir", member.directory.path, ...peer));
+  await member.start();
+  expect(await refused(tenure(member, "get", "k"))).toContain("auth on");
+  expect(await ok(tenure(member, "get", "k", ...ROOT))).toBe("v");
+});
+
+test("an import takes TLS and credentials", MANY_STARTS, async () => {
+  const { server, tls, file } = await guarded("etcd");
+  expect(await refused(snapshot("import", file, "--from", server.url, ...tls))).toMatch(/auth on|root role/);
+  expect(await snapshotJson("import", file, "--from", server.url, ...tls, ...ROOT)).toMatchObject({
+    keys: 1,
+  });
+});
