@@ -1,13 +1,16 @@
 import { create, fromBinary, toBinary } from "@bufbuild/protobuf";
 import { expect, test } from "vitest";
 import { STALL_MAX_MS } from "../../src/api/etcd/snapshot.js";
+import { silentLogger } from "../../src/base/logger.js";
 import { readSurvivor } from "../../src/server/backup/survivor.js";
 import { Refusal } from "../../src/state/refusal.js";
+import { Storage } from "../../src/storage/storage.js";
 import {
   PutRequestSchema,
   WatchRequestSchema,
   WatchResponseSchema,
 } from "../../src/wire/generated/etcd_pb.js";
+import { StandingSchema } from "../../src/wire/generated/integrity_pb.js";
 import { ActorSchema, AuthChangeSchema } from "../../src/wire/generated/users_pb.js";
 import { digestOf } from "../check/ledger.js";
 import { simulate } from "../script.js";
@@ -86,8 +89,10 @@ test("a restored cluster stays one state through scrubs, snapshots, restarts and
     await world.advance(5000);
     await expectIdentical(world);
     expect(logged(world, "saved a snapshot")).not.toEqual([]);
+    const integrity = { repairs: 0, alarms: [], digest: { result: "agreed" }, scrub: { result: "agreed" } };
     for (const { member } of world.machines)
-      expect(member.status()).toMatchObject({ problems: [], warnings: [] });
+      expect(member.status()).toMatchObject({ problems: [], warnings: [], integrity });
+    expect(logged(world, "differ")).toEqual([]);
   }));
 
 test("founders agree on the highest first revision, whenever one of them loses power", async () => {
@@ -173,6 +178,40 @@ test.each(["another backup", "no backup"])("a founder with %s is refused by name
   }),
 );
 
+test("a restored founder that is started with other flags says so, and can be started again", () =>
+  simulate({}, async (world) => {
+    const [a, b] = world.machines;
+    const backup = await save(world, a);
+    for (const machine of world.machines) await restore(world, machine, backup);
+    world.halts.expected = (machine) => machine === a;
+    const fewer = [{ name: b.name, peerUrls: [b.peerUrl] }];
+    for (const flags of [{ memberName: "z" }, { initialCluster: fewer }, { entry: "wait" }]) {
+      Object.assign(a, flags).start();
+      await world.until(() => a.haltedBy !== undefined);
+      expect(a.haltedBy).toMatchObject({ kind: "option", message: expect.stringContaining("was restored") });
+      Object.assign(a, { memberName: "a", initialCluster: [], entry: "found" });
+    }
+    for (const machine of world.machines) machine.start();
+    await expectIdentical(world);
+  }));
+
+// Its own snapshot is the backup from before the jump, and the one that replaces it is from after.
+test("a restored member whose snapshot is damaged is repaired to the others' state", () =>
+  simulate({}, async (world) => {
+    const [a] = world.machines;
+    await world.put("k", "v");
+    await restoreAll(world, await save(world, a));
+    await world.stop(a);
+    a.disk.flipByte(
+      [...a.disk.contents().keys()].find((name) => name.startsWith("snapshot-")),
+      30,
+    );
+    await world.start(a);
+    await world.advance(3000);
+    await expectIdentical(world);
+    expect(await world.get("k", { via: a })).toBe("v");
+  }));
+
 test("an old member that still runs cannot stop a restore, and both sides say why it is refused", () =>
   simulate({}, async (world) => {
     const [a, b, old] = world.machines;
@@ -242,6 +281,19 @@ test("a survivor gives up an acknowledged write that it did not know to be commi
     survivor.crash();
     const again = await world.settle(readSurvivor(survivor.disk.mount(world.newClock(1))));
     expect(again.summary.revision).toBe(revision);
+  }));
+
+test("a survivor that was found to differ comes with a warning", () =>
+  simulate({ members: 1 }, async (world) => {
+    const [a] = world.machines;
+    await world.stop(a);
+    const clock = world.newClock(1);
+    const options = { clock, random: world.dice.fork().random, logger: silentLogger, onSnapshotChunk() {} };
+    const { storage } = await world.settle(Storage.open({ ...options, disk: a.disk.mount(clock) }));
+    const standing = create(StandingSchema, { quarantine: { index: 2n } });
+    await world.settle(storage.saveNote(toBinary(StandingSchema, standing)));
+    const { doubts } = await world.settle(readSurvivor(a.disk.mount(clock)));
+    expect(doubts).toEqual([expect.stringContaining("differed from the others' at index 2")]);
   }));
 
 test("a survivor's log is replayed as its member applied it, with what was denied left out", () =>

@@ -1,6 +1,7 @@
 // A survivor as a directory of this machine. Taking its lock would change it, so the lock is only looked at.
 import { open, readdir, stat } from "node:fs/promises";
 import { join } from "node:path";
+import { MalformedSnapshotError } from "../../state/loader.js";
 import type { Disk } from "../../storage/disk.js";
 import { BackupError } from "../../wire/backup.js";
 import { isLocked } from "../directory-lock.js";
@@ -17,7 +18,11 @@ export function readStoppedDirectory(path: string, progress: Progress): Promise<
   return explaining(`read ${path}`, async () => {
     await checkStopped(path);
     // A member that started meanwhile explains any other failure too.
-    return readSurvivor(readOnlyDisk(path), progress).finally(() => checkStopped(path));
+    try {
+      return await readSurvivor(readOnlyDisk(path), progress).finally(() => checkStopped(path));
+    } catch (error) {
+      throw error instanceof MalformedSnapshotError ? new BackupError(`${path}: ${error.message}`) : error;
+    }
   });
 }
 

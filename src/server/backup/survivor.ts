@@ -15,7 +15,8 @@ import { examine } from "../../storage/recovery.js";
 import { BackupError } from "../../wire/backup.js";
 import { BackupSummarySchema } from "../../wire/generated/backup_pb.js";
 import { CommandSchema } from "../../wire/generated/command_pb.js";
-import { ConfigurationSchema, IdentitySchema } from "../../wire/generated/configuration_pb.js";
+import { ConfigurationSchema, type Identity, IdentitySchema } from "../../wire/generated/configuration_pb.js";
+import { StandingSchema } from "../../wire/generated/integrity_pb.js";
 import type { Backup, Progress } from "./file.js";
 
 export interface Survivor extends Backup {
@@ -61,8 +62,16 @@ export async function readSurvivor(disk: Disk, progress?: Progress): Promise<Sur
     ...summarise(state),
     ...{ cluster: identity.cluster, index: BigInt(last.index), term: BigInt(last.term), featureLevel },
   });
-  const doubts = identity.ending ? ["its member had left the cluster, and got no writes after that"] : [];
-  return { summary, doubts, chunks: () => state.snapshot() };
+  return { summary, doubts: [...doubtsAbout(identity, manifest.note)], chunks: () => state.snapshot() };
+}
+
+/** These do not refuse it, as it may be the only survivor. */
+function* doubtsAbout({ ending }: Identity, note: Uint8Array = new Uint8Array()): Generator<string> {
+  const { quarantine, disputed } = fromBinary(StandingSchema, note);
+  if (ending) yield "its member had left the cluster, and got no writes after that";
+  if (quarantine)
+    yield `its state differed from the others' at index ${quarantine.index}, and was not repaired`;
+  else if (disputed) yield "the members' states differed, with no majority to say whose is right";
 }
 
 function apply(state: State, { index, kind, data }: Entry, path: string): void {
