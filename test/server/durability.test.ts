@@ -1,8 +1,20 @@
-import { readdirSync } from "node:fs";
+import { closeSync, openSync, readdirSync, readFileSync, writeSync } from "node:fs";
+import { join } from "node:path";
 import { expect, test } from "vitest";
 import { KV } from "../../src/wire/generated/etcd_pb.js";
 import { dial } from "../support/grpc.js";
-import { call, failureOf, keysUnder, MANY_STARTS, pair, prepared, started, until } from "./harness.js";
+import {
+  call,
+  failureOf,
+  get,
+  keysUnder,
+  MANY_STARTS,
+  pair,
+  prepared,
+  started,
+  statusOf,
+  until,
+} from "./harness.js";
 
 /** Writes until the member goes, and notes what it acknowledged. Ballast makes the log grow quickly. */
 function load(member, acknowledged, ballastBytes = 0) {
@@ -77,3 +89,47 @@ test("a log that can grow no more halts the member with the cause, and loses not
   await expectKept(member, acknowledged);
   expect((await call(member, KV.method.put, pair("more", "room"))).status).toBe(0);
 });
+
+test(
+  "a changed byte is repaired in a stopped member's log, and in a running one's snapshot",
+  MANY_STARTS,
+  async () => {
+    const members = await started(3);
+    const [member, other] = members;
+    const repairs = async () =>
+      Number(/^tenure_repairs_total (\d+)$/m.exec((await get(member, "/metrics")).body)[1]);
+    const changeByteOf = (prefix) => {
+      const { path } = member.directory;
+      const file = join(
+        path,
+        readdirSync(path).findLast((name) => name.startsWith(prefix)),
+      );
+      const descriptor = openSync(file, "r+");
+      writeSync(descriptor, Uint8Array.of(readFileSync(file)[20] ^ 1), 0, 1, 20);
+      closeSync(descriptor);
+      return file;
+    };
+    const repaired = async (count, file) => {
+      await until(
+        async () => (await repairs()) === count && (await statusOf(member)).disk.result === "sound",
+      );
+      expect(member.output).toContain(`"file":"${file}","offset":0`);
+    };
+    await until(async () => (await call(member, KV.method.put, pair("k", "value of k"))).status === 0);
+    expect(await repairs()).toBe(0);
+
+    await member.kill("SIGTERM");
+    const log = changeByteOf("log-");
+    member.command = [...member.command, "--scrub-interval", "200ms"];
+    await member.start();
+    await repaired(1, log);
+
+    // The repair of a running member's log leaves a snapshot, which would otherwise take 32 MiB of writes.
+    await repaired(2, changeByteOf("log-"));
+    await repaired(3, changeByteOf("snapshot-"));
+
+    await Promise.all([member.kill(), other.kill()]);
+    await member.start();
+    await expectKept(member, ["k"]);
+  },
+);
