@@ -1,4 +1,5 @@
 import { create } from "@bufbuild/protobuf";
+import { TICK_MS } from "../../../src/raft/timing.js";
 import { toText } from "../../../src/state/text.js";
 import { WatchRequestSchema, type WatchResponse } from "../../../src/wire/generated/etcd_pb.js";
 import { Event_EventType } from "../../../src/wire/generated/mvcc_pb.js";
@@ -14,6 +15,16 @@ const EVERYTHING = { key: Uint8Array.of(0), rangeEnd: Uint8Array.of(0) };
  */
 export function watchInside(run: Run, records: Records): void {
   const { machine, member, clock } = run;
+  // A withdrawal ends every watch.
+  const later = (): void => void clock.after(TICK_MS, () => watchInside(run, records));
+  if (member.withdrawn) {
+    later();
+    return;
+  }
+  const unsubscribe = member.onWithdrawn(() => {
+    unsubscribe();
+    later();
+  });
   const fromRevision = member.state.revision + 1n;
   const record: WatchRecord = { client: machine.name, prefix: "", fromRevision, events: [] };
   records.watches.push(record);
@@ -25,6 +36,8 @@ export function watchInside(run: Run, records: Records): void {
     }
     if (compactRevision > 0n) {
       clock.soon(() => {
+        if (member.withdrawn) return;
+        unsubscribe();
         stream.close();
         watchInside(run, records);
       });
