@@ -82,7 +82,7 @@ test("two of three have a write, one of those is damaged and the other is down: 
     for (const [name, bytes] of files) expect(damaged.disk.contents().get(`aside-${name}`)).toEqual(bytes);
 
     leader.start();
-    await world.converge();
+    await world.until(() => !damaged.member.withdrawn);
     expect(await world.get("k", { via: damaged })).toBe("acknowledged");
     await world.until(() => reportOf(damaged).alarm === null, 100);
   }));
