@@ -109,7 +109,7 @@ export interface Queues {
   readonly omitted: number;
 }
 
-/** The keys directly under one name. The lists hold the oldest few, oldest first. */
+/** The keys directly under one name. The lists hold only a few; the candidates are the oldest, in order. */
 export interface Queue {
   readonly name: Key;
   readonly candidates: readonly QueueKey[];
@@ -117,6 +117,8 @@ export interface Queue {
   readonly leaseless: readonly QueueKey[];
   readonly leaselessCount: number;
 }
+
+export const CANDIDATE_KEY = /\/[0-9a-f]{1,16}$/;
 
 export interface QueueKey {
   readonly key: Key;

@@ -179,3 +179,10 @@ test("queues are bounded in number and length, and a key that outlives its lease
   ]);
   expect(list[0].candidates[0]).toMatchObject({ key: "a/64", orphaned: true });
 });
+
+test("data under a name does not hide a candidate that has no lease", async () => {
+  const data = Array.from({ length: 20 }, (_, n) => put(`jobs/item-${n}`));
+  const { contact } = memberOf("a", [...data, ...contend("jobs", 1n), put("jobs/ff")]);
+  const [{ leaseless, leaselessCount }] = (await readQueues(sessionOf(), contact, true)).list;
+  expect([leaseless[0].key, leaselessCount]).toEqual(["jobs/ff", 21]);
+});

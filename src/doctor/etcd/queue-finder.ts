@@ -1,4 +1,4 @@
-import type { Key, Queue, QueueKey } from "../facts.js";
+import { CANDIDATE_KEY, type Key, type Queue, type QueueKey } from "../facts.js";
 
 export const QUEUE_KEYS_MAX = 10;
 /** Of each kind: sound queues, queues with a key that has no lease, and such keys with no queue. */
@@ -61,8 +61,11 @@ export class QueueFinder {
   }
 }
 
+/** Those shaped like a candidate's come first, so that ordinary data cannot crowd one out. */
 function keepOldest(keys: QueueKey[], entry: QueueKey): void {
-  const place = keys.findLastIndex(({ createRevision }) => createRevision <= entry.createRevision) + 1;
-  keys.splice(place, 0, entry);
+  const rank = ({ key }: QueueKey): number => Number(!CANDIDATE_KEY.test(key));
+  const precedes = (other: QueueKey): boolean =>
+    (rank(other) - rank(entry) || Number(other.createRevision - entry.createRevision)) <= 0;
+  keys.splice(keys.findLastIndex(precedes) + 1, 0, entry);
   if (keys.length > QUEUE_KEYS_MAX) keys.pop();
 }

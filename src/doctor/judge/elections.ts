@@ -1,4 +1,4 @@
-import type { Facts, Queue, QueueKey } from "../facts.js";
+import { CANDIDATE_KEY, type Facts, type Queue, type QueueKey } from "../facts.js";
 import type { ElectionSummary, Finding } from "../report.js";
 import { counted, cut, keyText, listedKey } from "./words.js";
 
@@ -54,7 +54,7 @@ function judgeLeaseless({ name, candidates, leaseless, leaselessCount }: Queue):
   const blocks = (key: QueueKey): boolean =>
     candidates.some(({ id, createRevision }) => id === undefined && createRevision > key.createRevision);
   const contends = ({ key, id, empty }: QueueKey): boolean =>
-    /\/[0-9a-f]{1,16}$/.test(key) && (candidates.length > 0 || id !== undefined || empty === true);
+    CANDIDATE_KEY.test(key) && (candidates.length > 0 || id !== undefined || empty === true);
   const serious = leaseless.some((key) => blocks(key) || contends(key));
   return {
     code: "key-without-lease",

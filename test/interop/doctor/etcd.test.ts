@@ -1,6 +1,9 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
+import { openTarget } from "../../../src/client/target.js";
+import { FIRST_KEY, Pager } from "../../../src/doctor/etcd/pages.js";
+import { withSession } from "../../../src/doctor/etcd/session.js";
 import { KV, Maintenance } from "../../../src/wire/generated/etcd_pb.js";
 import { call, pair, until } from "../../server/harness.js";
 import { reserveAddress, ServerProcess } from "../../support/servers.js";
@@ -110,4 +113,17 @@ test("the alarm of a full quota", async () => {
   const report = await doctor(a);
   expect(findingsOf(report)).toContain("alarm a");
   expect(report.members[0].quotaBytes).toBe(1_000_000);
+});
+
+test("large values after small ones are read in smaller pages", async () => {
+  const [a] = await clusterOf("etcd", 1);
+  await fill(a, 16);
+  for (let n = 0; n < 26; n++) await call(a, KV.method.put, pair(`large/${n}`, "v".repeat(1_400_000)));
+  const lengths = await withSession(await openTarget([a.url]), 50_000, async (session) => {
+    const pager = new Pager(session.open(a.url));
+    const pages = [await pager.read(FIRST_KEY, 0n)];
+    while (pages.at(-1).last) pages.push(await pager.read(`${pages.at(-1).last}\0`, 0n));
+    return pages.map(({ kvs }) => kvs.length);
+  });
+  expect(lengths).toEqual([16, 4, ...Array(11).fill(2)]);
 });
