@@ -29,6 +29,8 @@ export interface MemberFacts {
   readonly role: "voter" | "learner" | "non-voter";
   /** What a Tenure leader says of it. */
   readonly healthyByLeader?: boolean;
+  /** It is `unreachable` only for want of credentials. */
+  readonly denied?: boolean;
   /** Exactly one of these two is set. */
   readonly unreachable?: string;
   readonly seen?: Seen;

@@ -6,6 +6,9 @@ export const ANSWER_MAX_MS = 5000;
 /** For a hash or a page of keys. */
 export const WORK_MAX_MS = 60_000;
 
+/** The examination's own time is up, which says nothing of the member. */
+export class OutOfTime extends Error {}
+
 /** A method as the generated code describes it. */
 export interface Rpc<I extends DescMessage, O extends DescMessage> {
   readonly name: string;

@@ -4,7 +4,7 @@ import { oddMembers, partedRevisions } from "../judge/divergence.js";
 import { compare, compareLatest } from "./compare.js";
 import type { Session } from "./contact.js";
 import { type Discovery, discover, hex, type Reached } from "./discover.js";
-import { inspect } from "./member.js";
+import { inspect, isDenial } from "./member.js";
 import { takePulses } from "./pulse.js";
 import { readQueues } from "./queues.js";
 
@@ -36,11 +36,11 @@ async function inspectAll(
       if (typeof reached === "string") return { member, result: reached };
       const pulse = pulses.get(reached.id) ?? "";
       if (typeof pulse === "string") return { member, result: `${reached.contact.endpoint}: ${pulse}` };
-      return {
-        member,
-        learner: pulse.status.isLearner,
-        result: await inspect(reached.contact, pulse).catch(messageOf),
-      };
+      try {
+        return { member, learner: pulse.status.isLearner, result: await inspect(reached.contact, pulse) };
+      } catch (error) {
+        return { member, denied: isDenial(error), result: messageOf(error) };
+      }
     }),
   );
   const inspected = all.flatMap(({ result }) => (typeof result === "string" ? [] : [result]));
@@ -48,14 +48,14 @@ async function inspectAll(
     .flatMap(({ tenure }) => tenure ?? [])
     .sort((a, b) => b.term - a.term || Number(b.survey !== undefined) - Number(a.survey !== undefined));
 
-  const members = all.map(({ member, learner = member.isLearner, result }): MemberFacts => {
+  const members = all.map(({ member, learner = member.isLearner, denied, result }): MemberFacts => {
     const id = hex(member.ID);
     return {
       id,
       name: member.name || id,
       role: best?.members.find((each) => each.id === id)?.role ?? (learner ? "learner" : "voter"),
       healthyByLeader: best?.survey?.members[id]?.healthy,
-      ...(typeof result === "string" ? { unreachable: result } : { seen: result.seen }),
+      ...(typeof result === "string" ? { unreachable: result, denied } : { seen: result.seen }),
     };
   });
   members.sort((a, b) => (a.name < b.name ? -1 : 1));

@@ -1,10 +1,11 @@
 import { messageOf } from "../../base/errors.js";
+import { AuthError } from "../../client/errors.js";
+import { isDenied, wantsLogin } from "../../client/etcd/denials.js";
 import type { StatusReport } from "../../wire/admin.js";
 import { AdminError } from "../../wire/admin-call.js";
 import { KV } from "../../wire/generated/etcd_pb.js";
-import { GrpcError, Status } from "../../wire/grpc.js";
 import type { Alarm, Seen } from "../facts.js";
-import type { Contact } from "./contact.js";
+import { type Contact, OutOfTime } from "./contact.js";
 import { hex } from "./discover.js";
 import type { Pulse } from "./pulse.js";
 
@@ -39,6 +40,11 @@ export async function inspect(
   return { seen, tenure };
 }
 
+export function isDenial(error: unknown): boolean {
+  if (error instanceof AdminError) return ["unauthenticated", "forbidden"].includes(error.kind);
+  return error instanceof AuthError || wantsLogin(error) || isDenied(error);
+}
+
 function alarmIn(text: string): Alarm[] {
   const [, member, type] = ALARM.exec(text) ?? [];
   return member && type ? [{ member: hex(BigInt(member)), type }] : [];
@@ -53,7 +59,7 @@ async function tryRead(contact: Contact, hasLeader: boolean): Promise<Seen["read
     await read().catch(read);
     return "served";
   } catch (error) {
-    const denials: number[] = [Status.PERMISSION_DENIED, Status.UNAUTHENTICATED, Status.INVALID_ARGUMENT];
-    return { denied: error instanceof GrpcError && denials.includes(error.status), reason: messageOf(error) };
+    if (error instanceof OutOfTime) throw error;
+    return { denied: isDenial(error), reason: messageOf(error) };
   }
 }

@@ -13,8 +13,8 @@ export function* judgeReach({ members, strays }: Facts): Generator<Finding> {
       : "Check --endpoints, and that the server runs. For etcd, name a voter: a learner does not list the members.";
     yield { code, severity, members: [], message, next };
   }
-  for (const { name, unreachable, healthyByLeader } of members) {
-    if (unreachable === undefined) continue;
+  for (const { name, unreachable, denied, healthyByLeader } of members) {
+    if (unreachable === undefined || denied) continue;
     yield {
       code: "unreachable",
       severity: "unknown",

@@ -9,6 +9,17 @@ const FREE_SPACE = {
   etcd: "Delete keys, then `etcdctl compact` and `etcdctl defrag`, or raise --quota-backend-bytes.",
 };
 
+export function* judgeAccess({ members }: Facts): Generator<Finding> {
+  for (const { name, denied, unreachable, seen } of members) {
+    const read = seen?.read;
+    const reason = denied ? unreachable : typeof read === "object" && read.denied ? read.reason : undefined;
+    if (reason === undefined) continue;
+    const message = `${name} would not let doctor read: ${reason}.`;
+    const next = "Give --user, or a certificate, of a user with the role root.";
+    yield { code: "denied", severity: "unknown", members: [name], message, next };
+  }
+}
+
 /** What each member says of itself, and whether it serves. */
 export function* judgeService({ members }: Facts): Generator<Finding> {
   for (const { name, seen } of members) {
@@ -19,16 +30,7 @@ export function* judgeService({ members }: Facts): Generator<Finding> {
       members: [name],
       next: `Read the log of ${name}, and keep clients off it until it serves.`,
     };
-    if (typeof read === "object" && read.denied) {
-      const message = `${name} would not let doctor read: ${read.reason}.`;
-      yield {
-        ...about,
-        code: "denied",
-        severity: "unknown",
-        message,
-        next: "Run doctor as a user with the root role.",
-      };
-    } else if (typeof read === "object" || problems.length > 0) {
+    if ((typeof read === "object" && !read.denied) || problems.length > 0) {
       const reasons = problems.length === 0 && typeof read === "object" ? [read.reason] : problems;
       yield {
         ...about,

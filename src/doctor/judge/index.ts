@@ -3,12 +3,12 @@ import { type Finding, type MemberSummary, type Report, type Severity, verdictOf
 import { judgeLag, judgeLeader, judgeReach, judgeTolerance, judgeVersions } from "./consensus.js";
 import { judgeDivergence } from "./divergence.js";
 import { judgeElections, summariseElections } from "./elections.js";
-import { judgeAlarms, judgeQuota, judgeService } from "./health.js";
+import { judgeAccess, judgeAlarms, judgeQuota, judgeService } from "./health.js";
 import { judgeIntegrity } from "./integrity.js";
 
 const JUDGES: readonly ((facts: Facts) => Iterable<Finding>)[] = [
   ...[judgeDivergence, judgeTolerance, judgeLeader, judgeAlarms, judgeIntegrity, judgeService],
-  ...[judgeLag, judgeQuota, judgeVersions, judgeElections, judgeReach],
+  ...[judgeLag, judgeQuota, judgeVersions, judgeAccess, judgeReach, judgeElections],
 ];
 const ORDER: readonly Severity[] = ["problem", "unknown", "note"];
 

@@ -1,0 +1,41 @@
+import { expect, onTestFinished, test } from "vitest";
+import { until } from "../../server/harness.js";
+import { clientFlags, LOOPBACK, makePki, serverFlags } from "../../support/pki.js";
+import { scratchDirectory } from "../../support/scratch.js";
+import { startCluster } from "../../support/servers.js";
+import { etcdctl, ok } from "../membership/harness.js";
+import { doctor, findingsOf } from "./harness.js";
+
+test.each(["etcd", "tenure"])(
+  "%s with TLS and authentication",
+  async (program) => {
+    const pki = await makePki(scratchDirectory());
+    const [server, client] = [await pki.issue("server", LOOPBACK), await pki.issue("nobody")];
+    const flags = [...serverFlags(server), ...serverFlags(server, "peer-")];
+    const { members, remove } = await startCluster(program, 3, flags, client);
+    onTestFinished(remove);
+    const [a] = members;
+    const tls = clientFlags(client);
+    // A Tenure member tells its client URLs just after it begins to serve.
+    await until(async () => (await ok(etcdctl(a, ...tls, "member", "list"))).match(/https:/g).length === 6);
+    for (const command of [
+      "user add root:secret",
+      "role add root",
+      "user grant-role root root",
+      "auth enable",
+    ]) {
+      await ok(etcdctl(a, ...tls, ...command.split(" ")));
+    }
+
+    expect(await doctor(a, ...tls, "--user", "root:secret")).toMatchObject({
+      verdict: "healthy",
+      engine: program,
+    });
+    for (const credentials of [[], ["--user", "root:wrong"]]) {
+      const report = await doctor(a, ...tls, ...credentials);
+      expect(report.verdict).toBe("unknown");
+      expect(findingsOf(report)).toEqual(expect.arrayContaining(["denied a", "denied b", "denied c"]));
+    }
+  },
+  180_000,
+);
