@@ -1,5 +1,6 @@
 // What was seen of a cluster. Gathering fills this in and judges nothing; judging reads it and asks nothing.
 import type { IntegrityReport } from "../wire/admin.js";
+import type { DiskReport } from "../wire/disk-report.js";
 
 /** A key's bytes as a latin1 string, which sorts as they do and keeps no response alive. */
 export type Key = string;
@@ -52,6 +53,7 @@ export interface Seen {
   /** etcd's. Tenure's are in `integrity`. */
   readonly alarms: readonly Alarm[];
   readonly integrity?: IntegrityReport;
+  readonly disk?: DiskReport;
   /** A member's own words: what keeps it from serving, and what an operator should see. */
   readonly problems: readonly string[];
   readonly warnings: readonly string[];

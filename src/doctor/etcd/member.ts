@@ -34,6 +34,7 @@ export async function inspect(
     quotaBytes: Number.isNaN(quotaBytes) ? undefined : quotaBytes,
     alarms: tenure ? [] : status.errors.flatMap(alarmIn),
     integrity: tenure?.integrity,
+    disk: tenure?.disk,
     problems: tenure?.problems ?? status.errors.filter((text) => !ALARM.test(text)),
     warnings: tenure?.warnings ?? [],
   };

@@ -78,7 +78,8 @@ function blame(facts: Facts, splits: readonly Split[]): { who: string; members: 
   if (!odd) {
     const next =
       "Remove no member yet. Bring back any that is down, so that a majority can tell. Failing that, stop the " +
-      "writers, copy every data directory, and choose by the keys which member to restore from.";
+      "writers, copy every data directory, and choose by the keys which member is right. " +
+      (facts.engine === "tenure" ? "Then `tenure repair --trust NAME`." : "Then restore from its snapshot.");
     return { members, next, who: `${names} differ, with no majority of the voters to say which is right,` };
   }
   const next =

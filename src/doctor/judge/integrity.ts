@@ -1,6 +1,7 @@
 // What Tenure's members have found by their own checks.
 import { formatDuration } from "../../base/duration.js";
 import type { AlarmReport, IntegrityReport } from "../../wire/admin.js";
+import type { DiskReport } from "../../wire/disk-report.js";
 import type { Facts } from "../facts.js";
 import type { Finding } from "../report.js";
 import { counted, listOf, namesOf } from "./words.js";
@@ -15,7 +16,7 @@ const ALARMS: readonly { kind: AlarmReport["kind"]; says: string; next: string }
   {
     kind: "no-majority",
     says: "in a disagreement about the data that no majority can settle",
-    next: "Bring back any voter that is down. Failing that, choose the member to trust, as docs/divergence.md says.",
+    next: "Bring back any voter that is down. Failing that, choose by the keys that differ: `tenure repair --trust NAME`.",
   },
   {
     kind: "repeated-repair",
@@ -37,7 +38,22 @@ export function* judgeIntegrity(facts: Facts): Generator<Finding> {
     const message = `${listOf(members)} ${members.length === 1 ? "is" : "are"} ${says}.`;
     yield { code: kind, severity: "problem", members, message, next };
   }
-  for (const { name, seen } of facts.members) if (seen?.integrity) yield* notesOn(name, seen.integrity);
+  for (const { name, seen } of facts.members) {
+    if (seen?.disk) yield* judgeDisk(name, seen.disk);
+    if (seen?.integrity) yield* notesOn(name, seen.integrity);
+  }
+}
+
+function* judgeDisk(name: string, { result, ageMs, catchingUp, alarm }: DiskReport): Generator<Finding> {
+  const about = { members: [name], next: `Read the log of ${name}, and check its disk.` };
+  if (result === "damaged" || catchingUp || alarm !== null) {
+    const alarms = { "no-majority": "no majority can repair it", "repeated-repair": "that keeps happening" };
+    const message = `${name} has found damage in its files, and ${alarm ? alarms[alarm] : "is being repaired"}.`;
+    yield { ...about, code: "disk-damaged", severity: "problem", message };
+  } else if (result === "could-not-check") {
+    const message = `${name} could not check its files when it last tried, ${formatDuration(ageMs)} ago.`;
+    yield { ...about, code: "disk-unchecked", severity: "unknown", message };
+  }
 }
 
 /** Notes, because doctor compares the keys itself, and says so if it cannot. */

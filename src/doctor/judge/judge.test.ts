@@ -156,6 +156,15 @@ const CASES = [
     { a: integrity({ scrub: { result: "could-not-compare", index: 4, ageMs: 5 }, copy: true, repairs: 1 }) },
     ["note could-not-compare a", "note copy a", "note diverged-before a"],
   ],
+  [
+    "Tenure's disks",
+    {
+      a: { disk: { result: "damaged", alarm: null } },
+      b: { disk: { result: "sound", alarm: "repeated-repair" } },
+      c: { disk: { result: "could-not-check", ageMs: 5, alarm: null } },
+    },
+    ["problem disk-damaged a", "problem disk-damaged b", "unknown disk-unchecked c"],
+  ],
   ["a queue", { queue: { candidates: [ours, theirs] } }, []],
   [
     "a candidate with no lease",

@@ -1,4 +1,4 @@
-import { readFileSync, symlinkSync } from "node:fs";
+import { readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { KV } from "../../../src/wire/generated/etcd_pb.js";
@@ -79,3 +79,44 @@ test("a full quota, another cluster's endpoint, no server, and no time", async (
   );
   expect(await refused(tenure(a, "doctor", "--timeout", "0"), 2)).toContain("--timeout");
 });
+
+/** Starts a member again, such that it stores a wrong value the first time that it applies a put of "bad". */
+async function restartFaulty(member) {
+  const preload = join(scratchDirectory(), "fault.mjs");
+  const source = `
+    import { State } from ${JSON.stringify(join(TENURE, "../../state/state.js"))};
+    const { apply } = State.prototype;
+    let done = false;
+    State.prototype.apply = function (index, operation) {
+      if (done || operation.case !== "put" || String(Buffer.from(operation.value.key)) !== "bad")
+        return apply.call(this, index, operation);
+      done = true;
+      return apply.call(this, index, { case: "put", value: { ...operation.value, value: Buffer.from("wrong") } });
+    };`;
+  writeFileSync(preload, source);
+  await member.kill("SIGTERM");
+  member.command.splice(1, 0, "--import", preload);
+  await member.start();
+}
+
+test("two members that differ: doctor gives the key, and the way to choose", async () => {
+  const [a, b] = await clusterOf("tenure", 2);
+  await restartFaulty(b);
+  await settled([a, b]);
+  await call(a, KV.method.put, pair("bad", "right"));
+  await until(async () => (await statusOf(a)).integrity.alarms.length > 0);
+  const report = await doctor(a);
+  expect(report.findings[0]).toMatchObject({
+    code: "keys-differ",
+    members: ["a", "b"],
+    keys: [{ key: "bad" }],
+  });
+  expect(report.findings.find(({ code }) => code === "no-majority").next).toContain("tenure repair --trust");
+
+  await ok(tenure(a, "repair", "--trust", "a"));
+  await until(async () => (await statusOf(b)).integrity.repairs > 0);
+  await until(async () => (await doctor(a)).verdict === "healthy");
+  expect((await doctor(a)).findings).toContainEqual(
+    expect.objectContaining({ code: "diverged-before", members: ["b"] }),
+  );
+}, 180_000);
