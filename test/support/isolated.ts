@@ -9,7 +9,8 @@ import { expect, onTestFinished, test } from "vitest";
 
 const MARK = "TENURE_TEST_ISOLATED";
 const ROOT = fileURLToPath(new URL("../..", import.meta.url));
-const RUN_MAX_MS = 900_000;
+/** The tests inside have their own limits. This one leaves room for a long range of seeds. */
+const RUN_MAX_MS = 3_600_000;
 
 export function assertIsolated() {
   expect(process.env[MARK], "this must run within `isolated`").toBe("1");

@@ -37,13 +37,14 @@ export class Side {
   #seen = {};
 
   constructor(url) {
+    this.url = url;
     this.client = dial(url);
     this.keepAlive = this.client.open(Lease.method.leaseKeepAlive);
     this.watch = this.client.open(Watch.method.watch);
   }
 
-  async call(rpc, request) {
-    const answer = plain(await this.client.call(rpc, request));
+  async call(rpc, request, metadata = {}) {
+    const answer = plain(await this.client.call(rpc, request, metadata));
     const { status, response } = answer;
     if (status === undefined) throw new Error("the call ended with no status");
     // etcd lists a lease's keys in the order of a hash map, and leases by their deadlines.
