@@ -118,10 +118,14 @@ test("a body or a response that is too large is refused", async () => {
 
 test.each([
   ["half-sent bodies", head("kv/range", 3 * MIB) + " ".repeat(2 * MIB)],
+  ["open calls", head("watch", 0).repeat(200)],
   ["unread responses", `${head("kv/range", 2)}{}`.repeat(50)],
 ])("the connection whose %s hold too much is closed, and others are served", async (_what, text) => {
   const response = create(RangeResponseSchema, { kvs: [{ value: new Uint8Array(200_000) }] });
-  const server = await listen(ranges(toBinary(RangeResponseSchema, response)), { heldMaxBytes: MIB });
+  const server = await listen(
+    { ...ranges(toBinary(RangeResponseSchema, response)), ...streams().methods },
+    { heldMaxBytes: MIB },
+  );
   server.raw(text).pause();
   await until(() => server.warnings.length > 0);
   for (let count = 0; count < 10; count++) expect((await postJson(server, "kv/range")).status).toBe(200);

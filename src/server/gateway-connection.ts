@@ -16,8 +16,10 @@ const HEADERS = {
 };
 /** Room for the largest message in base64, with the JSON around it. */
 const BODY_PER_MESSAGE_BYTE = 1.5;
-/** What keeping a chunk or a call costs beside its bytes. A client may send many small ones. */
+/** What keeping a chunk costs beside its bytes. A client may send many small ones. */
 const OVERHEAD_BYTES = 256;
+/** What an open call costs. Node reads on while a client pipelines calls that are never answered. */
+const CALL_BYTES = 8192;
 
 /** The gateway's calls on one socket. There are several at once only if the client pipelines. */
 export class GatewayConnection {
@@ -39,7 +41,7 @@ export class GatewayConnection {
   serve(rpc: DescMethod, request: IncomingMessage, response: ServerResponse, metadata: Metadata): void {
     let chunks: Buffer[] | undefined = [];
     let bodyBytes = 0;
-    let weight = 0;
+    let weight = CALL_BYTES;
     const call = new GatewayCall(rpc, {
       write: (line) => {
         if (!response.headersSent) response.writeHead(200, HEADERS);
@@ -56,6 +58,7 @@ export class GatewayConnection {
       },
     });
     this.#calls.set(call, response);
+    this.#hold(CALL_BYTES);
     response.on("drain", () => call.drained());
 
     const { messageMaxBytes } = this.limits;
