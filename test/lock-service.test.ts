@@ -1,5 +1,7 @@
 // The Election, Lock and Health services. test/interop/ compares their answers with etcd's.
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { awaitTurn, join } from "../src/api/etcd/lock-queue.js";
+import { deferred } from "../src/base/deferred.js";
 import { connect } from "../src/client/index.js";
 import { Election } from "../src/wire/generated/election_pb.js";
 import { KV, Lease } from "../src/wire/generated/etcd_pb.js";
@@ -66,6 +68,30 @@ test("a waiter that leaves, by gRPC or HTTP, takes its key, and lets nobody past
   await queued("c", 2);
   const released = (await unlock(holder)).response.header.revision;
   expect((await last.next()).header.revision).toBe(released);
+});
+
+test("a call that is given up never takes away the lock that its repeat was granted", async () => {
+  const holder = await (await contend("f", 1)).next();
+  const lease = await grant();
+  const withdrawn = deferred();
+  // The first call runs here, so that its withdrawal can be held up until the repeat has won.
+  const store = {
+    nextChange: () => Promise.reject(new Error("given up")),
+    async call(rpc, request) {
+      const withdraws = request.success[0].request.case === "requestDeleteRange";
+      if (withdraws)
+        await Promise.all([open(Lock.method.lock, { name: bytes("f"), lease }).next(), unlock(holder)]);
+      const { response } = await call(server, rpc, request);
+      if (withdraws) withdrawn.resolve();
+      return response;
+    },
+    get patient() {
+      return this;
+    },
+  };
+  await expect(awaitTurn(store, await join(store, bytes("f"), lease, bytes("")))).rejects.toThrow("given up");
+  await withdrawn.promise;
+  expect([...(await keysUnder(server, "f")).keys()]).toEqual([`f/${lease.toString(16)}`]);
 });
 
 test("the library and the service wait for each other, and tokens rise", async () => {
