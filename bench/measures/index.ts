@@ -1,4 +1,5 @@
 import type { Measure } from "../measure.js";
+import { BACKUP } from "./backup.js";
 import { GAPS } from "./gap.js";
 import { HAND_OVERS } from "./hand-over.js";
 import { IDLE } from "./idle.js";
@@ -14,5 +15,6 @@ export const MEASURES: readonly Measure[] = [
   ...GAPS,
   LEASE,
   JOIN,
+  BACKUP,
   SATURATION,
 ];

@@ -38,6 +38,7 @@ describe("the command", () => {
     "gap-freeze",
     "lease",
     "join",
+    "backup",
     "saturation",
   ];
   test.each(names)("a quick run of %s prints its figures, judges none, and cleans up", async (name) => {
