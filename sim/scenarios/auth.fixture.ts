@@ -39,7 +39,11 @@ export function open({ run }, rpc, metadata, ...requests) {
     while (!paused && !call.ended && waiting.length > 0)
       step(() => (paused = !handler.receive(encode(rpc, waiting.shift()))));
   }
-  const resume = () => queueMicrotask(() => ((paused = false), send()));
+  const resume = () =>
+    queueMicrotask(() => {
+      paused = false;
+      send();
+    });
   const caller = { send: (bytes) => call.responses.push(fromBinary(rpc.output, bytes)) > 0, resume, end };
   step(() => (handler = run.service.get(pathOf(rpc)).open(caller, metadata)));
   send(...requests);

@@ -103,19 +103,21 @@ test("a member that lags lets nothing through that was forbidden earlier in the 
       begin(follower, Auth.method.userAdd, { name: "intruder", options: { noPassword: true } }),
       begin(follower, Cluster.method.memberRemove, { ID: third.member.id }),
     ];
-    let backup;
-    const attempts = () => ((backup = open(follower, Maintenance.method.snapshot, {}, {})), anonymous());
+    const streams = [];
+    const attempts = () => {
+      streams.push(open(follower, Maintenance.method.snapshot, {}, {}));
+      return anonymous();
+    };
     expect(await behind(() => root("authEnable"), attempts)).toEqual(Array(4).fill(NO_USER));
     await world.advance(100);
-    expect(backup).toMatchObject({ responses: [], ended: NO_USER });
+    expect(streams.pop()).toMatchObject({ responses: [], ended: NO_USER });
 
     const ann = await logIn("ann");
     const { ID } = await ok(Lease.method.leaseGrant, { TTL: 60n }, ann);
     await ok(put, { ...key("ann/k"), lease: ID }, ann);
     const { renewedIndex } = world.ledger.state.lease(ID);
-    let renewal;
     const writes = () => {
-      renewal = open(follower, Lease.method.leaseKeepAlive, ann, { ID });
+      streams.push(open(follower, Lease.method.leaseKeepAlive, ann, { ID }));
       return [
         begin(follower, put, key("ann/k"), ann),
         begin(follower, Lease.method.leaseRevoke, { ID }, ann),
@@ -123,7 +125,7 @@ test("a member that lags lets nothing through that was forbidden earlier in the 
     };
     expect(await behind(() => withdraw("ann", prefix("ann/")), writes)).toEqual([DENIED, DENIED]);
     await world.converge();
-    expect(renewal).toMatchObject({ responses: [], ended: DENIED });
+    expect(streams.pop()).toMatchObject({ responses: [], ended: DENIED });
     expect(world.ledger.state.lease(ID).renewedIndex).toBe(renewedIndex);
     expect(digests(world).size).toBe(1);
   }));

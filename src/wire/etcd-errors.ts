@@ -77,3 +77,9 @@ export function cancelReasonOf({ status, message }: GrpcError): string {
   const code = name.toLowerCase().replace(/(?:^|_)(.)/g, (_, first: string) => first.toUpperCase());
   return `rpc error: code = ${code} desc = ${message}`;
 }
+
+/** The error that a `cancel_reason` stands for. */
+export function errorOfCancelReason(reason: string): GrpcError {
+  const [status, text] = Object.values(ETCD_ERRORS).find(([, each]) => reason.endsWith(each)) ?? [];
+  return new GrpcError(status ?? Status.UNKNOWN, text ?? reason);
+}

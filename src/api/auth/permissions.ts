@@ -1,5 +1,5 @@
 // Who may call what, once auth is on. Whatever is missing here is denied to everyone, with auth on or off.
-import { memberPath, STATUS_PATH } from "../../wire/admin.js";
+import { memberPath, REPAIR_PATH, STATUS_PATH } from "../../wire/admin.js";
 
 /**
  * - `anyone`: it shows no key and changes nothing, and clients or probes call it before they log in.
@@ -56,7 +56,7 @@ export const LEVELS: ReadonlyMap<string, Level> = new Map<string, Level>([
   ["/version", "anyone"],
   ["/metrics", "anyone"],
   [STATUS_PATH, "user"],
-  ["/tenure/v1/repair", "root"],
+  [REPAIR_PATH, "root"],
   [memberPath("join"), "root-now"],
   [memberPath("add"), "root-now"],
   [memberPath("remove"), "root-now"],
