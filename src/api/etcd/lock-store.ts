@@ -10,6 +10,7 @@ import {
 } from "@bufbuild/protobuf";
 import { assert } from "../../base/assert.js";
 import { deferred } from "../../base/deferred.js";
+import { errorOfCancelReason } from "../../wire/etcd-errors.js";
 import {
   Watch,
   type WatchCreateRequestSchema,
@@ -55,7 +56,7 @@ export class Store {
     const send = (bytes: Uint8Array): boolean => {
       const response = fromBinary(WatchResponseSchema, bytes);
       if (response.events.length > 0 || response.compactRevision > 0n) change.resolve(response);
-      else if (response.canceled) change.reject(new GrpcError(Status.UNKNOWN, response.cancelReason));
+      else if (response.canceled) change.reject(errorOfCancelReason(response.cancelReason));
       return true;
     };
     const end = (error = new GrpcError(Status.UNAVAILABLE, "tenure: a watch ended")): void =>
