@@ -221,6 +221,9 @@ test("failed logins are limited alike for known and unknown names, and lock out 
     expect(await call(authenticate, right("ann"), { ...from, [LAST_TOKEN]: bobs })).toBe(TOO_MANY);
     await ok(authenticate, right("ann"), { ...from, [LAST_TOKEN]: token });
     await ok(authenticate, right("ann"), { ":client-address": "another" });
+    // Whoever knew only an earlier password is a stranger again.
+    await callsIn(world).root("userChangePassword", right("ann"));
+    expect(await call(authenticate, right("ann"), { ...from, [LAST_TOKEN]: token })).toBe(TOO_MANY);
     await world.advance(FAILURE_PERIOD_MS);
     await ok(authenticate, right("ann"), from);
     expect(logged(world, "a login failed")).toHaveLength(2 * FAILURES_BURST);

@@ -90,9 +90,8 @@ export class Gate {
       if (doubt) throw doubt;
       return "auth-off";
     }
-    const last = lastToken ? this.#tokens.read(lastToken) : undefined;
     // One who has logged in before is counted apart, where no stranger's failures or flood can reach.
-    const lane = last?.signed && last.actor.user === user ? `known ${user}` : `from ${address}`;
+    const lane = this.#knew(user, lastToken) ? `known ${user}` : `from ${address}`;
     const source = JSON.stringify([lane, user]);
     this.#checkRate(source);
     const token = await this.#turns.take(lane, () => this.#verify(user, password, source, address));
@@ -123,6 +122,15 @@ export class Gate {
     // An unknown name may be a password in the wrong field.
     logger.warn({ user: password ? user : "(unknown)", address }, "a login failed");
     return undefined;
+  }
+
+  /** Whether the token shows that its holder has known the user's present password. */
+  #knew(user: string, lastToken: string | undefined): boolean {
+    const last = lastToken ? this.#tokens.read(lastToken) : undefined;
+    const since = this.#member.state.auth.user(user)?.passwordRevision;
+    return (
+      !!last?.signed && last.actor.user === user && since !== undefined && last.actor.loginRevision >= since
+    );
   }
 
   #checkRate(source: string): void {
