@@ -7,6 +7,7 @@ import type { Method, Service } from "../service.js";
 const DIAGNOSTIC = new Set([
   ...["Status", "Alarm", "Hash", "HashKV"].map((name) => `/etcdserverpb.Maintenance/${name}`),
   "/etcdserverpb.Cluster/MemberList",
+  "/etcdserverpb.Auth/Authenticate",
   ...["Check", "Watch"].map((name) => `/grpc.health.v1.Health/${name}`),
 ]);
 
