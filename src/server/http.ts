@@ -13,7 +13,7 @@ export function httpHandler(
 ): (request: IncomingMessage, response: ServerResponse) => Promise<void> {
   return async (request, response) => {
     const path = request.url?.split("?")[0] ?? "";
-    if (isGatewayPath(path) && request.headers.origin === undefined) {
+    if (isGatewayPath(path)) {
       gateway.serve(path, request, response, metadataOf(request));
       return;
     }

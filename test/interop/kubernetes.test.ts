@@ -1,10 +1,12 @@
-// The tests follow one another, on one cluster.
+// The tests follow one another, on one cluster. It has mutual TLS, as kubeadm would set it up.
 import { createInterface } from "node:readline";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
-import { KV } from "../../src/wire/generated/etcd_pb.js";
-import { call, leaderOf } from "../server/harness.js";
+import { until } from "../server/harness.js";
+import { makeDirectory } from "../support/directory.js";
+import { base64, leaderByJson, postJson } from "../support/gateway.js";
 import { isolated } from "../support/isolated.js";
 import { type ApiServer, startApiServer } from "../support/kubernetes.js";
+import { type Files, LOOPBACK, makePki, serverFlags } from "../support/pki.js";
 import { Program } from "../support/programs.js";
 import { type Cluster, startCluster } from "../support/servers.js";
 
@@ -15,6 +17,9 @@ const ELECTION = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/kub
 
 let cluster: Cluster;
 let api: ApiServer;
+let tls: Files;
+
+const range = async ({ url }, request) => (await postJson({ url, tls }, "kv/range", request)).body;
 
 const names = (from, to) => Array.from({ length: to - from }, (_, index) => `map-${1000 + from + index}`);
 
@@ -42,17 +47,31 @@ async function listInPages(betweenPages = async () => {}) {
 }
 
 async function killLeader() {
-  const leader = await leaderOf(cluster.members);
+  const leader = await until(() => leaderByJson(cluster.members, tls));
   await leader.kill();
   return leader;
 }
 
 isolated(import.meta.url, () => {
+  const directory = makeDirectory();
   beforeAll(async () => {
-    cluster = await startCluster("tenure", 3);
-    api = await startApiServer(cluster.endpoints);
+    const pki = await makePki(directory.path);
+    const own = await pki.issue("member", LOOPBACK);
+    tls = await pki.issue("kube-apiserver");
+    const flags = [
+      ...serverFlags(own),
+      ...serverFlags(own, "peer-"),
+      "--client-cert-auth",
+      "--peer-client-cert-auth",
+    ];
+    cluster = await startCluster("tenure", 3, flags, tls);
+    api = await startApiServer(cluster.endpoints, [
+      `--etcd-cafile=${tls.ca}`,
+      `--etcd-certfile=${tls.cert}`,
+      `--etcd-keyfile=${tls.key}`,
+    ]);
   }, SLOW.timeout);
-  afterAll(() => Promise.all([api?.remove(), cluster?.remove()]));
+  afterAll(() => Promise.all([api?.remove(), cluster?.remove()]).then(directory.remove));
 
   test(
     "objects are created, listed in pages, watched and deleted, through a kill of the leader",
@@ -135,25 +154,21 @@ isolated(import.meta.url, () => {
     async () => {
       await api.program.kill();
       await api.start(["--watch-cache=false", "--etcd-compaction-interval=5s"]);
-      const oldest = { key: Buffer.from("/"), revision: 2n };
+      const oldest = { key: base64("/"), revision: 2 };
       const page = await get(`${MAPS}?limit=25`);
       expect(page.metadata.remainingItemCount).toBe(55);
       expect(await listInPages()).toEqual([...names(0, 30), ...names(40, 90)]);
-      await api.program.until(async () =>
-        /compacted/.test((await call(cluster.members[0], KV.method.range, oldest)).text),
-      );
+      await api.program.until(async () => /compacted/.test((await range(cluster.members[0], oldest)).error));
       const rest = `${MAPS}?limit=25&continue=${encodeURIComponent(page.metadata.continue)}`;
       await api.program.until(async () => (await api.call("GET", rest)).status === 410);
 
-      const everything = { key: Buffer.from("/"), rangeEnd: Buffer.from("0") };
+      const everything = { key: base64("/"), range_end: base64("0") };
       await api.program.kill();
-      const { revision } = (await call(cluster.members[0], KV.method.range, everything)).response.header;
+      const { revision } = (await range(cluster.members[0], everything)).header;
       const [a, b, c] = await Promise.all(
-        cluster.members.map(
-          async (each) => (await call(each, KV.method.range, { ...everything, revision })).response.kvs,
-        ),
+        cluster.members.map(async (each) => (await range(each, { ...everything, revision })).kvs),
       );
-      expect(a.map(({ key }) => `${Buffer.from(key)}`)).toContain("/registry/pods/default/after-takeover");
+      expect(a.map(({ key }) => atob(key))).toContain("/registry/pods/default/after-takeover");
       expect([b, c]).toEqual([a, a]);
     },
   );

@@ -1,11 +1,12 @@
-// Patroni speaks to the JSON gateway.
+// Patroni speaks to the JSON gateway, here as a user who may write only its own prefix.
 import { execFile, execFileSync } from "node:child_process";
 import { chownSync, existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 import { expect, onTestFinished, test } from "vitest";
-import { keysUnder, leaderOf, started } from "../server/harness.js";
+import { started, until } from "../server/harness.js";
+import { base64, leaderByJson, postJson } from "../support/gateway.js";
 import { isolated } from "../support/isolated.js";
 import { reservePort } from "../support/ports.js";
 import { Program, programPath } from "../support/programs.js";
@@ -29,13 +30,38 @@ function owner() {
   return process.getuid() === 0 ? { uid: id("-u"), gid: id("-g") } : {};
 }
 
+const leaderOf = (members) => until(() => leaderByJson(members));
+
+async function turnOnAuth(member) {
+  const perm = { permType: "READWRITE", key: base64("/service/"), range_end: base64("/service0") };
+  const steps = ["root", "patroni"].flatMap((name) => [
+    ["user/add", { name, password: "secret" }],
+    ["role/add", { name }],
+    ["user/grant", { user: name, role: name }],
+  ]);
+  for (const [path, body] of [...steps, ["role/grant", { name: "patroni", perm }], ["enable"]]) {
+    expect((await postJson(member, `auth/${path}`, body)).status).toBe(200);
+  }
+}
+
+async function lockHolder(member) {
+  const { token } = (await postJson(member, "auth/authenticate", { name: "root", password: "secret" })).body;
+  const { body } = await postJson(
+    member,
+    "kv/range",
+    { key: base64("/service/test/leader") },
+    { authorization: token },
+  );
+  return atob(body.kvs[0].value);
+}
+
 async function startNode(name, members) {
   const directory = scratchDirectory();
   const [port, apiPort] = [await reservePort(), await reservePort()];
   const at = (each) => ({ listen: `127.0.0.1:${each}`, connect_address: `127.0.0.1:${each}` });
   const config = {
     ...{ scope: "test", name, restapi: at(apiPort), watchdog: { mode: "off" } },
-    etcd3: { hosts: members.map(({ url }) => new URL(url).host) },
+    etcd3: { hosts: members.map(({ url }) => new URL(url).host), username: "patroni", password: "secret" },
     bootstrap: { dcs: TIMING, initdb: ["no-sync", { auth: "trust" }, { locale: "C" }] },
     postgresql: {
       ...at(port),
@@ -104,6 +130,7 @@ isolated(import.meta.url, () => {
     timeout: 600_000,
   }, async () => {
     const members = await started(3);
+    await turnOnAuth(members[0]);
     const one = await startNode("one", members);
     await one.patroni.until(async () => (await fetch(`${one.apiUrl}/primary`)).ok);
     const two = await startNode("two", members);
@@ -124,7 +151,7 @@ isolated(import.meta.url, () => {
     }
     await one.sql("insert into notes values ('between')");
     await replicated("2");
-    expect((await keysUnder(leader, "/")).get("/service/test/leader")).toBe("one");
+    expect(await lockHolder(leader)).toBe("one");
 
     // The lease must run out although the member that was counting it down is killed.
     await one.crash();
@@ -135,7 +162,7 @@ isolated(import.meta.url, () => {
     expect(await two.sql("select string_agg(note, ' ') from notes")).toBe("before between after");
     expect(await primaries.stop()).toEqual(["one", "", "two"]);
     const survivor = members.find((member) => member !== next);
-    expect((await keysUnder(survivor, "/")).get("/service/test/leader")).toBe("two");
+    expect(await lockHolder(survivor)).toBe("two");
 
     // The observer can see two primaries: one that is started again behind Patroni's back makes them.
     await one.startAlone();

@@ -1,13 +1,26 @@
 // A bare client of the JSON gateway. A body is an object, or text that is sent as it is.
 import { once } from "node:events";
-import { request } from "node:http";
+import { readFileSync } from "node:fs";
+import * as http from "node:http";
+import * as https from "node:https";
 import { createInterface } from "node:readline";
 
 export const base64 = (text) => Buffer.from(text).toString("base64");
 
-/** Starts a call on a connection of its own. `next` resolves to a line, or to undefined at the end. */
-export function openJson({ url }, path, body = {}, headers = {}) {
-  const sent = request(`${url}/v3/${path}`, { method: "POST", agent: false, headers });
+/**
+ * Starts a call on a connection of its own. `next` resolves to a line, or to undefined at the end. For
+ * an https:// URL, `tls` has the paths of `ca`, `cert` and `key`.
+ */
+export function openJson({ url, tls }, path, body = {}, headers = {}) {
+  const pems = Object.fromEntries(
+    Object.entries(tls ?? {}).map(([name, file]) => [name, readFileSync(file)]),
+  );
+  const sent = (tls ? https : http).request(`${url}/v3/${path}`, {
+    method: "POST",
+    agent: false,
+    headers,
+    ...pems,
+  });
   sent.end(typeof body === "string" ? body : JSON.stringify(body));
   const response = once(sent, "response").then(([response]) => response.on("error", () => {}));
   response.catch(() => {});
@@ -33,4 +46,11 @@ export async function postJson(server, path, body = {}, headers = {}) {
   } finally {
     call.close();
   }
+}
+
+/** The member that all of these name as their leader, if they agree. It needs no login. */
+export async function leaderByJson(members, tls = undefined) {
+  const answers = await Promise.all(members.map(({ url }) => postJson({ url, tls }, "maintenance/status")));
+  const leads = ({ body: own }) => answers.every(({ body }) => body.leader === own.header.member_id);
+  return members[answers.findIndex(leads)];
 }

@@ -17,7 +17,7 @@ export class ApiServer {
   readonly kubeconfig = join(this.directory.path, "kubeconfig");
   program!: Program;
 
-  constructor(endpoints, port) {
+  constructor(endpoints, port, flags) {
     this.url = `https://127.0.0.1:${port}`;
     const write = (name, content) => {
       writeFileSync(join(this.directory.path, name), content);
@@ -40,6 +40,7 @@ export class ApiServer {
       ...[`--service-account-issuer=${this.url}`, "--service-cluster-ip-range=10.0.0.0/24"],
       // These wait for controllers, and none runs.
       "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
+      ...flags,
     ];
   }
 
@@ -76,7 +77,7 @@ export class ApiServer {
 
 /** Starts one on these etcd endpoints, with commas between. The caller must `remove()` the result. */
 export async function startApiServer(endpoints, flags = []) {
-  const server = new ApiServer(endpoints, await reservePort());
-  await server.start(flags).catch((error) => server.remove().then(() => Promise.reject(error)));
+  const server = new ApiServer(endpoints, await reservePort(), flags);
+  await server.start().catch((error) => server.remove().then(() => Promise.reject(error)));
   return server;
 }

@@ -20,8 +20,8 @@ import {
 } from "../../wire/generated/etcd_pb.js";
 import { GrpcError, Status } from "../../wire/grpc.js";
 import type { Metadata, Service } from "../service.js";
-import { type LongCall, longCall, pathOf, type Rpc } from "./long-call.js";
-import type { Route } from "./method.js";
+import { type LongCall, longCall, pathOf } from "./long-call.js";
+import type { Route, Rpc } from "./method.js";
 
 export class Store {
   constructor(

@@ -2,22 +2,14 @@
 import {
   create,
   type DescMessage,
-  type DescMethod,
-  fromBinary,
   type MessageInitShape,
   type MessageShape,
   toBinary,
 } from "@bufbuild/protobuf";
 import { deferred } from "../../base/deferred.js";
-import { messageOf } from "../../base/errors.js";
 import { GrpcError, Status } from "../../wire/grpc.js";
 import type { Caller, Metadata, StreamHandler } from "../service.js";
-import type { Route } from "./method.js";
-
-export type Rpc<I extends DescMessage, O extends DescMessage> = Pick<DescMethod, "name" | "parent"> & {
-  readonly input: I;
-  readonly output: O;
-};
+import { decode, type Route, type Rpc } from "./method.js";
 
 export interface LongCall<O extends DescMessage> {
   readonly metadata: Metadata;
@@ -27,7 +19,7 @@ export interface LongCall<O extends DescMessage> {
   send(response: MessageInitShape<O>): Promise<void>;
 }
 
-export function pathOf({ name, parent }: Pick<DescMethod, "name" | "parent">): string {
+export function pathOf({ name, parent }: Rpc<DescMessage, DescMessage>): string {
   return `/${parent.typeName}/${name}`;
 }
 
@@ -72,12 +64,4 @@ export function longCall<I extends DescMessage, O extends DescMessage>(
     };
   };
   return [pathOf(rpc), { kind: "stream", open }];
-}
-
-function decode<I extends DescMessage>(schema: I, bytes: Uint8Array): MessageShape<I> {
-  try {
-    return fromBinary(schema, bytes);
-  } catch (error) {
-    throw new GrpcError(Status.INTERNAL, `grpc: error unmarshalling request: ${messageOf(error)}`);
-  }
 }
