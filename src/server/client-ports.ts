@@ -63,7 +63,9 @@ export class ClientPorts {
   }
 
   async close(): Promise<void> {
+    const closing = this.#listeners.map((listener) => listener.close());
+    // Only now: Node's close drops a connection whose response has ended, even if that is not sent yet.
     this.#gateway?.stop();
-    await Promise.all(this.#listeners.map((listener) => listener.close()));
+    await Promise.all(closing);
   }
 }
