@@ -3,6 +3,7 @@ import { BACKUP } from "./backup.js";
 import { GAPS } from "./gap.js";
 import { HAND_OVERS } from "./hand-over.js";
 import { IDLE } from "./idle.js";
+import { CHECKS, REPAIR } from "./integrity.js";
 import { JOIN } from "./join.js";
 import { LEASE } from "./lease.js";
 import { SATURATION } from "./saturation.js";
@@ -17,4 +18,6 @@ export const MEASURES: readonly Measure[] = [
   JOIN,
   BACKUP,
   SATURATION,
+  CHECKS,
+  REPAIR,
 ];

@@ -40,6 +40,8 @@ describe("the command", () => {
     "join",
     "backup",
     "saturation",
+    "checks",
+    "repair",
   ];
   test.each(names)("a quick run of %s prints its figures, judges none, and cleans up", async (name) => {
     const temporary = scratchDirectory();
