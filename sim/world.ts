@@ -1,6 +1,7 @@
 import { present } from "../src/base/assert.js";
 import { CLOCK_RATE_MARGIN } from "../src/client/lease.js";
 import { DEFAULT_SETTINGS, type Settings } from "../src/member/settings.js";
+import { DivergenceChecker } from "./check/divergence.js";
 import { EarlyExpiryChecker, LateExpiryChecker } from "./check/leases.js";
 import { Ledger } from "./check/ledger.js";
 import { HaltChecker, ReadChecker, StateChecker } from "./check/members.js";
@@ -37,9 +38,11 @@ export class World {
   readonly tenures = new TenureChecker(this);
   readonly membership = new MembershipChecker(this);
   readonly halts = new HaltChecker(this);
+  readonly divergence = new DivergenceChecker(this);
   /** Add a checker here. */
   readonly observers: Observer[] = [
     new RaftChecker(this),
+    this.divergence,
     new StateChecker(this),
     new ReadChecker(this),
     this.leases,

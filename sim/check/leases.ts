@@ -23,11 +23,11 @@ export class EarlyExpiryChecker implements Observer {
     world.ledger.listeners.push((committed) => this.#follow(committed));
   }
 
-  started({ member }: Run): void {
-    wrap(member, "renew", async (proceed, id) => {
+  started(run: Run): void {
+    wrap(run.member, "renew", async (proceed, id) => {
       const askedAtMs = this.world.time.nowMs;
       const ttlSeconds = await proceed();
-      if (ttlSeconds > 0) this.#promise(id, askedAtMs, ttlSeconds);
+      if (ttlSeconds > 0 && !this.world.divergence.wrong(run)) this.#promise(id, askedAtMs, ttlSeconds);
       return ttlSeconds;
     });
   }
@@ -122,8 +122,10 @@ export class LateExpiryChecker implements Observer {
   ticked(run: Run): void {
     const { leadership, log, term } = run.member.raft;
     const { ledMs, byLease } = this.#advance(run);
+    // A wrong state's verdicts may be void, and a member that waits for its repair gives none.
+    const unfit = run.member.withdrawn || this.world.divergence.wrong(run);
     for (const count of byLease.values()) {
-      if (!leadership || leadership.handingOver || ledMs < count.deadlineMs + EPSILON_MS)
+      if (!leadership || leadership.handingOver || unfit || ledMs < count.deadlineMs + EPSILON_MS)
         count.overdue = undefined;
       else if (count.overdue?.term !== term) count.overdue = { term, step: 0, index: log.lastIndex };
       else if (log.appliedIndex >= count.overdue.index) {

@@ -24,9 +24,11 @@ export class StateChecker implements Observer {
     for (const { run } of this.world.machines) if (run) this.#compare(run);
   }
 
-  #compare({ machine, member }: Run): void {
+  #compare(run: Run): void {
+    const { machine, member } = run;
     const index = member.raft.log.appliedIndex;
     this.#compared.set(member.state, index);
+    if (this.world.divergence.wrong(run)) return;
     if (digestOf(member.state.snapshot()) === this.world.ledger.digestAt(index)) return;
     this.world.fail(
       "identical states",

@@ -32,6 +32,11 @@ export class Caretaker {
 
   /** Whether the cluster can lose one more directory for good, whatever is still in flight. */
   get canSpareOne(): boolean {
+    return this.hasVotersToSpare && this.#world.divergence.suspects.length === 0;
+  }
+
+  /** The same, taking every state for right. */
+  get hasVotersToSpare(): boolean {
     const { membership, machines } = this.#world;
     const committed = membership.configuration;
     if (committed === undefined || committed.members.some((record) => this.#orphaned(record))) return false;

@@ -4,7 +4,9 @@ import { ELECTION_MAX_TICKS, TICK_MS } from "../../src/raft/timing.js";
 import { describeChange } from "../check/history.js";
 import { seconds } from "../timeline.js";
 import type { World } from "../world.js";
+import { ARBITER_ROUND_MS, arbitrate } from "./arbiter.js";
 import { type Caretaker, ROUND_MS } from "./caretaker.js";
+import { SCRUB_INTERVAL_MAX_MS } from "./cluster.js";
 import { SYNC_MAX_MS } from "./faults/disks.js";
 import { STRAGGLE_MAX_MS } from "./faults/network.js";
 import { RESTART_MS } from "./storm.js";
@@ -37,6 +39,12 @@ export async function checkProgress(world: World, workload: Workload, caretaker:
       ? undefined
       : "nobody leads";
   });
+
+  // A wrong state is found and a right one vouched for, each by a scrub. The operator may have to choose, and a
+  // transfer that the faults broke off may have to time out before each.
+  arbitrate(world);
+  const stepMs = TRANSFER_IDLE_MAX_MS + SCRUB_INTERVAL_MAX_MS + ARBITER_ROUND_MS + 2 * ELECTION_MS;
+  await within(world, 2 * stepMs, () => world.divergence.unrepaired);
 
   // A machine learns that it is out, its record is removed and it joins again; each may meet a time-out first.
   await within(
@@ -72,7 +80,7 @@ export async function checkProgress(world: World, workload: Workload, caretaker:
     REQUEST_TIMEOUT_MAX_MS,
     () => behind(world, stoppedIndex) ?? silentWatch(world, workload, revision),
   );
-  if (world.currentLeader?.member.term !== term)
+  if (world.currentLeader?.member.term !== term && !world.divergence.hopeless)
     world.fail("progress", "the leader changed with no fault to cause it");
 }
 
@@ -98,7 +106,7 @@ async function within(world: World, boundMs: number, complaint: Complaint): Prom
   // The bounds are in the time of the processes, whose clocks may be slow.
   const limitMs = boundMs / Math.min(1, world.slowestClockRate);
   const endMs = world.time.nowMs + limitMs;
-  for (let wrong = complaint(); wrong !== undefined; wrong = complaint()) {
+  for (let wrong = complaint(); wrong !== undefined && !world.divergence.hopeless; wrong = complaint()) {
     if (world.time.nowMs >= endMs)
       world.fail("progress", `${wrong}, after ${seconds(limitMs)} without a fault`);
     await world.time.advance(POLL_MS);

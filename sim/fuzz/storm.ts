@@ -6,6 +6,7 @@ import type { World } from "../world.js";
 import { type Aim, drawAim } from "./aims.js";
 import type { Caretaker } from "./caretaker.js";
 import { CLIENT_FAULTS } from "./faults/clients.js";
+import { CORRUPTION_FAULTS } from "./faults/corruption.js";
 import { DAMAGE_FAULTS } from "./faults/damage.js";
 import { DISK_FAULTS } from "./faults/disks.js";
 import type { Fault, Undo } from "./faults/fault.js";
@@ -19,10 +20,13 @@ const FAULTS: Record<string, Fault> = {
   ...MACHINE_FAULTS,
   ...DISK_FAULTS,
   ...DAMAGE_FAULTS,
+  ...CORRUPTION_FAULTS,
   ...CLIENT_FAULTS,
   ...MEMBERSHIP_FAULTS,
 };
 
+/** One seed in so many corrupts states. It damages no files, or two members could be lost at once. */
+const CORRUPTING_ONE_IN = 3;
 const FAULT_MAX_MS = 12_000;
 /** A process that has ended is started again within this time, as by a service manager. */
 export const RESTART_MS = 500;
@@ -48,13 +52,24 @@ export class Storm {
     this.#world = world;
     this.#dice = dice;
     const changes = Object.keys(MEMBERSHIP_FAULTS);
-    const kinds = Object.keys(FAULTS).filter((kind) => !changes.includes(kind));
+    const corruptions = Object.keys(CORRUPTION_FAULTS);
+    const corrupting = world.seed % CORRUPTING_ONE_IN === 0;
+    const leftOut = [...changes, ...corruptions, ...(corrupting ? Object.keys(DAMAGE_FAULTS) : [])];
+    const kinds = Object.keys(FAULTS).filter((kind) => !leftOut.includes(kind));
     this.#mix = Array.from({ length: dice.pick([3, 6, 12, 30]) }, () => dice.pick(kinds));
     // In half of the seeds, up to half of the faults are an operator's.
     const changeCount = dice.chance(0.5) ? dice.integer(2, this.#mix.length) : 0;
     this.#mix.push(...Array.from({ length: changeCount }, () => dice.pick(changes)));
     this.#aims = Array.from({ length: dice.integer(0, 4) }, () => drawAim(dice));
     this.#mix.push(...this.#aims.map(({ bait }) => bait));
+    if (corrupting) {
+      this.#mix.push(
+        ...Array.from({ length: Math.ceil(this.#mix.length / 2) }, () => dice.pick(corruptions)),
+      );
+      // This is how a wrong state spreads.
+      const plot = { moment: "sends a snapshot", fault: dice.pick(corruptions), bait: "isolation" } as const;
+      if (dice.chance(0.3)) this.#aims.push({ ...plot, chance: 0.5, notBeforeMs: 0 });
+    }
     this.#gapMs = dice.magnitude(400, 3000);
     this.#durationMaxMs = dice.pick([2000, 5000, FAULT_MAX_MS]);
   }

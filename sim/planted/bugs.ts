@@ -170,6 +170,28 @@ const MEMBERSHIP = {
   ),
 };
 
+const DIVERGENCE = {
+  "leave values out of the scrub": edit("state/digest.js", ".text(value)", ""),
+  "scrub history that is compacted": edit(
+    "state/scrub.js",
+    "digest.number(history.revision)",
+    "digest.number(log.end).number(history.revision)",
+  ),
+  "lose the digest in a snapshot": edit("state/loader.js", "this.#digest = revisions.digest;", ""),
+  "count a copy as a second opinion": edit("member/integrity/tally.js", "[id, ...sources]", "[id]"),
+  "side with the leader against the majority": edit(
+    "member/integrity/examiner.js",
+    "{ index, opinions, quarantined, trusted }",
+    "{ index, opinions: opinions.filter(({ id }) => id === membership.self), quarantined, trusted: membership.self }",
+  ),
+  "serve clients from quarantine": edit("api/etcd/withdrawn.js", "if (member.withdrawn)", "if (false)"),
+  "end a quarantine with the old state": edit(
+    "member/integrity/quarantine.js",
+    "applier.replace(state, header);",
+    "applier.replace(applier.state, header);",
+  ),
+};
+
 /** Mistakes that the simulator must catch, by name. The text to find is in the compiled JavaScript. */
 export const BUGS: Record<string, readonly Patch[]> = {
   ...RAFT,
@@ -182,4 +204,5 @@ export const BUGS: Record<string, readonly Patch[]> = {
   ...WATCHES,
   ...CLIENT,
   ...MEMBERSHIP,
+  ...DIVERGENCE,
 };

@@ -9,7 +9,7 @@ import { type Actor, outcomeOf, Records, think } from "./activity.js";
 import { contend, ELECTION_PREFIX, fencedWrites } from "./elections.js";
 import { operate } from "./operator.js";
 import { useRegisters } from "./registers.js";
-import { watchInside } from "./resident-watch.js";
+import { residentWatches } from "./resident-watch.js";
 import { watch } from "./watches.js";
 
 export const REQUEST_TIMEOUT_MAX_MS = 6000;
@@ -37,7 +37,7 @@ export class Workload {
   }
 
   begin(): void {
-    this.world.observers.push({ started: (run) => watchInside(run, this.records) });
+    this.world.observers.push(residentWatches(this.world, this.records));
     operate(this.world, this.dice.fork(), this.#stopping.signal);
     this.#supervise();
   }

@@ -27,9 +27,9 @@ function gate(member: Member, method: Method): Method {
       ...method,
       async call(...parameters) {
         check("withdrawn");
-        const reply = await method.call(...parameters);
+        // From here on it may be a write that took effect, and even a refusal may come from the wrong state.
+        const reply = await method.call(...parameters).finally(() => check("timeout"));
         return () => {
-          // It may have been a write that took effect, so the client must not be told to send it again.
           check("timeout");
           return reply();
         };

@@ -86,8 +86,11 @@ export class Evidence {
   }
 
   keepState(): void {
-    const { appliedIndex } = this.#context.raft.log;
-    void this.#keep(`state-${appliedIndex}.jsonl`, recordsOf(this.#parts.applier.state.freeze()));
+    const { raft, logger } = this.#context;
+    const index = raft.log.appliedIndex;
+    void this.#keep(`state-${index}.jsonl`, recordsOf(this.#parts.applier.state.freeze())).then((path) => {
+      if (path) logger.warn({ index, path }, "kept a copy of the state");
+    });
   }
 
   /** Takes this member's state and the majority's, as of one index. */

@@ -185,7 +185,8 @@ export class Examiner {
       // What a silent member last said may no longer hold.
       if (!testimony.quarantined || !this.#answers(id)) continue;
       quarantined.push(id);
-      if (testimony.trusted !== 0n) trusted ??= testimony.trusted;
+      // An earlier choice was of the state that the member had then, not of one that it has copied since.
+      if (this.testimonies.get(testimony.trusted)?.sources.length === 0) trusted ??= testimony.trusted;
     }
     const finding = tally(membership, { index, opinions, quarantined, trusted });
     const settled = finding.outcome === Outcome.MAJORITY && finding.trusted === 0n;

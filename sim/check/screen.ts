@@ -1,0 +1,55 @@
+import type { Caller } from "../../src/api/service.js";
+import { etcdError } from "../../src/wire/etcd-errors.js";
+import type { Run } from "../machine.js";
+import { wrap } from "../observer.js";
+
+interface Judge {
+  wrong(): boolean;
+  quarantined(): boolean;
+  /** Told of an answer that a quarantined member gave. */
+  served(path: string): void;
+}
+
+/**
+ * Until it is caught, a member with a wrong state can answer wrongly. Its answers in that window are lost on
+ * the way, so that the checkers of the clients' histories need make no exception at all.
+ */
+export function screen({ service }: Run, judge: Judge): void {
+  for (const [path, method] of service) {
+    if (!/\.(KV|Watch|Lease)\//.test(path)) continue;
+    const inWindow = (): boolean => !judge.quarantined() && judge.wrong();
+    const hide = (error: unknown): never => {
+      throw inWindow() ? etcdError("timeout") : error;
+    };
+    const passes = (): boolean => {
+      if (judge.quarantined()) judge.served(path);
+      return !inWindow();
+    };
+    if (method.kind === "unary") {
+      wrap(method, "call", async (proceed) => {
+        const reply = await proceed().catch(hide);
+        return () => {
+          if (inWindow()) throw etcdError("timeout");
+          const bytes = reply();
+          passes();
+          return bytes;
+        };
+      });
+      continue;
+    }
+    const { open } = method;
+    method.open = (caller, metadata) => {
+      if (inWindow()) throw etcdError("timeout");
+      let ended = false;
+      const end: Caller["end"] = (error) => {
+        ended = true;
+        caller.end(error);
+      };
+      const send = (response: Uint8Array): boolean => {
+        if (!ended && !passes()) end(etcdError("timeout"));
+        return !ended && caller.send(response);
+      };
+      return open({ send, end, resume: () => caller.resume() }, metadata);
+    };
+  }
+}

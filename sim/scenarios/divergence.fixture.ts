@@ -1,0 +1,41 @@
+import { repairRoute } from "../../src/api/admin/repair.js";
+import { alter, entriesOf, flipped } from "../corruption.js";
+
+export const integrityOf = (machine) => machine.member.status().integrity;
+export const alarmsAt = (machine) => [...new Set(integrityOf(machine).alarms.map(({ kind }) => kind))];
+
+/** Changes one bit of a key's present value. */
+export function flip(world, { run }, key) {
+  const entry = entriesOf(run.member.state).find((each) => each.key === key);
+  alter(world, run, entry, { value: flipped(entry.value, 0) }, key);
+}
+
+export function repaired(world, machine, count = 1, limitMs = undefined) {
+  return world.until(() => integrityOf(machine).repairs === count && !machine.member.withdrawn, limitMs);
+}
+
+/** As `tenure repair --trust`. */
+export async function trust(world, member, via = undefined) {
+  const [, route] = repairRoute((via ?? (await world.leader())).member);
+  const { status, body } = await world.settle(Promise.resolve(route.answer({ member })));
+  return { status, ...JSON.parse(body) };
+}
+
+/** The records of the evidence file that its log names with this word. */
+export function evidenceOf(world, machine, word) {
+  const [name] = new RegExp(`(?<=/${machine.name}/)evidence-\\d+-${word}-[\\w.]+`).exec(
+    world.timeline.format(),
+  );
+  const lines = Buffer.from(machine.disk.settledBytes(name)).toString().trimEnd().split("\n");
+  return lines.map((line) => JSON.parse(line));
+}
+
+/** Has the leader send a snapshot to a member that was down. Resolves once that is installed. */
+export async function catchUpBySnapshot(world, machine, before = () => {}) {
+  machine.crash();
+  for (let count = 0; count < 8; count++) await world.put("filler", "x".repeat(1024));
+  await world.advance(1500);
+  before();
+  await world.start(machine);
+  await world.until(() => integrityOf(machine).copy);
+}
