@@ -1,0 +1,131 @@
+import type { KeyObject } from "node:crypto";
+import type { Clock } from "../../base/clock.js";
+import { messageOf } from "../../base/errors.js";
+import type { Random } from "../../base/random.js";
+import type { AgentOptions, NodeState } from "../api.js";
+import { Bell } from "../bell.js";
+import { CuratorError, type ErrorKind } from "../errors.js";
+import type { Log } from "../log.js";
+import { Prover, publicKeyOf, SCHEME } from "../proof.js";
+import { type NodeStatus, STATES } from "../registry/node.js";
+import type { Remote } from "../remote.js";
+
+export const HEARTBEAT_MS = 5000;
+/** Longer than a copy waits for a leader, and short enough to try another copy before timing out. */
+export const ANSWER_MAX_MS = 3000;
+export const PAUSE_MS = { first: 100, max: 1000 };
+/** Refusals that no retry can mend. */
+const FINAL: readonly ErrorKind[] = ["invalid", "forbidden", "not-found", "name-taken"];
+
+export interface LifeSettings extends Pick<AgentOptions, "name" | "joinToken" | "prepare"> {
+  readonly clock: Clock;
+  readonly random: Random;
+  readonly log: Log;
+  readonly remote: Pick<Remote, "call" | "moveOn" | "hangUp">;
+  readonly identity: KeyObject;
+  readonly status: NodeStatus;
+}
+
+/** One run of an agent: it registers, sends heartbeats, and commits once it is approved and prepared. */
+export class Life {
+  state: NodeState | undefined;
+  readonly #stop = new AbortController();
+  readonly #wake: Bell;
+  #prover: Prover | undefined;
+  #preparation: "due" | "running" | "done";
+
+  constructor(private readonly settings: LifeSettings) {
+    this.#wake = new Bell(settings.clock);
+    this.#preparation = settings.prepare ? "due" : "done";
+  }
+
+  /** Resolves when it is stopped or the node is decommissioned. */
+  async run(): Promise<void> {
+    const { clock, random, log, remote } = this.settings;
+    const { signal } = this.#stop;
+    let pauseMs = PAUSE_MS.first;
+    try {
+      while (!signal.aborted) {
+        const [startMs, prover] = [clock.monotonicMs(), this.#prover];
+        let waitMs: number;
+        try {
+          await this.#beat();
+          if (this.state === "DECOMMISSIONED") return;
+          pauseMs = PAUSE_MS.first;
+          // A fleet meets a new leader all at once, and then spreads out again.
+          waitMs =
+            prover === this.#prover
+              ? startMs + HEARTBEAT_MS - clock.monotonicMs()
+              : HEARTBEAT_MS * (1 - random() / 2);
+        } catch (error) {
+          if (signal.aborted) return;
+          if (!(error instanceof CuratorError) || FINAL.includes(error.kind)) throw error;
+          log.trouble(error.kind, `still trying: ${error.message}`);
+          const full = error.kind === "too-many" || error.kind === "unreadable";
+          if (!full) remote.moveOn();
+          waitMs = (full ? HEARTBEAT_MS : pauseMs) * (1 - random() / 2);
+          pauseMs = Math.min(2 * pauseMs, PAUSE_MS.max);
+        }
+        await this.#wake.wait(waitMs, signal);
+      }
+    } finally {
+      this.stop();
+    }
+  }
+
+  stop(): void {
+    this.#stop.abort();
+    this.settings.remote.hangUp();
+  }
+
+  async #beat(): Promise<void> {
+    const { identity, status, joinToken } = this.settings;
+    // It registers only at the start, so that a node which an operator deletes does not come back by itself.
+    if (this.state) await this.#send("heartbeat", { status });
+    else await this.#send("register", { publicKey: publicKeyOf(identity), status, joinToken });
+    if (this.state !== "STANDBY") return;
+    if (this.#preparation === "due") void this.#prepare();
+    else if (this.#preparation === "done") await this.#send("commit", {});
+  }
+
+  /** Heartbeats go on meanwhile. */
+  async #prepare(): Promise<void> {
+    this.#preparation = "running";
+    try {
+      await this.settings.prepare?.(this.#stop.signal);
+      this.#preparation = "done";
+      this.#wake.ring();
+    } catch (error) {
+      this.#preparation = "due";
+      if (!this.#stop.signal.aborted)
+        this.settings.log.trouble("prepare", `prepare failed: ${messageOf(error)}`);
+    }
+  }
+
+  async #send(action: string, fields: object): Promise<void> {
+    const { name, remote, log } = this.settings;
+    const message = { method: "POST", path: `/v1/nodes/${name}/${action}`, body: JSON.stringify(fields) };
+    const call = (): Promise<Record<string, unknown>> => {
+      this.#stop.signal.throwIfAborted();
+      return remote.call({ ...message, authorization: this.#prover?.prove(message), limitMs: ANSWER_MAX_MS });
+    };
+    const answer = await call().catch((error) => {
+      if (!(error instanceof CuratorError) || error.kind !== "challenge") throw error;
+      this.#prover = this.#proverFor(error);
+      return call();
+    });
+    const state = STATES.find((each) => each === answer.state);
+    if (!state) throw new CuratorError("internal", "the curator's answer names no state that is known here");
+    if (state !== this.state) log.info({ node: name, state }, `node ${name} is ${state}`);
+    this.state = state;
+  }
+
+  #proverFor({ headers }: CuratorError): Prover {
+    const challenge = new RegExp(`^${SCHEME} ([\\w.-]+)$`).exec(headers["www-authenticate"] ?? "")?.[1];
+    try {
+      return new Prover(this.settings.identity, challenge ?? "");
+    } catch {
+      throw new CuratorError("internal", "the curator's challenge cannot be read");
+    }
+  }
+}

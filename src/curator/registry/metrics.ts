@@ -1,0 +1,52 @@
+import type { ServerResponse } from "node:http";
+import { Counter, Gauge, Registry as Metrics } from "prom-client";
+import { stands } from "../service/leadership.js";
+import { HEALTHS, STATES } from "./node.js";
+import type { Registry } from "./registry.js";
+
+/** One copy's figures in Prometheus's format. */
+export class CuratorMetrics {
+  readonly #metrics = new Metrics();
+  readonly heartbeats = new Counter(this.#about("heartbeats_total", "Heartbeats accepted."));
+  readonly leaderChanges = new Counter(this.#about("leader_changes_total", "Tenures seen since the start."));
+  readonly errors = new Counter({ ...this.#about("errors_total", "Errors answered."), labelNames: ["kind"] });
+  readonly #hasLeader = new Gauge(this.#about("has_leader", "1 if this copy knows a leader."));
+  readonly #isLeader = new Gauge(this.#about("is_leader", "1 if this copy serves the registry."));
+  readonly #watches = new Gauge(this.#about("watches", "Watches of nodes that this copy serves."));
+  readonly #nodes = new Gauge({
+    ...this.#about("nodes", "On the leader: the nodes."),
+    labelNames: ["state", "health"],
+  });
+  readonly #cpu = new Counter({ ...this.#about("", "CPU time used."), name: "process_cpu_seconds_total" });
+  readonly #memory = new Gauge({
+    ...this.#about("", "Resident memory."),
+    name: "process_resident_memory_bytes",
+  });
+
+  async send(response: ServerResponse, hasLeader: boolean, registry: Registry | undefined): Promise<void> {
+    const leads = registry !== undefined && stands(registry.tenure);
+    this.#hasLeader.set(Number(hasLeader));
+    this.#isLeader.set(Number(leads));
+    this.#watches.set(registry?.streams.open ?? 0);
+    this.#nodes.reset();
+    if (leads) {
+      const nodes = Array.from(registry.records.after(), (record) => registry.view(record));
+      for (const state of STATES) {
+        const inState = nodes.filter((node) => node.state === state);
+        for (const health of HEALTHS) {
+          this.#nodes.set({ state, health }, inState.filter((node) => node.health === health).length);
+        }
+      }
+    }
+    const { user, system } = process.cpuUsage();
+    this.#cpu.reset();
+    this.#cpu.inc((user + system) / 1e6);
+    this.#memory.set(process.memoryUsage.rss());
+    const text = await this.#metrics.metrics();
+    response.writeHead(200, { "content-type": this.#metrics.contentType }).end(text);
+  }
+
+  #about(name: string, help: string): { name: string; help: string; registers: Metrics[] } {
+    return { name: `tenure_curator_${name}`, help, registers: [this.#metrics] };
+  }
+}

@@ -1,0 +1,102 @@
+import type { ClientRequest, IncomingMessage } from "node:http";
+import type { Clock } from "../base/clock.js";
+import { formatDuration } from "../base/duration.js";
+import { messageOf, OptionError } from "../base/errors.js";
+import type { Pem } from "./api.js";
+import { CuratorError, type ErrorKind, STATUS } from "./errors.js";
+import { parseObject, readBody } from "./http/body.js";
+import { Dialer } from "./http/dialer.js";
+import { isObject, parseOrigin, readAuthority } from "./options.js";
+import type { Message } from "./proof.js";
+
+const ANSWER_MAX_BYTES = 64 * 1024 * 1024;
+
+export interface Ask extends Message {
+  readonly authorization: string | undefined;
+  readonly limitMs: number;
+}
+
+/** The copies of a curator, as an agent or an operator calls them: one at a time, on one connection. */
+export class Remote {
+  readonly #origins: readonly string[];
+  readonly #dialer: Dialer;
+  #index: number;
+
+  /** `start`, from 0 to 1, chooses the first copy. */
+  constructor(
+    private readonly clock: Clock,
+    urls: string | readonly string[],
+    ca: Pem | undefined,
+    start = 0,
+  ) {
+    const items = [urls].flat().flatMap((item) => String(item).split(","));
+    if (items.length === 0) throw new OptionError("curator needs a URL, such as http://127.0.0.1:7400");
+    this.#origins = [...new Set(items.map((item) => parseOrigin("curator", item)))];
+    this.#dialer = new Dialer(readAuthority(ca));
+    this.#index = Math.floor(start * this.#origins.length);
+  }
+
+  get copies(): number {
+    return this.#origins.length;
+  }
+
+  moveOn(): void {
+    this.#index = (this.#index + 1) % this.copies;
+    if (this.copies > 1) this.hangUp();
+  }
+
+  /** Fails whatever is under way. */
+  hangUp(): void {
+    this.#dialer.hangUp();
+  }
+
+  /** Sends once. Rejects only with `CuratorError`. */
+  call(ask: Ask): Promise<Record<string, unknown>> {
+    return this.#exchange(ask, async (answer) => parseObject(await readBody(answer, ANSWER_MAX_BYTES)));
+  }
+
+  /** As `call`, but the limit covers only the start of the answer. */
+  stream(ask: Ask): Promise<IncomingMessage> {
+    return this.#exchange(ask, async (answer) => answer);
+  }
+
+  #exchange<T>(ask: Ask, read: (answer: IncomingMessage) => Promise<T>): Promise<T> {
+    const { method, path, body, authorization, limitMs } = ask;
+    const origin = this.#origins[this.#index] ?? "";
+    const headers = {
+      ...(authorization !== undefined && { authorization }),
+      ...(body !== "" && { "content-type": "application/json" }),
+    };
+    let sent = false;
+    const request: ClientRequest = this.#dialer.open(origin, { method, path, headers }, () => {
+      sent = true;
+      request.end(body);
+    });
+    const timer = this.clock.after(limitMs, () => {
+      request.destroy(new Error(`nothing came in ${formatDuration(limitMs)}`));
+    });
+    return new Promise<T>((resolve, reject) => {
+      const fail = (error: unknown): void => {
+        const [kind, what] = sent
+          ? (["unknown-outcome", "gave no usable answer"] as const)
+          : (["unavailable", "cannot be reached"] as const);
+        reject(new CuratorError(kind, `the curator at ${origin} ${what}: ${messageOf(error)}`));
+      };
+      request.on("error", fail).on("response", (answer) => {
+        if (answer.statusCode === 200) read(answer).then(resolve, fail);
+        else refusalOf(answer).then(reject, fail);
+      });
+    }).finally(() => timer.cancel());
+  }
+}
+
+async function refusalOf(answer: IncomingMessage): Promise<CuratorError> {
+  const body = await readBody(answer, ANSWER_MAX_BYTES);
+  const { error } = body.startsWith("{") ? parseObject(body) : {};
+  if (!isObject(error) || typeof error.kind !== "string" || !Object.hasOwn(STATUS, error.kind)) {
+    throw new Error(`status ${answer.statusCode}, and not a curator's error`);
+  }
+  return new CuratorError(error.kind as ErrorKind, `${error.message} (request ${error.requestId})`, {
+    "www-authenticate": answer.headers["www-authenticate"] ?? "",
+  });
+}

@@ -1,0 +1,144 @@
+import type { ClientRequest, IncomingMessage } from "node:http";
+import { type Duplex, pipeline } from "node:stream";
+import type { Clock, Timer } from "../../base/clock.js";
+import { formatDuration } from "../../base/duration.js";
+import { isSecure } from "../../base/urls.js";
+import type { Leader } from "../api.js";
+import { CuratorError, quote } from "../errors.js";
+import { Dialer } from "../http/dialer.js";
+import { originOf } from "../options.js";
+import { requestHeaders, responseHeaders, switchingHead } from "./headers.js";
+import type { Exchange } from "./port.js";
+
+export const ANSWER_MAX_MS = 60_000;
+/** A leader that has just resigned may be passing the request on. One that is frozen never answers. */
+export const DEPOSED_GRACE_MS = 2500;
+
+interface Flight {
+  readonly token: bigint;
+  readonly upstream: ClientRequest;
+  tunnel?: Duplex;
+  grace?: Timer;
+}
+
+/** Passes requests to the leader. Bodies are streamed and never kept, so nothing that was sent can be sent again. */
+export class Forwarder {
+  readonly #dialer: Dialer;
+  readonly #flights = new Set<Flight>();
+
+  constructor(
+    private readonly clock: Clock,
+    private readonly ownAddress: string,
+    ca: Buffer | undefined,
+  ) {
+    this.#dialer = new Dialer(ca);
+  }
+
+  get inFlight(): number {
+    return this.#flights.size;
+  }
+
+  /**
+   * Resolves to nothing once the answer has begun, or to the reason why nothing was sent. Rejects if the
+   * request was sent and no answer came.
+   */
+  forward(exchange: Exchange, leader: Leader, connectMaxMs: number): Promise<string | undefined> {
+    const { request, response, head } = exchange;
+    const origin = originOf(leader.address);
+    const who = `the leader ${quote(leader.id)} (token ${leader.token}) at ${quote(leader.address)}`;
+    if (origin === undefined) return Promise.resolve(`${who} advertises no URL`);
+    if (isSecure(this.ownAddress) && !isSecure(origin)) return Promise.resolve(`${who} does not use TLS`);
+
+    return new Promise((resolve, reject) => {
+      let sent = false;
+      let answer: IncomingMessage | undefined;
+      const limit = (limitMs: number, what: string): Timer =>
+        this.clock.after(limitMs, () =>
+          upstream.destroy(new Error(`no ${what} in ${formatDuration(limitMs)}`)),
+        );
+      const headers = requestHeaders(request, leader.token, head !== undefined);
+      const upstream = this.#dialer.open(
+        origin,
+        { method: request.method, path: request.url, headers },
+        () => {
+          sent = true;
+          timer.cancel();
+          if (headers["transfer-encoding"]) upstream.flushHeaders();
+          if (head) upstream.end();
+          else request.pipe(upstream);
+        },
+      );
+      let timer = limit(connectMaxMs, "connection");
+      const flight: Flight = { token: leader.token, upstream };
+      const land = (): void => {
+        timer.cancel();
+        flight.grace?.cancel();
+        this.#flights.delete(flight);
+        response.off("close", land);
+        if (answer?.complete && upstream.writableEnded) return;
+        upstream.destroy();
+        if (sent && !head) request.unpipe(upstream).resume();
+      };
+      this.#flights.add(flight);
+      response.on("close", land);
+
+      upstream.on("finish", () => {
+        if (!answer && !upstream.destroyed) timer = limit(ANSWER_MAX_MS, "answer");
+      });
+      upstream.on("error", ({ message }) => {
+        if (answer) return;
+        land();
+        if (!sent) return resolve(`${who} cannot be reached: ${message}`);
+        const advice = "The request may or may not have taken effect, and was not sent again";
+        reject(new CuratorError("unknown-outcome", `${who} did not answer: ${message}. ${advice}`));
+      });
+      upstream.on("response", (incoming) => {
+        answer = incoming;
+        timer.cancel();
+        try {
+          relay(incoming, exchange);
+          resolve(undefined);
+        } catch (error) {
+          reject(error);
+        }
+      });
+      if (!head) return;
+      upstream.on("upgrade", (incoming, tunnel, tunnelHead) => {
+        answer = incoming;
+        timer.cancel();
+        flight.tunnel = tunnel;
+        request.socket.write(Buffer.concat([switchingHead(incoming), tunnelHead]));
+        tunnel.write(head);
+        join(request.socket, tunnel);
+        resolve(undefined);
+      });
+    });
+  }
+
+  /** Gives up, in a moment, on all that was sent towards any other tenure. */
+  leaderIs(token: bigint | undefined): void {
+    for (const flight of this.#flights) {
+      if (flight.token === token) continue;
+      flight.grace ??= this.clock.after(DEPOSED_GRACE_MS, () => {
+        (flight.tunnel ?? flight.upstream).destroy(new Error("it is no longer known to lead"));
+      });
+    }
+  }
+
+  close(): void {
+    this.#dialer.hangUp();
+  }
+}
+
+function relay(answer: IncomingMessage, { response }: Exchange): void {
+  response.writeHead(answer.statusCode ?? 502, answer.statusMessage, responseHeaders(answer));
+  if (answer.headers["content-length"] === undefined) response.flushHeaders();
+  // An answer that was cut short must not look whole.
+  answer.on("error", () => response.destroy()).pipe(response);
+}
+
+function join(client: Duplex, tunnel: Duplex): void {
+  pipeline(client, tunnel, () => {});
+  pipeline(tunnel, client, () => client.destroy());
+  client.on("close", () => tunnel.destroy());
+}
