@@ -2,13 +2,16 @@
 // Each command imports its heavy code only when it runs, so a client never loads the server.
 import { Command } from "commander";
 import { VERSION } from "../base/version.js";
+import { addAgentCommand } from "./agent.js";
 import { addAuthCommands } from "./auth.js";
 import { addCertsCommand } from "./certs.js";
+import { addCuratorCommand } from "./curator.js";
 import { addDoctorCommand } from "./doctor.js";
 import { reportFailure } from "./failure.js";
 import { addKeyCommands } from "./kv.js";
 import { addLeaderCommand } from "./leader.js";
 import { addMemberCommands } from "./member.js";
+import { addNodeCommands } from "./node.js";
 import { print, printable } from "./output.js";
 import { addRepairCommand } from "./repair.js";
 import { addRoleCommands } from "./role.js";
@@ -48,5 +51,8 @@ addRepairCommand(program);
 addCertsCommand(program);
 addSnapshotCommands(program);
 addDoctorCommand(program);
+addCuratorCommand(program);
+addAgentCommand(program);
+addNodeCommands(program);
 
 await program.parseAsync().catch(reportFailure);

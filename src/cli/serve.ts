@@ -66,7 +66,7 @@ async function serve(flags: readonly Setting[], json: boolean | undefined): Prom
 }
 
 /** Under npm one Ctrl-C arrives twice, from the terminal and from npm, so only a later signal counts as a second. */
-function firstSignal(): Promise<void> {
+export function firstSignal(): Promise<void> {
   const signals = ["SIGTERM", "SIGINT"] as const;
   return new Promise((resolve) => {
     const handle = (): void => {

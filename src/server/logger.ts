@@ -6,13 +6,13 @@ import type { Config } from "./config.js";
 const BACKLOG_MAX_BYTES = 1024 * 1024;
 
 /** One JSON object a line, on stderr. */
-export function createLogger({ name, logLevel }: Config): Logger {
+export function createLogger({ name, logLevel }: Pick<Config, "name" | "logLevel">, role = "member"): Logger {
   const stderr = destination({ fd: 2, sync: true, maxLength: BACKLOG_MAX_BYTES, retryEAGAIN: () => false });
   // A log that cannot be written, as on a full disk, is no reason to stop serving.
   stderr.on("error", () => {});
   const formatters = { level: (level: string) => ({ level }) };
   return pino(
-    { level: logLevel, base: { member: name }, timestamp: stdTimeFunctions.isoTime, formatters },
+    { level: logLevel, base: { [role]: name }, timestamp: stdTimeFunctions.isoTime, formatters },
     stderr,
   );
 }
