@@ -38,24 +38,25 @@ export function incident(scenario) {
     expect(told[0].leader.id).toBe("a");
   });
 
-  scenario(
-    "a leader that has not heard of its loss has its write refused, and that ends it",
-    async (stage) => {
-      const { relay, client } = await stage.remote();
-      const a = await stage.curator("a", { client });
-      const b = await stage.curator("b");
-      await new ManualNode("n1").register(a);
-      relay.silence();
-      await stage.depose(b);
-      const late = a.ask("POST", "nodes/n1/approve").catch((error) => error);
-      await send(`${a.address}/health`);
-      relay.restore();
-      await Promise.all([late, until(() => a.leader?.id === "b")]);
-      const { value } = await client.kv.get(`_curator/${stage.name}/nodes/n1`);
-      // It may have been forwarded instead. Either way the store holds just what the true leader does.
-      expect(JSON.parse(value).state).toBe((await b.node("n1")).state);
-    },
-  );
+  scenario("a leader that has not heard of its loss has its write refused", async (stage) => {
+    const { relay, client } = await stage.remote();
+    const a = await stage.curator("a", { client });
+    const b = await stage.curator("b");
+    await new ManualNode("n1").register(a);
+    relay.silence("responses");
+    await stage.depose(b);
+    const late = open(`${a.address}/v1/nodes/n1/approve`, {
+      method: "POST",
+      headers: { expect: "100-continue" },
+    });
+    await once(late.request, "continue");
+    await once(late.request.end(), "finish");
+    expect((await whoLeads(a)).id).toBe("a");
+    relay.restore();
+    await expect(late.answer).rejects.toThrow();
+    await until(() => a.leader?.id === "b");
+    expect((await client.kv.get(`_curator/${stage.name}/nodes/n1`)).value).toContain('"NEW"');
+  });
 
   scenario("an ended tenure accepts no heartbeat, though its request began in time", async (stage) => {
     const a = await stage.curator("a");

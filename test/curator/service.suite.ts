@@ -172,7 +172,10 @@ export function service(scenario) {
     const [, b] = await pair(stage, () => () => Promise.reject(new Error("secret")));
     const { status, body, json } = await send(b.address);
     expect([status, body.includes("secret")]).toEqual([500, false]);
-    expect(stage.lines.at(-1)).toMatchObject({ requestId: json.error.requestId, message: /secret/ });
+    expect(stage.lines.at(-1)).toMatchObject({
+      requestId: json.error.requestId,
+      message: expect.stringContaining("secret"),
+    });
   });
 
   scenario("a request cannot circle between copies that advertise the wrong address", async (stage) => {

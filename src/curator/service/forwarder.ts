@@ -1,5 +1,5 @@
 import type { ClientRequest, IncomingMessage } from "node:http";
-import { type Duplex, pipeline } from "node:stream";
+import type { Duplex } from "node:stream";
 import type { Clock, Timer } from "../../base/clock.js";
 import { formatDuration } from "../../base/duration.js";
 import { isSecure } from "../../base/urls.js";
@@ -138,7 +138,9 @@ function relay(answer: IncomingMessage, { response }: Exchange): void {
 }
 
 function join(client: Duplex, tunnel: Duplex): void {
-  pipeline(client, tunnel, () => {});
-  pipeline(tunnel, client, () => client.destroy());
+  client.pipe(tunnel).pipe(client);
   client.on("close", () => tunnel.destroy());
+  // After an orderly end, the client is still owed what is on its way.
+  tunnel.on("error", () => client.destroy());
+  tunnel.on("close", () => (client.writableFinished ? client.destroy() : client.end(() => client.destroy())));
 }
