@@ -32,6 +32,9 @@ export class RaftChecker implements Observer {
     const durable = before.positionAt(before.durableIndex);
     if (member.raft.incomplete && !disk.damaged)
       this.world.fail("durability", `${machine.name} lost its log, though nothing was wrong with its files`);
+    const { incomplete, lossTerm } = machine.lastRun.member.raft;
+    if (incomplete && member.raft.lossTerm < lossTerm)
+      this.world.fail("durability", `${machine.name} has forgotten that it lost its log`);
     if (member.raft.incomplete) {
       this.#robbed.set(member.id, [...(this.#robbed.get(member.id) ?? []), machine.lastRun]);
       return;
