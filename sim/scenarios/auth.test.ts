@@ -8,6 +8,7 @@ import { Auth } from "../../src/wire/generated/auth_pb.js";
 import { Cluster, KV, Lease, Maintenance } from "../../src/wire/generated/etcd_pb.js";
 import { Lock } from "../../src/wire/generated/lock_pb.js";
 import { LAST_TOKEN } from "../../src/wire/login.js";
+import { alter } from "../corruption.js";
 import { HASH_MS, TOKEN_TTL_MS } from "../gate.js";
 import { simulate } from "../script.js";
 import {
@@ -24,6 +25,7 @@ import {
   TOO_MANY,
   WRONG,
 } from "./auth.fixture.js";
+import { evidenceOf, repaired } from "./divergence.fixture.js";
 import { install } from "./membership.fixture.js";
 import { hold, logged } from "./scenario.fixture.js";
 
@@ -64,6 +66,24 @@ test.for([
     }
   }),
 );
+
+test("S1: a member whose users differ is found by the scrub and repaired, and its evidence holds no secret", () =>
+  simulate({ settings: { scrubIntervalMs: 1000 } }, async (world) => {
+    const { call, logIn, enable } = callsIn(world);
+    await enable("ann");
+    const ann = await logIn("ann");
+    const [follower] = world.others(await world.leader());
+    const user = follower.member.state.auth.user("ann");
+    alter(world, follower.run, user, { roles: ["root"] }, "a user's roles");
+    await repaired(world, follower, 1, 10_000);
+    await world.advance(500);
+    expect(await call(range, stale("k"), ann, follower)).toBe(DENIED);
+    const evidence = ["report", "state"].map((word) => evidenceOf(world, follower, word));
+    const written = JSON.stringify(evidence) + world.timeline.format();
+    const { hash, tokenKey } = user.password;
+    for (const secret of [hash, Buffer.from(tokenKey).toString("base64"), ann.token])
+      expect(written).not.toContain(secret);
+  }));
 
 // In etcd the leader logged an expiry with no credentials, which only the upgraded members refused.
 test("S2: with auth on, leases expire and history is compacted alike through a rolling upgrade", () =>
