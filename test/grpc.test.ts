@@ -86,7 +86,7 @@ describe("a bad call gets a status and changes nothing", () => {
     }
     expect(await send({ ":method": "PUT" })).toMatchObject({ httpStatus: 405 });
     expect(await send({ ":method": "HEAD" })).toMatchObject({ httpStatus: 405 });
-    for (const path of ["/etcdserverpb.Auth/AuthEnable", "/etcdserverpb.KV/Nothing", "/"]) {
+    for (const path of ["/etcdserverpb.Nothing/Range", "/etcdserverpb.KV/Nothing", "/"]) {
       expect(await send({ ":path": path })).toMatchObject({ status: Status.UNIMPLEMENTED });
     }
   });
