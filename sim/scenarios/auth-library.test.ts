@@ -119,7 +119,7 @@ test("errors name the user and what it needs, and never the password", () =>
     const { client: stranger } = await world.connect("stranger");
     expect(await failure(world, stranger.kv.put("k", "v"))).toMatchObject({
       kind: "login",
-      message: /give a user and password/,
+      message: expect.stringContaining("give a user and password"),
     });
     const { client } = await world.connect("ann", { auth });
     const needs = [
