@@ -40,8 +40,8 @@ test("a port in use and a locked, damaged or newer directory are refused, and th
   await member.kill("SIGTERM");
   const segment = readdirSync(path).find((name) => readFileSync(join(path, name)).includes("precious"));
   for (const [name, before, after, pattern] of [
-    [segment, "precious", "specious", /is damaged: .*log-.*Nothing was changed.*restore the whole directory/],
-    ["manifest", "format 1", "format 9", /has format 9, .* reads only format 1\. \w+/],
+    [segment, "precious", "specious", /is damaged: .*log-.*Nothing was changed.*tenure snapshot restore/],
+    ["manifest", "format 1", "format 9\nnew", /has format 9, .* reads only format 1\. \w+/],
   ]) {
     const original = readFileSync(join(path, name), "latin1");
     writeFileSync(join(path, name), original.replace(before, after), "latin1");
