@@ -62,7 +62,11 @@ export async function join(
       } catch (error) {
         if (!(error instanceof AdminError)) throw error;
         if (signal.aborted) return;
-        if (!error.transient) throw new HaltError("rejected", `cannot join: ${error.message}`);
+        if (!error.transient)
+          throw new HaltError(
+            "rejected",
+            `cannot join: ${error.message.replace("(--user)", "(--join-user)")}`,
+          );
         if (!causes.has(url))
           logger.warn({ url, cause: error.message }, "cannot join yet; will try for a minute");
         causes.set(url, error.message);

@@ -1,0 +1,169 @@
+import { chmodSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, onTestFinished, test } from "vitest";
+import { serve } from "../../../dist/server/index.js";
+import { connect } from "../../../src/client/index.js";
+import { failureOf, until } from "../../server/harness.js";
+import { clientFlags, LOOPBACK, makePki, serverFlags } from "../../support/pki.js";
+import { reserveAddress, TENURE } from "../../support/servers.js";
+import { logged, ok, refused, run, tenure, urlsOf } from "../membership/harness.js";
+import { leaderAmong, mutual, says, secureAddress, secureCluster, setting, spawned } from "./harness.js";
+
+test("a tenure outlives a change of CA with no restart, and then the leader's crash", async () => {
+  const { directory, pki, own, root, command } = await setting();
+  const members = await secureCluster("tenure", 3, mutual(own), root);
+  const client = await connect(urlsOf(members), { tls: root });
+  onTestFinished(() => client.close());
+  const lock = await client.lock("job", { ttl: 30_000 });
+  const everyone = (message, count) =>
+    until(() => members.every((member) => logged(member, message).length >= count));
+
+  const oldCa = readFileSync(pki.ca, "utf8");
+  writeFileSync(pki.ca, oldCa.slice(0, 300));
+  await everyone("cannot reload certificates", 2);
+  writeFileSync(join(directory, "old.crt"), oldCa);
+  const stale = { ...(await pki.issue("stale")), ca: join(directory, "old.crt") };
+  await ok(tenure(members, "put", "k", "v", ...clientFlags(stale)));
+
+  const next = await makePki(directory);
+  await Promise.all([next.issue("member", LOOPBACK), next.issue("root")]);
+  await everyone("reloaded certificates", 2);
+  expect(await refused(tenure(members, "get", "k", ...clientFlags({ ...stale, ca: next.ca })))).toMatch(
+    /"CN=stale" is not signed by a trusted CA/,
+  );
+
+  // Each kill makes the library and the peers dial again, with the new files.
+  for (const victim of [await leaderAmong(members, root), members[0]]) {
+    await victim.kill();
+    await until(() => lock.kv.put("k", victim.name).catch(() => false));
+    victim.spawn();
+    await until(async () => (await command(victim, "get", "k")).stdout === victim.name);
+  }
+  expect(lock.held).toBe(true);
+  expect(members.map(({ output }) => output).join()).toContain("its address refuses connections");
+}, 120_000);
+
+test("--join and serve() take TLS and credentials, and data files are private", async () => {
+  const { directory, own, root, command } = await setting();
+  const [first] = await secureCluster("tenure", 1, [...mutual(own), "--bcrypt-cost=4"], root);
+  const passwordFile = join(directory, "password");
+  writeFileSync(passwordFile, "hunter2\n");
+  await ok(command(first, "user", "add", "root", "--new-password-file", passwordFile));
+  await ok(command(first, "auth", "enable"));
+
+  const nobody = spawned(await secureAddress("nobody", root), [...mutual(own), "--join", first.url]);
+  expect((await failureOf(nobody)).message).toMatch(/cannot join: auth is on.*--join-user/);
+  const dataDir = join(directory, "data");
+  const second = await serve({
+    ...{ name: "b", dataDir, listenClientUrls: "https://127.0.0.1:0", logLevel: "silent" },
+    ...{ certFile: own.cert, keyFile: own.key, trustedCaFile: own.ca },
+    ...{ peerCertFile: own.cert, peerKeyFile: own.key, peerTrustedCaFile: own.ca },
+    ...{ join: first.url, joinUser: "root", joinPasswordFile: passwordFile },
+  });
+  onTestFinished(second.close);
+
+  const env = { ...process.env, TENURE_ENDPOINTS: second.endpoints.replace("https://", "") };
+  Object.assign(env, { TENURE_CACERT: root.ca, TENURE_CERT: root.cert, TENURE_KEY: root.key });
+  const job = (more, ...flags) =>
+    ok(run(process.execPath, [TENURE, "lock", "x", ...flags, "--", "env"], { env: { ...env, ...more } }));
+  for (const printed of [
+    await job({ TENURE_USER: "root", TENURE_PASSWORD: "hunter2" }),
+    await job({ TENURE_USER: "root:hunter2" }),
+    await job({ TENURE_USER: "root", TENURE_PASSWORD: "hunter1" }, "--password-file", passwordFile),
+  ]) {
+    expect(printed).toMatch(/TENURE_TOKEN=\d+/);
+    expect(printed).not.toContain("hunter");
+  }
+  expect(first.output).not.toContain("hunter");
+
+  const files = readdirSync(dataDir).map((name) => statSync(join(dataDir, name)));
+  const modes = [statSync(dataDir), ...files.filter((file) => file.isFile())].map(({ mode }) => mode & 0o777);
+  expect([...new Set(modes)]).toEqual([0o700, 0o600]);
+  expect(first.output).not.toContain("other users can");
+  await first.kill();
+  chmodSync(first.directory.path, 0o777);
+  first.spawn();
+  await says(first, /other users can read or change the data directory/);
+});
+
+/** Two founders, of which b has the given peer flags. */
+async function pairWith({ own, root }, flags, flagsOfA = []) {
+  const [a, b] = [await secureAddress("a", root), await secureAddress("b", root)];
+  const list = ["--initial-cluster", `a=${a.peerUrl},b=${b.peerUrl}`];
+  return [
+    spawned(a, [...list, ...mutual(own), ...flagsOfA]),
+    spawned(b, [...list, ...serverFlags(own), ...flags]),
+  ];
+}
+
+const dialing = ({ own }, { cert, key }) => [
+  ...serverFlags(own, "peer-"),
+  ...["--peer-client-cert-file", cert, "--peer-client-key-file", key],
+];
+
+test.each([
+  ["has expired", { ...LOOPBACK, days: [-2, -1] }, [], /"CN=b" expired at/],
+  ["is a client's", {}, ["--peer-skip-client-san-verification"], /"CN=b" names no host, so it is a client's/],
+  [
+    "is for another address",
+    { hosts: ["10.0.0.7"] },
+    [],
+    /"CN=b" is not for 127.0.0.1, where .* IP Address:10.0.0.7/,
+  ],
+  [
+    "has another name",
+    LOOPBACK,
+    ["--peer-cert-allowed-cn=member"],
+    /"CN=b" does not have one of the allowed/,
+  ],
+])("a peer whose certificate %s is refused, and both sides say so once", async (_, terms, flags, fault) => {
+  const given = await setting();
+  const [a, b] = await pairWith(given, dialing(given, await given.pki.issue("b", terms)), flags);
+  await says(a, new RegExp(`${fault.source}.*a connection to the peer port failed`));
+  await says(b, new RegExp(`it refused this member: .*${fault.source}`));
+  expect(await refused(given.command(a, "status"))).toBe("");
+  expect(logged(a, "a connection to the peer port failed")).toHaveLength(1);
+});
+
+test("a peer is known by a host name that leads to its address", async () => {
+  const given = await setting();
+  const pair = await pairWith(given, dialing(given, await given.pki.issue("b", { hosts: ["localhost"] })));
+  await Promise.all(pair.map((member) => member.healthy()));
+});
+
+test("peers that disagree about TLS both say so", async () => {
+  const { own, root } = await setting();
+  const [a, b] = [await secureAddress("a", root), await reserveAddress("b")];
+  const [plainA, secureB] = [a.peerUrl.replace("https", "http"), b.peerUrl.replace("http", "https")];
+  const secure = spawned(a, [...mutual(own), "--initial-cluster", `a=${a.peerUrl},b=${secureB}`]);
+  const plain = spawned(b, ["--initial-cluster", `a=${plainA},b=${b.peerUrl}`]);
+  await says(secure, /it does not speak TLS.*cannot reach a peer/);
+  await says(plain, /it spoke TLS, but this port is plain/);
+  await says(secure, /this port speaks TLS.*peer port failed/);
+  await says(plain, /it refused this member: this port speaks TLS/);
+});
+
+test("a revoked certificate is refused, and the others are not", async () => {
+  const { directory, pki, own, root, command } = await setting();
+  const revoked = await pki.issue("revoked");
+  writeFileSync(join(directory, "index"), "");
+  writeFileSync(join(directory, "conf"), "[ca]\ndefault_ca=x\n[x]\ndatabase=index\ndefault_md=sha256\n");
+  const openssl = (...args) =>
+    ok(
+      run("openssl", ["ca", "-config", "conf", "-cert", pki.ca, "-keyfile", pki.caKey, ...args], {
+        cwd: directory,
+      }),
+    );
+  await openssl("-revoke", revoked.cert);
+  await openssl("-gencrl", "-crldays", "1", "-out", "list");
+  const [member] = await secureCluster(
+    "tenure",
+    1,
+    [...mutual(own), "--client-crl-file", join(directory, "list")],
+    root,
+  );
+  await ok(command(member, "put", "k", "v"));
+  expect(await refused(tenure(member, "get", "k", ...clientFlags(revoked)))).toMatch(
+    /"CN=revoked" has been revoked/,
+  );
+});
