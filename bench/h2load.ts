@@ -30,7 +30,7 @@ export interface Load {
 
 /** Sends one request over and over. */
 export async function h2load<Request>(
-  { url }: ServerProcess,
+  { url, metadata }: ServerProcess,
   method: Method<Request, unknown>,
   request: Request,
   { connections, streams }: Shape,
@@ -42,7 +42,8 @@ export async function h2load<Request>(
   const flags = [
     ...["-c", `${connections}`, "-m", `${streams}`, "-d", body],
     ...("count" in amount ? ["-n", `${amount.count}`] : ["-D", `${amount.durationMs}ms`]),
-    ...["-H", "content-type: application/grpc", "-H", "te: trailers"],
+    ...["-H", "content-type: application/grpc", "-H", "te: trailers", "--npn-list=h2"],
+    ...Object.entries(metadata).flatMap(([name, value]) => ["-H", `${name}: ${value}`]),
   ];
   const ended = promisify(execFile)("h2load", [...flags, url + method.path], { timeout: RUN_LIMIT_MS });
   running.add(ended.child);

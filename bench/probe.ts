@@ -1,6 +1,6 @@
 // Asks single members. The library would choose the member and retry, and so measure itself.
 import { setTimeout as sleep } from "node:timers/promises";
-import { dial } from "../src/client/etcd/http2.js";
+import { dialWith } from "../src/client/etcd/http2.js";
 import { rangeOf } from "../src/client/etcd/key-range.js";
 import { Link } from "../src/client/etcd/link.js";
 import { type Method, RANGE, revisionOf, STATUS } from "../src/client/etcd/methods.js";
@@ -11,8 +11,8 @@ const CALL_LIMIT_MS = 30_000;
 const WAIT_LIMIT_MS = 30_000;
 const POLL_MS = 10;
 
-export function linkTo({ url }: ServerProcess): Link {
-  return new Link(url, dial(url), () => {});
+export function linkTo({ url, certificates }: ServerProcess): Link {
+  return new Link(url, dialWith(certificates)(url), () => {});
 }
 
 /** One call on a connection of its own. */
@@ -23,7 +23,8 @@ export async function ask<Request, Response>(
 ): Promise<Response> {
   const link = linkTo(member);
   try {
-    return await link.call(method, method.encode(request), AbortSignal.timeout(CALL_LIMIT_MS));
+    const signal = AbortSignal.timeout(CALL_LIMIT_MS);
+    return await link.call(method, method.encode(request), signal, member.metadata);
   } finally {
     link.close();
   }

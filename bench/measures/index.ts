@@ -7,10 +7,12 @@ import { CHECKS, REPAIR } from "./integrity.js";
 import { JOIN } from "./join.js";
 import { LEASE } from "./lease.js";
 import { SATURATION } from "./saturation.js";
+import { SECURE } from "./secure.js";
 import { THROUGHPUTS } from "./throughput.js";
 
 export const MEASURES: readonly Measure[] = [
   ...THROUGHPUTS,
+  ...SECURE,
   HAND_OVERS,
   IDLE,
   ...GAPS,

@@ -15,9 +15,9 @@ import {
 import { ask, leaderOf, revisionAt } from "../probe.js";
 
 const KEY = Buffer.from("key");
-const QUICK_DIVISOR = 50;
+export const QUICK_DIVISOR = 50;
 
-interface Work {
+export interface Work {
   readonly name: string;
   readonly title: string;
   readonly count: number;
@@ -28,8 +28,8 @@ interface Work {
 const CROWD: Shape = { connections: 8, streams: 32 };
 const ALONE: Shape = { connections: 1, streams: 1 };
 
-const PUTS: Work = { name: "puts", title: "durable puts", count: 20_000, send: puts(CROWD) };
-const GETS: Work = { name: "gets", title: "linearizable gets", count: 20_000, send: gets };
+export const PUTS: Work = { name: "puts", title: "durable puts", count: 20_000, send: puts(CROWD) };
+export const GETS: Work = { name: "gets", title: "linearizable gets", count: 20_000, send: gets };
 const SERIAL: Work = { name: "serial", title: "puts one at a time", count: 1000, send: puts(ALONE) };
 
 export const THROUGHPUTS = [

@@ -32,6 +32,7 @@ describe("the command", () => {
     "puts-3",
     "gets-1",
     "serial-1",
+    "secure-3",
     "hand-over",
     "idle",
     "gap-kill",
