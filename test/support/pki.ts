@@ -42,7 +42,7 @@ export async function makePki(directory: string, title = "ca"): Promise<Pki> {
   return {
     ca,
     caKey: write(`${title}.key`, own.key),
-    async issue(name, { hosts = [], days = [-1, 1] } = {}) {
+    async issue(name, { hosts = [], days = [-1, 1] as const } = {}) {
       const wanted = request(name, days);
       const cert = await certify(authority, wanted, hosts);
       return { ca, cert: write(`${name}.crt`, cert), key: write(`${name}.key`, wanted.key) };

@@ -40,6 +40,9 @@ process.on("exit", () => {
 export class ServerProcess {
   /** All that it has printed, over every start. */
   output = "";
+  /** What the benchmark sends with each call, such as a token. */
+  metadata: Readonly<Record<string, string>> = {};
+  readonly program: Program;
   readonly name: string;
   readonly url: string;
   readonly peerUrl: string;
@@ -51,6 +54,7 @@ export class ServerProcess {
   exited!: Promise<unknown[]>;
 
   constructor(program: Program, { name, url, peerUrl, certificates }: Address, flags: readonly string[]) {
+    this.program = program;
     this.name = name;
     this.url = url;
     this.peerUrl = peerUrl;

@@ -16,6 +16,8 @@ const LINGER_MS = 1000;
 export interface PeerTlsOptions extends Omit<TlsConfig["peer"], "source" | "dialSource"> {
   readonly listening: Certificates;
   readonly dialing: Certificates;
+  /** The one IP address that it listens on. It dials from there too, as peers look for that in its certificate. */
+  readonly address: string | undefined;
   /** Whether to send in the clear beyond loopback, to a member whose URL asks for that. */
   readonly dialsPlain: boolean;
 }
@@ -47,8 +49,11 @@ export class PeerTls {
   }
 
   dial(url: string): Socket {
-    const { dialing, allowed } = this.options;
-    return openSocket(url, dialing, { examine: (certificate) => notAllowed(certificate, allowed) });
+    const { dialing, allowed, address } = this.options;
+    return openSocket(url, dialing, {
+      from: address,
+      examine: (certificate) => notAllowed(certificate, allowed),
+    });
   }
 
   faultOf(error: unknown): string | undefined {

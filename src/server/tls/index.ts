@@ -1,4 +1,5 @@
-import { isSecure } from "../../base/urls.js";
+import { isIP } from "node:net";
+import { endpointOf, isLoopback, isSecure, isWildcard } from "../../base/urls.js";
 import type { DoorOptions } from "../client-door.js";
 import type { Config } from "../config.js";
 import { PeerTls } from "../peer/peer-tls.js";
@@ -17,6 +18,16 @@ export async function openTls({ tls, ...config }: Config, keeper: CertificateKee
   const dialsPlain = config.allowInsecure || !config.listenPeerUrls.every(isSecure);
   return {
     client: certificates && { ...tls.client, certificates },
-    peer: listening && dialing && new PeerTls({ ...tls.peer, listening, dialing, dialsPlain }),
+    peer:
+      listening &&
+      dialing &&
+      new PeerTls({ ...tls.peer, listening, dialing, dialsPlain, address: addressOf(config.listenPeerUrls) }),
   };
+}
+
+function addressOf(listenUrls: readonly string[]): string | undefined {
+  const [url, ...others] = listenUrls.filter((each) => !isLoopback(each));
+  if (url === undefined || others.length > 0 || isWildcard(url)) return undefined;
+  const { host } = endpointOf(url);
+  return isIP(host) === 0 ? undefined : host;
 }

@@ -8,6 +8,8 @@ import { UnwantedCertificate } from "./faults.js";
 interface SocketOptions {
   /** To ask for by ALPN. */
   readonly protocol?: string;
+  /** The address to connect from, over TLS. */
+  readonly from?: string | undefined;
   /** Says what is wrong with a certificate that is otherwise right for the host. */
   readonly examine?: (certificate: X509Certificate) => string | undefined;
 }
@@ -16,7 +18,7 @@ interface SocketOptions {
 export function openSocket(
   url: string,
   certificates: Certificates | undefined,
-  { protocol, examine }: SocketOptions = {},
+  { protocol, from, examine }: SocketOptions = {},
 ): Socket {
   const { host, port } = endpointOf(url);
   if (!isSecure(url)) return connectPlain({ host, port, noDelay: true });
@@ -30,6 +32,7 @@ export function openSocket(
       return checkServerIdentity(name, shown) ?? (fault ? new UnwantedCertificate(fault) : undefined);
     },
     ...(isIP(host) === 0 && { servername: host }),
+    ...(from && isIP(from) === isIP(host) && { localAddress: from }),
     ...(protocol && { ALPNProtocols: [protocol] }),
     ...(certificates && { secureContext: certificates.current.context }),
   }).setNoDelay();

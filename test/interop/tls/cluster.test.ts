@@ -40,7 +40,6 @@ test("a tenure outlives a change of CA with no restart, and then the leader's cr
     await until(async () => (await command(victim, "get", "k")).stdout === victim.name);
   }
   expect(lock.held).toBe(true);
-  expect(members.map(({ output }) => output).join()).toContain("its address refuses connections");
 }, 120_000);
 
 test("--join and serve() take TLS and credentials, and data files are private", async () => {
