@@ -1,6 +1,7 @@
 // The client port's TLS and guards, in this process. Whole members and etcd are in interop/tls/.
 import { readFileSync, writeFileSync } from "node:fs";
 import { request } from "node:http";
+import { connect as connectTls } from "node:tls";
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
 import { connect } from "../src/client/index.js";
 import { openTarget } from "../src/client/target.js";
@@ -121,6 +122,13 @@ test("TLS to a plain port, and the reverse, are named so on both sides", async (
     /spoke TLS, but this port/,
   );
   await expectFault(await listening(await pki.issue("m", LOOPBACK)), undefined, /speaks TLS.*use https:/);
+});
+
+test("a client that names a malformed host is logged like any other", async () => {
+  const { port, causes } = await listening({ ...(await pki.issue("m", LOOPBACK)), ca: undefined });
+  const options = { host: "127.0.0.1", port, servername: "fe80::1%x", rejectUnauthorized: false };
+  const socket = connectTls(options, () => socket.resume().end());
+  await vi.waitFor(() => expect(causes).toEqual([expect.stringContaining("is not for fe80::1%x")]), 30_000);
 });
 
 test("--client-cert-allowed-hostname narrows what the CA signed", async () => {

@@ -84,6 +84,7 @@ export class TlsAcceptor {
 
   async #secured(socket: TLSSocket): Promise<void> {
     socket.on("error", () => socket.destroy());
+    socket.disableRenegotiation();
     const { remoteAddress, localAddress } = socket;
     // Node's own clients judge a server after the handshake, and leave without a word.
     socket.once("end", () => socket.bytesRead === 0 && this.#hungUp(socket, remoteAddress, localAddress));

@@ -13,9 +13,15 @@ export function commonNameOf(certificate: X509Certificate): string | undefined {
 }
 
 export function isFor(certificate: X509Certificate, host: string): boolean {
-  if (host.includes("\0")) return false;
-  const match = isIP(host) ? certificate.checkIP(host) : certificate.checkHost(host, { subject: "never" });
-  return match !== undefined;
+  try {
+    return (
+      (isIP(host) ? certificate.checkIP(host) : certificate.checkHost(host, { subject: "never" })) !==
+      undefined
+    );
+  } catch {
+    // A client may name any host, and OpenSSL throws on one that is malformed.
+    return false;
+  }
 }
 
 export function hostsOf({ subjectAltName }: X509Certificate): string {
