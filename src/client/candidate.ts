@@ -27,6 +27,7 @@ export function candidateOf(
   aName(`the name given to ${owner}`, name);
   // Half of a surrogate pair has no UTF-8 form, so two such names could share their keys.
   if (/\p{Surrogate}/u.test(name)) refuse(`the name given to ${owner}`, "well-formed Unicode", name);
+  engine.checkName?.(name);
   checkOptions(owner, options, {
     id: aName,
     value: aString,

@@ -9,6 +9,8 @@ export interface Engine {
   readonly capabilities: Capabilities;
   /** Throws `UnsupportedError` from every method if the engine has no `kv`. */
   readonly store: Store;
+  /** Throws if an election or lock cannot have this name here. */
+  checkName?(name: string): void;
   /**
    * Resolves to a win that the server has confirmed, or to `undefined` if it would have to wait and
    * may not. Whatever else happens, it leaves nothing behind that outlives the TTL.

@@ -11,6 +11,8 @@ import { type Hold, isAbortError } from "./tenure.js";
 
 const PAUSE_AFTER_FAILURE = { firstMs: 200, maxMs: 2000 };
 const PAUSE_AFTER_THROW = { firstMs: 1000, maxMs: 30_000 };
+/** With no queue, a candidate that resigned would otherwise often win again at once. */
+const PAUSE_FOR_OTHERS = { firstMs: 2000, maxMs: 2000 };
 /** Trouble of one kind with the cluster is reported no more often than this. */
 const REPORT_INTERVAL_MS = 60_000;
 
@@ -49,6 +51,8 @@ export class Run {
         // The pauses grow only while callbacks keep throwing soon after they start.
         if (!served?.threw || served.lastedMs > PAUSE_AFTER_THROW.maxMs) afterThrow.reset();
         if (served?.threw) await afterThrow.pause(signal);
+        if (!this.context.engine.capabilities.fairQueue)
+          await new Backoff(this.context, PAUSE_FOR_OTHERS).pause(signal);
       } catch (error) {
         if (signal.aborted) break;
         mark("client: a campaign failed and is tried again");

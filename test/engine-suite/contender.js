@@ -3,22 +3,22 @@ import { once } from "node:events";
 import { readFileSync, writeSync } from "node:fs";
 import { connect } from "tenure";
 
-const [role, url, name] = process.argv.slice(2);
+const { role, endpoints, options, name, short, long } = JSON.parse(process.argv[2]);
 const say = (line) => writeSync(1, `${line}\n`);
-const client = await connect(url);
+const client = await connect(endpoints, options);
 
 if (role === "blocked") {
-  const tenure = await client.lock(name, { ttl: 4000 });
+  const tenure = await client.lock(name, { ttl: short });
   say("holding");
   readFileSync(0);
-  const writing = tenure.kv.put(`${name}-data`, "stale").catch((error) => error.kind);
-  say(`${tenure.held} ${await writing}`);
+  const writing = client.capabilities.kv && tenure.kv.put(`${name}-data`, "stale").catch((error) => error);
+  say(`${tenure.held} ${((await writing) || tenure.signal.reason).kind}`);
 } else {
-  const election = client.election(name, { id: "restarting", ttl: 300_000 });
+  const election = client.election(name, { id: "restarting", ttl: long });
   await new Promise((leader) => election.run({ leader, follower() {} }));
   await client.lock(`${name}-lock`);
   client.lock(`${name}-lock`).catch(() => {});
-  client.kv.watch(name).next();
+  if (client.capabilities.kv) client.kv.watch(name).next();
   await election.observe().next();
   say("holding");
   await once(process.stdin.resume(), "end");

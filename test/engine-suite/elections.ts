@@ -2,12 +2,15 @@ import { expect } from "vitest";
 import { campaign, collect, ended, LONG, queueUp, SHORT, until } from "./scene.js";
 
 export function elections(scenario) {
+  const queued = scenario.given({ fairQueue: true });
+
   scenario("one candidate leads, the other follows, and resigning swaps them", async (scene) => {
     const client = await scene.connect();
     const a = campaign(client, scene.name, { ...LONG, id: "a", value: "10.0.0.7:80" });
     const first = await a.tenure();
     const b = campaign(client, scene.name, { ...LONG, id: "b" });
-    await until(async () => b.followed[0] && (await scene.queue(client)).length === 2);
+    await until(() => b.followed[0]);
+    await scene.contending(client, 2);
     const holder = { id: "a", value: "10.0.0.7:80", token: first.token };
     expect(b.followed).toMatchObject([holder]);
     expect(await b.election.leader()).toEqual(holder);
@@ -32,13 +35,13 @@ export function elections(scenario) {
     const old = await leader.tenure();
     await until(() => observed[0]);
     relay.silence();
-    await until(async () => (await scene.queue(direct)).length === 0);
+    await scene.contending(direct, 0);
     relay.restore();
 
     const renewed = await leader.tenure(1);
     expect(renewed.token).toBeGreaterThan(old.token);
-    expect(renewed.key).not.toBe(old.key);
-    await renewed.kv.put(`${scene.name}-data`, "new");
+    if (client.capabilities.fairQueue) expect(renewed.key).not.toBe(old.key);
+    await scene.use(client, renewed);
     await expect(old.kv.put(`${scene.name}-data`, "old")).rejects.toBe(old.signal.reason);
     expect(old.signal.reason).toMatchObject({
       kind: "expired",
@@ -70,7 +73,7 @@ export function elections(scenario) {
     },
   );
 
-  scenario("A: a follower is called again for a new tenure under the same id", async (scene) => {
+  queued("A: a follower is called again for a new tenure under the same id", async (scene) => {
     const client = await scene.connect();
     const old = await client.lock(scene.name, { ...LONG, id: "same" });
     const next = await queueUp(client, scene.name, { ...LONG, id: "same" });
@@ -84,10 +87,11 @@ export function elections(scenario) {
     ]);
   });
 
-  scenario("A: a restarted leader waits behind its stale key, without following it", async (scene) => {
-    const { client, stale } = await crashLeader(scene);
+  queued("A: a restarted leader waits behind its stale key, without following it", async (scene) => {
+    const client = await crashLeader(scene);
+    const [stale] = await scene.queue(client);
     const restarted = campaign(client, scene.name, { ...LONG, id: "restarting" });
-    await until(async () => (await scene.queue(client)).length === 2);
+    await scene.contending(client, 2);
     const other = campaign(client, scene.name);
     await until(() => other.followed[0]);
     expect(restarted.tenures).toEqual([]);
@@ -96,10 +100,22 @@ export function elections(scenario) {
     expect(restarted.followed).toEqual([]);
   });
 
-  scenario("A: a restarted leader that opts in clears its stale key, and nobody else's", async (scene) => {
-    const { client } = await crashLeader(scene);
+  scenario.given({ fairQueue: false })(
+    "A: only a restarted leader that opts in clears its key",
+    async (scene) => {
+      const client = await crashLeader(scene);
+      const stale = await client.election(scene.name).leader();
+      expect(await client.tryLock(scene.name, { id: "restarting" })).toBeUndefined();
+      expect(await client.tryLock(scene.name, { id: "other", replaceStale: true })).toBeUndefined();
+      const tenure = await client.tryLock(scene.name, { id: "restarting", replaceStale: true });
+      expect(tenure.token).toBeGreaterThan(stale.token);
+    },
+  );
+
+  queued("A: a restarted leader that opts in clears its stale key, and nobody else's", async (scene) => {
+    const client = await crashLeader(scene);
     const other = campaign(client, scene.name, { ...LONG, id: "other" });
-    await until(async () => (await scene.queue(client)).length === 2);
+    await scene.contending(client, 2);
     const restarted = campaign(client, scene.name, { ...LONG, id: "restarting", replaceStale: true });
     await other.tenure();
     await until(() => restarted.followed[0]);
@@ -108,27 +124,30 @@ export function elections(scenario) {
     await restarted.tenure();
   });
 
-  scenario("the next leader starts only after the last one's cleanup has saved its state", async (scene) => {
-    const client = await scene.connect();
-    const stop = new AbortController();
-    const key = `${scene.name}-state`;
-    const first = {};
-    const run = client.election(scene.name, LONG).run({
-      signal: stop.signal,
-      async leader(tenure) {
-        first.tenure = tenure;
-        tenure.defer(() => tenure.kv.put(`${key}/deferred`, ""));
-        await ended(tenure);
-        for (let step = 0; step < 5; step++) await tenure.kv.put(`${key}/callback`, "");
-      },
-    });
-    await until(() => first.tenure);
-    const next = client.lock(scene.name, LONG).then((tenure) => tenure.kv.list(key));
-    await until(async () => (await scene.queue(client)).length === 2);
-    stop.abort();
-    await run;
-    expect((await next).entries).toMatchObject([{ version: 5n }, { version: 1n }]);
-  });
+  scenario.given({ kv: true })(
+    "the next leader starts only after the last one's cleanup has saved its state",
+    async (scene) => {
+      const client = await scene.connect();
+      const stop = new AbortController();
+      const key = `${scene.name}-state`;
+      const first = {};
+      const run = client.election(scene.name, LONG).run({
+        signal: stop.signal,
+        async leader(tenure) {
+          first.tenure = tenure;
+          tenure.defer(() => tenure.kv.put(`${key}/deferred`, ""));
+          await ended(tenure);
+          for (let step = 0; step < 5; step++) await tenure.kv.put(`${key}/callback`, `${step}`);
+        },
+      });
+      await until(() => first.tenure);
+      const next = client.lock(scene.name, LONG).then((tenure) => tenure.kv.list(key));
+      await scene.contending(client, 2);
+      stop.abort();
+      await run;
+      expect((await next).entries).toMatchObject([{ value: "4" }, { value: "" }]);
+    },
+  );
 
   scenario("observe reports vacancies on request, and ends with its signal", async (scene) => {
     const client = await scene.connect();
@@ -145,16 +164,17 @@ export function elections(scenario) {
   });
 
   scenario("close resigns what is held, and the process then exits by itself", async (scene) => {
-    const { child, line, exited } = scene.spawn("busy");
+    const { child, line, exited } = await scene.spawn("busy");
     expect(await line()).toBe("holding");
     child.stdin.end();
     expect(await exited).toEqual([0, null]);
-    expect(await scene.queue(await scene.connect())).toEqual([]);
+    const client = await scene.connect();
+    for (const name of [scene.name, `${scene.name}-lock`]) expect(await client.tryLock(name)).toBeDefined();
   });
 
   scenario("a process exits by itself after close even when its network is silent", async (scene) => {
     const relay = await scene.relay();
-    const { child, line, exited } = scene.spawn("busy", relay.url);
+    const { child, line, exited } = await scene.spawn("busy", relay.url);
     expect(await line()).toBe("holding");
     relay.silence();
     child.stdin.end();
@@ -163,11 +183,9 @@ export function elections(scenario) {
 }
 
 async function crashLeader(scene) {
-  const { child, line, exited } = scene.spawn("busy");
+  const { child, line, exited } = await scene.spawn("busy");
   expect(await line()).toBe("holding");
   child.kill("SIGKILL");
   await exited;
-  const client = await scene.connect();
-  const [stale] = await scene.queue(client);
-  return { client, stale };
+  return scene.connect();
 }

@@ -13,6 +13,7 @@ async function operate(server, action) {
 /** Drives a program that speaks etcd's API: "tenure" or "etcd". */
 export function etcdDriver(program) {
   return {
+    capabilities: { fairQueue: true, kv: true, watchHistory: true, minTtl: 1000, maxTtl: 9_000_000_000_000 },
     start: (flags) => startServer(program, flags),
     revoke(server, key) {
       const ID = String(BigInt(`0x${key.split("/").at(-1)}`));

@@ -11,11 +11,12 @@ export function faults(scenario) {
     const a = campaign(one, scene.name, SHORT);
     const old = await a.tenure();
     const b = campaign(two, scene.name, SHORT);
-    await until(async () => (await scene.queue(one)).length === 2);
-    const oldKeys = await scene.queue(one);
+    await scene.contending(one, 2);
+    const { fairQueue } = one.capabilities;
+    const oldKeys = fairQueue ? await scene.queue(one) : [];
     await server.kill();
     await ended(old);
-    await until(() => b.errors.some(({ name }) => name === "CandidacyEndedError"));
+    if (fairQueue) await until(() => b.errors.some(({ name }) => name === "CandidacyEndedError"));
     await server.start();
 
     const held = () => [...a.tenures, ...b.tenures].filter((tenure) => tenure.held);
@@ -23,6 +24,7 @@ export function faults(scenario) {
     const loser = a.tenures.includes(winner) ? b : a;
     await until(() => loser.followed.at(-1)?.token === winner.token);
     expect(held()).toEqual([winner]);
+    expect(winner.token).toBeGreaterThan(old.token);
     expect(oldKeys).not.toContain(winner.key);
   });
 
@@ -32,9 +34,9 @@ export function faults(scenario) {
     const tenure = await client.lock(scene.name, LONG);
     await server.kill();
     await server.start();
-    await tenure.kv.get(scene.name);
-    await tenure.kv.put(`${scene.name}-data`, "still mine");
-    await client.kv.delete(tenure.key);
+    await client.election(scene.name).leader();
+    await scene.use(client, tenure);
+    await scene.remove(client, tenure.key);
     expect((await ended(tenure)).kind).toBe("deleted");
   });
 
@@ -67,14 +69,14 @@ export function faults(scenario) {
         const tenure = await client.lock(scene.name, { ttl: 10_000 });
         await fail(first);
         await Promise.race([renewal(tenure), ended(tenure)]);
-        await tenure.kv.put(`${scene.name}-data`, "still mine");
-        await client.kv.delete(tenure.key);
+        await scene.use(client, tenure);
+        await scene.remove(client, tenure.key);
         expect((await ended(tenure)).kind).toBe("deleted");
       },
     );
   }
 
-  scenario(
+  scenario.given({ kv: true })(
     "a write whose answer is lost fails as unknown and is applied once; a read is retried",
     async (scene) => {
       const [direct, { client, relay }] = await Promise.all([scene.connect(), scene.remote()]);
@@ -87,7 +89,8 @@ export function faults(scenario) {
       relay.reset();
       relay.restore();
       expect(await writing).toMatchObject({ name: "UnknownOutcomeError" });
-      expect(await reading).toMatchObject({ value: "once", version: 1n });
+      const entry = await reading;
+      expect(entry).toMatchObject({ value: "once", modRevision: entry.createRevision });
       expect(tenure.held).toBe(true);
     },
   );
@@ -99,7 +102,7 @@ export function faults(scenario) {
       const holder = await direct.lock(scene.name, LONG);
       const stop = new AbortController();
       const waiting = client.lock(scene.name, { ...LONG, signal: stop.signal }).catch((reason) => reason);
-      await until(async () => (await scene.queue(direct)).length === 2);
+      await scene.contending(direct, 2);
       relay.silence();
       stop.abort("enough");
       expect(await waiting).toBe("enough");

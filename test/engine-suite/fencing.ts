@@ -2,6 +2,7 @@ import { expect, vi } from "vitest";
 import { collect, ended, LONG, queueUp } from "./scene.js";
 
 export function fencing(scenario) {
+  const fenced = scenario.given({ kv: true });
   const writes = {
     put: (kv, key) => kv.put(key, "stale"),
     delete: (kv, key) => kv.delete(key),
@@ -13,7 +14,7 @@ export function fencing(scenario) {
       }),
   };
   for (const [what, write] of Object.entries(writes)) {
-    scenario(`A: the store refuses a ${what} sent before the client knows of its loss`, async (scene) => {
+    fenced(`A: the store refuses a ${what} sent before the client knows of its loss`, async (scene) => {
       const [direct, { client, relay }] = await Promise.all([scene.connect(), scene.remote()]);
       const key = `${scene.name}-data`;
       const old = await client.lock(scene.name, LONG);
@@ -32,11 +33,11 @@ export function fencing(scenario) {
     });
   }
 
-  scenario("a fenced read is refused too, before the client knows of its loss", async (scene) => {
+  fenced("a fenced read is refused too, before the client knows of its loss", async (scene) => {
     const [direct, { client, relay }] = await Promise.all([scene.connect(), scene.remote()]);
     const tenure = await client.lock(scene.name, LONG);
     relay.silence();
-    await direct.kv.delete(tenure.key);
+    await scene.remove(direct, tenure.key);
     const reading = tenure.kv.get(scene.name).catch((error) => error);
     await new Promise(setImmediate);
     relay.restore();
@@ -44,32 +45,35 @@ export function fencing(scenario) {
   });
 
   const losses = {
-    "its key is deleted": (_scene, client, key) => client.kv.delete(key),
-    "its key is overwritten": (_scene, client, key) => client.kv.put(key, "taken"),
+    "its key is deleted": (scene, client, key) => scene.remove(client, key),
+    "its key is overwritten": (scene, client, key) => scene.overwrite(client, key),
     "its lease is revoked": (scene, _client, key) => scene.driver.revoke(scene.server, key),
   };
   for (const [how, cause] of Object.entries(losses)) {
-    scenario(`K2: a holder is told exactly once when ${how}`, async (scene) => {
-      const client = await scene.connect();
-      const tenure = await client.lock(scene.name, LONG);
-      const waiter = await queueUp(client, scene.name);
-      const cleanup = vi.fn();
-      tenure.defer(cleanup);
-      const watched = collect(tenure.kv.watch(`${scene.name}-data`));
-      await cause(scene, client, tenure.key);
+    scenario.given(how.includes("revoked") ? { revoke: true } : {})(
+      `K2: a holder is told exactly once when ${how}`,
+      async (scene) => {
+        const client = await scene.connect();
+        const tenure = await client.lock(scene.name, LONG);
+        const waiter = await queueUp(client, scene.name);
+        const cleanup = vi.fn();
+        tenure.defer(cleanup);
+        const watched = client.capabilities.kv && collect(tenure.kv.watch(`${scene.name}-data`));
+        await cause(scene, client, tenure.key);
 
-      const reason = await ended(tenure);
-      expect(reason).toMatchObject({ name: "TenureEndedError", key: tenure.key, token: tenure.token });
-      expect(reason.revision).toBeGreaterThan(tenure.token);
-      expect(reason.message).toContain(`at revision ${reason.revision}`);
-      expect(await watched.done).toBe(reason);
-      await tenure.release();
-      await waiter.outcome;
-      expect([tenure.held, tenure.remainingMs, cleanup.mock.calls.length]).toEqual([false, 0, 1]);
-    });
+        const reason = await ended(tenure);
+        expect(reason).toMatchObject({ name: "TenureEndedError", key: tenure.key, token: tenure.token });
+        expect(reason.revision).toBeGreaterThan(tenure.token);
+        expect(reason.message).toContain(`at revision ${reason.revision}`);
+        if (watched) expect(await watched.done).toBe(reason);
+        await tenure.release();
+        await waiter.outcome;
+        expect([tenure.held, tenure.remainingMs, cleanup.mock.calls.length]).toEqual([false, 0, 1]);
+      },
+    );
   }
 
-  scenario("a holder's own failed comparison, or refused request, does not end its tenure", async (scene) => {
+  fenced("a holder's own failed comparison, or refused request, does not end its tenure", async (scene) => {
     const tenure = await (await scene.connect()).lock(scene.name, LONG);
     const key = `${scene.name}-data`;
     const result = await tenure.kv.transaction({
@@ -87,12 +91,13 @@ export function fencing(scenario) {
   });
 
   scenario("K10: a holder whose event loop was blocked knows at once, and writes nothing", async (scene) => {
-    const { child, line, exited } = scene.spawn("blocked");
+    const { child, line, exited } = await scene.spawn("blocked");
     expect(await line()).toBe("holding");
-    const successor = await (await scene.connect()).lock(scene.name, LONG);
+    const client = await scene.connect();
+    const successor = await client.lock(scene.name, LONG);
     child.stdin.end();
     expect(await line()).toBe("false expired");
     await exited;
-    expect(await successor.kv.get(`${scene.name}-data`)).toBeUndefined();
+    if (client.capabilities.kv) expect(await successor.kv.get(`${scene.name}-data`)).toBeUndefined();
   });
 }

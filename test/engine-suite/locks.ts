@@ -1,8 +1,10 @@
 import { expect } from "vitest";
-import { LONG, queueUp, SHORT, until } from "./scene.js";
+import { LONG, queueUp, SHORT } from "./scene.js";
 
 export function locks(scenario) {
-  scenario("waiters are served in order, also within one client, with rising tokens", async (scene) => {
+  const queued = scenario.given({ fairQueue: true });
+
+  queued("waiters are served in order, also within one client, with rising tokens", async (scene) => {
     const clients = await Promise.all([scene.connect(), scene.connect()]);
     let tenure = await clients[0].lock(scene.name, { ...LONG, id: "first", value: "here" });
     const waiters = [];
@@ -18,15 +20,17 @@ export function locks(scenario) {
     }
   });
 
-  scenario("contenders never overlap", async (scene) => {
+  scenario("contenders never overlap, and their tokens rise", async (scene) => {
     const client = await scene.connect();
-    const key = `${scene.name}-count`;
-    const increment = async () => {
-      await using _lock = await client.lock(scene.name, LONG);
-      await client.kv.put(key, String(Number((await client.kv.get(key))?.value ?? 0) + 1));
+    const tenures = [];
+    const hold = async () => {
+      await using lock = await client.lock(scene.name, LONG);
+      expect(tenures.filter(({ held, token }) => held || token >= lock.token)).toEqual([]);
+      tenures.push(lock);
+      expect((await client.election(scene.name).leader()).token).toBe(lock.token);
     };
-    await Promise.all(Array.from({ length: 20 }, increment));
-    expect((await client.kv.get(key)).value).toBe("20");
+    await Promise.all(Array.from({ length: 20 }, hold));
+    expect(tenures).toHaveLength(20);
   });
 
   scenario("tryLock takes a free lock, and leaves no trace on a taken one", async (scene) => {
@@ -35,7 +39,7 @@ export function locks(scenario) {
     const winners = tries.filter(Boolean);
     expect(await client.tryLock(scene.name)).toBeUndefined();
     expect(winners).toHaveLength(1);
-    await until(async () => (await scene.queue(client)).length === 1);
+    await scene.contending(client, 1);
     await winners[0].release();
     expect((await client.tryLock(scene.name, LONG)).held).toBe(true);
   });
@@ -49,25 +53,25 @@ export function locks(scenario) {
     stopHolder.abort();
     stopWaiter.abort("enough");
     await expect(quitter.outcome).rejects.toBe("enough");
-    await until(async () => (await scene.queue(client)).length === 2);
-    await queueUp(client, scene.name);
+    await scene.contending(client, 2);
+    const last = await queueUp(client, scene.name);
     expect([holder.held, patient.tenure]).toEqual([true, undefined]);
     await holder.release();
-    await patient.outcome;
+    await Promise.race([patient.outcome, last.outcome]);
   });
 
-  scenario("L5: a waiter whose lease lapses is never told that it won", async (scene) => {
+  queued("L5: a waiter whose lease lapses is never told that it won", async (scene) => {
     const [direct, { client, relay }] = await Promise.all([scene.connect(), scene.remote()]);
     const holder = await direct.lock(scene.name, LONG);
     const waiter = await queueUp(client, scene.name, SHORT);
     relay.silence("requests");
-    await until(async () => (await scene.queue(direct)).length === 1);
+    await scene.contending(direct, 1);
     await holder.release();
     relay.restore();
     await expect(waiter.outcome).rejects.toMatchObject({ name: "CandidacyEndedError", kind: "expired" });
   });
 
-  scenario(
+  queued(
     "L5: a waiter that hears of the release before it hears of its own loss does not win",
     async (scene) => {
       const [direct, { client, relay }] = await Promise.all([scene.connect(), scene.remote()]);
@@ -86,25 +90,28 @@ export function locks(scenario) {
     },
   );
 
-  scenario("neither nested names nor plain keys are contenders, however many there are", async (scene) => {
-    const client = await scene.connect();
-    const clutter = async (label) => {
-      await Promise.all(
-        ["a", "a/b", "1f"].map((nested) => client.lock(`${scene.name}/${nested}/${label}`, LONG)),
-      );
-      await client.lock(`${scene.name}/${label}`, LONG);
-      for (let batch = 0; batch < 3; batch++) {
-        const keys = Array.from({ length: 120 }, (_, index) => `${scene.name}/${label}${batch}${index}`);
-        await client.kv.transaction({ success: keys.map((put) => ({ put, value: "" })) });
-      }
-    };
-    await clutter("a");
-    expect(await client.election(scene.name).leader()).toBeUndefined();
-    const holder = await client.lock(scene.name, LONG);
-    await clutter("b");
-    const waiter = await queueUp(client, scene.name);
-    expect(waiter.holder.token).toBe(holder.token);
-    await holder.release();
-    await waiter.outcome;
-  });
+  scenario.given({ kv: true })(
+    "neither nested names nor plain keys are contenders, however many there are",
+    async (scene) => {
+      const client = await scene.connect();
+      const clutter = async (label) => {
+        await Promise.all(
+          ["a", "a/b", "1f"].map((nested) => client.lock(`${scene.name}/${nested}/${label}`, LONG)),
+        );
+        await client.lock(`${scene.name}/${label}`, LONG);
+        for (let batch = 0; batch < 6; batch++) {
+          const keys = Array.from({ length: 60 }, (_, index) => `${scene.name}/${label}${batch}${index}`);
+          await client.kv.transaction({ success: keys.map((put) => ({ put, value: "" })) });
+        }
+      };
+      await clutter("a");
+      expect(await client.election(scene.name).leader()).toBeUndefined();
+      const holder = await client.lock(scene.name, LONG);
+      await clutter("b");
+      const waiter = await queueUp(client, scene.name);
+      expect(waiter.holder.token).toBe(holder.token);
+      await holder.release();
+      await waiter.outcome;
+    },
+  );
 }

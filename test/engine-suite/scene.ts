@@ -2,7 +2,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
-import { vi } from "vitest";
+import { expect, vi } from "vitest";
 import { connect } from "../../src/client/index.js";
 import { startRelay } from "../support/relay.js";
 
@@ -71,10 +71,19 @@ export class Scene {
     return server;
   }
 
-  async connect(endpoints = this.server.url, options = { timeout: 30_000 }) {
-    const client = await connect(endpoints, options);
+  async connectAsIs(urls = this.server.url, options = { timeout: 30_000 }) {
+    const address = await this.#address(urls);
+    const client = await connect(address.endpoints, { ...address.options, ...options });
     this.#undo.push(() => client.close());
     return client;
+  }
+
+  /** A client that fits each TTL to the engine. */
+  async connect(urls, options) {
+    const client = await this.connectAsIs(urls, options);
+    const fitted = (method) => (name, given) =>
+      client[method](name, given?.ttl ? { ...given, ttl: this.#fit(given.ttl) } : given);
+    return { ...client, election: fitted("election"), lock: fitted("lock"), tryLock: fitted("tryLock") };
   }
 
   async relay() {
@@ -95,11 +104,35 @@ export class Scene {
     return entries.sort((a, b) => Number(a.createRevision - b.createRevision)).map(({ key }) => key);
   }
 
+  /** Waits until so many contend, as far as that shows: with no queue, only the holder does. */
+  contending(client, count) {
+    return until(async () =>
+      client.capabilities.fairQueue
+        ? (await this.queue(client)).length === count
+        : Boolean(await client.election(this.name).leader()) === count > 0,
+    );
+  }
+
+  /** Deletes a contender's key, as an operator would. */
+  remove(client, key) {
+    return client.capabilities.kv ? client.kv.delete(key) : this.driver.remove(this.server, key);
+  }
+
+  overwrite(client, key) {
+    return client.capabilities.kv ? client.kv.put(key, "taken") : this.driver.overwrite(this.server, key);
+  }
+
+  /** Shows that a tenure stands, by a fenced write if there are any. */
+  async use(client, tenure) {
+    if (client.capabilities.kv) await tenure.kv.put(`${this.name}-data`, "mine");
+    expect(tenure.held).toBe(true);
+  }
+
   /** Runs contender.js in a process of its own. */
-  spawn(role, url = this.server.url) {
-    const child = spawn(process.execPath, [CONTENDER, role, url, this.name], {
-      stdio: ["pipe", "pipe", "inherit"],
-    });
+  async spawn(role, url = this.server.url) {
+    const ttls = { short: this.#fit(SHORT.ttl), long: this.#fit(LONG.ttl) };
+    const plan = JSON.stringify({ role, name: this.name, ...ttls, ...(await this.#address(url)) });
+    const child = spawn(process.execPath, [CONTENDER, plan], { stdio: ["pipe", "pipe", "inherit"] });
     const exited = once(child, "close");
     this.#undo.push(() => child.kill("SIGKILL") && exited);
     const lines = createInterface(child.stdout)[Symbol.asyncIterator]();
@@ -108,5 +141,13 @@ export class Scene {
 
   async end() {
     for (const undo of this.#undo.reverse()) await undo();
+  }
+
+  #address(urls) {
+    return this.driver.address?.([urls].flat(), this.server) ?? { endpoints: urls };
+  }
+
+  #fit(ttlMs) {
+    return this.driver.fitTtl?.(ttlMs) ?? ttlMs;
   }
 }

@@ -4,13 +4,14 @@ import { LONG } from "./scene.js";
 export function store(scenario) {
   const views = { client: (client) => client, tenure: (client, name) => client.lock(`${name}-lock`, LONG) };
   for (const [owner, viewOf] of Object.entries(views)) {
-    const stored = (title, play) =>
-      scenario(`${owner}.kv ${title}`, async (scene) => {
-        const { kv } = await viewOf(await scene.connect(), scene.name);
-        await play(kv, `${scene.name}/`);
+    const stored = (title, play, needs = {}) =>
+      scenario.given({ kv: true, ...needs })(`${owner}.kv ${title}`, async (scene) => {
+        const client = await scene.connect();
+        const { kv } = await viewOf(client, scene.name);
+        await play(kv, `${scene.name}/`, client.capabilities.watchHistory);
       });
 
-    stored("gets, puts and deletes text", async (kv, prefix) => {
+    stored("gets, puts and deletes text", async (kv, prefix, history) => {
       const key = `${prefix}ключ`;
       expect(await kv.get(key)).toBeUndefined();
       const first = await kv.put(key, "é");
@@ -20,35 +21,45 @@ export function store(scenario) {
         value: "",
         createRevision: first.revision,
         modRevision: second.revision,
-        version: 2n,
+        version: history ? 2n : undefined,
       });
-      expect((await kv.get(key, { revision: first.revision })).value).toBe("é");
+      if (history) expect((await kv.get(key, { revision: first.revision })).value).toBe("é");
       await kv.put(`${key}2`, "");
       expect((await kv.delete(prefix)).deleted).toBe(0n);
       expect((await kv.delete(prefix, { prefix: true })).deleted).toBe(2n);
     });
 
-    stored("keeps bytes as they are, also at the end of a prefix", async (kv, prefix) => {
-      const keyOf = (...bytes) => Uint8Array.of(...Buffer.from(prefix), ...bytes);
-      for (const key of [keyOf(1, 255), keyOf(1, 255, 255), keyOf(2)])
-        await kv.put(key, Uint8Array.of(0, 200));
-      expect((await kv.bytes.list(keyOf(1, 255))).entries).toMatchObject([
-        { key: keyOf(1, 255), value: Uint8Array.of(0, 200) },
-        { key: keyOf(1, 255, 255) },
-      ]);
-    });
+    stored(
+      "keeps bytes as they are, also at the end of a prefix",
+      async (kv, prefix) => {
+        const keyOf = (...bytes) => Uint8Array.of(...Buffer.from(prefix), ...bytes);
+        for (const key of [keyOf(1, 255), keyOf(1, 255, 255), keyOf(2)])
+          await kv.put(key, Uint8Array.of(0, 200));
+        expect((await kv.bytes.list(keyOf(1, 255))).entries).toMatchObject([
+          { key: keyOf(1, 255), value: Uint8Array.of(0, 200) },
+          { key: keyOf(1, 255, 255) },
+        ]);
+      },
+      { watchHistory: true },
+    );
 
-    stored("lists many pages at one revision, and continues a listing", async (kv, prefix) => {
-      const keys = Array.from({ length: 600 }, (_, index) => `${prefix}${1000 + index}`);
-      for (let start = 0; start < keys.length; start += 100) {
-        await kv.transaction({ success: keys.slice(start, start + 100).map((put) => ({ put, value: "" })) });
-      }
-      const head = await kv.list(prefix, { limit: 300 });
-      await kv.delete(prefix, { prefix: true });
-      const rest = await kv.list(prefix, { after: head.entries.at(-1).key, revision: head.revision });
-      expect([head.more, rest.more, rest.revision]).toEqual([true, false, head.revision]);
-      expect([...head.entries, ...rest.entries].map(({ key }) => key)).toEqual(keys);
-    });
+    stored(
+      "lists many pages at one revision, and continues a listing",
+      async (kv, prefix) => {
+        const keys = Array.from({ length: 600 }, (_, index) => `${prefix}${1000 + index}`);
+        for (let start = 0; start < keys.length; start += 100) {
+          await kv.transaction({
+            success: keys.slice(start, start + 100).map((put) => ({ put, value: "" })),
+          });
+        }
+        const head = await kv.list(prefix, { limit: 300 });
+        await kv.delete(prefix, { prefix: true });
+        const rest = await kv.list(prefix, { after: head.entries.at(-1).key, revision: head.revision });
+        expect([head.more, rest.more, rest.revision]).toEqual([true, false, head.revision]);
+        expect([...head.entries, ...rest.entries].map(({ key }) => key)).toEqual(keys);
+      },
+      { watchHistory: true },
+    );
 
     stored("runs one branch of a transaction", async (kv, prefix) => {
       const key = `${prefix}a`;
@@ -56,7 +67,8 @@ export function store(scenario) {
       for (const [comparison, holds] of [
         [{ value: "m" }, true],
         [{ value: "z", operator: "<" }, true],
-        [{ version: 1n, operator: "!=" }, false],
+        [{ version: 0n }, false],
+        [{ modRevision: revision, operator: "!=" }, false],
         [{ createRevision: 0n, operator: ">" }, true],
         [{ modRevision: revision - 1n }, false],
       ]) {

@@ -2,7 +2,9 @@ import { expect } from "vitest";
 import { collect, ended, LONG, queueUp, until } from "./scene.js";
 
 export function watches(scenario) {
-  scenario("a watch yields the puts and deletes of its keys, from a revision on", async (scene) => {
+  const historic = scenario.given({ watchHistory: true });
+
+  historic("a watch yields the puts and deletes of its keys, from a revision on", async (scene) => {
     const { kv } = await scene.connect();
     const [a, b] = [`${scene.name}/a`, `${scene.name}/b`];
     await kv.put(a, "before");
@@ -22,15 +24,16 @@ export function watches(scenario) {
     expect(one[0].value).toEqual(Uint8Array.of(50));
   });
 
-  scenario("a watch with no revision starts with the next change", async (scene) => {
+  scenario.given({ kv: true })("a watch with no revision starts with the next change", async (scene) => {
     const { kv } = await scene.connect();
     await kv.put(scene.name, "before");
     const events = collect(kv.watch(scene.name));
-    await until(async () => (await kv.put(scene.name, "after")) && events[0]);
-    expect(events[0].value).toBe("after");
+    let count = 0;
+    await until(async () => (await kv.put(scene.name, `after ${++count}`)) && events[0]);
+    expect(events[0].value).toMatch(/^after/);
   });
 
-  scenario("K7: a watch has no gap or repeat across resets and a restart", async (scene) => {
+  historic("K7: a watch has no gap or repeat across resets and a restart", async (scene) => {
     const server = await scene.ownServer();
     const [{ kv }, { client, relay }] = await Promise.all([scene.connect(), scene.remote()]);
     const written = [(await kv.put(scene.name, "")).revision];
@@ -48,7 +51,7 @@ export function watches(scenario) {
     expect(events.map(({ revision }) => revision)).toEqual(written);
   });
 
-  scenario("W3: a slow consumer misses nothing, and holds up no other watch", async (scene) => {
+  historic("W3: a slow consumer misses nothing, and holds up no other watch", async (scene) => {
     await scene.ownServer();
     const { kv } = await scene.connect();
     const { revision: fromRevision } = await kv.put(scene.name, "0");
@@ -60,7 +63,7 @@ export function watches(scenario) {
     for (let index = 1; index <= 12; index++) expect(Number((await slow.next()).value.value)).toBe(index);
   });
 
-  scenario(
+  historic(
     "compaction fails reads and watches that need it, even if it hides only a delete",
     async (scene) => {
       const server = await scene.ownServer();
@@ -90,7 +93,7 @@ export function watches(scenario) {
     },
   );
 
-  scenario("a new watch that starts at a compacted delete does not pass over it", async (scene) => {
+  historic("a new watch that starts at a compacted delete does not pass over it", async (scene) => {
     const server = await scene.ownServer();
     const { kv } = await scene.connect();
     await kv.put(scene.name, "");
@@ -103,7 +106,7 @@ export function watches(scenario) {
     });
   });
 
-  scenario("a holder and a waiter outlive the compaction of what their watches needed", async (scene) => {
+  historic("a holder and a waiter outlive the compaction of what their watches needed", async (scene) => {
     const server = await scene.ownServer();
     const [direct, { client, relay }] = await Promise.all([scene.connect(), scene.remote()]);
     const holder = await direct.lock(scene.name, LONG);

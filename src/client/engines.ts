@@ -1,0 +1,36 @@
+// Picks an engine by the scheme of the endpoints. Each is loaded only once it is picked.
+import { OptionError } from "../base/errors.js";
+import type { Client, ConnectOptions } from "./api.js";
+import type { Context } from "./context.js";
+import { UnsupportedError } from "./errors.js";
+
+/** What `connect` hands to an engine. */
+export interface Opening extends Pick<Context, "clock" | "random" | "processName" | "warn"> {
+  /** As written, and at least one. All are of this engine, and none has credentials in it. */
+  readonly endpoints: readonly string[];
+  /** Their types are checked. An engine refuses those that it has no use for. */
+  readonly options: ConnectOptions;
+}
+
+export type EngineName = "etcd" | "consul" | "kubernetes";
+
+const LOADERS: Record<EngineName, () => Promise<{ open(opening: Opening): Promise<Client> }>> = {
+  etcd: () => import("./etcd/open.js"),
+  consul: () => Promise.reject(new UnsupportedError("Consul is not supported in this release")),
+  kubernetes: () => Promise.reject(new UnsupportedError("Kubernetes is not supported in this release")),
+};
+
+export async function openEngine(opening: Opening): Promise<Client> {
+  return (await LOADERS[engineOf(opening.endpoints)]()).open(opening);
+}
+
+export function engineOf(endpoints: readonly string[]): EngineName {
+  const [first = "etcd", second] = new Set(endpoints.map(engineOfOne));
+  if (second) throw new OptionError(`the endpoints mix ${first} and ${second}; name those of one cluster`);
+  return first;
+}
+
+function engineOfOne(endpoint: string): EngineName {
+  if (/^consul(\+\w+)?:\/\//i.test(endpoint)) return "consul";
+  return /^kubernetes:\/\//i.test(endpoint) ? "kubernetes" : "etcd";
+}

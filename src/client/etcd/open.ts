@@ -1,0 +1,12 @@
+import type { Client } from "../api.js";
+import { parseEndpoints } from "../endpoints.js";
+import type { Opening } from "../engines.js";
+import { openTarget } from "../target.js";
+import { connectEtcd } from "./engine.js";
+
+export async function open({ endpoints, options, ...surroundings }: Opening): Promise<Client> {
+  const origins = parseEndpoints(endpoints, options.tls !== undefined);
+  const { dial, auth } = await openTarget(origins, options);
+  const { timeout: timeoutMs, signal } = options;
+  return connectEtcd({ ...surroundings, endpoints: origins, dial, auth, timeoutMs, signal });
+}

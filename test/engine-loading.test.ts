@@ -1,0 +1,32 @@
+// Users of one engine load no code of the others.
+import { execFile } from "node:child_process";
+import { promisify } from "node:util";
+import { expect, test } from "vitest";
+import { reservePort } from "./support/ports.js";
+
+const HOOK = `import { writeSync } from "node:fs";
+export function load(url, context, next) { writeSync(1, url + "\\n"); return next(url, context); }`;
+const ENGINE_CODE = {
+  etcd: /\/client\/etcd\/|\/wire\/generated\/|@bufbuild/,
+  consul: /\/client\/consul\//,
+  kubernetes: /\/client\/kubernetes\/|\/node_modules\/yaml\//,
+};
+
+/** The engines of which a new process loads any code in running this. */
+async function enginesLoadedBy(code) {
+  const hook = JSON.stringify(`data:text/javascript,${encodeURIComponent(HOOK)}`);
+  const program = `(await import("node:module")).register(${hook}); ${code}`;
+  const { stdout } = await promisify(execFile)(process.execPath, ["--input-type=module", "-e", program]);
+  expect(stdout).toContain("/client/connect.js");
+  return Object.keys(ENGINE_CODE).filter((engine) => ENGINE_CODE[engine].test(stdout));
+}
+
+test("importing the library loads no engine", async () => {
+  expect(await enginesLoadedBy('await import("tenure")')).toEqual([]);
+});
+
+test.each([["etcd", "http"]])("connecting to %s loads that engine alone", async (engine, scheme) => {
+  const endpoint = `${scheme}://127.0.0.1:${await reservePort()}`;
+  const code = `await (await import("tenure")).connect("${endpoint}").catch(() => {})`;
+  expect(await enginesLoadedBy(code)).toEqual([engine]);
+});
