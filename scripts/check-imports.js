@@ -10,7 +10,7 @@ const PURE = ["state", "raft"];
 const SIMULATED = ["member", "storage", ...PURE];
 
 /** Where the client meets the real world. The simulator runs the rest of it. */
-const CLIENT_EDGE = /^client\/(connect\.ts|etcd\/http2\.ts|guard\/)/;
+const CLIENT_EDGE = /^client\/(connect\.ts|etcd\/http2\.ts|consul\/http\.ts|kubernetes\/edge\/|guard\/)/;
 
 const IMPORT = /(?:\bfrom|\bimport)\s*\(?\s*"([^"]+)"/g;
 const AMBIENT =

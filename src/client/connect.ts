@@ -4,7 +4,8 @@ import { systemClock } from "../base/clock.js";
 import { systemRandom } from "../base/random.js";
 import type { Client, ConnectOptions } from "./api.js";
 import { aDuration, aSignal, checkOptions, someSecrets } from "./checks.js";
-import { ENDPOINT_DEFAULT, parseEndpoints } from "./endpoints.js";
+import { ENDPOINT_DEFAULT, splitEndpoints } from "./endpoints.js";
+import { openEngine } from "./engines.js";
 
 const isText = (value: unknown): boolean => typeof value === "string" && value !== "";
 const OPTIONS = {
@@ -19,7 +20,8 @@ const OPTIONS = {
 };
 
 /**
- * Connects to Tenure or etcd. The client keeps the process alive until `close()`.
+ * Connects to Tenure or etcd, to `consul://HOST:PORT` or to `kubernetes://NAMESPACE`. The client keeps the
+ * process alive until `close()`.
  *
  * @param endpoints Members of one cluster: an array, or a string with commas. Default: `127.0.0.1:2379`.
  * @example
@@ -33,20 +35,11 @@ export async function connect(
   options: ConnectOptions = {},
 ): Promise<Client> {
   checkOptions("connect()", options, OPTIONS);
-  const origins = parseEndpoints(endpoints, options.tls !== undefined);
-  const [{ connectEtcd }, { openTarget }] = await Promise.all([
-    import("./etcd/engine.js"),
-    import("./target.js"),
-  ]);
-  const { dial, auth } = await openTarget(origins, options);
-  return connectEtcd({
-    endpoints: origins,
-    dial,
-    ...(auth && { auth }),
+  return openEngine({
+    endpoints: splitEndpoints(endpoints),
+    options,
     clock: systemClock,
     random: systemRandom,
-    timeoutMs: options.timeout,
-    signal: options.signal,
     processName: `${hostname()}-${process.pid}`,
     warn: (error) => process.emitWarning(error instanceof Error ? error : String(error)),
   });

@@ -1,16 +1,12 @@
 import { OptionError } from "../base/errors.js";
 import { aString, refuse } from "./checks.js";
+import { engineOf } from "./engines.js";
 import { UnsupportedError } from "./errors.js";
 
 export const ENDPOINT_DEFAULT = "127.0.0.1:2379";
 
-const NOT_YET: Readonly<Record<string, string>> = {
-  "consul:": "Consul",
-  "kubernetes:": "Kubernetes",
-};
-
-/** Reads a list of endpoints, or one string with commas, as distinct origins in the order given. */
-export function parseEndpoints(endpoints: string | readonly string[], withTls = false): string[] {
+/** Reads a list of endpoints of any engine, or one string with commas. */
+export function splitEndpoints(endpoints: string | readonly string[]): string[] {
   const list = typeof endpoints === "string" ? endpoints.split(",") : endpoints;
   if (!Array.isArray(list)) refuse("the endpoints of connect()", "a string or an array of strings", list);
   for (const text of list) aString("each endpoint of connect()", text);
@@ -23,18 +19,22 @@ export function parseEndpoints(endpoints: string | readonly string[], withTls = 
       "credentials in an endpoint are not supported; use the option auth, or --user",
     );
   }
+  return texts;
+}
+
+/** Reads the endpoints of Tenure or etcd, as distinct origins in the order given. */
+export function parseEndpoints(endpoints: string | readonly string[], withTls = false): string[] {
+  const texts = splitEndpoints(endpoints);
+  if (engineOf(texts) !== "etcd")
+    throw new UnsupportedError(
+      `this works only on Tenure or etcd, by http:// or https://, not on ${texts[0]}`,
+    );
   return [...new Set(texts.map((text) => parseEndpoint(text, withTls)))];
 }
 
 function parseEndpoint(text: string, withTls: boolean): string {
   const full = /^[^/]+:\d+$/.test(text) ? `${withTls ? "https" : "http"}://${text}` : text;
   const url = URL.canParse(full) ? new URL(full) : undefined;
-  const feature = url && NOT_YET[url.protocol];
-  if (feature) {
-    throw new UnsupportedError(
-      `${text}: ${feature} is not supported in this release; use an http:// endpoint of Tenure or etcd`,
-    );
-  }
   if (!url || !/^https?:$/.test(url.protocol) || url.href !== `${url.origin}/`) {
     throw new OptionError(
       `${JSON.stringify(text)} is not an endpoint: write http://HOST:PORT or https://HOST:PORT, such as http://${ENDPOINT_DEFAULT}`,
