@@ -71,8 +71,8 @@ test.each([
   ["http://a:99999", "OptionError", "http://HOST:PORT"],
   ["http://a:1/v3", "OptionError", "http://HOST:PORT"],
   ["ftp://a:1", "OptionError", "https://HOST:PORT"],
-  ["consul://a:8500", "UnsupportedError", "Consul is not supported"],
-  ["kubernetes://default", "UnsupportedError", "Kubernetes is not supported"],
+  ["consul://a:8500", "UnsupportedError", "only on Tenure or etcd"],
+  ["kubernetes://default", "UnsupportedError", "only on Tenure or etcd"],
   ["http://root:secret@a:1", "UnsupportedError", /^credentials(?!.*secret)/],
   ["http://root:secret,more@a:1", "UnsupportedError", /^credentials(?!.*secret)/],
 ])("the endpoints %j are refused", (endpoints, name, message) => {
