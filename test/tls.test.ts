@@ -1,12 +1,14 @@
 // The client port's TLS and guards, in this process. Whole members and etcd are in interop/tls/.
+
+import { X509Certificate } from "node:crypto";
 import { readFileSync, writeFileSync } from "node:fs";
 import { request } from "node:http";
-import { connect as connectTls } from "node:tls";
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
 import { connect } from "../src/client/index.js";
 import { openTarget } from "../src/client/target.js";
 import { listenForClients } from "../src/server/client-listener.js";
 import { tlsConfigOf } from "../src/server/tls/config.js";
+import { isFor } from "../src/server/tls/identity.js";
 import { Certificates } from "../src/wire/tls/certificates.js";
 import { makeDirectory } from "./support/directory.js";
 import { LOOPBACK, makePki, type Pki } from "./support/pki.js";
@@ -124,11 +126,10 @@ test("TLS to a plain port, and the reverse, are named so on both sides", async (
   await expectFault(await listening(await pki.issue("m", LOOPBACK)), undefined, /speaks TLS.*use https:/);
 });
 
-test("a client that names a malformed host is logged like any other", async () => {
-  const { port, causes } = await listening({ ...(await pki.issue("m", LOOPBACK)), ca: undefined });
-  const options = { host: "127.0.0.1", port, servername: "fe80::1%x", rejectUnauthorized: false };
-  const socket = connectTls(options, () => socket.resume().end());
-  await vi.waitFor(() => expect(causes).toEqual([expect.stringContaining("is not for fe80::1%x")]), 30_000);
+test("a malformed host, which any client may name, matches nothing", async () => {
+  const certificate = new X509Certificate(readFileSync((await pki.issue("m", LOOPBACK)).cert));
+  const matches = ["localhost", "fe80::1%x", "a\0b"].map((host) => isFor(certificate, host));
+  expect(matches).toEqual([true, false, false]);
 });
 
 test("--client-cert-allowed-hostname narrows what the CA signed", async () => {

@@ -23,6 +23,7 @@ export function addServeCommand(program: Command): void {
   const command = program
     .command("serve")
     .description("run a member of a cluster, by default a cluster of one");
+  command.addOption(jsonOption("once it serves, print its endpoints and data directory as JSON"));
   const flags: Setting[] = [];
   const add = (name: string, value = "[bool]", help = ""): Option => {
     const option = new Option(`--${name} ${value}`, help);
@@ -40,10 +41,7 @@ export function addServeCommand(program: Command): void {
   }
   for (const name of ETCD_ONLY.keys())
     for (const prefix of ["", "experimental-"]) add(prefix + name).hideHelp();
-  command
-    .addOption(jsonOption("once it serves, print its endpoints and data directory as JSON"))
-    .addHelpText("after", EXAMPLES)
-    .action(({ json }) => serve(flags, json));
+  command.addHelpText("after", EXAMPLES).action(({ json }) => serve(flags, json));
 }
 
 async function serve(flags: readonly Setting[], json: boolean | undefined): Promise<void> {
