@@ -11,8 +11,8 @@ import { type NodeStatus, STATES } from "../registry/node.js";
 import type { Remote } from "../remote.js";
 
 export const HEARTBEAT_MS = 5000;
-/** Longer than a copy waits for a leader, and short enough to try another copy before timing out. */
-export const ANSWER_MAX_MS = 3000;
+/** Longer than a copy waits for a leader. Two in a row, at a frozen leader and its follower, take one period. */
+export const ANSWER_MAX_MS = 2500;
 export const PAUSE_MS = { first: 100, max: 1000 };
 /** Refusals that no retry can mend. */
 const FINAL: readonly ErrorKind[] = ["invalid", "forbidden", "not-found", "name-taken"];
@@ -63,7 +63,9 @@ export class Life {
           log.trouble(error.kind, `still trying: ${error.message}`);
           const full = error.kind === "too-many" || error.kind === "unreadable";
           if (!full) remote.moveOn();
-          waitMs = (full ? HEARTBEAT_MS : pauseMs) * (1 - random() / 2);
+          // An attempt that was slow to fail has been its own pause.
+          const leftMs = startMs + (full ? HEARTBEAT_MS : pauseMs) - clock.monotonicMs();
+          waitMs = Math.max(leftMs, PAUSE_MS.first) * (1 - random() / 2);
           pauseMs = Math.min(2 * pauseMs, PAUSE_MS.max);
         }
         await this.#wake.wait(waitMs, signal);

@@ -1,0 +1,89 @@
+import { generateKeyPairSync } from "node:crypto";
+import { expect, test } from "vitest";
+import { Dice } from "../../../sim/random.js";
+import { SimulatedClock, VirtualTime } from "../../../sim/time.js";
+import { sleep } from "../../base/clock.js";
+import { silentLogger } from "../../base/logger.js";
+import { CuratorError } from "../errors.js";
+import { Log } from "../log.js";
+import { Life } from "./life.js";
+
+const identity = generateKeyPairSync("x25519").privateKey;
+
+/** An agent whose three copies answer as `answer` says. */
+function live(time, seed, answer, prepare) {
+  const clock = new SimulatedClock(time);
+  const calls = [];
+  let copy = seed % 3;
+  const remote = {
+    async call({ path, limitMs }) {
+      const call = { action: path.split("/").at(-1), copy, atMs: time.nowMs };
+      calls.push(call);
+      const state = await answer(call, limitMs, clock);
+      if (state !== state.toUpperCase()) throw new CuratorError(state, "scripted");
+      call.heard = true;
+      return { state };
+    },
+    moveOn: () => (copy = (copy + 1) % 3),
+    hangUp() {},
+  };
+  const log = new Log(clock, silentLogger);
+  const life = new Life({
+    name: "n1",
+    identity,
+    status: {},
+    prepare,
+    clock,
+    random: new Dice(seed).random,
+    log,
+    remote,
+  });
+  return { life, calls, ended: life.run().catch((error) => error) };
+}
+
+test("it beats every 5 s, also while it prepares, and then commits", async () => {
+  const time = new VirtualTime();
+  const prepare = () => sleep(new SimulatedClock(time), 12_000);
+  const { life, calls } = live(time, 1, ({ action }) => (action === "commit" ? "UP" : "STANDBY"), prepare);
+  await time.until(() => life.state === "UP");
+  expect(calls.map(({ action, atMs }) => `${action} ${atMs}`)).toEqual([
+    "register 0",
+    "heartbeat 5000",
+    "heartbeat 10000",
+    "heartbeat 12000",
+    "commit 12000",
+  ]);
+  life.stop();
+  expect(time.pending).toBe(0);
+});
+
+test("after a leader freezes, agents retry out of step and all reach the next within 6 s", async () => {
+  const time = new VirtualTime();
+  const [frozenMs, takeoverMs] = [7000, 17_000];
+  const answer = async ({ copy, atMs }, limitMs, clock) => {
+    if (atMs < frozenMs || (atMs >= takeoverMs && copy !== 0)) return "UP";
+    await sleep(clock, limitMs);
+    return "unknown-outcome";
+  };
+  const agents = [];
+  for (let seed = 1; seed <= 100; seed++) {
+    agents.push(live(time, seed, answer));
+    await time.advance(50);
+  }
+  await time.advance(takeoverMs + 6000 - time.nowMs);
+  expect(agents.filter(({ calls }) => !calls.some(({ atMs, heard }) => heard && atMs >= takeoverMs))).toEqual(
+    [],
+  );
+
+  const down = [1, 2, 3, 4].map((seed) => live(time, seed, () => "unavailable"));
+  await time.advance(30_000);
+  expect(new Set(down.map(({ calls }) => calls.at(-1).atMs)).size).toBe(4);
+  for (const { calls } of down) expect(calls.length).toSatisfy((count) => count > 30 && count < 65);
+});
+
+test("a deleted node does not register again by itself", async () => {
+  const time = new VirtualTime();
+  const { calls, ended } = live(time, 1, ({ action }) => (action === "register" ? "UP" : "not-found"));
+  expect((await time.settle(ended)).kind).toBe("not-found");
+  expect(calls).toHaveLength(2);
+});
