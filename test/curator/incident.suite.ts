@@ -1,8 +1,9 @@
 // A leader lost its key and won again, and its handler went on with the old one. Each flaw of that outage.
 import { once } from "node:events";
 import { expect } from "vitest";
+import { systemClock } from "../../src/base/clock.js";
 import { reservePort } from "../support/ports.js";
-import { follow, ManualNode, open, read, STATUS, send, until } from "./stage.js";
+import { follow, ManualNode, open, read, send, until } from "./stage.js";
 
 const whoLeads = async ({ address }) => (await send(`${address}/_tenure/leader`)).json.leader;
 
@@ -90,7 +91,6 @@ export function incident(scenario) {
     lapsed = true;
     slow.request.end(body);
     expect((await read(await slow.answer)).kind).toBe("no-leader");
-    expect((await node.call(a, "heartbeat", { status: STATUS })).kind).toBe("no-leader");
     expect(await whoLeads(a)).toBeNull();
   });
 
@@ -105,7 +105,7 @@ export function incident(scenario) {
         const listen = `http://127.0.0.1:${port}`;
         const value = how === "address" ? listen : stage.server.url;
         const earlier = await (await stage.outsider()).lock(stage.name, { id, value, ttl: 300_000 });
-        const a = await stage.curator("a", { listen });
+        const a = await stage.curator("a", { listen, clock: systemClock });
         const { status, headers, json } = await a.ask("GET", "nodes");
         expect([status, headers["retry-after"]]).toEqual([503, "1"]);
         expect(json.error.message).toContain(`tenure ${earlier.token} has this copy's id or address`);

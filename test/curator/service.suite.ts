@@ -4,6 +4,7 @@ import { createServer } from "node:net";
 import { buffer } from "node:stream/consumers";
 import { expect } from "vitest";
 import { SimulatedClock, VirtualTime } from "../../sim/time.js";
+import { systemClock } from "../../src/base/clock.js";
 import { deferred } from "../../src/base/deferred.js";
 import { ANSWER_MAX_MS, DEPOSED_GRACE_MS } from "../../src/curator/service/forwarder.js";
 import { WAIT_MAX_MS } from "../../src/curator/service/router.js";
@@ -182,6 +183,7 @@ export function service(scenario) {
     const listen = `http://127.0.0.1:${await reservePort()}`;
     await (await stage.outsider()).lock(stage.name, { id: "x", value: listen, ...LONG });
     const b = await stage.service("b", naming, {
+      clock: systemClock,
       listen,
       advertise: `http://127.0.0.1:${await reservePort()}`,
     });

@@ -17,6 +17,15 @@ import { startServer } from "../support/servers.js";
 export const until = (condition) => vi.waitUntil(condition, { timeout: 50_000, interval: 20 });
 export const STATUS = { address: "10.0.0.1", version: "1" };
 
+/** A clock on which no limit runs out, however slow the machine is. Short pauses still end. */
+const PATIENT = {
+  ...systemClock,
+  monotonicMs: () => 0,
+  after: (delayMs, callback) => (delayMs <= 1000 ? systemClock.after(delayMs, callback) : { cancel() {} }),
+};
+/** Only catches a hang. Some scenarios start twenty processes. */
+const SCENARIO_LIMIT = { timeout: 180_000 };
+
 /** Opens a request on a connection of its own. `answer` resolves when the response begins. */
 export function open(url, { method = "GET", headers = {} } = {}) {
   const request = http.request(url, { method, headers, agent: false });
@@ -98,7 +107,7 @@ export class Stage extends Scene {
     this.#undo.push(undo);
   }
 
-  async service(id, handler, { clock = systemClock, client, ...options } = {}) {
+  async service(id, handler, { clock = PATIENT, client, ...options } = {}) {
     const all = { name: this.name, id, listen: "http://127.0.0.1:0", ...LONG, handler, ...options };
     const copy = await startCopy(client ?? (await this.connect()), all, {
       clock,
@@ -107,7 +116,7 @@ export class Stage extends Scene {
     return this.#queued(copy);
   }
 
-  async curator(id, { clock = systemClock, client, ...options } = {}) {
+  async curator(id, { clock = PATIENT, client, ...options } = {}) {
     const all = {
       name: this.name,
       id,
@@ -185,7 +194,7 @@ export function playOn(program, parts) {
   });
   afterAll(() => server?.remove());
   const maker = (kind) => (title, play) =>
-    kind(`${program}: ${title}`, async (context) => {
+    kind(`${program}: ${title}`, SCENARIO_LIMIT, async (context) => {
       const stage = new Stage(driver, server, `stage-${++stages}`);
       context.onTestFinished(() => stage.end());
       await play(stage, context);

@@ -32,7 +32,7 @@ const resources = (kind) => process.getActiveResourcesInfo().filter((each) => ea
 export function slow(scenario) {
   scenario("agents find the next leader, and no working node is shown as timed out", async (stage) => {
     const copies = [];
-    for (const id of "abc") copies.push(await stage.curator(id, { autoApprove: true }));
+    for (const id of "abc") copies.push(await stage.curator(id, { autoApprove: true, clock: systemClock }));
     const [a, b, c] = copies;
     const agents = [1, 2, 3, 4].map((number) => stage.agent(`n${number}`, copies));
     await new ManualNode("silent").register(a);
