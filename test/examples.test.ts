@@ -47,6 +47,18 @@ const EXAMPLES = {
     expect(Number(count)).toBe(output.match(/counted to/g).length + 1);
     await second.finish("SIGTERM");
   },
+  async "service.js"(start) {
+    const copies = [start(), start()];
+    for (const [index, copy] of copies.entries()) {
+      const [url] = await copy.prints(/http:\S+/);
+      const answer = await until(async () => {
+        const response = await fetch(`${url}/tickets`, { method: "POST" });
+        return response.status !== 503 && response.text();
+      });
+      expect(answer).toContain(`ticket ${index + 1}, from tenure`);
+    }
+    for (const copy of copies) await copy.finish("SIGTERM");
+  },
   async "lock.js"(start) {
     const outputs = await Promise.all([start().finish(), start().finish()]);
     expect(outputs.join("").match(/migrating/g)).toHaveLength(2);

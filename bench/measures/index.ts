@@ -1,5 +1,6 @@
 import type { Measure } from "../measure.js";
 import { BACKUP } from "./backup.js";
+import { FLEETS } from "./curator.js";
 import { GAPS } from "./gap.js";
 import { HAND_OVERS } from "./hand-over.js";
 import { IDLE } from "./idle.js";
@@ -19,6 +20,7 @@ export const MEASURES: readonly Measure[] = [
   LEASE,
   JOIN,
   BACKUP,
+  ...FLEETS,
   SATURATION,
   CHECKS,
   REPAIR,

@@ -40,6 +40,7 @@ describe("the command", () => {
     "lease",
     "join",
     "backup",
+    "curator-1000",
     "saturation",
     "checks",
     "repair",
