@@ -1,4 +1,5 @@
-// Curators in processes of their own, and agents in this one. An agent is the real one, but for its key file.
+// Curators in processes of their own, and agents in this one.
+// An agent is the real one, but for its key file and its HTTP client.
 import { type ChildProcess, spawn } from "node:child_process";
 import { generateKeyPairSync } from "node:crypto";
 import { once } from "node:events";
@@ -7,8 +8,8 @@ import { systemClock } from "../src/base/clock.js";
 import { silentLogger } from "../src/base/logger.js";
 import { Life } from "../src/curator/agent/life.js";
 import { Log } from "../src/curator/log.js";
-import { Remote } from "../src/curator/remote.js";
 import { TENURE } from "../test/support/servers.js";
+import { LeanRemote } from "./lean-remote.js";
 
 export interface LogLine {
   readonly time: string;
@@ -78,7 +79,7 @@ export class Fleet {
       name: `node-${this.size}`,
       identity: generateKeyPairSync("x25519").privateKey,
       status: { address: `10.0.${this.size >> 8}.${this.size & 255}`, version: "1.0.0" },
-      remote: new Remote(systemClock, this.urls, undefined, Math.random()),
+      remote: new LeanRemote(this.urls),
       clock: systemClock,
       random: Math.random,
       log: this.#log,

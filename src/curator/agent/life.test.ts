@@ -87,3 +87,19 @@ test("a deleted node does not register again by itself", async () => {
   expect((await time.settle(ended)).kind).toBe("not-found");
   expect(calls).toHaveLength(2);
 });
+
+test("it leaves a copy that knows no leader before it would time out", async () => {
+  const time = new VirtualTime();
+  const { calls } = live(time, 3, async ({ copy, atMs }, _limitMs, clock) => {
+    if (atMs === 0 || copy !== 0) return "UP";
+    await sleep(clock, 2000);
+    return "no-leader";
+  });
+  await time.advance(9999);
+  expect(calls.map(({ copy, heard }) => `${copy}${heard ? " heard" : ""}`)).toEqual([
+    "0 heard",
+    "0",
+    "0",
+    "1 heard",
+  ]);
+});

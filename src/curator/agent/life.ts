@@ -44,6 +44,7 @@ export class Life {
     const { clock, random, log, remote } = this.settings;
     const { signal } = this.#stop;
     let pauseMs = PAUSE_MS.first;
+    let stayed = false;
     try {
       while (!signal.aborted) {
         const [startMs, prover] = [clock.monotonicMs(), this.#prover];
@@ -52,6 +53,7 @@ export class Life {
           await this.#beat();
           if (this.state === "DECOMMISSIONED") return;
           pauseMs = PAUSE_MS.first;
+          stayed = false;
           // A fleet meets a new leader all at once, and then spreads out again.
           waitMs =
             prover === this.#prover
@@ -62,7 +64,9 @@ export class Life {
           if (!(error instanceof CuratorError) || FINAL.includes(error.kind)) throw error;
           log.trouble(error.kind, `still trying: ${error.message}`);
           const full = error.kind === "too-many" || error.kind === "unreadable";
-          if (!full) remote.moveOn();
+          // In an election no copy is better, and a fleet that reconnects is costly. But this one may be cut off.
+          stayed = !stayed && error.kind === "no-leader";
+          if (!full && !stayed) remote.moveOn();
           // An attempt that was slow to fail has been its own pause.
           const leftMs = startMs + (full ? HEARTBEAT_MS : pauseMs) - clock.monotonicMs();
           waitMs = Math.max(leftMs, PAUSE_MS.first) * (1 - random() / 2);

@@ -14,6 +14,8 @@ export const WAIT_MAX_MS = 2000;
 /** Waiting and forwarded requests together. */
 const PASSING_MAX = 16_384;
 const HOPS_MAX = 3;
+/** A failure to connect stands for this long, so that a fleet's requests do not each dial a dead leader. */
+const REDIAL_MS = 50;
 
 const LEADER_PATH = "/_tenure/leader";
 const LEADER_WATCH_PATH = "/_tenure/leader/watch";
@@ -29,6 +31,7 @@ export interface Front {
 export class Router {
   serving: Serving | undefined;
   readonly #streams: Streams;
+  #unreached: { readonly token: bigint; readonly why: string; readonly atMs: number } | undefined;
 
   constructor(
     private readonly clock: Clock,
@@ -63,7 +66,8 @@ export class Router {
     const hops = hopsOf(exchange.request);
     const meantFor = hops.at(-1) ?? 0n;
     const endMs = clock.monotonicMs() + WAIT_MAX_MS;
-    let unreached: { token: bigint; why: string } | undefined;
+    let unreached =
+      this.#unreached && clock.monotonicMs() < this.#unreached.atMs + REDIAL_MS ? this.#unreached : undefined;
     while (!exchange.request.socket.destroyed) {
       const { serving } = this;
       if (serving && stands(serving.tenure) && serving.tenure.token >= meantFor)
@@ -79,7 +83,9 @@ export class Router {
       else {
         const failure = await forwarder.forward(exchange, leader, leftMs);
         if (failure === undefined) break;
-        unreached = { token: leader.token, why: failure };
+        unreached = { token: leader.token, why: failure, atMs: clock.monotonicMs() };
+        // A caller that left has ended the attempt itself, which says nothing of the leader.
+        if (!exchange.request.socket.destroyed) this.#unreached = unreached;
       }
     }
     return undefined;
