@@ -185,8 +185,7 @@ export class Stage extends Scene {
 }
 
 /** Starts one server of "tenure" or "etcd" for the calling file, and gives each part a maker of scenarios. */
-export function playOn(program, parts) {
-  const driver = { start: (flags) => startServer(program, flags) };
+export function playOn(program, parts, driver = { start: (flags) => startServer(program, flags) }) {
   let server: Awaited<ReturnType<typeof startServer>>;
   let stages = 0;
   beforeAll(async () => {

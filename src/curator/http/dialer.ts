@@ -7,6 +7,9 @@ import { endpointOf, isSecure } from "../../base/urls.js";
 /** A copy keeps an idle connection for longer than its callers do, so that none closes under a request. */
 export const IDLE_MS = { caller: 30_000, copy: 65_000 } as const;
 
+/** A busy leader is slow to accept connections, so those of one burst are kept for the next. */
+const IDLE_MAX_CONNECTIONS = 4096;
+
 export interface Outgoing {
   readonly method: string | undefined;
   readonly path: string | undefined;
@@ -42,7 +45,7 @@ export class Dialer {
   }
 
   #agent(secure: boolean): http.Agent {
-    const kept = { keepAlive: true, timeout: IDLE_MS.caller };
+    const kept = { keepAlive: true, maxFreeSockets: IDLE_MAX_CONNECTIONS, timeout: IDLE_MS.caller };
     if (!secure) {
       this.#plain ??= new http.Agent(kept);
       return this.#plain;

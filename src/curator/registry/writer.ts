@@ -9,8 +9,8 @@ import type { Records } from "./records.js";
 
 export const WRITE_MAX_MS = 5000;
 export const QUEUE_MAX = 4096;
-/** A change is two operations, and Consul takes 64 and 512 KiB in a transaction. */
-const BATCH_MAX = { changes: 24, bytes: 96 * 1024 };
+/** Consul takes 64 operations and 512 KiB in a transaction, and there a change can cost three. */
+const BATCH_MAX = { changes: 20, bytes: 96 * 1024 };
 
 export interface Written {
   readonly before: NodeRecord | undefined;
