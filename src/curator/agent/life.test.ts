@@ -103,3 +103,13 @@ test("it leaves a copy that knows no leader before it would time out", async () 
     "1 heard",
   ]);
 });
+
+test("it waits longer for a curator that is too busy to answer in time", async () => {
+  const time = new VirtualTime();
+  const { life } = live(time, 1, async (_call, limitMs, clock) => {
+    await sleep(clock, Math.min(limitMs, 8000));
+    return limitMs < 8000 ? "unknown-outcome" : "UP";
+  });
+  await time.advance(40_000);
+  expect(life.state).toBe("UP");
+});

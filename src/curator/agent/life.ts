@@ -13,6 +13,11 @@ import type { Remote } from "../remote.js";
 export const HEARTBEAT_MS = 5000;
 /** Longer than a copy waits for a leader. Two in a row, at a frozen leader and its follower, take one period. */
 export const ANSWER_MAX_MS = 2500;
+/**
+ * More time-outs in a row than a frozen leader causes mean a curator that is overloaded. Each retry is a new
+ * connection at the back of its queue, so agents that did not wait longer would keep it overloaded for ever.
+ */
+const OVERLOAD = { afterTimeouts: 6, answerMaxMs: 20_000 };
 export const PAUSE_MS = { first: 100, max: 1000 };
 /** Refusals that no retry can mend. */
 const FINAL: readonly ErrorKind[] = ["invalid", "forbidden", "not-found", "name-taken"];
@@ -32,6 +37,7 @@ export class Life {
   readonly #stop = new AbortController();
   readonly #wake: Bell;
   #prover: Prover | undefined;
+  #timeouts = 0;
   #preparation: "due" | "running" | "done";
 
   constructor(private readonly settings: LifeSettings) {
@@ -54,6 +60,7 @@ export class Life {
           if (this.state === "DECOMMISSIONED") return;
           pauseMs = PAUSE_MS.first;
           stayed = false;
+          this.#timeouts = 0;
           // A fleet meets a new leader all at once, and then spreads out again.
           waitMs =
             prover === this.#prover
@@ -62,6 +69,8 @@ export class Life {
         } catch (error) {
           if (signal.aborted) return;
           if (!(error instanceof CuratorError) || FINAL.includes(error.kind)) throw error;
+          if (error.kind === "no-leader") this.#timeouts = 0;
+          else if (clock.monotonicMs() - startMs > 0.9 * ANSWER_MAX_MS) this.#timeouts++;
           log.trouble(error.kind, `still trying: ${error.message}`);
           const full = error.kind === "too-many" || error.kind === "unreadable";
           // In an election no copy is better, and a fleet that reconnects is costly. But this one may be cut off.
@@ -111,9 +120,11 @@ export class Life {
   async #send(action: string, fields: object): Promise<void> {
     const { name, remote, log } = this.settings;
     const message = { method: "POST", path: `/v1/nodes/${name}/${action}`, body: JSON.stringify(fields) };
+    const doublings = Math.max(0, this.#timeouts - OVERLOAD.afterTimeouts);
+    const limitMs = Math.min(ANSWER_MAX_MS * 2 ** doublings, OVERLOAD.answerMaxMs);
     const call = (): Promise<Record<string, unknown>> => {
       this.#stop.signal.throwIfAborted();
-      return remote.call({ ...message, authorization: this.#prover?.prove(message), limitMs: ANSWER_MAX_MS });
+      return remote.call({ ...message, authorization: this.#prover?.prove(message), limitMs });
     };
     const answer = await call().catch((error) => {
       if (!(error instanceof CuratorError) || error.kind !== "challenge") throw error;
