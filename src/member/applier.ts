@@ -1,6 +1,7 @@
 import { fromBinary } from "@bufbuild/protobuf";
 import { type Entry, EntryKind, type Position } from "../raft/durable.js";
 import { leasesNamedBy } from "../state/classify.js";
+import { Outcome } from "../state/consul/outcome.js";
 import { type Operation, operationOf, type Result } from "../state/operation.js";
 import { Refusal } from "../state/refusal.js";
 import type { State } from "../state/state.js";
@@ -20,6 +21,7 @@ export class Applier {
   readonly leaseClock: LeaseClock;
   /** Called with the state as of a scrub's entry. */
   onScrub: ((position: Position, configurationVersion: bigint) => void) | undefined;
+  onConsul: ((outcome: Outcome) => void) | undefined;
   readonly #context: Context;
   readonly #proposals: Proposals;
   readonly #roster: Roster;
@@ -77,6 +79,7 @@ export class Applier {
     }
     const outcome = this.#execute(index, operation);
     if (operation.case === "scrub") this.onScrub?.({ index, term }, operation.value.configurationVersion);
+    if (outcome instanceof Outcome) this.onConsul?.(outcome);
     if (command.origin === this.#context.origin) this.#proposals.settle(command.sequence, outcome);
   }
 

@@ -10,6 +10,7 @@ import type { Operation, Results } from "../state/operation.js";
 import type { State } from "../state/state.js";
 import { AdvertiseSchema } from "../wire/generated/command_pb.js";
 import type { Configuration } from "../wire/generated/configuration_pb.js";
+import type { ConsulKeeper } from "./consul/keeper.js";
 import type { Decision } from "./integrity/examiner.js";
 import { ChangeRefused, describe, type Edit, type Newcomer, recordIn } from "./membership/edits.js";
 import type { Formation } from "./peer/formation.js";
@@ -101,6 +102,10 @@ export class Member {
 
   get watches(): Watches {
     return this.#replica.watches;
+  }
+
+  get consul(): ConsulKeeper {
+    return this.#replica.consul;
   }
 
   get inbox(): PeerInbox {

@@ -8,6 +8,7 @@ import type { State } from "../state/state.js";
 import type { SnapshotHeader, Storage } from "../storage/storage.js";
 import type { Frame } from "../wire/generated/peer_pb.js";
 import { Applier } from "./applier.js";
+import { ConsulKeeper } from "./consul/keeper.js";
 import type { Context } from "./context.js";
 import { DiskCare } from "./disk/care.js";
 import { HaltError } from "./halt.js";
@@ -52,6 +53,7 @@ export class Replica implements PeerInbox {
   readonly integrity: Integrity;
   readonly leaderWatch: LeaderWatch;
   readonly disk: DiskCare;
+  readonly consul: ConsulKeeper;
   readonly #options: MemberOptions;
   readonly #storage: Storage;
   readonly #post: Post;
@@ -93,7 +95,10 @@ export class Replica implements PeerInbox {
         this.applier.state.beginAt(revision);
         this.watches.notify();
       },
-      isEmpty: () => this.applier.state.revision === 1n && raft.log.appliedIndex === raft.log.lastIndex,
+      isEmpty: () => {
+        const { revision, consul } = this.applier.state;
+        return revision === 1n && consul.tables.index === 1 && raft.log.appliedIndex === raft.log.lastIndex;
+      },
     });
     this.proposals = new Proposals(context, this.#intake);
     this.renewals = new Renewals(context, this.proposals);
@@ -101,6 +106,7 @@ export class Replica implements PeerInbox {
     this.roster = new Roster(context, this.peers, this.reads, random);
     this.applier = new Applier(context, this.proposals, this.roster, state);
     this.watches = this.#newWatches();
+    this.consul = new ConsulKeeper(this);
     this.leaderWatch = new LeaderWatch(context);
     this.disk = new DiskCare(context, storage, mended);
     this.#housekeeper = new Housekeeper(context, this.applier);
@@ -231,6 +237,7 @@ export class Replica implements PeerInbox {
     this.roster.tick();
     this.integrity.tick();
     if (!this.withdrawn) this.#housekeeper.tick();
+    this.consul.tick();
     this.disk.tick();
     this.#saver.tick();
     this.#sender.tick();
@@ -244,6 +251,7 @@ export class Replica implements PeerInbox {
     this.leaderWatch.update();
     this.#updateService();
     this.applier.leaseClock.setRunning(raft.leader !== NOBODY);
+    this.consul.turn();
     if (raft.log.hasEntriesToApply) {
       this.applier.applySlice();
       this.watches.notify();
@@ -278,6 +286,7 @@ export class Replica implements PeerInbox {
     const { from, body } = frame;
     const term = toCount(frame.term);
     this.roster.health.heard(from);
+    this.consul.heard(from);
     switch (body.case) {
       case "forward":
         this.#intake.accept(term, body.value.origin, body.value.proposals);

@@ -1,4 +1,5 @@
 import type { RequestOp, TxnRequest } from "../wire/generated/etcd_pb.js";
+import { mayAdd } from "./consul/consul.js";
 import type { Operation } from "./operation.js";
 
 /** Whether no branch, at any depth, writes. */
@@ -9,6 +10,7 @@ export function isReadOnly(txn: TxnRequest): boolean {
 /** Whether it can add keys, values or leases. A full store must still take everything else. */
 export function mayGrow(operation: Operation): boolean {
   if (operation.case === "txn") return includes(operation.value, "requestPut");
+  if (operation.case === "consul") return mayAdd(operation.value);
   return operation.case === "put" || operation.case === "grantLease";
 }
 

@@ -8,6 +8,8 @@ import {
   type StateRevisions,
 } from "../wire/generated/snapshot_pb.js";
 import { Auth } from "./auth/auth.js";
+import { Consul } from "./consul/consul.js";
+import { restoreRecord } from "./consul/stored.js";
 import type { Entry } from "./entry.js";
 import { History, NEVER_COMPACTED } from "./history.js";
 import { Keyspace } from "./keyspace.js";
@@ -31,6 +33,7 @@ export class StateLoader {
   #keys = new Keyspace();
   readonly #leases = new Leases();
   readonly #clientUrls = new Map<bigint, readonly string[]>();
+  readonly #consul = new Consul();
   #auth = new Auth();
   #digest = 0n;
   #sequence = 0;
@@ -52,6 +55,8 @@ export class StateLoader {
     const auth = this.#auth.restoring(chunk.auth);
     this.#check(auth !== undefined, "has an unknown record among its users and roles");
     this.#auth = auth ?? this.#auth;
+    for (const record of chunk.consul)
+      this.#check(restoreRecord(this.#consul.tables, record), "has an unknown record of Consul's API");
     this.#ended = chunk.last;
     this.#sequence++;
   }
@@ -59,7 +64,7 @@ export class StateLoader {
   /** With no chunks, the state is empty. */
   finish(): State {
     this.#check(this.#ended || this.#sequence === 0, "is missing");
-    return new State(this.#digest, this.#keys, this.#leases, this.#clientUrls, this.#auth);
+    return new State(this.#digest, this.#keys, this.#leases, this.#clientUrls, this.#auth, this.#consul);
   }
 
   #decode(bytes: Uint8Array): StateChunk {

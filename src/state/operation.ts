@@ -1,6 +1,8 @@
 import type { Command } from "../wire/generated/command_pb.js";
 import type { DeleteRangeResponse, PutResponse, TxnResponse } from "../wire/generated/etcd_pb.js";
 import type { Actor } from "../wire/generated/users_pb.js";
+import { isKnown } from "./consul/consul.js";
+import type { Outcome } from "./consul/outcome.js";
 
 /** One change to the replicated state, and the client that asked for it, unless it is a member's own. */
 export type Operation = Exclude<Command["operation"], { case: undefined }> & {
@@ -11,10 +13,11 @@ export type Operation = Exclude<Command["operation"], { case: undefined }> & {
 export function operationOf({ operation, actor }: Command): Operation | undefined {
   if (operation.case === undefined) return undefined;
   if (operation.case === "auth" && operation.value.change.case === undefined) return undefined;
+  if (operation.case === "consul" && !isKnown(operation.value)) return undefined;
   return { ...operation, actor };
 }
 
-/** Every result carries the store's revision after the operation. */
+/** Every result but Consul's carries the store's revision after the operation. */
 interface Applied {
   readonly revision: bigint;
 }
@@ -36,6 +39,7 @@ export interface Results {
   advertise: Applied;
   auth: Applied;
   scrub: Applied;
+  consul: Outcome;
 }
 
 export type Result = Results[Operation["case"]];

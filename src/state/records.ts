@@ -1,5 +1,6 @@
 // A state as plain records, for people to study. Users and their secrets are left out.
 import { Buffer } from "node:buffer";
+import { type ShownRecord, shownRecords } from "./consul/shown.js";
 import { bytesOf, type Entry } from "./entry.js";
 import type { Lease } from "./leases.js";
 import type { FrozenState } from "./snapshot.js";
@@ -12,7 +13,7 @@ type Shown = Readonly<Record<string, string | number>>;
 
 /** One record as each side has it. A side that lacks it has none. */
 export interface Difference {
-  readonly part: "store" | "key" | "change" | "lease";
+  readonly part: "store" | "key" | "change" | "lease" | ShownRecord["part"];
   readonly key?: string;
   readonly own: Shown | undefined;
   readonly majority: Shown | undefined;
@@ -29,6 +30,7 @@ export function* recordsOf(state: FrozenState): Generator<Shown> {
   yield { part: "store", ...showStore(state) };
   for (const entry of state.live) yield { part: "key", ...showEntry(entry) };
   for (const lease of state.leases) yield { part: "lease", ...showLease(lease) };
+  for (const { part, fields } of shownRecords(state.consul)) yield { part, ...fields };
   for (const change of changesOf(state, state.history.compactRevision))
     yield { part: "change", ...showEntry(change) };
 }
@@ -58,6 +60,13 @@ export function* differences(
     yield LEASE_COST_BYTES;
     if (a && b && alike(a, b)) continue;
     if (!found({ part: "lease", own: a && showLease(a), majority: b && showLease(b) })) return;
+  }
+  const byPart = (a: ShownRecord, b: ShownRecord): number =>
+    ascending(a.part, b.part) || ascending(a.key, b.key);
+  for (const { one, a, b } of pairs(shownRecords(own.consul), shownRecords(majority.consul), byPart)) {
+    yield one.bytes;
+    if (a && b && alike(a.fields, b.fields)) continue;
+    if (!found({ part: one.part, key: nameOf(one.key), own: a?.fields, majority: b?.fields })) return;
   }
   const byRevision = (a: Entry, b: Entry): number => a.modRevision - b.modRevision;
   yield* entries("change", pairs(changesOf(own, from), changesOf(majority, from), byRevision));

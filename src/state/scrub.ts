@@ -1,3 +1,5 @@
+import { scrubTables } from "./consul/hashes.js";
+import { Tables } from "./consul/tables.js";
 import type { Digest } from "./digest.js";
 import { bytesOf } from "./entry.js";
 import { History, NEVER_COMPACTED } from "./history.js";
@@ -13,6 +15,7 @@ export function* scrub(state: FrozenState, digest: Digest): Generator<number> {
   digest.number(history.revision).number(compactRevision).number(history.bytes);
   yield* state.scrubKeys(digest);
   yield* state.scrubLeases(digest);
+  yield* scrubTables(state.consul, digest);
   // Whatever lies before this may or may not have been swept.
   for (let position = log.positionOf(compactRevision); position < log.end; position++) {
     const change = log.at(position);
@@ -23,7 +26,7 @@ export function* scrub(state: FrozenState, digest: Digest): Generator<number> {
   }
   // The other parts are small and have no index, so their encoding will do, and none can be forgotten.
   const rest = { ...state, live: [], leases: [], history: new History(1, NEVER_COMPACTED) };
-  for (const chunk of encodeSnapshot(rest)) {
+  for (const chunk of encodeSnapshot({ ...rest, consul: new Tables() })) {
     digest.bytes(chunk);
     yield chunk.length;
   }

@@ -7,6 +7,8 @@ import {
   StateRevisionsSchema,
 } from "../wire/generated/snapshot_pb.js";
 import { type Auth, recordBytes } from "./auth/auth.js";
+import { storedRecords } from "./consul/stored.js";
+import type { Tables } from "./consul/tables.js";
 import { type Entry, toKeyValue } from "./entry.js";
 import type { FrozenKeys } from "./keyspace.js";
 import type { FrozenLeases } from "./leases.js";
@@ -15,6 +17,7 @@ import { ascending } from "./text.js";
 export interface FrozenState extends FrozenKeys, FrozenLeases {
   readonly digest: bigint;
   readonly auth: Auth;
+  readonly consul: Tables;
   readonly clientUrls: ReadonlyMap<bigint, readonly string[]>;
 }
 
@@ -36,6 +39,7 @@ export function* encodeSnapshot(state: FrozenState): Generator<Uint8Array> {
     chunk.sequence++;
     chunk.revisions = undefined;
     chunk.auth.length = 0;
+    chunk.consul.length = 0;
     for (const records of [chunk.members, chunk.leases, chunk.keys, chunk.changes]) records.length = 0;
   }
   chunk.last = true;
@@ -67,6 +71,10 @@ function* fill(chunk: StateChunk, state: FrozenState): Generator<number> {
   for (const record of state.auth.records()) {
     chunk.auth.push(record);
     yield RECORD_BYTES + recordBytes(record);
+  }
+  for (const [record, bytes] of storedRecords(state.consul)) {
+    chunk.consul.push(record);
+    yield RECORD_BYTES + bytes;
   }
 }
 

@@ -4,6 +4,7 @@ import { Auth } from "./auth/auth.js";
 import { changed } from "./auth/change.js";
 import { authorize, mayRenew, RENEWAL_DENIED } from "./auth/needs.js";
 import { isReadOnly, leasesNamedBy } from "./classify.js";
+import { Consul } from "./consul/consul.js";
 import { Digest } from "./digest.js";
 import type { History } from "./history.js";
 import { Keyspace } from "./keyspace.js";
@@ -32,6 +33,7 @@ export class State {
     leases = new Leases(),
     clientUrls = new Map<bigint, readonly string[]>(),
     auth = new Auth(),
+    readonly consul = new Consul(),
   ) {
     this.#digest = new Digest(digest);
     this.#keys = keys;
@@ -66,7 +68,7 @@ export class State {
 
   /** An estimate of the memory that the present keys and leases take. */
   get liveBytes(): number {
-    return this.#keys.liveBytes + this.#leases.bytes;
+    return this.#keys.liveBytes + this.#leases.bytes + this.consul.tables.bytes;
   }
 
   /** An estimate of the memory that compacting to the present revision would free. */
@@ -134,6 +136,8 @@ export class State {
       case "advertise":
         this.#clientUrls.set(value.member, [...value.clientUrls]);
         break;
+      case "consul":
+        return this.consul.apply(index, value, this.#digest);
       case "scrub":
         break;
       default:
@@ -154,6 +158,7 @@ export class State {
   beginAt(revision: bigint): void {
     if (revision <= this.revision) return;
     this.#keys.beginAt(Number(revision));
+    this.consul.beginAt(Number(revision));
     this.#clientUrls.clear();
     for (const lease of this.leases()) this.#leases.set({ ...lease, remainingMs: 0 });
   }
@@ -214,6 +219,7 @@ export class State {
       digest: this.#digest.bits,
       clientUrls: new Map(this.#clientUrls),
       auth: this.#auth,
+      consul: this.consul.tables.clone(),
     };
   }
 

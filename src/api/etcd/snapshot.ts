@@ -44,12 +44,13 @@ export function snapshotRoute(member: Member): Route {
 }
 
 /** What a backup says of a state, apart from where and when it was taken. */
-export function summarise(state: State): Pick<BackupSummary, "revision" | "keys" | "leases"> {
+export function summarise(state: State): Pick<BackupSummary, "revision" | "keys" | "leases" | "consulIndex"> {
   const everything = { key: Uint8Array.of(0), rangeEnd: Uint8Array.of(0), countOnly: true };
   let leases = 0n;
   for (const _ of state.leases()) leases++;
   return {
     revision: state.revision,
+    consulIndex: BigInt(state.consul.tables.index),
     keys: state.range(create(RangeRequestSchema, everything)).count,
     leases,
   };

@@ -39,8 +39,12 @@ export function planRestoration(summary: BackupSummary, { founders, revision, cl
     );
   }
   const first = revision ?? revisionByClock(clock);
-  if (first <= summary.revision || first > FIRST_REVISION_MAX) {
-    const needed = `above the backup's revision, ${summary.revision}, and at most ${FIRST_REVISION_MAX}`;
+  const [kind, last] =
+    summary.consulIndex > summary.revision
+      ? ["Consul index", summary.consulIndex]
+      : ["revision", summary.revision];
+  if (first <= last || first > FIRST_REVISION_MAX) {
+    const needed = `above the backup's ${kind}, ${last}, and at most ${FIRST_REVISION_MAX}`;
     if (revision !== undefined) throw new OptionError(`--revision must be ${needed}`);
     throw new BackupError(
       `this machine's clock gives the revision ${first}, which is not ${needed}. Set the clock, or give a ` +

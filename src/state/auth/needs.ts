@@ -3,6 +3,8 @@
 import { unreachable } from "../../base/assert.js";
 import type { TxnRequest } from "../../wire/generated/etcd_pb.js";
 import type { Actor } from "../../wire/generated/users_pb.js";
+import type { Consul } from "../consul/consul.js";
+import { requireForChange } from "../consul/needs.js";
 import { rangeOf } from "../key-range.js";
 import type { Operation } from "../operation.js";
 import { Refusal } from "../refusal.js";
@@ -18,6 +20,7 @@ const NO_END = new Uint8Array();
 /** The part of the state that decides. */
 export interface Grounds {
   readonly auth: Auth;
+  readonly consul: Consul;
   /** In key order. */
   keysOf(lease: bigint): Text[];
 }
@@ -44,6 +47,9 @@ export function requireFor(state: Grounds, access: Access, operation: Operation)
       access.require("write", ALL_KEYS);
       break;
     case "grantLease":
+      break;
+    case "consul":
+      requireForChange(state.consul.tables, access, operation.value);
       break;
     case "revokeLease":
       leases.add(operation.value.id);
