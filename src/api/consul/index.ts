@@ -1,0 +1,105 @@
+import type { Random } from "../../base/random.js";
+import type { Member } from "../../member/member.js";
+import type { Settings } from "../../member/settings.js";
+import { Unavailable } from "../../member/unavailable.js";
+import { Refusal } from "../../state/refusal.js";
+import type { Gate } from "../auth/gate.js";
+import { LEVELS } from "../auth/permissions.js";
+import { ANY_USER, ROOT_ONLY } from "../auth/visit.js";
+import { AGENT_ROUTES } from "./agent.js";
+import { type Call, type ConsulRequest, DATACENTER, decodePercents, parseQuery, type Route } from "./call.js";
+import { Identities } from "./identity.js";
+import { kvRoute } from "./kv.js";
+import { operatorRoutes } from "./operator.js";
+import { Queries } from "./queries.js";
+import { failureReply, Rejection, type Reply, text, withHeaders } from "./reply.js";
+import { sessionRoutes } from "./session.js";
+import { TXN_ROUTE } from "./txn.js";
+import { redirection, unserved } from "./unserved.js";
+
+/** Consul's HTTP API on one member, with no transport. A member has at most one. */
+export class ConsulApi {
+  readonly routes: readonly Route[];
+  readonly #identities: Identities;
+  readonly #queries: Queries;
+
+  constructor(
+    private readonly member: Member,
+    private readonly gate: Gate,
+    { settings, random }: { readonly settings: Settings; readonly random: Random },
+  ) {
+    this.#identities = new Identities(member, gate);
+    this.#queries = new Queries(member, random);
+    this.routes = [
+      kvRoute(this.#queries),
+      TXN_ROUTE,
+      ...sessionRoutes(this.#queries),
+      ...AGENT_ROUTES,
+      ...operatorRoutes(settings),
+      ["/v1/acl/login", { POST: (call) => this.#identities.logIn(call) }],
+    ];
+  }
+
+  /** How many blocking queries wait. */
+  get waiting(): number {
+    return this.#queries.waiters.count;
+  }
+
+  /** Every expected failure is a reply. */
+  answer(request: ConsulRequest): Promise<Reply> {
+    return this.#route(request).catch(failureReply);
+  }
+
+  /** Fails the blocking queries, and any that come. */
+  stop(): void {
+    this.#queries.waiters.stop();
+  }
+
+  async #route(request: ConsulRequest): Promise<Reply> {
+    const { method, url, metadata } = request;
+    const at = url.indexOf("?");
+    const [path, search] = at < 0 ? [url, ""] : [url.slice(0, at), url.slice(at + 1)];
+    const moved = redirection(path, search);
+    if (moved) return moved;
+    const [base, handlers] =
+      this.routes.find(([each]) => (each.endsWith("/") ? path.startsWith(each) : path === each)) ?? [];
+    if (base === undefined || handlers === undefined) return unserved(path);
+    const handler = Object.hasOwn(handlers, method) ? handlers[method] : undefined;
+    if (handler === undefined) {
+      const reply = method === "OPTIONS" ? text(200, "") : text(405, `method ${method} not allowed`);
+      return withHeaders(reply, { Allow: ["OPTIONS", ...Object.keys(handlers)].join() });
+    }
+
+    const query = parseQuery(search);
+    checkScope(query);
+    const level = LEVELS.get(base);
+    const visit = level === "anyone" ? this.gate.visit({}) : await this.#identities.visit(metadata, query);
+    const rest = decodePercents(path.slice(base.length));
+    const call: Call = { member: this.member, request, rest, query, pretty: query.has("pretty"), visit };
+    if (level === "user") await admitUser(call);
+    else if (level === "root-now") await this.member.confirmRead().then(() => visit.check(ROOT_ONLY));
+    else if (level !== "anyone" && level !== "by-request") throw new Refusal("permission-denied");
+    return handler(call);
+  }
+}
+
+/** With no quorum, an operator is better served by what this member knows than by "try later". */
+async function admitUser({ visit }: Call): Promise<void> {
+  await visit.doubt(ANY_USER)?.catch((error) => {
+    if (!(error instanceof Unavailable)) throw error;
+  });
+  visit.check(ANY_USER);
+}
+
+/** A request that is meant for other keys must not be carried out on these. */
+function checkScope(query: Call["query"]): void {
+  if ((query.get("dc") || DATACENTER) !== DATACENTER)
+    throw new Rejection(500, `No path to datacenter: Tenure has only ${DATACENTER}`);
+  for (const name of ["ns", "partition"]) {
+    if ((query.get(name) || "default") !== "default")
+      throw new Rejection(
+        400,
+        `Bad request: Invalid query parameter: "${name}" - Tenure has only the default`,
+      );
+  }
+}

@@ -1,0 +1,63 @@
+import type { Outcome } from "../../state/consul/outcome.js";
+import { toBytes } from "../../state/text.js";
+import { type Change, type Step, Verb } from "../../wire/generated/consul_pb.js";
+import { parseUint64 } from "./body.js";
+import { type Call, type Route, readable, VALUE_MAX_BYTES } from "./call.js";
+import { faultText } from "./faults.js";
+import { kvView } from "./kv-reads.js";
+import type { Queries } from "./queries.js";
+import { json, Rejection, type Reply } from "./reply.js";
+
+const NO_VALUE = new Uint8Array();
+
+export function kvRoute(queries: Queries): Route {
+  return ["/v1/kv/", { GET: (call) => queries.answer(call, kvView(call)), PUT: put, DELETE: remove }];
+}
+
+// Messages are built as literals here: `create` costs more than the write itself.
+export function propose({ visit }: Call, change: Change["change"]): Promise<Outcome> {
+  return visit.write({ case: "consul", value: { $typeName: "tenure.consul.Change", change } });
+}
+
+export function transact(call: Call, steps: Step[]): Promise<Outcome> {
+  return propose(call, { case: "transaction", value: { $typeName: "tenure.consul.Transaction", steps } });
+}
+
+function put(call: Call): Promise<Reply> {
+  const { query, rest, request } = call;
+  if (rest === "") throw new Rejection(400, "Missing key name");
+  const verb = verbOf(call, { cas: Verb.CAS, acquire: Verb.LOCK, release: Verb.UNLOCK }) ?? Verb.SET;
+  const { length } = request.body;
+  if (length > VALUE_MAX_BYTES)
+    throw new Rejection(413, `Request body(${length} bytes) too large, max size: ${VALUE_MAX_BYTES} bytes.`);
+  const session = readable(query.get("acquire") ?? query.get("release") ?? "").toLowerCase();
+  return run(call, verb, request.body, session);
+}
+
+function remove(call: Call): Promise<Reply> {
+  const verb = verbOf(call, { cas: Verb.DELETE_CAS, recurse: Verb.DELETE_TREE }) ?? Verb.DELETE;
+  if (call.rest === "" && verb !== Verb.DELETE_TREE) throw new Rejection(400, "Missing key name");
+  return run(call, verb, NO_VALUE, "");
+}
+
+async function run(call: Call, verb: Verb, value: Uint8Array, session: string): Promise<Reply> {
+  const [key, flags, index] = [toBytes(call.rest), numberIn(call, "flags"), numberIn(call, "cas")];
+  const step: Step = { $typeName: "tenure.consul.Step", verb, key, value, flags, index, session };
+  const [failure] = (await transact(call, [step])).failures;
+  if (failure?.fault === "no-session") throw new Rejection(500, faultText(step, failure));
+  return json(call, failure === undefined);
+}
+
+function verbOf({ query }: Call, verbs: Readonly<Record<string, Verb>>): Verb | undefined {
+  const given = Object.keys(verbs).filter((name) => query.has(name));
+  if (given.length > 1) throw new Rejection(400, `Conflicting flags: ${given.join(", ")}`);
+  return given[0] === undefined ? undefined : verbs[given[0]];
+}
+
+function numberIn({ query }: Call, name: string): bigint {
+  const text = query.get(name);
+  const value = text === undefined ? 0n : parseUint64(text);
+  if (value === undefined)
+    throw new Rejection(400, `Bad request: ?${name} must be a whole number of 64 bits`);
+  return value;
+}

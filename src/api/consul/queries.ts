@@ -1,0 +1,142 @@
+import { mark } from "../../base/coverage.js";
+import type { Random } from "../../base/random.js";
+import type { Member } from "../../member/member.js";
+import { Unavailable } from "../../member/unavailable.js";
+import { NOBODY } from "../../raft/message.js";
+import type { Access } from "../../state/auth/access.js";
+import type { Tables } from "../../state/consul/tables.js";
+import { catchUp } from "../auth/catch-up.js";
+import type { Need } from "../auth/visit.js";
+import { parseUint64 } from "./body.js";
+import type { Call } from "./call.js";
+import { NS_PER_MS, parseGoDuration } from "./duration.js";
+import { type Headers, Rejection, type Reply, withHeaders } from "./reply.js";
+import type { Topic } from "./topics.js";
+import { Waiters } from "./waiters.js";
+
+const WAIT_DEFAULT_MS = 5 * 60_000;
+const WAIT_MAX_MS = 10 * 60_000;
+/** Up to this share is added, so that queries that began together do not end together. */
+const JITTER_SHARE = 1 / 16;
+export const QUERY_MAX_MS = WAIT_MAX_MS * (1 + JITTER_SHARE);
+
+/** What a read shows. */
+export interface View {
+  readonly topic: Topic;
+  /** Equal for reads that show one user the same. */
+  readonly name: string;
+  readonly need: Need;
+  /** The last index at which it may have changed, and the index to tell the client. */
+  indexes(tables: Tables): [changed: number, told: number];
+  /** There is no access while auth is off. */
+  render(tables: Tables, access: Access | undefined): Reply;
+}
+
+/** Whether this member's own state will do. Anything else is linearizable, which meets any `max_stale`. */
+export function isStale({ query }: Call): boolean {
+  if (query.has("stale") && query.has("consistent"))
+    throw new Rejection(400, "Cannot specify ?stale with ?consistent, conflicting semantics.");
+  const bound = query.get("max_stale");
+  if (bound && parseGoDuration(bound) === undefined)
+    throw new Rejection(400, `Invalid max_stale value ${JSON.stringify(bound)}`);
+  return query.has("stale") && !bound;
+}
+
+export function leaderHeaders(member: Member, stale: boolean): Headers {
+  return {
+    "X-Consul-KnownLeader": String(!stale || member.raft.leader !== NOBODY),
+    "X-Consul-LastContact": stale ? member.consul.lastContactMs : 0,
+  };
+}
+
+/** The state as the caller may read it now, and only until the next `await`. */
+export function look({ member, visit }: Call, need: Need): [Tables, Access | undefined] {
+  if (member.withdrawn) throw new Unavailable("withdrawn");
+  const { consul, auth } = member.state;
+  return [consul.tables, auth.accessOf(visit.check(need))];
+}
+
+/** Answers reads, at once or when what they show has changed. */
+export class Queries {
+  readonly waiters: Waiters;
+  /** What the queries that one change woke have in common, so that each thing is worked out once. */
+  readonly #shared = new Map<string, Sight>();
+
+  constructor(
+    private readonly member: Member,
+    private readonly random: Random,
+  ) {
+    this.waiters = new Waiters(member);
+  }
+
+  async answer(call: Call, view: View): Promise<Reply> {
+    const { member, request } = call;
+    const stale = isStale(call);
+    const seen = parseUint64(call.query.get("index") || "0");
+    if (seen === undefined) throw new Rejection(400, "Invalid index");
+    const endMs = member.clock.monotonicMs() + this.#waitMs(call);
+    if (stale) await call.visit.doubt(view.need);
+    else if (seen === 0n) await member.confirmRead();
+    else {
+      const failure = await catchUp(member);
+      if (failure) throw failure;
+    }
+
+    for (let woken = false; ; woken = true) {
+      const sight = this.#sight(call, view, woken);
+      const leftMs = endMs - member.clock.monotonicMs();
+      if (seen === 0n || sight.changed > seen || leftMs <= 0 || request.gone)
+        return withHeaders(sight.reply(), { "X-Consul-Index": sight.told, ...leaderHeaders(member, stale) });
+      await this.waiters.wait(view.topic, leftMs, request);
+      mark("consul: a blocking query woke");
+    }
+  }
+
+  #waitMs({ query }: Call): number {
+    const givenNs = parseGoDuration(query.get("wait") || "0");
+    if (givenNs === undefined) throw new Rejection(400, "Invalid wait time");
+    const waitMs = givenNs > 0 ? Math.min(givenNs / NS_PER_MS, WAIT_MAX_MS) : WAIT_DEFAULT_MS;
+    return query.has("index") ? waitMs * (1 + this.random() * JITTER_SHARE) : waitMs;
+  }
+
+  #sight(call: Call, view: View, woken: boolean): Sight {
+    const [tables, access] = look(call, view.need);
+    if (!woken) return new Sight(view, tables, access);
+    const name = JSON.stringify([view.name, call.pretty, access?.user]);
+    const known = this.#shared.get(name);
+    if (known?.holdsFor(tables, access)) return known;
+    if (this.#shared.size === 0) this.member.clock.soon(() => this.#shared.clear());
+    const sight = new Sight(view, tables, access);
+    this.#shared.set(name, sight);
+    return sight;
+  }
+}
+
+/** One view of one state. */
+class Sight {
+  readonly changed: number;
+  readonly told: number;
+  readonly #index: number;
+  #reply: Reply | undefined;
+
+  constructor(
+    private readonly view: View,
+    private readonly tables: Tables,
+    private readonly access: Access | undefined,
+  ) {
+    [this.changed, this.told] = view.indexes(tables);
+    this.#index = tables.index;
+  }
+
+  holdsFor(tables: Tables, access: Access | undefined): boolean {
+    return tables === this.tables && tables.index === this.#index && access === this.access;
+  }
+
+  reply(): Reply {
+    if (this.#reply) return this.#reply;
+    const reply = this.view.render(this.tables, this.access);
+    // A socket copies a string, but shares a buffer.
+    this.#reply = typeof reply.body === "string" ? { ...reply, body: Buffer.from(reply.body) } : reply;
+    return this.#reply;
+  }
+}

@@ -1,0 +1,106 @@
+import type { Access } from "../../state/auth/access.js";
+import { ownsSession, requireSession } from "../../state/consul/needs.js";
+import type { Tables } from "../../state/consul/tables.js";
+import type { Session } from "../../wire/generated/consul_pb.js";
+import { ANY_USER } from "../auth/visit.js";
+import { type Call, type Route, readable } from "./call.js";
+import { propose } from "./kv.js";
+import type { Queries, View } from "./queries.js";
+import { json, Rejection, type Reply } from "./reply.js";
+import { SERF_HEALTH, sessionFrom } from "./session-options.js";
+import { sessionTopic } from "./topics.js";
+
+export function sessionRoutes(queries: Queries): Route[] {
+  return [
+    ["/v1/session/create", { PUT: createSession }],
+    ["/v1/session/destroy/", { PUT: destroy }],
+    ["/v1/session/renew/", { PUT: renew }],
+    ["/v1/session/info/", { GET: (call) => queries.answer(call, infoView(call)) }],
+    ["/v1/session/list", { GET: (call) => queries.answer(call, listView(call)) }],
+    ["/v1/session/node/", { GET: (call) => queries.answer(call, listView(call, named(call, "node name"))) }],
+  ];
+}
+
+async function createSession(call: Call): Promise<Reply> {
+  const { member, request, visit } = call;
+  // Until then it has no id for a session to belong to.
+  if (!member.formed) await member.confirmRead();
+  const { user } = await visit.admit(ANY_USER);
+  const value = sessionFrom(member, request.body, member.state.auth.enabled ? user : "");
+  const { session } = await propose(call, { case: "createSession", value });
+  if (session === undefined) throw new Rejection(500, "the session's random id was taken; try again");
+  return json(call, { ID: session.id });
+}
+
+async function destroy(call: Call): Promise<Reply> {
+  await propose(call, { case: "destroySession", value: idIn(call) });
+  return json(call, true);
+}
+
+async function renew(call: Call): Promise<Reply> {
+  const id = idIn(call);
+  const actor = await call.visit.admit((access, { consul }) => requireSession(consul.tables, access, id));
+  const { session } = await call.member.consul.renew(id, actor);
+  if (session === undefined) throw new Rejection(404, `Session id '${id}' not found`);
+  return json(call, [show(session)]);
+}
+
+/** Any user may look up a session that it can name, such as the holder of a key that it may read. */
+function infoView(call: Call): View {
+  const id = idIn(call);
+  return {
+    topic: sessionTopic(id),
+    name: `session ${id}`,
+    need: ANY_USER,
+    indexes({ sessions, sessionsIndex, restoredIndex }) {
+      const changed = Number(sessions.get(id)?.createIndex ?? sessionsIndex);
+      return [Math.max(changed, restoredIndex), sessionsIndex];
+    },
+    render({ sessions }) {
+      const session = sessions.get(id);
+      return json(call, session ? [show(session)] : []);
+    },
+  };
+}
+
+function listView(call: Call, node = ""): View {
+  const listed = (tables: Tables, access: Access | undefined, session: Session): boolean =>
+    (node === "" || session.node === node) && (!access || ownsSession(tables, access, session));
+  return {
+    topic: sessionTopic(),
+    name: `sessions ${node}`,
+    need: ANY_USER,
+    indexes: ({ sessionsIndex }) => [sessionsIndex, sessionsIndex],
+    render(tables, access) {
+      const sessions = tables.sessions.valuesUnder().filter((each) => listed(tables, access, each));
+      return json(call, sessions.map(show));
+    },
+  };
+}
+
+function named({ rest }: Call, what: string): string {
+  if (rest === "") throw new Rejection(400, `Missing ${what}`);
+  return readable(rest);
+}
+
+function idIn(call: Call): string {
+  return named(call, "session").toLowerCase();
+}
+
+function show({
+  id,
+  name,
+  node,
+  lockDelayNs,
+  deletesKeys,
+  ttl,
+  namesSerfHealth,
+  createIndex,
+}: Session): object {
+  return {
+    ...{ ID: id, Name: name, Node: node, LockDelay: lockDelayNs },
+    ...{ Behavior: deletesKeys ? "delete" : "release", TTL: ttl },
+    ...{ NodeChecks: namesSerfHealth ? [SERF_HEALTH] : [], ServiceChecks: null },
+    ...{ CreateIndex: createIndex, ModifyIndex: createIndex },
+  };
+}

@@ -1,0 +1,121 @@
+import { create } from "@bufbuild/protobuf";
+import { present } from "../../base/assert.js";
+import type { Access } from "../../state/auth/access.js";
+import { requireForSteps } from "../../state/consul/needs.js";
+import type { Outcome } from "../../state/consul/outcome.js";
+import { writes } from "../../state/consul/steps.js";
+import { type Step, StepSchema, Verb } from "../../wire/generated/consul_pb.js";
+import { ANY_USER, type Need } from "../auth/visit.js";
+import { Field } from "./body.js";
+import { type Call, type Route, VALUE_MAX_BYTES } from "./call.js";
+import { faultText } from "./faults.js";
+import { transact } from "./kv.js";
+import { permitted, showPairs } from "./pairs.js";
+import { isStale, leaderHeaders, look } from "./queries.js";
+import { json, Rejection, type Reply, withHeaders } from "./reply.js";
+
+const STEPS_MAX = 64;
+/** As long as a URL can carry, so that /v1/kv can name whatever a transaction writes. */
+const KEY_MAX_BYTES = 16 * 1024;
+const VERBS = new Map(
+  Object.entries({
+    ...{ set: Verb.SET, cas: Verb.CAS, lock: Verb.LOCK, unlock: Verb.UNLOCK },
+    ...{ delete: Verb.DELETE, "delete-cas": Verb.DELETE_CAS, "delete-tree": Verb.DELETE_TREE },
+    ...{ get: Verb.GET, "get-tree": Verb.GET_TREE, "check-index": Verb.CHECK_INDEX },
+    ...{ "check-session": Verb.CHECK_SESSION, "check-not-exists": Verb.CHECK_NOT_EXISTS },
+  }),
+);
+
+interface StepError {
+  readonly OpIndex: number;
+  readonly What: string;
+}
+
+interface Report {
+  readonly Results: readonly object[] | null;
+  readonly Errors: readonly StepError[] | null;
+}
+
+export const TXN_ROUTE: Route = ["/v1/txn", { PUT: txn }];
+
+async function txn(call: Call): Promise<Reply> {
+  const { steps, errors } = parse(call.request.body);
+  const refused: Report | undefined = errors.length > 0 ? { Results: null, Errors: errors } : undefined;
+  const reply = (report: Report, more = {}): Reply =>
+    json(call, { ...report, ...more }, report.Errors ? 409 : 200);
+  const { member, visit } = call;
+  if (steps.some(writes)) {
+    await visit.doubt(ANY_USER);
+    // Whatever happens to its user afterwards, a write that was made is reported as made.
+    const [, access] = look(call, ANY_USER);
+    return reply(refused ?? reportOf(steps, await transact(call, steps), access));
+  }
+
+  const need: Need = (access, { consul }) => requireForSteps(consul.tables, access, steps);
+  const stale = isStale(call);
+  await (stale ? visit.doubt(need) : member.confirmRead());
+  const [, access] = look(call, need);
+  const headers = leaderHeaders(member, stale);
+  const meta = {
+    Index: 0,
+    LastContact: Number(headers["X-Consul-LastContact"]) * 1e6,
+    KnownLeader: headers["X-Consul-KnownLeader"] === "true",
+    ConsistencyLevel: "",
+  };
+  return withHeaders(
+    reply(refused ?? reportOf(steps, member.state.consul.read(steps), access), meta),
+    headers,
+  );
+}
+
+function parse(body: Buffer): { steps: Step[]; errors: StepError[] } {
+  const all = Field.parse(body, "Failed to parse body");
+  if (body.length === 0) throw all.mustBe("an array");
+  const operations = all.list();
+  if (operations.length > STEPS_MAX)
+    throw new Rejection(
+      413,
+      `Transaction contains too many operations (${operations.length} > ${STEPS_MAX})`,
+    );
+  const other = ["Node", "Service", "Check", "Session"].find((kind) =>
+    operations.some((each) => each.get(kind).given),
+  );
+  if (other)
+    throw new Rejection(501, `Tenure's transactions take only KV operations, and this has a ${other}`);
+
+  const errors: StepError[] = [];
+  const fields = operations.map((each) => each.get("KV")).filter(({ given }) => given);
+  const steps = fields.map((field, OpIndex) => {
+    const name = field.get("Verb").string();
+    const verb = VERBS.get(name);
+    const key = Buffer.from(field.get("Key").string());
+    if (key.length > KEY_MAX_BYTES)
+      throw new Rejection(413, `Key is too large (${key.length} > ${KEY_MAX_BYTES} bytes)`);
+    if (verb === undefined) errors.push({ OpIndex, What: `unknown KV verb ${JSON.stringify(name)}` });
+    else if (key.length === 0 && !name.endsWith("-tree")) errors.push({ OpIndex, What: "Must provide key" });
+    return create(StepSchema, {
+      ...{ verb: verb ?? Verb.GET, key, value: field.get("Value").base64() },
+      ...{ flags: field.get("Flags").uint64(), index: field.get("Index").uint64() },
+      session: field.get("Session").string().toLowerCase(),
+    });
+  });
+  const bytes = steps.reduce((sum, { value }) => sum + value.length, 0);
+  if (bytes > VALUE_MAX_BYTES)
+    throw new Rejection(
+      413,
+      `Cumulative size of key data is too large (${bytes} > ${VALUE_MAX_BYTES} bytes)`,
+    );
+  return { steps, errors };
+}
+
+function reportOf(steps: readonly Step[], { failures, shown }: Outcome, access: Access | undefined): Report {
+  const stepAt = (at: number): Step => present(steps[at], "an outcome is about its own steps");
+  if (failures.length > 0) {
+    const errors = failures.map((each) => ({ OpIndex: each.at, What: faultText(stepAt(each.at), each) }));
+    return { Results: null, Errors: errors };
+  }
+  const pairs = shown.flatMap((each, at) =>
+    [Verb.GET, Verb.GET_TREE].includes(stepAt(at).verb) ? each : each.map((pair) => ({ ...pair, value: "" })),
+  );
+  return { Results: showPairs(permitted(pairs, access)).map((KV) => ({ KV })), Errors: null };
+}

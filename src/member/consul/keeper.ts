@@ -1,0 +1,107 @@
+import { create, toBinary } from "@bufbuild/protobuf";
+import { NOBODY } from "../../raft/message.js";
+import type { Auth } from "../../state/auth/auth.js";
+import type { Outcome } from "../../state/consul/outcome.js";
+import type { State } from "../../state/state.js";
+import { CommandSchema } from "../../wire/generated/command_pb.js";
+import { ChangeSchema } from "../../wire/generated/consul_pb.js";
+import type { Actor } from "../../wire/generated/users_pb.js";
+import type { Applier } from "../applier.js";
+import type { Context } from "../context.js";
+import type { Proposals } from "../proposals.js";
+import { Unavailable } from "../unavailable.js";
+import { Timers } from "./timers.js";
+
+/** Renewals have a bound of their own, so that a flood of writes cannot cost a holder its session. */
+const RENEWALS_PENDING_MAX = 20_000;
+
+interface Host {
+  readonly context: Context;
+  readonly applier: Applier;
+  readonly proposals: Proposals;
+  readonly running: boolean;
+  readonly withdrawn: boolean;
+}
+
+/** A member's part in Consul's API: it keeps the timers, ends them while it leads, and tells of changes. */
+export class ConsulKeeper {
+  /** Called from within the member's loop, with no outcome if anything may have changed. */
+  onChange: ((outcome?: Outcome) => void) | undefined;
+  readonly #host: Host;
+  readonly #timers: Timers;
+  readonly #speakers = new Set<bigint>();
+  #state: State | undefined;
+  #auth: Auth | undefined;
+  /** Nothing more is decided until this entry has been applied. */
+  #last = { term: 0, index: 0 };
+  #renewals = 0;
+  #contactMs: number;
+
+  constructor(host: Host) {
+    this.#host = host;
+    this.#timers = new Timers(host.context);
+    this.#contactMs = host.context.clock.monotonicMs();
+    host.applier.onConsul = (outcome) => this.#applied(outcome);
+  }
+
+  /** Since this member last heard from a leader, or was one. */
+  get lastContactMs(): number {
+    const { raft, clock } = this.#host.context;
+    return raft.leadership ? 0 : Math.floor(clock.monotonicMs() - this.#contactMs);
+  }
+
+  heard(from: bigint): void {
+    const { raft, clock } = this.#host.context;
+    if (raft.leadership) this.#speakers.add(from);
+    if (from === raft.leader || raft.leadership) this.#contactMs = clock.monotonicMs();
+  }
+
+  async renew(session: string, actor: Actor): Promise<Outcome> {
+    const { running, withdrawn, proposals } = this.#host;
+    if (!running || withdrawn) throw new Unavailable(running ? "withdrawn" : "stopped");
+    if (this.#renewals >= RENEWALS_PENDING_MAX) throw new Unavailable("overloaded");
+    const value = create(ChangeSchema, { change: { case: "renewSession", value: session } });
+    this.#renewals++;
+    try {
+      return await proposals.add({ case: "consul", value, actor });
+    } finally {
+      this.#renewals--;
+    }
+  }
+
+  turn(): void {
+    this.#timers.setRunning(this.#host.context.raft.leader !== NOBODY);
+    this.#follow();
+  }
+
+  /** As the housekeeper's, these entries are never forwarded or retried, so they die with their term. */
+  tick(): void {
+    const { context, withdrawn } = this.#host;
+    const { leadership: leader, log } = context.raft;
+    this.turn();
+    if (withdrawn || leader === undefined || log.termAt(log.appliedIndex) !== leader.term) return;
+    if (this.#last.term === leader.term && this.#last.index > log.appliedIndex) return;
+    const readings = this.#timers.read(this.#follow().consul.tables, leader, [context.id, ...this.#speakers]);
+    this.#speakers.clear();
+    if (readings === undefined) return;
+    const change = { case: "verdicts", value: readings } as const;
+    const command = create(CommandSchema, { operation: { case: "consul", value: { change } } });
+    if (leader.propose(toBinary(CommandSchema, command))) this.#last = log.last;
+  }
+
+  #applied(outcome: Outcome): void {
+    const { tables } = this.#follow().consul;
+    for (const id of outcome.timers) this.#timers.update(tables, id);
+    this.onChange?.(outcome);
+  }
+
+  /** Notices that a snapshot has replaced the state, or that permissions have changed. */
+  #follow(): State {
+    const { state } = this.#host.applier;
+    if (state === this.#state && state.auth === this.#auth) return state;
+    if (state !== this.#state) this.#timers.restart(state.consul.tables);
+    [this.#state, this.#auth] = [state, state.auth];
+    this.onChange?.();
+    return state;
+  }
+}

@@ -1,0 +1,85 @@
+import { present } from "../../base/assert.js";
+import type { Leader } from "../../raft/leader.js";
+import { silenceOf, type Tables, type Timer } from "../../state/consul/tables.js";
+import type { Context } from "../context.js";
+import { LeaseClock } from "../lease-clock.js";
+
+const VERDICTS_MAX = 1000;
+/** A member that is heard has the timer of its silence started again this often. */
+export const HEARD_PERIOD_MS = 10_000;
+
+export interface Readings {
+  readonly verdicts: { timer: string; startedAt: bigint; remainingMs: number }[];
+  readonly heard: string[];
+}
+
+const numberOf = (id: string): bigint => BigInt(`0x${id.replaceAll("-", "")}`);
+
+/**
+ * Times sessions, lock delays and members' silences by the rules of leases. They have a `LeaseClock` to
+ * themselves because etcd's clients choose their leases' ids, and could otherwise name one of these.
+ */
+export class Timers {
+  readonly #clock: LeaseClock;
+  readonly #ids = new Map<bigint, string>();
+  /** The timers whose remaining time this term has yet to log. */
+  #roll: { readonly term: number; readonly timers: Iterator<[string, Timer]> } | undefined;
+
+  constructor(context: Context) {
+    this.#clock = new LeaseClock(context.clock, context.settings.noteRemainingAfterMs);
+  }
+
+  setRunning(running: boolean): void {
+    this.#clock.setRunning(running);
+  }
+
+  /** When these were last started is not known, so each gets all the time that it could still have. */
+  restart(tables: Tables): void {
+    this.#clock.clear();
+    this.#ids.clear();
+    this.#roll = undefined;
+    for (const [id] of tables.timers.under()) this.update(tables, id);
+  }
+
+  /** Brings the clock in line with what an entry has just done to a timer. */
+  update(tables: Tables, id: string): void {
+    const [timer, number] = [tables.timers.get(id), numberOf(id)];
+    if (timer === undefined) {
+      this.#clock.forget(number);
+      this.#ids.delete(number);
+      return;
+    }
+    this.#ids.set(number, id);
+    if (timer.remainingMs > 0) this.#clock.limit(number, timer.remainingMs);
+    else this.#clock.start(number, timer.durationMs);
+  }
+
+  /** What the leader should log now, if anything. `speakers` are the members heard since the last reading. */
+  read(tables: Tables, leader: Leader, speakers: readonly bigint[]): Readings | undefined {
+    if (this.#ids.size === 0) return undefined;
+    const ids = new Set(this.#clock.due(VERDICTS_MAX).map((number) => this.#ids.get(number) ?? ""));
+    // Whoever led before may restart with full times and lead again, so each term logs every timer once.
+    if (this.#roll?.term !== leader.term)
+      this.#roll = { term: leader.term, timers: tables.timers.clone().under() };
+    while (ids.size < VERDICTS_MAX && !leader.handingOver) {
+      const next = this.#roll.timers.next();
+      if (next.done) break;
+      if (tables.timers.get(next.value[0])) ids.add(next.value[0]);
+    }
+
+    const heard = speakers.map(silenceOf).filter((id) => {
+      const timer = tables.timers.get(id);
+      return timer && timer.durationMs - this.#remainingMs(id) >= HEARD_PERIOD_MS;
+    });
+    for (const id of heard) ids.delete(id);
+    const verdicts = [...ids].map((id) => {
+      const { startedAt } = present(tables.timers.get(id), "the clock times only timers that exist");
+      return { timer: id, startedAt: BigInt(startedAt), remainingMs: Math.ceil(this.#remainingMs(id)) };
+    });
+    return verdicts.length + heard.length > 0 ? { verdicts, heard } : undefined;
+  }
+
+  #remainingMs(id: string): number {
+    return present(this.#clock.remainingMs(numberOf(id)), "the clock times every timer");
+  }
+}

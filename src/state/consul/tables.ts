@@ -1,0 +1,141 @@
+import { present } from "../../base/assert.js";
+import type { Session } from "../../wire/generated/consul_pb.js";
+import type { Text } from "../text.js";
+import { Tree } from "./tree.js";
+
+/** Of the deletions that are remembered. It decides what an entry does, so it must never change. */
+export const GRAVES_MAX_BYTES = 1024 * 1024;
+
+export interface Pair {
+  readonly key: Text;
+  readonly value: Text;
+  readonly flags: bigint;
+  /** Who holds it, or "". */
+  readonly session: string;
+  readonly lockIndex: number;
+  readonly createIndex: number;
+  readonly modifyIndex: number;
+}
+
+/** See `Timer` in consul.proto. */
+export interface Timer {
+  readonly id: string;
+  readonly durationMs: number;
+  readonly startedAt: number;
+  readonly remainingMs: number;
+}
+
+/** The id of the timer of a member's silence. */
+export function silenceOf(member: bigint): string {
+  return member.toString(16).padStart(16, "0");
+}
+
+const ageOf = (index: number, key: Text): Text => index.toString(16).padStart(14, "0") + key;
+
+/** Consul's keys and sessions, and the indexes over them. It keeps those in step, and knows no rule. */
+export class Tables {
+  /** Rises with each entry that changes a key or a session. */
+  index = 1;
+  sessionsIndex = 1;
+  /** Any key may have been deleted at this index, or before, and have no grave. */
+  forgottenIndex = 0;
+  /** Where the last restore began. A client that has seen only lower indexes may have seen what was lost. */
+  restoredIndex = 0;
+
+  pairs = new Tree<Pair>(({ value }) => value.length);
+  graves = new Tree<number>();
+  sessions = new Tree<Session>(({ name, node, ttl, user }) => (name + node + ttl + user).length);
+  timers = new Tree<Timer>();
+  /** From a key to the ended session whose lock delay it is in. */
+  delays = new Tree<string>();
+  /** Under a timer's or session's id and a slash: the keys that it holds or delays, or a member's sessions. */
+  belongings = new Tree<Text>();
+  gravesByAge = new Tree<Text>();
+
+  get trees(): readonly Pick<Tree<unknown>, "bytes" | "get" | "under" | "bytesOf">[] {
+    return [
+      this.pairs,
+      this.graves,
+      this.sessions,
+      this.timers,
+      this.delays,
+      this.belongings,
+      this.gravesByAge,
+    ];
+  }
+
+  get bytes(): number {
+    return this.trees.reduce((sum, { bytes }) => sum + bytes, 0);
+  }
+
+  belongingsOf(id: string): Text[] {
+    return this.belongings.valuesUnder(`${id}/`);
+  }
+
+  setPair(pair: Pair): void {
+    const { key, session } = pair;
+    const holder = this.pairs.get(key)?.session;
+    this.pairs.set(key, pair);
+    if (holder === undefined) this.#unbury(key);
+    if (holder === session) return;
+    if (holder) this.belongings.delete(`${holder}/${key}`);
+    if (session) this.belongings.set(`${session}/${key}`, key);
+  }
+
+  deletePair({ key, session }: Pair, index: number): void {
+    this.pairs.delete(key);
+    if (session) this.belongings.delete(`${session}/${key}`);
+    this.bury(key, index);
+    while (this.graves.bytes > GRAVES_MAX_BYTES) {
+      const [[, oldest] = []] = this.gravesByAge.under();
+      this.forgottenIndex = this.#unbury(present(oldest, "every grave has an age"));
+    }
+  }
+
+  bury(key: Text, index: number): void {
+    this.graves.set(key, index);
+    this.gravesByAge.set(ageOf(index, key), key);
+  }
+
+  addSession(session: Session): void {
+    this.sessions.set(session.id, session);
+    if (session.member) this.belongings.set(`${silenceOf(session.member)}/${session.id}`, session.id);
+  }
+
+  deleteSession({ id, member }: Session): void {
+    this.sessions.delete(id);
+    if (member) this.belongings.delete(`${silenceOf(member)}/${id}`);
+  }
+
+  addDelay(key: Text, session: string): void {
+    this.delays.set(key, session);
+    this.belongings.set(`${session}/${key}`, key);
+  }
+
+  deleteDelay(key: Text, session: string): void {
+    this.delays.delete(key);
+    this.belongings.delete(`${session}/${key}`);
+  }
+
+  /** Takes constant time. */
+  clone(): Tables {
+    return Object.assign(new Tables(), this, {
+      pairs: this.pairs.clone(),
+      graves: this.graves.clone(),
+      sessions: this.sessions.clone(),
+      timers: this.timers.clone(),
+      delays: this.delays.clone(),
+      belongings: this.belongings.clone(),
+      gravesByAge: this.gravesByAge.clone(),
+    });
+  }
+
+  /** Returns the index of the grave, or 0 if there was none. */
+  #unbury(key: Text): number {
+    const index = this.graves.get(key);
+    if (index === undefined) return 0;
+    this.graves.delete(key);
+    this.gravesByAge.delete(ageOf(index, key));
+    return index;
+  }
+}
