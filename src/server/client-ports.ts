@@ -1,12 +1,15 @@
 import type { Metrics } from "../api/admin/metrics.js";
 import { adminRoutes } from "../api/admin/routes.js";
+import { ConsulApi } from "../api/consul/index.js";
 import { etcdService } from "../api/etcd/index.js";
 import type { Logger } from "../base/logger.js";
+import { systemRandom } from "../base/random.js";
 import { isSecure, withPort } from "../base/urls.js";
 import type { Member } from "../member/member.js";
 import type { DoorOptions } from "./client-door.js";
 import { type ClientListener, type ClientListenerOptions, listenForClients } from "./client-listener.js";
 import type { Config } from "./config.js";
+import { ConsulPort } from "./consul-port.js";
 import { openGate } from "./gate.js";
 import { Gateway } from "./gateway.js";
 import { httpHandler } from "./http.js";
@@ -20,6 +23,7 @@ const METRICS_FLAG = "--listen-metrics-urls";
 export class ClientPorts {
   readonly #listeners: ClientListener[] = [];
   #gateway: Gateway | undefined;
+  #consul: ConsulPort | undefined;
 
   constructor(
     private readonly config: Config,
@@ -38,7 +42,9 @@ export class ClientPorts {
     const gate = openGate(member, logger, config.auth);
     const service = etcdService(member, gate, config.requestLimits);
     this.#gateway = new Gateway(service, logger, limits);
-    const http = httpHandler(adminRoutes(member, metrics, gate), this.#gateway);
+    const consul = new ConsulApi(member, gate, { settings: config.settings, random: systemRandom });
+    this.#consul = new ConsulPort(consul, logger, limits);
+    const http = httpHandler(adminRoutes(member, metrics, gate), this.#gateway, this.#consul);
     const listen = async (
       flag: string,
       url: string,
@@ -66,6 +72,7 @@ export class ClientPorts {
     const closing = this.#listeners.map((listener) => listener.close());
     // Only now: Node's close drops a connection whose response has ended, even if that is not sent yet.
     this.#gateway?.stop();
+    this.#consul?.stop();
     await Promise.all(closing);
   }
 }

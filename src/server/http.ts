@@ -4,17 +4,23 @@ import { isGatewayPath } from "../api/gateway/routes.js";
 import type { Metadata } from "../api/service.js";
 import { VERSION } from "../base/version.js";
 import { readJson } from "../wire/admin-call.js";
+import type { ConsulPort } from "./consul-port.js";
 import type { Gateway } from "./gateway.js";
 
-/** Serves routes and the gateway over HTTP/1.1. */
+/** Serves routes, the gateway and Consul's API over HTTP/1.1. */
 export function httpHandler(
   routes: ReadonlyMap<string, Route>,
   gateway: Gateway,
+  consul?: ConsulPort,
 ): (request: IncomingMessage, response: ServerResponse) => Promise<void> {
   return async (request, response) => {
     const path = request.url?.split("?")[0] ?? "";
     if (isGatewayPath(path)) {
       gateway.serve(path, request, response, metadataOf(request));
+      return;
+    }
+    if (consul && path.startsWith("/v1/")) {
+      consul.serve(request, response);
       return;
     }
     const route = routes.get(path);
@@ -23,7 +29,7 @@ export function httpHandler(
       : failure(
           404,
           "no-route",
-          `no such route; this port serves gRPC, /v3/ and ${[...routes.keys()].join(", ")}`,
+          `no such route; this port serves gRPC, /v3/, /v1/ and ${[...routes.keys()].join(", ")}`,
         );
     request.resume();
     response.writeHead(status, {

@@ -21,6 +21,7 @@ import { Lock } from "../../wire/generated/lock_pb.js";
 import { guardRoutes } from "../admin/guard.js";
 import { Metrics } from "../admin/metrics.js";
 import { adminRoutes } from "../admin/routes.js";
+import { ConsulApi } from "../consul/index.js";
 import { guardService } from "../etcd/guard.js";
 import { GATEWAY_ROUTES } from "../gateway/routes.js";
 import { LEVELS } from "./permissions.js";
@@ -49,7 +50,8 @@ test("every method of the protocol is served, and every route has a declared per
     expect([...run.service.keys()].sort()).toEqual(methods);
     expect(methods).toEqual(expect.arrayContaining([...GATEWAY_ROUTES.values()].map(pathOf)));
     const routes = adminRoutes(member, new Metrics(), run.gate).keys();
-    expect([...LEVELS.keys()].sort()).toEqual([...methods, ...routes].sort());
+    const consul = new ConsulApi(member, run.gate, run).routes.map(([path]) => path);
+    expect([...LEVELS.keys()].sort()).toEqual([...methods, ...routes, ...consul].sort());
   }));
 
 test("a route with no declared permission is denied even to root", () =>

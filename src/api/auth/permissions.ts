@@ -62,4 +62,12 @@ export const LEVELS: ReadonlyMap<string, Level> = new Map<string, Level>([
   [memberPath("remove"), "root-now"],
   [memberPath("promote"), "root-now"],
   [memberPath("demote"), "root-now"],
+
+  // Consul's API. A path that ends with a slash stands for all under it.
+  ...methods("v1", "by-request", "kv/", "txn"),
+  ...methods("v1/session", "by-request", "create", "destroy/", "renew/", "info/", "list", "node/"),
+  ...methods("v1", "anyone", "status/leader", "status/peers", "acl/login"),
+  ...methods("v1/agent", "user", "self", "members"),
+  ...methods("v1/operator", "user", "raft/configuration", "autopilot/configuration", "autopilot/health"),
+  ...methods("v1/operator", "root-now", "raft/peer"),
 ]);
