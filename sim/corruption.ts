@@ -22,19 +22,30 @@ export function misapply(
   wrap(state, "apply", (proceed, index, operation): Result => {
     if (!armed || SPARED.includes(operation.case) || !chosen(operation)) return proceed();
     armed = false;
+    // With an earlier fault in the state, nothing would tell whether this one made a difference.
+    const wasRight = !world.divergence.wrong(run);
     world.divergence.corrupted(run, `${how} entry ${index}, a ${operation.case}`);
-    if (how === "doubles") {
-      const result = proceed();
-      try {
-        proceed();
-      } catch (error) {
-        if (!(error instanceof Refusal)) throw error;
-      }
-      return result;
+    try {
+      return how === "doubles" ? twice(proceed) : madeUp(state, operation);
+    } finally {
+      if (wasRight) world.divergence.misapplied(run, index);
     }
-    if (operation.case === "renewLeases") return { ttlSeconds: [], revision: state.revision };
-    throw new Refusal("key-not-found");
   });
+}
+
+function twice(apply: () => Result): Result {
+  const result = apply();
+  try {
+    apply();
+  } catch (error) {
+    if (!(error instanceof Refusal)) throw error;
+  }
+  return result;
+}
+
+function madeUp({ revision }: State, operation: Operation): Result {
+  if (operation.case === "renewLeases") return { ttlSeconds: [], revision };
+  throw new Refusal("key-not-found");
 }
 
 /** The present keys, and the changes in their history. */

@@ -31,6 +31,13 @@ catches("was quarantined, and was not wrong", (_, { member }) => {
   wrap(member.inbox.applier.trail, "at", (proceed) => (proceed() ?? 0n) + 1n);
 });
 
+catches("passed for agreeing", async (world, machine) => {
+  const { trail } = world.currentLeader.member.inbox.applier;
+  wrap(machine.member.inbox.applier.trail, "at", (_, index) => trail.at(index));
+  misapply(world, machine.run, "skips");
+  await world.put("k", "w");
+});
+
 catches("left its quarantine with a wrong state", async (world, machine) => {
   await quarantine(world, machine);
   machine.member.inbox.integrity.quarantine.end(0, "tampered with");

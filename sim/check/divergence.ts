@@ -9,7 +9,7 @@ import { type Observer, wrap } from "../observer.js";
 import type { World } from "../world.js";
 import { digestOf } from "./ledger.js";
 import { votersOf } from "./membership.js";
-import { screen } from "./screen.js";
+import { probe, screen } from "./screen.js";
 
 const CHECKER = "no silent divergence";
 const RECHECK_TICKS = 20;
@@ -18,7 +18,7 @@ const CLEAN_AFTER_RECHECKS = 4;
 
 /**
  * Promise 4. A member is quarantined only if its state was wrong, serves and decides nothing while it is,
- * comes back only with the right state, and none is left wrong with no alarm.
+ * comes back only with the right state, passes no check that covers its fault, and is not left wrong unnoticed.
  *
  * It also knows which states are wrong, which is the one excuse that the other checkers take.
  */
@@ -30,6 +30,8 @@ export class DivergenceChecker implements Observer {
   /** Those that were ever suspects, or were sent a snapshot by one. */
   readonly #exposed = new Set<SimulatedDisk>();
   readonly #wrong = new WeakMap<State, { ticks: number; cleanCount: number }>();
+  /** For each check, where a state was seen to be wrong in a way that the check must find. */
+  readonly #mustFail = new WeakMap<State, { digest?: number; readonly scrubs: Set<number> }>();
   readonly #seen = new WeakSet<State>();
   /** With the state that it had then. */
   readonly #quarantined = new WeakMap<Run, State>();
@@ -43,6 +45,12 @@ export class DivergenceChecker implements Observer {
     this.world.timeline.note(run.machine.name, how);
     if (this.#exposed.size === 0) this.world.peerLinks.filters.add((...sent) => this.#sees(...sent));
     this.#taint(run);
+  }
+
+  /** The entry has just been applied wrongly, which may have made no difference. */
+  misapplied(run: Run, index: number): void {
+    const marks = this.#mustFail.get(run.member.state);
+    if (marks && this.#wrongAhead(run, "digest", index)) marks.digest ??= index;
   }
 
   /** Whether its state may be wrong now, through no fault of the product's. */
@@ -78,6 +86,9 @@ export class DivergenceChecker implements Observer {
     if (quarantined(run)) {
       this.#quarantined.set(run, run.member.state);
       if (!this.#exposed.has(run.disk)) this.#fail(run, "starts in quarantine, and was never wrong");
+      // Even if it died just after its repair, the others cannot count on it yet.
+      this.#suspects.add(run.disk);
+      probe(run);
     }
     this.wrong(run);
     screen(run, {
@@ -108,6 +119,7 @@ export class DivergenceChecker implements Observer {
     else if (this.#exposed.size === 0 && raft.leadership && ++this.#leaderTicks % 5 === 0 && disputed(run))
       this.#fail(run, "raised a false alarm");
     const wrong = this.wrong(run) ? this.#wrong.get(state) : undefined;
+    if (wrong) this.#mustNotPass(run);
     if (wrong === undefined || ++wrong.ticks % RECHECK_TICKS !== 0) return;
     wrong.cleanCount = this.#differs(run) ? 0 : wrong.cleanCount + 1;
     if (wrong.cleanCount < CLEAN_AFTER_RECHECKS) return;
@@ -126,6 +138,7 @@ export class DivergenceChecker implements Observer {
   #withdrew(run: Run): void {
     if (!quarantined(run)) return;
     this.#quarantined.set(run, run.member.state);
+    probe(run);
     this.wrong(run);
     this.#weighHope();
     if (!this.#suspects.has(run.disk) && !this.hopeless)
@@ -136,6 +149,7 @@ export class DivergenceChecker implements Observer {
     const { state } = run.member;
     this.#seen.add(state);
     this.#wrong.set(state, { ticks: 0, cleanCount: 0 });
+    this.#followScrubs(run, state);
     this.#suspects.add(run.disk);
     this.#exposed.add(run.disk);
     // A watch may pass over an event in silence, so the streams from before must end too.
@@ -143,6 +157,35 @@ export class DivergenceChecker implements Observer {
       for (const connection of run.connections) connection.reset();
     });
     this.#weighHope();
+  }
+
+  #followScrubs(run: Run, state: State): void {
+    if (this.#mustFail.has(state)) return;
+    const scrubs = new Set<number>();
+    this.#mustFail.set(state, { scrubs });
+    wrap(state, "apply", (proceed, index, operation) => {
+      const result = proceed();
+      if (operation.case === "scrub" && this.#wrongAhead(run, "scrub", index)) scrubs.add(index);
+      return result;
+    });
+  }
+
+  /** After a repair, entries are applied again that a check has already spoken of. */
+  #wrongAhead(run: Run, check: "digest" | "scrub", index: number): boolean {
+    return index > (run.member.status().integrity[check]?.index ?? 0) && this.#differs(run, index);
+  }
+
+  #mustNotPass(run: Run): void {
+    const marks = this.#mustFail.get(run.member.state);
+    if (marks === undefined || this.hopeless) return;
+    const { digest, scrub } = run.member.status().integrity;
+    if (scrub?.result === "agreed" && marks.scrubs.has(scrub.index))
+      this.#fail(run, `passed the scrub at index ${scrub.index} with a wrong state`);
+    if (digest?.result === "agreed" && digest.index >= (marks.digest ?? Number.POSITIVE_INFINITY))
+      this.#fail(
+        run,
+        `passed for agreeing at index ${digest.index}, having misapplied entry ${marks.digest}`,
+      );
   }
 
   /** What a leader writes of its own accord comes from its state, but for a scrub. */
@@ -176,8 +219,8 @@ export class DivergenceChecker implements Observer {
     this.world.timeline.note("checker", "has seen the wrong state reach every voter");
   }
 
-  #differs({ member }: Run): boolean {
-    return digestOf(member.state.snapshot()) !== this.world.ledger.digestAt(member.raft.log.appliedIndex);
+  #differs({ member }: Run, index = member.raft.log.appliedIndex): boolean {
+    return digestOf(member.state.snapshot()) !== this.world.ledger.digestAt(index);
   }
 
   #fail({ machine }: Run, finding: string): void {

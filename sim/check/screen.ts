@@ -1,5 +1,8 @@
+import { create, toBinary } from "@bufbuild/protobuf";
 import type { Caller } from "../../src/api/service.js";
 import { etcdError } from "../../src/wire/etcd-errors.js";
+import { RangeRequestSchema } from "../../src/wire/generated/etcd_pb.js";
+import { GrpcError } from "../../src/wire/grpc.js";
 import type { Run } from "../machine.js";
 import { wrap } from "../observer.js";
 
@@ -52,4 +55,17 @@ export function screen({ service }: Run, judge: Judge): void {
       return open({ send, end, resume: () => caller.resume() }, metadata);
     };
   }
+}
+
+/** Asks for a stale read, which the client library never does and which needs nothing but the state. */
+export function probe({ service, clock }: Run): void {
+  const method = service.get("/etcdserverpb.KV/Range");
+  const request = create(RangeRequestSchema, { key: Uint8Array.of(0), serializable: true });
+  clock.soon(async () => {
+    try {
+      if (method?.kind === "unary") (await method.call(toBinary(RangeRequestSchema, request), {}))();
+    } catch (error) {
+      if (!(error instanceof GrpcError)) throw error;
+    }
+  });
 }

@@ -177,6 +177,7 @@ const DIVERGENCE = {
     "digest.number(history.revision)",
     "digest.number(log.end).number(history.revision)",
   ),
+  "chain nothing": edit("state/state.js", "this.#chain(index, operation, position);", ""),
   "lose the digest in a snapshot": edit("state/loader.js", "this.#digest = revisions.digest;", ""),
   "count a copy as a second opinion": edit("member/integrity/tally.js", "[id, ...sources]", "[id]"),
   "side with the leader against the majority": edit(
