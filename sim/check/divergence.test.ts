@@ -38,6 +38,17 @@ catches("passed for agreeing", async (world, machine) => {
   await world.put("k", "w");
 });
 
+catches("the alarm has ended by itself", async (world, machine) => {
+  const leader = await world.leader();
+  const [third] = world.others(leader, machine);
+  flip(world, leader, "k");
+  third.member.inbox.integrity.standing.change({ sources: [leader.member.id] });
+  flip(world, third, "k");
+  await world.advance(1000);
+  flip(world, machine, "k");
+  for (const { member } of world.machines) member.inbox.integrity.standing.change({ disputed: false });
+});
+
 catches("left its quarantine with a wrong state", async (world, machine) => {
   await quarantine(world, machine);
   machine.member.inbox.integrity.quarantine.end(0, "tampered with");

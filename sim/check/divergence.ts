@@ -23,8 +23,12 @@ const CLEAN_AFTER_RECHECKS = 4;
  * It also knows which states are wrong, which is the one excuse that the other checkers take.
  */
 export class DivergenceChecker implements Observer {
-  /** Every voter has had a copy of the wrong state, so no comparison can tell, and nothing is promised. */
+  /** Every voter has had a copy of the wrong state, so no comparison can tell and no repair is promised. */
   hopeless = false;
+  /** To be set by an operator who chooses a side. */
+  operatorChose = false;
+  /** The configuration's version, if a scrub had raised the alarm by the time that hope was lost. */
+  #alarmedAtVersion: bigint | undefined;
   /** The directories that have had a wrong state since their last repair. */
   readonly #suspects = new Set<SimulatedDisk>();
   /** Those that were ever suspects, or were sent a snapshot by one. */
@@ -128,6 +132,13 @@ export class DivergenceChecker implements Observer {
   }
 
   finished(): void {
+    const runs = this.world.machines.flatMap(({ run }) => run ?? []);
+    const owed = this.#alarmedAtVersion !== undefined && !this.operatorChose;
+    if (owed && this.#alarmedAtVersion === this.world.membership.configuration?.version) {
+      const wrong = runs.find((run) => this.#differs(run));
+      if (wrong && !runs.some((run) => disputed(run) || quarantined(run)))
+        this.#fail(wrong, "has a wrong state, and the alarm has ended by itself");
+    }
     for (const { run } of this.world.machines) {
       if (run === undefined || this.hopeless || !this.wrong(run) || quarantined(run) || disputed(run))
         continue;
@@ -215,6 +226,11 @@ export class DivergenceChecker implements Observer {
     });
     if (!hopeless || this.hopeless) return;
     this.hopeless = true;
+    const results = this.world.machines.flatMap(
+      ({ run }) => run?.member.status().integrity.scrub?.result ?? [],
+    );
+    if (results.length > 1 && results.every((result) => result === "no-majority"))
+      this.#alarmedAtVersion = this.world.membership.configuration?.version;
     mark("divergence: reached every voter");
     this.world.timeline.note("checker", "has seen the wrong state reach every voter");
   }

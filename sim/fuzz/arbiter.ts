@@ -26,6 +26,7 @@ export function arbitrate(world: World): void {
       ({ raft }) => leader && raft.log.lastIndex >= leader.member.raft.log.base.index,
     );
     if (leader === undefined || chosen === undefined || 2 * opinions.length > voters.length) return;
+    divergence.operatorChose = true;
     timeline.note(leader.machine.name, `is asked to trust ${chosen.name}`);
     leader.clock.deliver(async () => {
       const { status } = await repairRoute(leader.member)[1].answer({ member: hex(chosen.id) });

@@ -1,6 +1,7 @@
 import { REQUEST_TIMEOUT_MS } from "../../src/member/settings.js";
 import { TRANSFER_IDLE_MAX_MS } from "../../src/member/snapshot/sender.js";
 import { ELECTION_MAX_TICKS, TICK_MS } from "../../src/raft/timing.js";
+import { quarantined } from "../check/divergence.js";
 import { describeChange } from "../check/history.js";
 import { seconds } from "../timeline.js";
 import type { World } from "../world.js";
@@ -44,7 +45,9 @@ export async function checkProgress(world: World, workload: Workload, caretaker:
   // transfer that the faults broke off may have to time out before each.
   arbitrate(world);
   const stepMs = TRANSFER_IDLE_MAX_MS + SCRUB_INTERVAL_MAX_MS + ARBITER_ROUND_MS + 2 * ELECTION_MS;
-  await within(world, 2 * stepMs, () => world.divergence.unrepaired);
+  await within(world, 2 * stepMs, () =>
+    world.divergence.hopeless ? undefined : world.divergence.unrepaired,
+  );
 
   // A machine learns that it is out, its record is removed and it joins again; each may meet a time-out first.
   await within(
@@ -56,6 +59,9 @@ export async function checkProgress(world: World, workload: Workload, caretaker:
   const led = { atMs: time.nowMs, index: ledger.lastIndex, changes: ledger.changes.length };
   await within(world, TRANSFER_IDLE_MAX_MS + 2 * ELECTION_MS, () => behind(world, led.index));
   const term = world.currentLeader?.member.term;
+
+  // Every member's answers are now withheld from the clients.
+  if (world.divergence.hopeless) return;
 
   // A request that was lost must time out before the next is sent.
   await within(world, 2 * REQUEST_TIMEOUT_MAX_MS, () => {
@@ -80,7 +86,7 @@ export async function checkProgress(world: World, workload: Workload, caretaker:
     REQUEST_TIMEOUT_MAX_MS,
     () => behind(world, stoppedIndex) ?? silentWatch(world, workload, revision),
   );
-  if (world.currentLeader?.member.term !== term && !world.divergence.hopeless)
+  if (world.currentLeader?.member.term !== term)
     world.fail("progress", "the leader changed with no fault to cause it");
 }
 
@@ -102,11 +108,16 @@ function silentWatch({ ledger }: World, { records }: Workload, revision: bigint)
   return undefined;
 }
 
+/** With no right state left, a quarantined member is never repaired, and the others may need it. */
+function stuck({ divergence, machines }: World): boolean {
+  return divergence.hopeless && machines.some(({ run }) => run && quarantined(run));
+}
+
 async function within(world: World, boundMs: number, complaint: Complaint): Promise<void> {
   // The bounds are in the time of the processes, whose clocks may be slow.
   const limitMs = boundMs / Math.min(1, world.slowestClockRate);
   const endMs = world.time.nowMs + limitMs;
-  for (let wrong = complaint(); wrong !== undefined && !world.divergence.hopeless; wrong = complaint()) {
+  for (let wrong = complaint(); wrong !== undefined && !stuck(world); wrong = complaint()) {
     if (world.time.nowMs >= endMs)
       world.fail("progress", `${wrong}, after ${seconds(limitMs)} without a fault`);
     await world.time.advance(POLL_MS);

@@ -182,7 +182,7 @@ const DIVERGENCE = {
   "count a copy as a second opinion": edit("member/integrity/tally.js", "[id, ...sources]", "[id]"),
   "side with the leader against the majority": edit(
     "member/integrity/examiner.js",
-    "{ index, opinions, quarantined, trusted }",
+    "{ index, opinions, quarantined, trusted, trustedBefore }",
     "{ index, opinions: opinions.filter(({ id }) => id === membership.self), quarantined, trusted: membership.self }",
   ),
   "serve clients from quarantine": edit("api/etcd/withdrawn.js", "if (member.withdrawn)", "if (false)"),

@@ -13,7 +13,7 @@ import {
   repaired,
   trust,
 } from "./divergence.fixture.js";
-import { join } from "./membership.fixture.js";
+import { ask, change, join } from "./membership.fixture.js";
 import { beginPut, every, hold, logged, track, watchAll } from "./scenario.fixture.js";
 
 const OFTEN = { scrubIntervalMs: 1000, logKeptBytes: 2048 };
@@ -246,6 +246,46 @@ describe("a corrupt leader that sends a snapshot before the next scrub", () => {
       expect(await trust(world, healthy.name)).toMatchObject({ status: 409, kind: "no-divergence" });
     }));
 
+  async function outrun(world) {
+    const { leader, healthy } = await spread(world);
+    await world.until(() => integrityOf(healthy).scrub?.result === "no-majority");
+    await world.advance(100);
+    healthy.crash();
+    for (let count = 0; count < 8; count++) await world.put("filler", "x".repeat(1024));
+    await world.advance(1500);
+    await world.start(healthy);
+    await world.advance(3000);
+    expect(alarmsAt(leader)).toEqual(["no-majority"]);
+    return world.get("k", { via: healthy });
+  }
+
+  test("keeps its log for the healthy member, so as not to overwrite it while they dispute", () =>
+    simulate({ settings }, async (world) => expect(await outrun(world)).toBe("right")));
+
+  test("does not end the alarm by overwriting the healthy member, once its log has reached the bound", () =>
+    simulate({ settings: { ...settings, logPinnedBytes: 2048 } }, async (world) => {
+      expect(await outrun(world)).toBe("sight");
+      expect(logged(world, "in place of its own")).toHaveLength(1);
+    }));
+
+  test("an old choice does not decide a later dispute", () =>
+    simulate({ settings }, async (world) => {
+      const { leader, copy, healthy } = await spread(world);
+      await world.until(() => alarmsAt(leader).includes("no-majority"));
+      const repairs = hold(world, ({ to, kind }) => to === copy && kind === "snapshotChunk");
+      await trust(world, healthy.name);
+      await repaired(world, leader);
+      expect(copy.member.withdrawn).toBe(true);
+      copy.crash();
+      repairs.release();
+      flip(world, healthy, "k");
+      await world.until(() => alarmsAt(leader).includes("no-majority"));
+      await world.start(copy);
+      await world.advance(5000);
+      expect(await world.get("k", { via: leader })).toBe("right");
+      expect(alarmsAt(leader)).toContain("no-majority");
+    }));
+
   test("a healthy copy is a second opinion again within moments", () =>
     simulate({ settings }, async (world) => {
       const [copy] = world.others(await world.leader());
@@ -253,6 +293,51 @@ describe("a corrupt leader that sends a snapshot before the next scrub", () => {
       await world.until(() => !integrityOf(copy).copy, 1000);
     }));
 });
+
+test("a quarantined leader grants no change of members", () =>
+  simulate({}, async (world) => {
+    const leader = await world.leader();
+    const [follower, third] = world.others(leader);
+    await world.advance(500);
+    const takeOvers = hold(world, ({ kind }) => kind === "takeOver");
+    misapply(world, leader.run, "skips");
+    await world.put("k", "v", { via: follower });
+    await world.until(() => leader.member.withdrawn);
+    const { version } = world.membership.configuration;
+    expect(await ask(world, "demote", third, follower)).toMatchObject({ status: 503 });
+    expect(world.membership.configuration.version).toBe(version);
+    takeOvers.release();
+  }));
+
+test("removing one of two voters that differ ends the alarm", () =>
+  simulate({ members: 2, settings: OFTEN }, async (world) => {
+    await world.put("k", "right");
+    await world.converge();
+    const leader = await world.leader();
+    const [wrong] = world.others(leader);
+    flip(world, wrong, "k");
+    await world.until(() => alarmsAt(leader).length > 0);
+    world.halts.expected = (machine) => machine === wrong;
+    await change(world, "remove", wrong);
+    await world.until(() => alarmsAt(leader).length === 0 && wrong.run === undefined, 3000);
+  }));
+
+test("a repair begins though the deciding voter scrubs far more slowly than the leader", () =>
+  simulate({ settings: { ...OFTEN, scrubSliceBytes: 1 } }, async (world) => {
+    for (let count = 0; count < 10; count++) await world.put(`k${count}`, "right");
+    await world.converge();
+    const leader = await world.leader();
+    const [wrong, slow] = world.others(leader);
+    for (const [{ clock }, sliceMs] of [
+      [leader, 100],
+      [slow, 1000],
+    ]) {
+      const after = clock.after.bind(clock);
+      clock.after = (delayMs, callback) => after(delayMs === 1 ? sliceMs : delayMs, callback);
+    }
+    flip(world, wrong, "k0");
+    await repaired(world, wrong);
+  }));
 
 test("the operator cannot overrule a majority", () =>
   simulate({}, async (world) => {

@@ -333,7 +333,9 @@ export class Replica implements PeerInbox {
     const { raft, settings } = this.context;
     let neededAfter = raft.log.appliedIndex;
     for (const [id, { responsive, matchIndex }] of raft.leadership?.followers ?? []) {
-      if (responsive) neededAfter = Math.min(neededAfter, this.#sender.indexFor(id) ?? matchIndex);
+      // In a dispute a silent member may have the right state, which a snapshot would overwrite.
+      if (responsive || this.integrity.verdicts.disputed)
+        neededAfter = Math.min(neededAfter, this.#sender.indexFor(id) ?? matchIndex);
     }
     raft.log.trim(raft.membership.peers.length > 0 ? settings.logKeptBytes : 0, neededAfter);
     raft.log.trim(Math.max(settings.logPinnedBytes, this.applier.state.liveBytes / 8), raft.log.appliedIndex);

@@ -33,7 +33,7 @@ export class Donor {
       else if (tried.has(id) || state === undefined) busy ||= this.#sender.indexFor(id) !== undefined;
       else if (testimony.repairIndex === finding.index) {
         tried.add(id);
-        this.#sender.beginRepair(id, { header, chunks: encodeSnapshot(state) }, hash);
+        this.#sender.beginRepair(id, { header, chunks: encodeSnapshot(state) }, hash, finding.trusted);
         busy = true;
       } else busy ||= testimony.appliedIndex < finding.index && nowMs - atMs < TRANSFER_IDLE_MAX_MS;
     }

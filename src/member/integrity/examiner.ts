@@ -4,6 +4,7 @@ import type { Leader } from "../../raft/leader.js";
 import { ELECTION_MAX_TICKS, HEARTBEAT_TICKS } from "../../raft/timing.js";
 import { CommandSchema } from "../../wire/generated/command_pb.js";
 import {
+  AlarmKind,
   AlarmSchema,
   type Finding,
   type Inquiry,
@@ -62,6 +63,10 @@ export class Examiner {
     return this.#inquiry.scrub;
   }
 
+  get scrubbing(): boolean {
+    return this.#scrub !== undefined;
+  }
+
   /** What a heartbeat to this follower should carry. */
   inquiryFor(follower: bigint): Inquiry | undefined {
     if (this.#told.has(follower)) return undefined;
@@ -108,9 +113,10 @@ export class Examiner {
       waiting.length > 0 || (this.#inquiry.scrub?.outcome ?? Outcome.MAJORITY) !== Outcome.MAJORITY;
     const answering = raft.membership.peers.filter((id) => this.#answers(id));
     const circumstances = unsettled ? `${waiting.map(([id]) => id)} of ${answering}` : "";
-    // A member that is alone has nobody to compare with.
+    // A member that is alone has nobody to compare with, but may have an alarm to end.
     const due =
-      raft.membership.peers.length > 0 && this.#schedule.due(this.#self.scrubbedAtMs, circumstances);
+      (raft.membership.peers.length > 0 || waiting.length > 0) &&
+      this.#schedule.due(this.#self.scrubbedAtMs, circumstances);
     if (!due && this.#choice === undefined) return;
     const value = { configurationVersion: raft.membership.configuration.version };
     const command = toBinary(CommandSchema, create(CommandSchema, { operation: { case: "scrub", value } }));
@@ -168,27 +174,30 @@ export class Examiner {
   #decide(
     index: number,
     overdue: boolean,
-    chosen: bigint | undefined,
+    trusted: bigint | undefined,
     answerIn: (id: bigint, testimony: Testimony) => Answer,
   ): Decision | undefined {
     const { membership } = this.#context.raft;
     const opinions: Opinion[] = [];
     const quarantined: bigint[] = [];
-    let [trusted, awaited] = [chosen, false];
+    let trustedBefore: bigint | undefined;
+    let awaited = false;
     for (const { id } of membership.configuration.members) {
       const testimony = this.testimonies.get(id);
       const hash = testimony ? answerIn(id, testimony) : "awaited";
       if (hash === "awaited") awaited ||= membership.isVoter(id) && this.#mayAnswer(id);
       if (testimony === undefined) continue;
-      if (typeof hash === "bigint")
-        opinions.push({ id, hash, sources: testimony.sources, quarantined: testimony.quarantined });
+      if (typeof hash === "bigint") {
+        const disputed = testimony.alarms.includes(AlarmKind.NO_MAJORITY);
+        opinions.push({ id, hash, disputed, sources: testimony.sources, quarantined: testimony.quarantined });
+      }
       // What a silent member last said may no longer hold.
       if (!testimony.quarantined || !this.#answers(id)) continue;
       quarantined.push(id);
       // An earlier choice was of the state that the member had then, not of one that it has copied since.
-      if (this.testimonies.get(testimony.trusted)?.sources.length === 0) trusted ??= testimony.trusted;
+      if (this.testimonies.get(testimony.trusted)?.sources.length === 0) trustedBefore ??= testimony.trusted;
     }
-    const finding = tally(membership, { index, opinions, quarantined, trusted });
+    const finding = tally(membership, { index, opinions, quarantined, trusted, trustedBefore });
     const settled = finding.outcome === Outcome.MAJORITY && finding.trusted === 0n;
     return settled || overdue || !awaited ? { finding, opinions } : undefined;
   }

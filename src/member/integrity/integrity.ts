@@ -80,7 +80,7 @@ export class Integrity {
 
   tick(): void {
     this.standing.tick();
-    this.#scrubber.tick();
+    this.#scrubber.tick(this.#currentExaminer()?.scrubbing ?? false);
     this.verdicts.review();
     this.quarantine.tick();
     this.evidence.tick();
@@ -152,15 +152,18 @@ export class Integrity {
   }
 
   /** Takes a whole snapshot from the leader. `install` says whether one to catch up from became the state. */
-  async take(
-    { header, state, writer, sources, vouchedHash }: Arrival,
-    install: () => boolean,
-  ): Promise<void> {
-    if (vouchedHash !== undefined) return this.quarantine.repair(header, state, vouchedHash, writer);
+  async take(arrival: Arrival, install: () => boolean): Promise<void> {
+    const { header, writer, sources, vouchedHash } = arrival;
+    if (vouchedHash !== undefined) return this.quarantine.repair(arrival, vouchedHash);
     await this.standing.expectCopy(sources);
     await writer.commit();
     if (!install()) return;
     mark("integrity: became a copy");
+    if (this.verdicts.disputed) {
+      const words =
+        "fell too far behind during a dispute, and now has the leader's state in place of its own";
+      this.#context.logger.error({ index: header.index }, words);
+    }
     this.#scrubber.forget();
     this.standing.replaced(sources);
   }

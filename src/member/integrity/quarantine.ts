@@ -1,11 +1,10 @@
 import { mark } from "../../base/coverage.js";
 import { UNAPPLIED_MAX_BYTES } from "../../raft/leader.js";
 import type { FrozenState } from "../../state/snapshot.js";
-import type { State } from "../../state/state.js";
-import type { SnapshotHeader, SnapshotWriter } from "../../storage/storage.js";
 import type { Finding } from "../../wire/generated/integrity_pb.js";
 import type { Applier } from "../applier.js";
 import type { Context } from "../context.js";
+import type { Arrival } from "../snapshot/receiver.js";
 import type { Evidence } from "./evidence.js";
 import type { Scrubber } from "./scrubber.js";
 import type { Standing } from "./standing.js";
@@ -93,11 +92,11 @@ export class Quarantine {
   }
 
   /** Hashes what has arrived, as it may have gone wrong on the way, and only then makes it the state. */
-  async repair(header: SnapshotHeader, state: State, vouched: bigint, writer: SnapshotWriter): Promise<void> {
+  async repair({ header, state, writer, sources }: Arrival, vouched: bigint): Promise<void> {
     const { raft, logger, wake } = this.#context;
     const { applier, standing, scrubber, evidence } = this.#parts;
     const target = this.#target;
-    if (target?.index !== header.index) return;
+    if (!this.active || target?.index !== header.index) return;
     this.#installing = true;
     try {
       const frozen = state.freeze();
@@ -108,12 +107,13 @@ export class Quarantine {
         logger.warn({ index: header.index }, "dropped a repair that is not what the majority vouched for");
         return;
       }
+      if (sources.length > 0) await standing.expectCopy(sources);
       await writer.replace(raft.log, () => {
         raft.log.rewind(header.index);
         raft.log.configurations.replace(header.index, header.configuration);
         applier.replace(state, header);
         scrubber.forget();
-        standing.replaced([]);
+        standing.replaced(sources);
         if (target.state) evidence.compare(header.index, target.state, frozen);
         mark("integrity: repaired");
         this.end(header.index, "its state was replaced by the majority's");

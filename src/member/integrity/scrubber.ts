@@ -17,7 +17,7 @@ export interface Scrub {
   state: FrozenState | undefined;
   /** Once it is done. */
   hash?: bigint;
-  doneAtMs?: number;
+  neededAtMs?: number;
 }
 
 /** Hashes whole states, a slice at a time. */
@@ -48,7 +48,7 @@ export class Scrubber {
     this.hash(header, state, () => this.#latest === begun)
       .then((hash) => {
         if (hash === undefined || this.#latest !== begun) return;
-        Object.assign(begun, { hash, doneAtMs: clock.monotonicMs() });
+        Object.assign(begun, { hash, neededAtMs: clock.monotonicMs() });
         this.#done();
       })
       .catch(fail);
@@ -59,10 +59,13 @@ export class Scrubber {
     this.#latest = undefined;
   }
 
-  tick(): void {
+  /** A leader's frozen state is `needed` for as long as it waits for the others' hashes. */
+  tick(needed: boolean): void {
     const latest = this.#latest;
-    if (latest?.doneAtMs === undefined) return;
-    if (this.#context.clock.monotonicMs() - latest.doneAtMs >= FROZEN_KEPT_MS) latest.state = undefined;
+    if (latest?.neededAtMs === undefined) return;
+    const nowMs = this.#context.clock.monotonicMs();
+    if (needed) latest.neededAtMs = nowMs;
+    else if (nowMs - latest.neededAtMs >= FROZEN_KEPT_MS) latest.state = undefined;
   }
 
   stop(): void {

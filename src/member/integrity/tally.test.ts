@@ -4,16 +4,19 @@ import { tally } from "./tally.js";
 import { parting, TRAIL_ENTRIES, Trail } from "./trail.js";
 
 // Members are numbered from 1. "7<1" has hash 7 and is a copy of member 1, "7!" is quarantined, "-" is silent.
-function outcomeOf(voterCount, text, trusted) {
+// A member with "?" knows of a dispute.
+function outcomeOf(voterCount, text, trusted, trustedBefore) {
   const said = text.split(" ").map((word, at) => ({ word, id: BigInt(at + 1) }));
   const opinions = said.flatMap(({ word, id }) => {
     const [hash, ...sources] = word.match(/\d+/g)?.map(BigInt) ?? [];
-    return hash === undefined ? [] : [{ id, hash, sources, quarantined: word.endsWith("!") }];
+    return hash === undefined
+      ? []
+      : [{ id, hash, sources, quarantined: word.endsWith("!"), disputed: word.endsWith("?") }];
   });
   const voters = said.slice(0, voterCount).map(({ id }) => id);
   const quarantined = opinions.filter((each) => each.quarantined).map(({ id }) => id);
   const membership = { voters, quorum: Math.floor(voterCount / 2) + 1 };
-  const { outcome, hash } = tally(membership, { index: 1, opinions, quarantined, trusted });
+  const { outcome, hash } = tally(membership, { index: 1, opinions, quarantined, trusted, trustedBefore });
   return outcome === Outcome.MAJORITY ? Number(hash) : Outcome[outcome];
 }
 
@@ -29,6 +32,7 @@ test.each([
   ["nor a copy at second hand", 5, "8 8<4<1 8 7 7", "DISPUTED"],
   ["a copy counts in its source's place", 3, "8 7<1 7", 7],
   ["copies that nobody opposes", 3, "7 7<1 7<1", 7],
+  ["but not after a dispute", 3, "8? 8<1 8<1", "TOO_FEW"],
   ["copies that only the quarantined oppose", 3, "7 7<1 8!", 7],
   ["the quarantined make no majority", 3, "8! 8! 7", "TOO_FEW"],
   ["nor vouch for themselves", 1, "8!", "TOO_FEW"],
@@ -41,6 +45,11 @@ test("the operator's choice counts only where there is no majority, and only for
   expect(outcomeOf(3, "8 8<1 7", 3n)).toBe(7);
   expect(outcomeOf(3, "8 8 7", 3n)).toBe(8);
   expect(outcomeOf(2, "8 9 7", 3n)).toBe("DISPUTED");
+});
+
+test("an earlier choice lets its repairs finish, and settles no dispute", () => {
+  expect(outcomeOf(3, "8! 8! 7", undefined, 3n)).toBe(7);
+  expect(outcomeOf(3, "8! 7 9", undefined, 3n)).toBe("DISPUTED");
 });
 
 test("a trail is bounded, and two trails show where they part", () => {

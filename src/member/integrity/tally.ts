@@ -14,6 +14,8 @@ export interface Opinion {
   /** The members that its state is a copy of. */
   readonly sources: readonly bigint[];
   readonly quarantined: boolean;
+  /** It knows of a dispute that has not been settled. */
+  readonly disputed: boolean;
 }
 
 export interface Poll {
@@ -23,6 +25,8 @@ export interface Poll {
   readonly quarantined: readonly bigint[];
   /** The operator's choice, which counts only where there is no majority. */
   readonly trusted?: bigint | undefined;
+  /** An earlier choice, whose repairs are not all done. It settles no dispute, as that may be a new one. */
+  readonly trustedBefore?: bigint | undefined;
 }
 
 /** Says which hash is right, if the voters' opinions are enough to tell. */
@@ -43,10 +47,14 @@ export function tally({ voters, quorum }: Pick<Membership, "voters" | "quorum">,
     const unopposed = voters.every(
       (id) => side.some((each) => each.id === id) || poll.quarantined.includes(id),
     );
-    if (unopposed && opinions.filter((each) => each.hash === hash).length >= quorum) return decide(hash);
+    // After a dispute, agreement may only mean that a snapshot has overwritten the other side.
+    const settled = !side.some(({ disputed }) => disputed);
+    if (unopposed && settled && opinions.filter((each) => each.hash === hash).length >= quorum)
+      return decide(hash);
     if (side.length >= quorum) mark("integrity: copies were not counted");
   }
-  const chosen = opinions.find(({ id }) => id === poll.trusted);
+  const trusted = poll.trusted ?? (hashes.size > 1 ? undefined : poll.trustedBefore);
+  const chosen = opinions.find(({ id }) => id === trusted);
   if (chosen) return decide(chosen.hash, chosen.id);
   return create(FindingSchema, { index, outcome: hashes.size > 1 ? Outcome.DISPUTED : Outcome.TOO_FEW });
 }

@@ -54,8 +54,8 @@ export class Judge {
   }
 
   #leaderFor(next: Membership): Leader | undefined {
-    const { leadership: leader, membership } = this.#context.raft;
-    return leader?.mayReconfigure && membership.mayBecome(next) ? leader : undefined;
+    const { leadership: leader, membership, standsAside } = this.#context.raft;
+    return leader?.mayReconfigure && !standsAside && membership.mayBecome(next) ? leader : undefined;
   }
 
   #make(leader: Leader, next: Membership): void {

@@ -71,12 +71,13 @@ export class SnapshotSender {
     }
     for (const [to, { flow, responsive }] of leader?.followers ?? []) {
       if (flow !== "snapshot" || !responsive || this.#transfers.has(to)) continue;
-      this.#begin(to, freeze(this.#context, this.#applier), undefined);
+      this.#begin(to, freeze(this.#context, this.#applier), this.#lineage(), undefined);
     }
   }
 
-  beginRepair(to: bigint, state: FrozenState, vouchedHash: bigint): void {
-    this.#begin(to, state, vouchedHash);
+  /** What only an operator's choice vouches for makes a copy, which is no second opinion. */
+  beginRepair(to: bigint, state: FrozenState, vouchedHash: bigint, trusted: bigint): void {
+    this.#begin(to, state, trusted === 0n ? [] : [trusted, ...this.#lineage()], vouchedHash);
   }
 
   endRepair(to: bigint): void {
@@ -86,7 +87,8 @@ export class SnapshotSender {
   acknowledged(from: bigint, term: number, { transfer: id, count, unknown }: SnapshotAck): void {
     const transfer = this.#transfers.get(from);
     if (transfer?.id !== id || transfer.term !== term || term !== this.#context.raft.term) return;
-    if (unknown) {
+    if (this.#standing.facts.quarantine) this.#transfers.delete(from);
+    else if (unknown) {
       mark("snapshot: transfer forgotten by the follower");
       this.#transfers.delete(from);
     } else if (count > transfer.storedCount) {
@@ -98,14 +100,18 @@ export class SnapshotSender {
     }
   }
 
-  #begin(to: bigint, state: FrozenState, vouchedHash: bigint | undefined): void {
-    const { raft, logger, id } = this.#context;
+  #lineage(): bigint[] {
+    return [this.#context.id, ...this.#standing.facts.sources];
+  }
+
+  #begin(to: bigint, state: FrozenState, sources: bigint[], vouchedHash: bigint | undefined): void {
+    const { raft, logger } = this.#context;
     const transfer: Transfer = {
       ...state,
       ...{
         id: ++this.#count,
         term: raft.term,
-        sources: [id, ...this.#standing.facts.sources],
+        sources,
         vouchedHash,
         window: [],
         storedCount: 0,
