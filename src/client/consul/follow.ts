@@ -1,0 +1,71 @@
+// Blocking queries: how to hear of a change on a store that keeps no history.
+import { Backoff } from "../backoff.js";
+import type { Following } from "../engine.js";
+import { UnavailableError } from "../errors.js";
+import type { Signal } from "../signals.js";
+import type { Requests } from "./requests.js";
+import { readRequest, type Snapshot, type Span, snapshotOf } from "./wire.js";
+
+/** Short, because until it is over a silent server looks like a quiet one. */
+export const WAIT_MS = 10_000;
+/** Consul adds up to this share of the wait. */
+const WAIT_JITTER = 1 / 16;
+const WAIT_MARGIN_MS = 5000;
+/** A missing key has the whole store's index, so on a busy store its queries do not block. */
+const IDLE_PAUSE = { firstMs: 250, maxMs: 250 };
+
+/** Reads through any outage, and tells of it once. */
+export async function readAtLast(requests: Requests, span: Span, following: Following): Promise<Snapshot> {
+  for (let told = false; ; told = true) {
+    try {
+      return snapshotOf(await requests.ask(readRequest(span), { signal: following.signal }));
+    } catch (error) {
+      if (following.signal.aborted || !(error instanceof UnavailableError)) throw error;
+      if (!told) following.onStale?.(error);
+    }
+  }
+}
+
+export function differ(a: Snapshot, b: Snapshot): boolean {
+  return a.entries.length !== b.entries.length || (a.entries.length > 0 && a.index !== b.index);
+}
+
+/**
+ * Waits about so long for the span to differ from `known`, and resolves to it as it is then. If it resolves to
+ * `undefined`, nothing is known and the caller must read: a failed query is no news of a loss.
+ */
+export async function awaitChange(
+  requests: Requests,
+  span: Span,
+  known: Snapshot,
+  signal: Signal,
+  waitMs = WAIT_MS,
+): Promise<Snapshot | undefined> {
+  const { clock } = requests.network;
+  const startMs = clock.monotonicMs();
+  const request = readRequest(span, `&index=${known.index}&wait=${Math.ceil(waitMs)}ms`);
+  const response = await requests.poll(request, waitMs * (1 + WAIT_JITTER) + WAIT_MARGIN_MS, signal);
+  const snapshot = response && snapshotOf(response);
+  const hasty = clock.monotonicMs() - startMs < IDLE_PAUSE.maxMs;
+  if (!hasty || (snapshot && differ(known, snapshot))) return snapshot;
+  await new Backoff(requests.network, IDLE_PAUSE).pause(signal);
+  return undefined;
+}
+
+/** Yields the span now and whenever it differs. `awaited` says that a query was waiting when it changed. */
+export async function* follow(
+  requests: Requests,
+  span: Span,
+  following: Following,
+): AsyncGenerator<Snapshot & { readonly awaited: boolean }> {
+  let last: Snapshot | undefined;
+  let fresh = false;
+  for (;;) {
+    const heard: Snapshot | undefined =
+      last && fresh ? await awaitChange(requests, span, last, following.signal) : undefined;
+    const snapshot: Snapshot = heard ?? (await readAtLast(requests, span, following));
+    fresh = last !== undefined && !differ(last, snapshot);
+    last = snapshot;
+    if (!fresh) yield { ...snapshot, awaited: heard !== undefined };
+  }
+}

@@ -1,0 +1,165 @@
+import type { Timer } from "../../base/clock.js";
+import { formatDuration } from "../../base/duration.js";
+import { Backoff, type Surroundings } from "../backoff.js";
+import { ClosedError, RequestError, UnavailableError, UnknownOutcomeError } from "../errors.js";
+import { abortable, type MaybeSignal, Scope, type Signal, scoped } from "../signals.js";
+import { Failure, type Request, type Response, type Transport } from "./transport.js";
+import { Turns } from "./turns.js";
+import { verdictOf } from "./verdict.js";
+
+/** Each takes a connection, and Consul allows an address 200 by default. */
+const IN_FLIGHT_MAX = 32;
+/** How long a silent endpoint is waited for before another is asked too, and before one is asked again. */
+const PATIENCE_MS = { other: 500, again: 2000 };
+const RETRY_PAUSE = { firstMs: 50, maxMs: 500 };
+
+export interface Network extends Surroundings {
+  readonly origins: readonly string[];
+  readonly transport: Transport;
+  readonly timeoutMs: number;
+}
+
+export interface Sending {
+  readonly signal?: MaybeSignal;
+  /** Throws if the request may no longer be sent. */
+  readonly guard?: (() => void) | undefined;
+}
+
+/** Sends requests to whichever endpoint serves, and decides which failures may be retried. */
+export class Requests {
+  readonly #life = new Scope();
+  readonly #turns = new Turns(IN_FLIGHT_MAX);
+  readonly #troubles = new Map<string, Failure>();
+  /** Its scope ends when another endpoint takes its place. */
+  #current = { at: 0, scope: new Scope(this.#life) };
+
+  constructor(readonly network: Network) {}
+
+  /** For a request that does no harm if it arrives twice, or late. */
+  ask(request: Request, { signal, guard }: Sending = {}): Promise<Response> {
+    return this.#inTime(signal, (scope) => this.#turns.take(scope, () => this.#race(request, scope, guard)));
+  }
+
+  /** As `ask`, but fails at once if no endpoint takes a connection. */
+  greet(request: Request, signal: MaybeSignal): Promise<Response> {
+    const guard = (): void => {
+      if (this.network.origins.every((origin) => this.#troubles.get(origin)?.kind === "unsent"))
+        throw this.#unavailable("");
+    };
+    return this.ask(request, { signal, guard });
+  }
+
+  /** As `ask`, ahead of other requests and until the signal aborts. */
+  insist(request: Request, signal: Signal): Promise<Response> {
+    return scoped([signal, this.#life], (scope) => this.#race(request, scope));
+  }
+
+  /** Sends again only what certainly had no effect. */
+  write(request: Request, { signal, guard }: Sending): Promise<Response> {
+    const backoff = new Backoff(this.network, RETRY_PAUSE);
+    const send = async (scope: Scope): Promise<Response> => {
+      for (; ; await backoff.pause(scope)) {
+        scope.throwIfAborted();
+        guard?.();
+        const { at } = this.#current;
+        const result = await this.#attempt(at, request, scope);
+        if (!(result instanceof Failure)) return result;
+        if (at === this.#current.at && !signal?.aborted) this.#use(at + 1);
+        if (result.kind === "unsent" || result.kind === "declined") continue;
+        throw new UnknownOutcomeError(
+          `a write to Consul got no verdict (${this.#origin(at)}: ${result.message}); read before repeating it`,
+        );
+      }
+    };
+    return this.#inTime(signal, (scope) => this.#turns.take(scope, () => send(scope)));
+  }
+
+  /** One attempt, which ends with `undefined` on any failure, at the limit, or when its endpoint is left. */
+  async poll(request: Request, limitMs: number, signal: Signal): Promise<Response | undefined> {
+    const result = await scoped([signal, this.#current.scope], (scope) => {
+      scope.after(this.network.clock, limitMs, () => scope.abort());
+      return this.#attempt(this.#current.at, request, scope);
+    });
+    signal.throwIfAborted();
+    return result instanceof Failure ? undefined : result;
+  }
+
+  close(): void {
+    this.#life.abort(new ClosedError());
+    this.network.transport.close();
+  }
+
+  #inTime<T>(signal: MaybeSignal, work: (scope: Scope) => Promise<T>): Promise<T> {
+    const { clock, timeoutMs } = this.network;
+    return scoped([signal, this.#life], (scope) => {
+      scope.after(clock, timeoutMs, () => scope.abort(this.#unavailable(` in ${formatDuration(timeoutMs)}`)));
+      return work(scope);
+    });
+  }
+
+  /** Asks one endpoint after another without giving up on the earlier ones. The first answer counts. */
+  #race(request: Request, scope: Scope, guard?: () => void): Promise<Response> {
+    const { clock, origins } = this.network;
+    const backoff = new Backoff(this.network, RETRY_PAUSE);
+    const first = this.#current.at;
+    let attempts = 0;
+    let timer: Timer | undefined;
+    scope.onAbort(() => timer?.cancel());
+    return abortable<Response>(scope, (resolve, reject) => {
+      const launch = async (): Promise<void> => {
+        if (scope.aborted) return;
+        if (attempts >= origins.length || attempts === 0) guard?.();
+        const [at, number] = [first + attempts, ++attempts];
+        const untried = number < origins.length;
+        timer?.cancel();
+        const patienceMs = untried ? PATIENCE_MS.other : PATIENCE_MS.again;
+        timer = clock.after(patienceMs, () => void launch().catch(reject));
+        const result = await this.#attempt(at, request, scope);
+        if (!(result instanceof Failure)) {
+          this.#use(at);
+          return resolve(result);
+        }
+        if (result.kind === "oversized") throw new RequestError(`${this.#origin(at)}: ${result.message}`);
+        if (!untried) await backoff.pause(scope);
+        if (number === attempts) void launch().catch(reject);
+      };
+      launch().catch(reject);
+      return () => {};
+    });
+  }
+
+  async #attempt(at: number, request: Request, scope: Scope): Promise<Response | Failure> {
+    const origin = this.#origin(at);
+    try {
+      const response = verdictOf(request, await this.network.transport.send(origin, request, scope));
+      this.#troubles.delete(origin);
+      return response;
+    } catch (error) {
+      if (!(error instanceof Failure)) throw error;
+      if (!scope.aborted) this.#troubles.set(origin, error);
+      return error;
+    }
+  }
+
+  #origin(at: number): string {
+    const { origins } = this.network;
+    return String(origins[at % origins.length]);
+  }
+
+  #use(position: number): void {
+    const at = position % this.network.origins.length;
+    if (at === this.#current.at) return;
+    const left = this.#current.scope;
+    this.#current = { at, scope: new Scope(this.#life) };
+    left.abort();
+  }
+
+  #unavailable(within: string): UnavailableError {
+    const troubles = this.network.origins.map(
+      (origin) => `${origin}: ${this.#troubles.get(origin)?.message ?? "no answer"}`,
+    );
+    return new UnavailableError(
+      `no Consul agent served the request${within} (${troubles.join("; ")}); check the endpoints and the cluster`,
+    );
+  }
+}

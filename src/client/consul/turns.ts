@@ -1,0 +1,25 @@
+import { abortable, type Signal } from "../signals.js";
+
+/** Lets a bounded number of jobs run at once, in the order in which they came. */
+export class Turns {
+  readonly #waiting = new Set<() => void>();
+
+  constructor(private free: number) {}
+
+  async take<T>(signal: Signal, job: () => Promise<T>): Promise<T> {
+    if (this.free > 0) this.free--;
+    else {
+      await abortable<void>(signal, (resolve) => {
+        this.#waiting.add(resolve);
+        return () => this.#waiting.delete(resolve);
+      });
+    }
+    try {
+      return await job();
+    } finally {
+      const [next] = this.#waiting;
+      if (next && this.#waiting.delete(next)) next();
+      else this.free++;
+    }
+  }
+}

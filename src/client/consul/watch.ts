@@ -1,0 +1,55 @@
+// A watch, made from the differences between one state of its keys and the next.
+import type { Watching } from "../engine.js";
+import type { WatchEvent } from "../kv-api.js";
+import { follow } from "./follow.js";
+import { entryOf } from "./plan.js";
+import type { Requests } from "./requests.js";
+import type { Snapshot, Span } from "./wire.js";
+
+type Event = WatchEvent<Uint8Array>;
+
+/** With a `fromRevision` of 0, the first state that it reads is where it starts. */
+export async function* watch(
+  requests: Requests,
+  span: Span,
+  fromRevision: bigint,
+  watching: Watching,
+): AsyncGenerator<Event> {
+  let last: Snapshot | undefined;
+  for await (const next of follow(requests, span, watching)) {
+    const { index: revision, entries } = next;
+    const events = (last ? changes(last, next) : fromRevision > 0n ? changes(undefined, next) : []).filter(
+      (event) => last !== undefined && revision < last.index ? true : event.revision >= fromRevision,
+    );
+    const missed = last ? mayHaveMissed(last, next, events, next.awaited) : fromRevision > 0n;
+    if (missed && (last || revision >= fromRevision))
+      watching.onGap?.({ entries: entries.map(entryOf), revision, more: false });
+    last = next;
+    yield* events;
+  }
+}
+
+/** Consul does not say when a key was deleted, so a delete has the revision of the state that lacks it. */
+function changes(last: Snapshot | undefined, { entries, index }: Snapshot): Event[] {
+  const gone = new Map(last?.entries.map(({ key, modRevision }) => [key, modRevision]));
+  const events: Event[] = [];
+  for (const { key, value, modRevision: revision } of entries) {
+    if (gone.get(key) !== revision) events.push({ type: "put", key: Buffer.from(key), value, revision });
+    gone.delete(key);
+  }
+  events.sort((a, b) => Number(a.revision - b.revision));
+  for (const key of gone.keys()) events.push({ type: "delete", key: Buffer.from(key), revision: index });
+  return events;
+}
+
+function mayHaveMissed(last: Snapshot, next: Snapshot, events: readonly Event[], awaited: boolean): boolean {
+  // The index falls when Consul forgets old deletes, and when it is restored.
+  if (next.index <= last.index) return events.length > 0;
+  if (next.index === last.index + 1n) return false;
+  // A waiting query is answered at the first change, so any sign of a second is a sign of a gap.
+  if (!awaited || events.length === 0 || events.some(({ revision }) => revision !== next.index)) return true;
+  const created = new Map(last.entries.map(({ key, createRevision }) => [key, createRevision]));
+  return next.entries.some(
+    ({ key, createRevision }) => createRevision !== created.get(key) && createRevision !== next.index,
+  );
+}
