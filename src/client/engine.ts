@@ -1,7 +1,7 @@
 // What elections, locks and `kv` need from the system that they run on. Input is checked above this line.
 import type { Capabilities, Holder } from "./api.js";
 import type { UnavailableError } from "./errors.js";
-import type { Entry, WatchEvent } from "./kv-api.js";
+import type { Entry, Listing, WatchEvent } from "./kv-api.js";
 import type { Lease } from "./lease.js";
 import type { MaybeSignal, Signal } from "./signals.js";
 
@@ -51,9 +51,15 @@ export interface Following {
   readonly onStale?: ((error: UnavailableError) => void) | undefined;
 }
 
+export interface Watching extends Following {
+  /** With no history: changes may have been missed, and this is the present state. */
+  readonly onGap?: ((present: Listing<Uint8Array>) => void) | undefined;
+}
+
 export interface Store {
   transact(plan: Plan, signal: MaybeSignal): Promise<Outcome>;
-  watch(keys: Keys, fromRevision: bigint, following: Following): AsyncIterable<WatchEvent<Uint8Array>>;
+  /** With no history, a `fromRevision` of 0 means from now on. */
+  watch(keys: Keys, fromRevision: bigint, watching: Watching): AsyncIterable<WatchEvent<Uint8Array>>;
 }
 
 /** One key, or all that start with it. */

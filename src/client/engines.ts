@@ -16,12 +16,15 @@ export type EngineName = "etcd" | "consul" | "kubernetes";
 
 const LOADERS: Record<EngineName, () => Promise<{ open(opening: Opening): Promise<Client> }>> = {
   etcd: () => import("./etcd/open.js"),
-  consul: () => Promise.reject(new UnsupportedError("Consul is not supported in this release")),
+  consul: () => import("./consul/open.js"),
   kubernetes: () => Promise.reject(new UnsupportedError("Kubernetes is not supported in this release")),
 };
 
 export async function openEngine(opening: Opening): Promise<Client> {
-  return (await LOADERS[engineOf(opening.endpoints)]()).open(opening);
+  const engine = engineOf(opening.endpoints);
+  if (opening.options.aclToken !== undefined && engine !== "consul")
+    throw new OptionError("an ACL token is only for endpoints that start with consul://");
+  return (await LOADERS[engine]()).open(opening);
 }
 
 export function engineOf(endpoints: readonly string[]): EngineName {

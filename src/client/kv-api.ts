@@ -6,8 +6,8 @@ export interface Entry<Data = string> {
   readonly value: Data;
   readonly createRevision: bigint;
   readonly modRevision: bigint;
-  /** How many puts the key has had since it was created. */
-  readonly version: bigint;
+  /** How many puts the key has had since it was created. Consul does not count them. */
+  readonly version: bigint | undefined;
 }
 
 export interface RequestOptions {
@@ -71,7 +71,7 @@ export interface TransactionResult<Data = string> {
   readonly results: { readonly entry?: Entry<Data>; readonly deleted?: bigint }[];
 }
 
-export interface WatchOptions {
+export interface WatchOptions<Data = string> {
   /** Watches every key that starts with the given one. */
   readonly prefix?: boolean | undefined;
   /** The first revision to report. Default: the next one after iteration begins. */
@@ -80,6 +80,11 @@ export interface WatchOptions {
   readonly signal?: AbortSignal | undefined;
   /** Called once per outage. The watch goes on, and catches up when the outage is over. */
   readonly onStale?: ((error: UnavailableError) => void) | undefined;
+  /**
+   * On an engine with no watch history: called with the present state when changes may have been missed.
+   * The events that lead to that state follow. Default: one process warning for each watch.
+   */
+  onGap?(present: Listing<Data>): void;
 }
 
 export type WatchEvent<Data = string> =
@@ -103,6 +108,6 @@ export interface KeyValueStore<Data = string> {
     options?: DeleteOptions,
   ): Promise<{ readonly deleted: bigint; readonly revision: bigint }>;
   transaction(transaction: Transaction, options?: RequestOptions): Promise<TransactionResult<Data>>;
-  /** Yields every change in order, with no gap or repeat, or throws `CompactedError`. */
-  watch(key: string | Uint8Array, options?: WatchOptions): AsyncIterableIterator<WatchEvent<Data>>;
+  /** Yields every change in order, with no gap or repeat, or throws `CompactedError`. But see `onGap`. */
+  watch(key: string | Uint8Array, options?: WatchOptions<Data>): AsyncIterableIterator<WatchEvent<Data>>;
 }

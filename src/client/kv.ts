@@ -70,8 +70,10 @@ class StoreView<Data> implements KeyValueStore<Data> {
     const entries: Entry<Data>[] = [];
     let after = options.after === undefined ? undefined : bytesOf("after", options.after);
     let { revision } = options;
+    // Pages can share a revision only where there is history.
+    const pageEntries = this.#context.engine.capabilities.watchHistory ? PAGE_MAX_ENTRIES : Infinity;
     for (;;) {
-      const limit = Math.min(PAGE_MAX_ENTRIES, (options.limit ?? Infinity) - entries.length);
+      const limit = Math.min(pageEntries, (options.limit ?? Infinity) - entries.length);
       const page = await this.#step({ type: "get", ...keys, after, limit, revision }, options.signal);
       revision ??= page.revision;
       for (const entry of page.entries ?? []) {
@@ -119,12 +121,13 @@ class StoreView<Data> implements KeyValueStore<Data> {
     };
   }
 
-  watch(key: string | Uint8Array, options: WatchOptions = {}): AsyncIterableIterator<WatchEvent<Data>> {
+  watch(key: string | Uint8Array, options: WatchOptions<Data> = {}): AsyncIterableIterator<WatchEvent<Data>> {
     checkOptions("watch()", options, {
       prefix: aBoolean,
       fromRevision: aRevision,
       signal: aSignal,
       onStale: aFunction,
+      onGap: aFunction,
     });
     const keys = keysOf("watch()", key, options.prefix);
     // A fenced watch ends with its tenure, which `close()` ends too, and says so by throwing.
@@ -133,14 +136,14 @@ class StoreView<Data> implements KeyValueStore<Data> {
     return iterateUntil([options.signal, closing], (signal) => this.#events(keys, options, signal));
   }
 
-  async *#events(keys: Keys, options: WatchOptions, stop: Signal): AsyncGenerator<WatchEvent<Data>> {
+  async *#events(keys: Keys, options: WatchOptions<Data>, stop: Signal): AsyncGenerator<WatchEvent<Data>> {
     const signal = new Scope(stop, this.#fence?.signal);
     try {
-      const fromRevision =
-        options.fromRevision ?? (await this.#step({ type: "get", ...keys, limit: 1 }, signal)).revision + 1n;
+      const fromRevision = options.fromRevision ?? (await this.#nextRevision(keys, signal));
       const events = this.#store.watch(keys, fromRevision, {
         signal,
         onStale: (error) => void guarded(() => options.onStale?.(error), this.#context.warn),
+        onGap: this.#gapListener(keys, options),
       });
       for await (const event of events) {
         this.#fence?.check();
@@ -150,6 +153,27 @@ class StoreView<Data> implements KeyValueStore<Data> {
     } finally {
       signal.abort();
     }
+  }
+
+  async #nextRevision(keys: Keys, signal: Signal): Promise<bigint> {
+    if (!this.#context.engine.capabilities.watchHistory) return 0n;
+    return (await this.#step({ type: "get", ...keys, limit: 1 }, signal)).revision + 1n;
+  }
+
+  #gapListener({ key }: Keys, { onGap }: WatchOptions<Data>): (present: Listing<Uint8Array>) => void {
+    const { warn } = this.#context;
+    let warned = false;
+    return (present) => {
+      this.#fence?.check();
+      if (onGap) {
+        const entries = present.entries.map((entry) => this.#entry(entry));
+        void guarded(() => onGap({ ...present, entries }), warn);
+      } else if (!warned) {
+        warned = true;
+        const what = `the watch of ${JSON.stringify(textOf(key))} may have missed changes`;
+        warn(new Error(`${what}, as this engine keeps no history; pass onGap to be told each time`));
+      }
+    };
   }
 
   async #step(step: Step, signal: MaybeSignal): Promise<StepResult & { revision: bigint }> {

@@ -18,11 +18,9 @@ export async function* watch(
   let last: Snapshot | undefined;
   for await (const next of follow(requests, span, watching)) {
     const { index: revision, entries } = next;
-    const events = (last ? changes(last, next) : fromRevision > 0n ? changes(undefined, next) : []).filter(
-      (event) => last !== undefined && revision < last.index ? true : event.revision >= fromRevision,
-    );
-    const missed = last ? mayHaveMissed(last, next, events, next.awaited) : fromRevision > 0n;
-    if (missed && (last || revision >= fromRevision))
+    const late = !last && fromRevision > 0n && revision >= fromRevision;
+    const events = last || late ? changes(last, next).filter((event) => last || event.revision >= fromRevision) : [];
+    if (late || (last && mayHaveMissed(last, next, events, next.awaited)))
       watching.onGap?.({ entries: entries.map(entryOf), revision, more: false });
     last = next;
     yield* events;
