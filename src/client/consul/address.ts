@@ -4,7 +4,11 @@ import type { Access } from "../../wire/access.js";
 const PORT_DEFAULT = { http: 8500, https: 8501 };
 
 /** Checks the endpoints and credentials, and gives the distinct origins in the order given. */
-export function originsOf(endpoints: readonly string[], { tls, auth }: Access): string[] {
+export function originsOf(endpoints: readonly string[], { tls, auth, aclToken }: Access): string[] {
+  if (aclToken !== undefined && !(typeof aclToken === "string" && /^[!-~]+$/.test(aclToken)))
+    throw new OptionError(
+      "the ACL token must be a string of ASCII, not empty and with no space or line break",
+    );
   if (auth)
     throw new OptionError("Consul has no users or passwords; give aclToken, or --acl-token-file, instead");
   const origins = endpoints.map((text) => {

@@ -131,7 +131,10 @@ class Contest {
   async #commit(...operations: Operation[]): Promise<Committed> {
     const { lease } = this.session;
     const sending = { signal: this.signal, guard: () => lease.check() };
-    const committed = committedOf(operations, await this.requests.ask(transactionRequest(operations), sending));
+    const committed = committedOf(
+      operations,
+      await this.requests.ask(transactionRequest(operations), sending),
+    );
     const { refused } = committed;
     if (!refused || operations[refused.at]?.Verb.startsWith("check")) return committed;
     if (/lock delay|already held/.test(refused.why)) return committed;

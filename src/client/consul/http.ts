@@ -1,4 +1,4 @@
-import { Agent, type IncomingMessage, request as httpRequest } from "node:http";
+import { Agent, request as httpRequest, type IncomingMessage } from "node:http";
 import type { Socket } from "node:net";
 import { codeOf, messageOf } from "../../base/errors.js";
 import { isSecure } from "../../base/urls.js";

@@ -24,7 +24,9 @@ export function checkPlan({ compare, success, failure }: Plan): void {
   if (compare.some(({ field, operand }) => field === "version" && operand !== 0n))
     throw new UnsupportedError("Consul counts no versions of a key; compare modRevision, or version with 0n");
   if (success.some((step) => step.type === "get" && step.revision !== undefined))
-    throw new UnsupportedError("Consul keeps no history, so it cannot read at a revision; leave that option out");
+    throw new UnsupportedError(
+      "Consul keeps no history, so it cannot read at a revision; leave that option out",
+    );
 }
 
 export function holds(condition: Condition, known: Known): boolean {
@@ -60,7 +62,8 @@ export function operationsOf(steps: readonly Step[]): Operation[] {
     const { key: Key, prefix } = spanOf(step);
     if (step.type === "put") writes.push({ Verb: "set", Key, Value: step.value });
     if (step.type !== "delete") continue;
-    if (Key === "") throw new UnsupportedError("on Consul, a delete by prefix needs a prefix that is not empty");
+    if (Key === "")
+      throw new UnsupportedError("on Consul, a delete by prefix needs a prefix that is not empty");
     if (prefix) trees.push({ Verb: "get-tree", Key });
     writes.push({ Verb: prefix ? "delete-tree" : "delete", Key });
   }

@@ -108,7 +108,7 @@ export class Requests {
     return abortable<Response>(scope, (resolve, reject) => {
       const launch = async (): Promise<void> => {
         if (scope.aborted) return;
-        if (attempts >= origins.length || attempts === 0) guard?.();
+        guard?.();
         const [at, number] = [first + attempts, ++attempts];
         const untried = number < origins.length;
         timer?.cancel();

@@ -7,7 +7,16 @@ import type { WatchEvent } from "../kv-api.js";
 import type { Lease } from "../lease.js";
 import { type MaybeSignal, Scope, scoped } from "../signals.js";
 import { keyText } from "./keys.js";
-import { checkPlan, entryOf, holds, type Known, keysToRead, operationsOf, resultsOf, spanOf } from "./plan.js";
+import {
+  checkPlan,
+  entryOf,
+  holds,
+  type Known,
+  keysToRead,
+  operationsOf,
+  resultsOf,
+  spanOf,
+} from "./plan.js";
 import type { Requests } from "./requests.js";
 import { watch } from "./watch.js";
 import {

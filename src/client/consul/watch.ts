@@ -19,7 +19,8 @@ export async function* watch(
   for await (const next of follow(requests, span, watching)) {
     const { index: revision, entries } = next;
     const late = !last && fromRevision > 0n && revision >= fromRevision;
-    const events = last || late ? changes(last, next).filter((event) => last || event.revision >= fromRevision) : [];
+    const events =
+      last || late ? changes(last, next).filter((event) => last || event.revision >= fromRevision) : [];
     if (late || (last && mayHaveMissed(last, next, events, next.awaited)))
       watching.onGap?.({ entries: entries.map(entryOf), revision, more: false });
     last = next;

@@ -28,7 +28,13 @@ export function winOf(requests: Requests, session: Session, entry: Stored): Win 
     { Verb: "check-session", Key: key, Session: session.id },
     { Verb: "check-index", Key: key, Index: token },
   ] as const;
-  return { key, token, lease, store: new ConsulStore(requests, { lease, checks }), release: () => session.close() };
+  return {
+    key,
+    token,
+    lease,
+    store: new ConsulStore(requests, { lease, checks }),
+    release: () => session.close(),
+  };
 }
 
 function lossIn({ entries: [entry], index: revision }: Snapshot, token: bigint): Ending | undefined {
