@@ -3,6 +3,7 @@ import { parseEndpoints } from "../client/endpoints.js";
 import type { Client } from "../client/index.js";
 import type { Target } from "../client/target.js";
 import type { Access } from "../wire/access.js";
+import { aclTokenOf } from "./acl-token.js";
 import { complain } from "./failure.js";
 import { accessOptions, type ClientOptions, endpointsOption, jsonOption } from "./options.js";
 import { credentialsOf, dropPasswordVariables } from "./password.js";
@@ -37,7 +38,9 @@ export function accessOf(options: ClientOptions): Promise<Access> {
   dropPasswordVariables();
   const { cacert: ca, cert, key } = options;
   const tls = ca || cert || key ? { ca, cert, key } : undefined;
-  const access = known.get(options) ?? credentialsOf(options).then((auth) => ({ tls, auth }));
+  const access =
+    known.get(options) ??
+    credentialsOf(options).then(async (auth) => ({ tls, auth, aclToken: await aclTokenOf(options) }));
   known.set(options, access);
   return access;
 }

@@ -35,6 +35,7 @@ Examples:
 
 const WATCH_HELP = `
 Each line is: revision, "put" or "delete", key, value. It carries on through an outage, with no gap.
+Consul keeps no history, so there it goes on from the present state, and says so on stderr.
 
 Examples:
   tenure watch config/ --prefix
@@ -90,7 +91,8 @@ function get(key: string, options: KeyOptions): Promise<void> {
 async function list(client: Client, prefix: string, { json }: KeyOptions): Promise<void> {
   const lineOf = (entry: Entry<Uint8Array>): string =>
     json ? `${jsonOf(entry)}\n` : `${printable(entry.key)}\t${printable(entry.value)}\n`;
-  for (let page: ListOptions = { limit: PAGE_ENTRIES }; ; ) {
+  // Pages can share a revision only where there is history.
+  for (let page: ListOptions = client.capabilities.watchHistory ? { limit: PAGE_ENTRIES } : {}; ; ) {
     const { entries, revision, more } = await client.kv.bytes.list(prefix, page);
     await print(entries.map(lineOf).join(""));
     if (!more) return;
@@ -137,7 +139,9 @@ function watch(key: string, options: KeyOptions): Promise<void> {
   const { prefix, fromRevision, json } = options;
   checkKey(key, prefix);
   return withClient(options, async (client) => {
-    for await (const event of client.kv.bytes.watch(key, { prefix, fromRevision, onStale })) {
+    const onGap = ({ revision }: { revision: bigint }): void =>
+      complain(`changes before revision ${revision} may be missing; what follows leads to the state then`);
+    for await (const event of client.kv.bytes.watch(key, { prefix, fromRevision, onStale, onGap })) {
       const data = event.type === "put" ? [event.key, event.value] : [event.key];
       const line = json
         ? jsonOf(event)

@@ -1,10 +1,11 @@
 import { InvalidArgumentError, Option } from "commander";
 import { parseDuration } from "../base/duration.js";
 import { messageOf } from "../base/errors.js";
+import { type AclTokenFlags, aclTokenOption } from "./acl-token.js";
 import type { CredentialFlags } from "./password.js";
 
 /** What `endpointsOption`, `accessOptions` and `jsonOption` give a command's action. */
-export interface ClientOptions extends CredentialFlags {
+export interface ClientOptions extends CredentialFlags, AclTokenFlags {
   readonly endpoints: string;
   readonly cacert?: string;
   readonly cert?: string;
@@ -27,6 +28,7 @@ export function accessOptions(): Option[] {
     new Option("--user <name>", "log in as NAME, or NAME:PASSWORD").env("TENURE_USER"),
     new Option("--password-file <file>", "holds the password").env("TENURE_PASSWORD_FILE"),
     new Option("--password <text>", "others can see a flag; prefer the variable").env("TENURE_PASSWORD"),
+    aclTokenOption(),
   ].map((option) => option.helpGroup("TLS and credentials:"));
 }
 

@@ -11,6 +11,8 @@ const isText = (value: unknown): boolean => typeof value === "string" && value !
 const OPTIONS = {
   timeout: aDuration(1),
   signal: aSignal,
+  // The engine checks it, and does not show it.
+  aclToken: () => {},
   tls: someSecrets(
     ["ca", "cert", "key"],
     "PEM text or the path of a file",

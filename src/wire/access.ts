@@ -19,6 +19,8 @@ export interface Access {
   readonly tls?: TlsOptions | undefined;
   /** Who to log in as, where authentication is enabled. */
   readonly auth?: Credentials | undefined;
+  /** For `consul://` endpoints: the secret of an ACL token. */
+  readonly aclToken?: string | undefined;
 }
 
 /** Marks a gRPC status as being about the connection: no call on it was looked at. */

@@ -3,10 +3,10 @@ import { sleep, systemClock } from "../../base/clock.js";
 import { formatDuration } from "../../base/duration.js";
 import { messageOf } from "../../base/errors.js";
 import type { Access } from "../../wire/access.js";
+import { ETCD_ERRORS } from "../../wire/etcd-errors.js";
 import type { CandidateOptions, Client, Holder, Tenure } from "../api.js";
 import { connect } from "../connect.js";
-import { CandidacyEndedError, UnavailableError } from "../errors.js";
-import { refusedWith } from "../etcd/requests.js";
+import { CandidacyEndedError, RequestError, UnavailableError } from "../errors.js";
 import { scoped } from "../signals.js";
 import { exitCodeFor } from "./gate.js";
 import { RunError } from "./run-error.js";
@@ -120,8 +120,8 @@ class Contender {
         return await this.client.lock(this.plan.name, { ...options, signal, onWait });
       } catch (error) {
         // A full store refuses new leases until someone frees space, which is an outage like any other.
-        const isOutage =
-          this.plan.again && (error instanceof UnavailableError || refusedWith(error, "noSpace"));
+        const isFull = error instanceof RequestError && messageOf(error.cause) === ETCD_ERRORS.noSpace[1];
+        const isOutage = this.plan.again && (error instanceof UnavailableError || isFull);
         if (!isOutage && !(error instanceof CandidacyEndedError)) throw error;
         if (!(isOutage && wasOutage)) this.tell({ event: "retrying", reason: messageOf(error) });
         wasOutage = isOutage;
