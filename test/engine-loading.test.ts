@@ -25,7 +25,10 @@ test("importing the library loads no engine", async () => {
   expect(await enginesLoadedBy('await import("tenure")')).toEqual([]);
 });
 
-test.each([["etcd", "http"]])("connecting to %s loads that engine alone", async (engine, scheme) => {
+test.each([
+  ["etcd", "http"],
+  ["consul", "consul"],
+])("connecting to %s loads that engine alone", async (engine, scheme) => {
   const endpoint = `${scheme}://127.0.0.1:${await reservePort()}`;
   const code = `await (await import("tenure")).connect("${endpoint}").catch(() => {})`;
   expect(await enginesLoadedBy(code)).toEqual([engine]);

@@ -4,6 +4,7 @@ import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { elections } from "./elections.js";
 import { faults } from "./faults.js";
 import { fencing } from "./fencing.js";
+import { gaps } from "./gaps.js";
 import { limits } from "./limits.js";
 import { locks } from "./locks.js";
 import { Scene } from "./scene.js";
@@ -19,8 +20,10 @@ import { watches } from "./watches.js";
  *   if there is history; `remove(server, key)` and `overwrite(server, key)`, if there is no `kv`.
  * - Optional: `address(urls)` gives `{ endpoints, options }` for `connect`, from the URLs of the server
  *   or of relays to it. `fitTtl(ms)` gives the TTL to use where a test asks for this one.
+ *
+ * `more` are further parts, for what only this engine does.
  */
-export function engineSuite(driver, { timeout } = {}) {
+export function engineSuite(driver, { timeout, more = [] } = {}) {
   const shared = {};
   let scenes = 0;
   beforeAll(async () => {
@@ -44,6 +47,7 @@ export function engineSuite(driver, { timeout } = {}) {
     given({})("it declares the capabilities that it is tested for", async (scene) => {
       expect((await scene.connect()).capabilities).toEqual(driver.capabilities);
     });
-    for (const part of [faults, elections, fencing, locks, watches, store, limits]) part(given({}));
+    for (const part of [faults, elections, fencing, locks, watches, gaps, store, limits, ...more])
+      part(given({}));
   });
 }

@@ -9,6 +9,15 @@ import { Program } from "./programs.js";
 /** For the server and the command alike: neither may look for updates. */
 export const CONSUL_ENV = { ...process.env, CHECKPOINT_DISABLE: "1" };
 
+/** Calls Consul's API on any server that has a `url`, and resolves to the JSON of the answer. */
+export async function callConsul({ url }, method, path, body, headers = {}) {
+  const text = typeof body === "object" ? JSON.stringify(body) : body;
+  const response = await fetch(`${url}/v1/${path}`, { method, body: text, headers });
+  if (response.status === 404) return undefined;
+  if (!response.ok) throw new Error(`${method} ${path}: ${response.status} ${await response.text()}`);
+  return response.json();
+}
+
 export class ConsulServer {
   readonly directory = makeDirectory();
   program!: Program;
@@ -53,8 +62,12 @@ export class ConsulServer {
     this.program.child.kill("SIGCONT");
   }
 
-  async remove() {
+  async kill() {
     await this.program?.kill();
+  }
+
+  async remove() {
+    await this.kill();
     this.directory.remove();
   }
 }
