@@ -1,7 +1,9 @@
 import type { Command } from "commander";
 import { OptionError } from "../base/errors.js";
+import { splitEndpoints } from "../client/endpoints.js";
+import { engineOf } from "../client/engines.js";
 import type { ElectionSummary, Finding, MemberSummary, Report } from "../doctor/report.js";
-import { clientCommand, targetOf } from "./client-command.js";
+import { accessOf, clientCommand, targetOf } from "./client-command.js";
 import { EXIT } from "./failure.js";
 import { type ClientOptions, durationArgument } from "./options.js";
 import { jsonOf, print, printable } from "./output.js";
@@ -10,12 +12,19 @@ import { table } from "./table.js";
 const TIMEOUT_DEFAULT_MS = 5 * 60_000;
 
 const HELP = `
-Works on Tenure and on etcd, and writes nothing. One endpoint is enough: it finds the other members.
+Works on Tenure, etcd and Consul, and writes nothing. One endpoint is enough: it finds the other members.
 Exits with 0 if the cluster is healthy, 3 if it found problems, and 1 if it could not tell.
 
 Examples:
   tenure doctor
-  tenure doctor --endpoints http://10.0.0.1:2379 --json`;
+  tenure doctor --endpoints http://10.0.0.1:2379 --json
+  tenure doctor --endpoints consul://10.0.0.1:8500`;
+
+const TITLES: Readonly<Record<string, string>> = {
+  tenure: "Tenure cluster",
+  etcd: "etcd cluster",
+  consul: "Consul datacenter",
+};
 
 const VERDICTS = {
   healthy: { code: 0, word: "healthy", line: "Healthy." },
@@ -25,17 +34,26 @@ const VERDICTS = {
 
 export function addDoctorCommand(program: Command): void {
   clientCommand(program, "doctor", HELP)
-    .description("examine a Tenure or etcd cluster, and say what is wrong and what to do")
+    .description("examine a Tenure, etcd or Consul cluster, and say what is wrong and what to do")
     .option("--timeout <duration>", "report what is known after this long (default: 5m)", durationArgument)
     .action(doctor);
 }
 
 async function doctor(options: ClientOptions & { readonly timeout?: number }): Promise<void> {
   if (options.timeout === 0) throw new OptionError("--timeout must be more than 0, such as 30s");
-  const { examine } = await import("../doctor/index.js");
-  const report = await examine(await targetOf(options), options.timeout ?? TIMEOUT_DEFAULT_MS);
+  const report = await reportOn(options, options.timeout ?? TIMEOUT_DEFAULT_MS);
   process.exitCode = VERDICTS[report.verdict].code;
   await print(options.json ? `${jsonOf(report)}\n` : textOf(report));
+}
+
+async function reportOn(options: ClientOptions, timeoutMs: number): Promise<Report> {
+  const endpoints = splitEndpoints(options.endpoints);
+  if (engineOf(endpoints) !== "consul") {
+    const target = await targetOf(options);
+    return (await import("../doctor/index.js")).examine(target, timeoutMs);
+  }
+  const { examineConsul } = await import("../doctor/consul/index.js");
+  return examineConsul(endpoints, await accessOf(options), timeoutMs);
 }
 
 function textOf({
@@ -43,13 +61,15 @@ function textOf({
   engine,
   cluster,
   comparedRevision,
+  failureTolerance = null,
   members,
   elections,
   findings,
 }: Report): string {
   const compared = comparedRevision === null ? "" : `, compared at revision ${comparedRevision}`;
+  const tolerance = failureTolerance === null ? "" : `, with a failure tolerance of ${failureTolerance}`;
   const sections = [
-    cluster && engine && `${engine === "etcd" ? "etcd" : "Tenure"} cluster ${cluster}${compared}\n`,
+    cluster && engine && `${TITLES[engine]} ${printable(cluster)}${compared}${tolerance}\n`,
     members.length > 0 &&
       table([
         ["NAME", "ID", "ROLE", "VERDICT", "VERSION", "INDEX", "REVISION", "QUOTA"],
@@ -74,7 +94,8 @@ function memberRow(member: MemberSummary): string[] {
 }
 
 function electionRow({ name, holder, queue, waiting }: ElectionSummary): string[] {
-  const more = waiting > queue.length ? ` and ${waiting - queue.length} more` : "";
+  const unnamed = queue.length > 0 ? ` and ${waiting - queue.length} more` : `${waiting} waiting`;
+  const more = waiting > queue.length ? unnamed : "";
   return [name, holder.id, `${holder.token}`, queue.map(({ id }) => id).join(", ") + more];
 }
 

@@ -58,9 +58,17 @@ export interface Report {
   readonly cluster: string | null;
   /** Null unless two members were compared. */
   readonly comparedRevision: bigint | null;
+  /** On Consul: how many more voters may fail, or null if that is not known. */
+  readonly failureTolerance?: number | null;
   readonly members: readonly MemberSummary[];
   readonly elections: readonly ElectionSummary[];
   readonly findings: readonly Finding[];
+}
+
+const ORDER: readonly Severity[] = ["problem", "unknown", "note"];
+
+export function bySeverity(a: Finding, b: Finding): number {
+  return ORDER.indexOf(a.severity) - ORDER.indexOf(b.severity);
 }
 
 export function verdictOf(findings: readonly Finding[]): Verdict {

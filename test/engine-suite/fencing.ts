@@ -19,7 +19,9 @@ export function fencing(scenario) {
       const key = `${scene.name}-data`;
       const old = await client.lock(scene.name, LONG);
       relay.silence();
-      await scene.driver.revoke(scene.server, old.key);
+      // On Consul a revoked tenure's successor waits until the old holder has given up by itself.
+      if (direct.capabilities.fairQueue) await scene.driver.revoke(scene.server, old.key);
+      else await scene.remove(direct, old.key);
       const { revision } = await (await direct.lock(scene.name, LONG)).kv.put(key, "fresh");
 
       expect(old.held).toBe(true);

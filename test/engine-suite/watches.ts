@@ -27,7 +27,7 @@ export function watches(scenario) {
   scenario.given({ kv: true })("a watch with no revision starts with the next change", async (scene) => {
     const { kv } = await scene.connect();
     await kv.put(scene.name, "before");
-    const events = collect(kv.watch(scene.name));
+    const events = collect(kv.watch(scene.name, { onGap() {} }));
     let count = 0;
     await until(async () => (await kv.put(scene.name, `after ${++count}`)) && events[0]);
     expect(events[0].value).toMatch(/^after/);

@@ -8,6 +8,9 @@ export const LOCK_FLAGS = 3304740253564472344n;
 /** The shortest session that Consul grants, and the longest lock delay that it keeps. */
 export const TTL_RANGE_MS = { min: 10_000, max: 60_000 };
 
+/** A session's name is this and the key that it contends for. */
+export const SESSION_NAME_PREFIX = "tenure: ";
+
 /** The value of a key that this library acquired. A holder that lets go deletes it. */
 export interface Claim {
   readonly id: string;

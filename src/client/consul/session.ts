@@ -1,5 +1,6 @@
 import { Lease, type Renewal, Stopwatch } from "../lease.js";
 import { type Signal, scoped } from "../signals.js";
+import { SESSION_NAME_PREFIX } from "./lock-key.js";
 import type { Requests } from "./requests.js";
 import type { Request } from "./transport.js";
 import { indexOf, parse, transactionRequest } from "./wire.js";
@@ -21,7 +22,7 @@ export class Session {
 
   static async open(requests: Requests, key: string, ttlMs: number, signal: Signal): Promise<Session> {
     const TTL = `${Math.ceil(ttlMs)}ms`;
-    const terms = { Name: `tenure: ${key}`, TTL, LockDelay: TTL, Behavior: "release", Checks: [] };
+    const terms = { Name: SESSION_NAME_PREFIX + key, TTL, LockDelay: TTL, Behavior: "release", Checks: [] };
     const sent = new Stopwatch(requests.network.clock);
     // A second session that this may make holds nothing, and runs out.
     const request = { method: "PUT", path: "session/create", body: JSON.stringify(terms) } as const;

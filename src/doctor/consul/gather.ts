@@ -26,8 +26,11 @@ export async function gather(reader: Reader, origins: readonly string[]): Promis
   const hasLeader = raft.status === 403 || raft.status === 0 ? undefined : raft.status === 200;
   const configuration = hasLeader === false ? await reader.get(origin, `${RAFT}?stale`) : raft;
   const peers = reader.listIn<Peer>(configuration, "Raft's configuration") ?? [];
-  const knowsPeers = (known: Agent[]): boolean => known.some(({ Tags }) => peers.some(({ ID }) => ID === Tags.id));
-  const foreign = views.filter((each) => knowsPeers(agents) && !knowsPeers(each.agents)).map((each) => each.origin);
+  const knowsPeers = (known: Agent[]): boolean =>
+    known.some(({ Tags }) => peers.some(({ ID }) => ID === Tags.id));
+  const foreign = views
+    .filter((each) => knowsPeers(agents) && !knowsPeers(each.agents))
+    .map((each) => each.origin);
   const known = { hasLeader, peers, agents, foreign, lacks: reader.lacks };
   if (hasLeader === false) return { ...nothing, ...known };
 
@@ -39,7 +42,10 @@ export async function gather(reader: Reader, origins: readonly string[]): Promis
 
 async function readHealth(reader: Reader, origin: string, peers: readonly Peer[]): Promise<Health[]> {
   for (let look = 1; ; look++) {
-    const health = reader.listIn<Health>(await reader.get(origin, "operator/autopilot/health"), "autopilot's health");
+    const health = reader.listIn<Health>(
+      await reader.get(origin, "operator/autopilot/health"),
+      "autopilot's health",
+    );
     if (!health) return [];
     const well = health.length >= peers.length && health.every(({ Healthy }) => Healthy);
     if (well || look === HEALTH_LOOKS.count || reader.signal.aborted) return health;
@@ -69,7 +75,12 @@ async function readElections(
     if (!entry?.session) continue;
     const { id, token } = holderOf(entry);
     const waiting = contenders.get(name)?.filter((each) => each !== entry.session).length ?? 0;
-    elections.push({ name: cut(name), holder: { id: cut(id), key: cut(entry.key), token }, queue: [], waiting });
+    elections.push({
+      name: cut(name),
+      holder: { id: cut(id), key: cut(entry.key), token },
+      queue: [],
+      waiting,
+    });
   }
   return { elections, electionsOmitted: Math.max(0, contenders.size - ELECTIONS_MAX) };
 }

@@ -10,13 +10,20 @@ import { judge } from "./judge.js";
 import { Reader } from "./reader.js";
 
 /** Examines a Consul cluster, and writes nothing. What is not learnt in time is reported as unknown. */
-export async function examineConsul(endpoints: readonly string[], access: Access, timeoutMs: number): Promise<Report> {
+export async function examineConsul(
+  endpoints: readonly string[],
+  access: Access,
+  timeoutMs: number,
+): Promise<Report> {
   const origins = originsOf(endpoints, access);
   const transport = await openTransport(access);
   return scoped([], async (scope) => {
     scope.after(systemClock, timeoutMs, () => scope.abort());
     const reader = new Reader(transport, scope);
-    const [facts] = await Promise.all([gather(reader, origins), ...origins.map((origin) => refuseTenure(reader, origin))]);
+    const [facts] = await Promise.all([
+      gather(reader, origins),
+      ...origins.map((origin) => refuseTenure(reader, origin)),
+    ]);
     return judge(facts);
   }).finally(() => transport.close());
 }

@@ -1,7 +1,16 @@
 import { counted, listOf } from "../judge/words.js";
 import { bySeverity, type Finding, type MemberSummary, type Report, verdictOf } from "../report.js";
 import type { Facts, Peer } from "./facts.js";
-import { agentsOf, judgeIds, judgeTolerance, judgeVersions, judgeVotes, nameOf, toleranceOf, versionOf } from "./servers.js";
+import {
+  agentsOf,
+  judgeIds,
+  judgeTolerance,
+  judgeVersions,
+  judgeVotes,
+  nameOf,
+  toleranceOf,
+  versionOf,
+} from "./servers.js";
 import { judgeSessions } from "./sessions.js";
 
 const JUDGES = [judgeVotes, judgeIds, judgeTolerance, judgeVersions, judgeSessions, judgeReach];
@@ -20,7 +29,9 @@ export function judge(facts: Facts): Report {
     cluster: facts.agents.find(({ Tags }) => Tags.dc)?.Tags.dc ?? null,
     comparedRevision: null,
     failureTolerance: toleranceOf(facts),
-    members: facts.peers.map((peer) => summarise(facts, peer, findings)).sort((a, b) => a.name.localeCompare(b.name)),
+    members: facts.peers
+      .map((peer) => summarise(facts, peer, findings))
+      .sort((a, b) => a.name.localeCompare(b.name)),
     elections: facts.elections,
     findings,
   };
@@ -28,7 +39,13 @@ export function judge(facts: Facts): Report {
 
 function* judgeReach(facts: Facts): Generator<Finding> {
   for (const { code, what, reason } of facts.lacks)
-    yield { code, severity: "unknown", members: [], message: `Could not read ${what}: ${reason}.`, next: NEXT[code] };
+    yield {
+      code,
+      severity: "unknown",
+      members: [],
+      message: `Could not read ${what}: ${reason}.`,
+      next: NEXT[code],
+    };
   for (const endpoint of facts.foreign) {
     const message = `${endpoint} knows none of this cluster's servers.`;
     const next = "Take it out of every client's endpoints, or they will see two different stores.";
@@ -42,7 +59,13 @@ function* judgeReach(facts: Facts): Generator<Finding> {
   }
   if (facts.electionsOmitted > 0) {
     const message = `${counted(facts.electionsOmitted, "more election or lock is", "more elections and locks are")} not listed.`;
-    yield { code: "elections-omitted", severity: "note", members: [], message, next: "Ask for one with `tenure leader`." };
+    yield {
+      code: "elections-omitted",
+      severity: "note",
+      members: [],
+      message,
+      next: "Ask for one with `tenure leader`.",
+    };
   }
 }
 

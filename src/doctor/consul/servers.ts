@@ -25,7 +25,9 @@ export function versionOf({ Tags }: Agent): string | undefined {
 export function* judgeVotes(facts: Facts): Generator<Finding> {
   for (const peer of facts.peers) {
     const name = nameOf(peer);
-    const marked = agentsOf(facts, peer).some(({ Tags }) => Tags.nonvoter === "1" || Tags.read_replica === "1");
+    const marked = agentsOf(facts, peer).some(
+      ({ Tags }) => Tags.nonvoter === "1" || Tags.read_replica === "1",
+    );
     const leads = peer.Leader && (marked || !peer.Voter);
     if (!leads && !(marked && peer.Voter)) continue;
     yield {
@@ -46,7 +48,9 @@ export function* judgeIds(facts: Facts): Generator<Finding> {
   }
   for (const [id, agents] of byId) {
     if (agents.length < 2) continue;
-    const states = agents.map(({ Name, Status }) => `${Name} (${Status === STATUS.alive ? "alive" : "failed"})`);
+    const states = agents.map(
+      ({ Name, Status }) => `${Name} (${Status === STATUS.alive ? "alive" : "failed"})`,
+    );
     yield {
       code: "duplicate-id",
       severity: "problem",
@@ -104,13 +108,25 @@ export function* judgeTolerance(facts: Facts): Generator<Finding> {
     return;
   } else if (tolerance === null) {
     const message = "Autopilot has not said whether every voter is healthy.";
-    yield { code: "tolerance-unknown", severity: "unknown", members, message, next: "Stop no server, and run doctor again." };
+    yield {
+      code: "tolerance-unknown",
+      severity: "unknown",
+      members,
+      message,
+      next: "Stop no server, and run doctor again.",
+    };
   } else if (voters.length < expected) {
     const message = `Only ${counted(voters.length, "voter")} of the ${expected} in bootstrap_expect remain${takes}.`;
     const next = "Autopilot removes a dead server without a word. Replace it, or lower bootstrap_expect.";
     yield { code: "tolerance-lost", severity: "problem", members, message, next };
   } else if (voters.length < 3) {
     const message = `With ${counted(voters.length, "voter")}, the cluster can take no failure.`;
-    yield { code: "no-tolerance", severity: "note", members, message, next: "Run three if it must survive one." };
+    yield {
+      code: "no-tolerance",
+      severity: "note",
+      members,
+      message,
+      next: "Run three if it must survive one.",
+    };
   }
 }

@@ -10,8 +10,9 @@ const LISTED_MAX = 20;
 
 /** Consul gives a TTL back as it was written, in any of Go's units. 0 is none. */
 function ttlMsOf({ TTL }: Session): number {
-  const inMs = TTL.replace(/^\+/, "").replace(/([\d.]+)(n|[uµμ])s/g, (_all, amount, unit) =>
-    `${(Number(amount) / (unit === "n" ? 1e6 : 1e3)).toFixed(6)}ms`,
+  const inMs = TTL.replace(/^\+/, "").replace(
+    /([\d.]+)(n|[uµμ])s/g,
+    (_all, amount, unit) => `${(Number(amount) / (unit === "n" ? 1e6 : 1e3)).toFixed(6)}ms`,
   );
   return TTL === "" ? 0 : parseDuration(inMs);
 }
@@ -58,7 +59,8 @@ export function* judgeSessions({ sessions, agents }: Facts): Generator<Finding> 
       code: "acl-filter",
       severity: "note",
       members: [],
-      message: "ACLs are on, and Consul leaves out the sessions that the token may not read, without saying so.",
+      message:
+        "ACLs are on, and Consul leaves out the sessions that the token may not read, without saying so.",
       next: 'Use a token that has session_prefix "" { policy = "read" }.',
     };
   }

@@ -1,5 +1,5 @@
 import type { Facts, MemberFacts } from "../facts.js";
-import { type Finding, type MemberSummary, type Report, type Severity, verdictOf } from "../report.js";
+import { bySeverity, type Finding, type MemberSummary, type Report, verdictOf } from "../report.js";
 import { judgeLag, judgeLeader, judgeReach, judgeTolerance, judgeVersions } from "./consensus.js";
 import { judgeDivergence } from "./divergence.js";
 import { judgeElections, summariseElections } from "./elections.js";
@@ -10,11 +10,9 @@ const JUDGES: readonly ((facts: Facts) => Iterable<Finding>)[] = [
   ...[judgeDivergence, judgeTolerance, judgeLeader, judgeAlarms, judgeIntegrity, judgeService],
   ...[judgeLag, judgeQuota, judgeVersions, judgeAccess, judgeReach, judgeElections],
 ];
-const ORDER: readonly Severity[] = ["problem", "unknown", "note"];
 
 export function judge(facts: Facts): Report {
-  const findings = JUDGES.flatMap((each) => [...each(facts)]);
-  findings.sort((a, b) => ORDER.indexOf(a.severity) - ORDER.indexOf(b.severity));
+  const findings = JUDGES.flatMap((each) => [...each(facts)]).sort(bySeverity);
   return {
     verdict: verdictOf(findings),
     engine: facts.engine,
