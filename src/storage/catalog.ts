@@ -10,7 +10,7 @@ import { Segment } from "./segment.js";
 import { Serial } from "./serial.js";
 import type { VoteFile } from "./vote-file.js";
 
-type Contents = Pick<Manifest, "identity" | "note" | "snapshot" | "configuration" | "loss">;
+type Contents = Pick<Manifest, "identity" | "note" | "snapshot" | "configuration" | "loss" | "authRevision">;
 
 export interface Replacement {
   readonly position: Position;
@@ -33,11 +33,11 @@ export class Catalog {
   readonly #written = new Map<string, Buffer>();
 
   constructor(directory: Directory, log: Log, votes: VoteFile, manifest: Manifest) {
-    const { identity, note, snapshot, configuration, loss } = manifest;
+    const { identity, note, snapshot, configuration, loss, authRevision } = manifest;
     this.#directory = directory;
     this.#log = log;
     this.#votes = votes;
-    this.#contents = { identity, note, snapshot, configuration, loss };
+    this.#contents = { identity, note, snapshot, configuration, loss, authRevision };
   }
 
   get contents(): Readonly<Contents> {
@@ -146,8 +146,8 @@ export class Catalog {
     const snapshotIndex = Number(contents.snapshot?.index ?? 0);
     const needed = new Set(Segment.needed(this.#log.segments, snapshotIndex));
     const dropped = this.#log.segments.filter((segment) => !needed.has(segment));
-    const { identity, note, configuration } = contents;
-    const spare = encodeManifest({ identity, note, configuration });
+    const { identity, note, configuration, authRevision } = contents;
+    const spare = encodeManifest({ identity, note, configuration, authRevision });
     if (both || !this.#written.get(IDENTITY_NAME)?.equals(spare)) await this.#write(IDENTITY_NAME, spare);
     const manifest = encodeManifest({
       ...contents,

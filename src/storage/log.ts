@@ -4,11 +4,14 @@ import type { Entry, Position, Write } from "../raft/durable.js";
 import type { Directory } from "./directory.js";
 import type { DiskFile } from "./disk.js";
 import { segmentName } from "./names.js";
-import { type Batch, encodeRecord } from "./record.js";
+import { type Batch, encodeRecord, inRecords } from "./record.js";
 import type { Replay } from "./replay.js";
 import { Segment } from "./segment.js";
 import { type MemoryLog, Tail } from "./tail.js";
 import { Terms } from "./terms.js";
+
+/** A record is encoded in one go, while requests wait. */
+export const REWRITE_RECORD_BYTES = 2 ** 20;
 
 export interface LogOptions {
   readonly directory: Directory;
@@ -84,12 +87,18 @@ export class Log {
     return this.#tail.after(position, memory);
   }
 
-  /** Writes those entries to a new segment, so that beside a snapshot at the position no other is needed. */
+  /** Writes those entries to new segments, so that beside a snapshot at the position no other is needed. */
   async rewrite({ index, term }: Position, entries: readonly Entry[]): Promise<void> {
-    const previous = { index, term };
-    this.#terms = new Terms(previous);
-    this.#terms.replace(entries);
-    this.#appendedBytes += await this.#startSegment({ previous, entries, commitIndex: this.#commitIndex });
+    this.#terms = new Terms({ index, term });
+    let segment: Segment | undefined;
+    for (const part of inRecords(entries, REWRITE_RECORD_BYTES)) {
+      const previous = this.#terms.replace(part);
+      const batch = { previous, entries: part, commitIndex: Math.min(this.#commitIndex, this.#terms.lastIndex) };
+      this.#appendedBytes += await (segment && segment.bytes < this.#options.segmentBytes
+        ? this.#extend(segment, batch)
+        : this.#startSegment(batch));
+      segment = this.#segments.at(-1);
+    }
   }
 
   /** To be called once a manifest with this snapshot and without these segments is durable. */

@@ -28,6 +28,19 @@ function headerChecksum(header: Buffer, salt: bigint, offset: number): number {
   return checksum(header.subarray(AT.bodyCrc, HEADER_BYTES), (Number(salt & 0xffff_ffffn) ^ offset) >>> 0);
 }
 
+/** Cuts entries into at least one record's worth. Each ends with the entry that brings it to the size. */
+export function* inRecords(entries: readonly Entry[], maxBytes: number): Generator<readonly Entry[]> {
+  let [start, bytes] = [0, 0];
+  for (const [at, entry] of entries.entries()) {
+    if (bytes >= maxBytes) {
+      yield entries.slice(start, at);
+      [start, bytes] = [at, 0];
+    }
+    bytes += ENTRY_HEADER_BYTES + entry.data.length;
+  }
+  yield entries.slice(start);
+}
+
 export function encodeRecord(batch: Batch, salt: bigint, offset: number): Buffer {
   let bytes = HEADER_BYTES;
   for (const entry of batch.entries) bytes += ENTRY_HEADER_BYTES + entry.data.length;

@@ -143,6 +143,11 @@ export class Storage {
     return this.#catalog.contents.configuration;
   }
 
+  /** What `saveAuthRevision` last stored. */
+  get authRevision(): bigint | undefined {
+    return this.#catalog.contents.authRevision;
+  }
+
   /** The size of the installed snapshot's file, or 0. */
   get snapshotBytes(): number {
     return this.#catalog.snapshotBytes;
@@ -170,6 +175,12 @@ export class Storage {
   async saveConfiguration(configuration: Configuration): Promise<void> {
     this.#throwIfEnded();
     await this.#catalog.save({ configuration });
+  }
+
+  /** Kept in the same way. */
+  async saveAuthRevision(authRevision: bigint): Promise<void> {
+    this.#throwIfEnded();
+    await this.#catalog.save({ authRevision });
   }
 
   /** To be called once the log is whole again. It removes the files that were set aside. */

@@ -38,23 +38,27 @@ export class SnapshotSaver {
   readonly #context: Context;
   readonly #applier: Applier;
   readonly #storage: Storage;
+  readonly #isQuarantined: () => boolean;
   #saving: Promise<void> | undefined;
   #notBeforeMs = 0;
   #savedIndex: number;
   #stopped = false;
 
-  constructor(context: Context, applier: Applier, storage: Storage) {
+  constructor(context: Context, applier: Applier, storage: Storage, isQuarantined: () => boolean) {
     this.#context = context;
     this.#applier = applier;
     this.#storage = storage;
+    this.#isQuarantined = isQuarantined;
     this.#savedIndex = context.raft.log.base.index;
   }
 
   tick(): void {
     const { clock, settings, raft } = this.#context;
     const { logBytesSinceSnapshot, snapshotBytes } = this.#storage;
+    if (this.#saving) this.#boundRewrite();
     if (this.#saving || clock.monotonicMs() < this.#notBeforeMs) return;
-    const { needsSnapshot } = this.#storage.upkeep;
+    // The state that ends a quarantine replaces every segment and the snapshot anyway.
+    const needsSnapshot = this.#storage.upkeep.needsSnapshot && !this.#isQuarantined();
     // In proportion to the state, so that snapshots at most double what is written.
     const grown = logBytesSinceSnapshot >= Math.max(settings.snapshotAfterBytes, snapshotBytes);
     const due = grown && raft.log.appliedIndex > this.#savedIndex && !raft.log.hasEntriesToApply;
@@ -76,6 +80,18 @@ export class SnapshotSaver {
     await this.#saving;
   }
 
+  /**
+   * Writes wait while the log is written anew, and until then memory must keep it. Past the bound, the
+   * snapshot becomes an ordinary one. A log that grows so fast soon leaves the damaged file behind.
+   */
+  #boundRewrite(): void {
+    const { log } = this.#context.raft;
+    const { rewrittenIndex, appliedIndex, base } = log;
+    if (rewrittenIndex < base.index || rewrittenIndex > appliedIndex) return;
+    if (log.bytesBetween(rewrittenIndex, appliedIndex) <= this.#context.settings.logPinnedBytes) return;
+    log.rewrittenIndex = Number.POSITIVE_INFINITY;
+  }
+
   /** One that is to take the place of damaged files has the log after it written anew too. */
   async #save({ header, chunks }: FrozenState, replaces: boolean): Promise<void> {
     const writer = await this.#storage.beginSnapshot(header);
@@ -83,8 +99,10 @@ export class SnapshotSaver {
       if (this.#stopped) return writer.abort();
       await writer.write(chunk.value);
     }
-    if (!replaces) await writer.commit();
-    else if (!(await writer.replace(this.#context.raft.log))) return;
+    if (replaces && this.#isQuarantined()) return writer.abort();
+    const { log } = this.#context.raft;
+    if (log.rewrittenIndex !== header.index) await writer.commit();
+    else if (!(await writer.replace(log))) return;
     this.#savedIndex = header.index;
     mark("snapshot: saved");
     this.#context.logger.info(
