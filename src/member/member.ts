@@ -132,6 +132,11 @@ export class Member {
     return this.#replica.withdrawn;
   }
 
+  /** Its state cannot say whether auth is on, or who may do what. `confirmRead` ends that. */
+  get authUnknown(): boolean {
+    return this.#replica.authMark.unknown;
+  }
+
   /** Calls back each time that the member withdraws. Returns the way to unsubscribe. */
   onWithdrawn(listener: () => void): () => void {
     this.#replica.withdrawalListeners.add(listener);

@@ -29,6 +29,8 @@ interface Question {
  * quorum that it still leads, and the reads go ahead once that index is applied. No clock is trusted.
  */
 export class Reads {
+  /** Whether the state has been shown to be up to date at any time since the start. */
+  everConfirmed = false;
   readonly #context: Context;
   /** Oldest first. */
   readonly #batches: Batch[] = [];
@@ -98,8 +100,10 @@ export class Reads {
   /** Lets go the reads whose index has been applied. */
   release(): void {
     const { appliedIndex } = this.#context.raft.log;
-    while ((this.#batches[0]?.index ?? Number.POSITIVE_INFINITY) <= appliedIndex)
+    while ((this.#batches[0]?.index ?? Number.POSITIVE_INFINITY) <= appliedIndex) {
+      this.everConfirmed = true;
       this.#batches.shift()?.resolve();
+    }
   }
 
   tick(): void {

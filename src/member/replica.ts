@@ -10,6 +10,7 @@ import type { Frame } from "../wire/generated/peer_pb.js";
 import { Applier } from "./applier.js";
 import { ConsulKeeper } from "./consul/keeper.js";
 import type { Context } from "./context.js";
+import { AuthMark } from "./disk/auth-mark.js";
 import { DiskCare } from "./disk/care.js";
 import { HaltError } from "./halt.js";
 import { Housekeeper } from "./housekeeper.js";
@@ -53,6 +54,7 @@ export class Replica implements PeerInbox {
   readonly integrity: Integrity;
   readonly leaderWatch: LeaderWatch;
   readonly disk: DiskCare;
+  readonly authMark: AuthMark;
   readonly consul: ConsulKeeper;
   readonly #options: MemberOptions;
   readonly #storage: Storage;
@@ -110,7 +112,8 @@ export class Replica implements PeerInbox {
     this.leaderWatch = new LeaderWatch(context);
     this.disk = new DiskCare(context, storage, mended);
     this.#housekeeper = new Housekeeper(context, this.applier);
-    this.#saver = new SnapshotSaver(context, this.applier, storage);
+    this.authMark = new AuthMark(this, storage, formation);
+    this.#saver = new SnapshotSaver(context, this.applier, storage, () => this.integrity.quarantine.active);
     const standing = new Standing(context, storage, note);
     this.#sender = new SnapshotSender(context, this.applier, standing);
     this.integrity = new Integrity(context, {
@@ -239,6 +242,7 @@ export class Replica implements PeerInbox {
     if (!this.withdrawn) this.#housekeeper.tick();
     this.consul.tick();
     this.disk.tick();
+    this.authMark.tick();
     this.#saver.tick();
     this.#sender.tick();
     this.#receiver.tick();

@@ -36,6 +36,8 @@ async function refusalOf(
     return failure(403, "forbidden", "no permission is declared for this route, so nobody may call it");
   if (level === "root-now" && !member.formed)
     return failure(503, "no-leader", `${member.name} is not in a cluster yet. Ask a member that is`);
+  // It holds nothing of any cluster, and its status says what it waits for.
+  if (level === "user" && !member.formed && !member.state.auth.enabled) return undefined;
   const need = level === "user" ? ANY_USER : ROOT_ONLY;
   let user = "";
   try {
@@ -52,6 +54,8 @@ async function refusalOf(
     visit.check(need);
     return undefined;
   } catch (error) {
+    if (member.authUnknown && (error instanceof Refusal || error instanceof Unavailable))
+      return unready(member);
     if (error instanceof Refusal) return denial(error, user);
     if (!(error instanceof Unavailable)) throw error;
     if (error.reason !== "overloaded") return unavailable(error);
@@ -72,7 +76,7 @@ async function credentialsOf(
   const credentials = credentialsIn(metadata);
   const [, encoded] = BASIC.exec(credentials.token ?? "") ?? [];
   if (encoded === undefined) return credentials;
-  if (!member.state.auth.enabled) return {};
+  if (!member.state.auth.enabled && !member.authUnknown) return {};
   const [user = "", ...rest] = Buffer.from(encoded, "base64").toString().split(":");
   const result = await gate.logIn({
     user,
@@ -81,6 +85,13 @@ async function credentialsOf(
   });
   if (result === "wrong") return undefined;
   return result === "auth-off" ? {} : result;
+}
+
+/** It tells no more than /health does. */
+function unready(member: Member): Answer {
+  const [problem = "it has not caught up"] = member.status().problems;
+  const why = `${member.name} does not know the cluster's users yet, so ask another member: ${problem}`;
+  return failure(503, member.withdrawn ? "withdrawn" : "no-leader", why);
 }
 
 function denial({ reason }: Refusal, user: string): Answer {

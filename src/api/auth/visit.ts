@@ -50,6 +50,8 @@ export class Visit {
   check(need: Need): Actor {
     const { actor } = this;
     const { state } = this.member;
+    // `doubt` has the member catch up first, so a caller that waits for it is not refused for this.
+    if (this.member.authUnknown) throw new Refusal("login-void");
     const access = state.auth.accessOf(actor);
     if (access) need(access, state);
     return actor;

@@ -84,9 +84,9 @@ export class ConsulApi {
 }
 
 /** With no quorum, an operator is better served by what this member knows than by "try later". */
-async function admitUser({ visit }: Call): Promise<void> {
+async function admitUser({ member, visit }: Call): Promise<void> {
   await visit.doubt(ANY_USER)?.catch((error) => {
-    if (!(error instanceof Unavailable)) throw error;
+    if (!(error instanceof Unavailable) || member.authUnknown) throw error;
   });
   visit.check(ANY_USER);
 }
