@@ -1,8 +1,9 @@
 import { expect, test } from "vitest";
 import { NO_MAJORITY_AFTER_MS } from "../../src/member/disk/catch-up.js";
 import { simulate } from "../script.js";
+import { flip } from "./divergence.fixture.js";
 import { haltOf } from "./membership.fixture.js";
-import { beginPut, every, logged, track } from "./scenario.fixture.js";
+import { beginPut, every, hold, logged, track } from "./scenario.fixture.js";
 
 const settings = { snapshotAfterBytes: 300, scrubIntervalMs: 1000, repairBackoffMs: 5000 };
 
@@ -143,3 +144,41 @@ test("S3: what a member killed during a snapshot left behind brings no deleted l
     machine.restart();
     expect([await world.get("leased"), machine.member.state.lease(lease)]).toEqual([undefined, undefined]);
   }));
+
+test("a quarantined member makes no repair from its memory, and the majority's state mends its files", () =>
+  simulate({ settings: { scrubIntervalMs: 1000 } }, async (world) => {
+    await fill(world);
+    const [machine] = world.others(await world.leader());
+    const held = hold(world, ({ kind }) => kind === "snapshotChunk");
+    flip(world, machine, "k0");
+    await world.until(() => machine.member.withdrawn);
+    harm(machine, "log");
+    await world.advance(4000);
+    expect([reportOf(machine).result, namesOn(machine, "snapshot")]).toEqual(["damaged", []]);
+    held.release();
+    await world.until(() => !machine.member.withdrawn && reportOf(machine).result === "sound");
+    machine.crash();
+    await world.start(machine);
+    expect(await world.get("k0", { via: machine })).toBe("v");
+  }));
+
+test("a repair from memory keeps a bounded log, and ends although the writes outrun it", () =>
+  simulate(
+    { members: 1, settings: { scrubIntervalMs: 1000, segmentBytes: 500, logPinnedBytes: 1000 } },
+    async (world) => {
+      const [machine] = world.machines;
+      await fill(world);
+      harm(machine, "log");
+      // A state this large takes two syncs to save, in which the log moves on.
+      for (let count = 0; count < 5; count++) await world.put(`big${count}`, "v".repeat(2 ** 20));
+      machine.disk.syncLatencyMs = 20;
+      const stop = every(world, 5, () => track(beginPut(machine, "during", "v".repeat(1000))));
+      await world.until(() => logged(world, "repaired a damaged file").length > 0);
+      stop();
+      // A snapshot for which the log was written anew has a count after its index.
+      expect(namesOn(machine, "snapshot").join()).toMatch(/^snapshot-\d+$/);
+      await world.until(() => reportOf(machine).result === "sound");
+      machine.restart();
+      expect(await world.get("k0")).toBe("v");
+    },
+  ));

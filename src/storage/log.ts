@@ -93,7 +93,11 @@ export class Log {
     let segment: Segment | undefined;
     for (const part of inRecords(entries, REWRITE_RECORD_BYTES)) {
       const previous = this.#terms.replace(part);
-      const batch = { previous, entries: part, commitIndex: Math.min(this.#commitIndex, this.#terms.lastIndex) };
+      const batch = {
+        previous,
+        entries: part,
+        commitIndex: Math.min(this.#commitIndex, this.#terms.lastIndex),
+      };
       this.#appendedBytes += await (segment && segment.bytes < this.#options.segmentBytes
         ? this.#extend(segment, batch)
         : this.#startSegment(batch));

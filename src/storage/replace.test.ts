@@ -1,7 +1,8 @@
 import { expect, test } from "vitest";
 import { Log } from "../raft/log.js";
 import { EVIDENCE_MAX_BYTES, EVIDENCE_MAX_FILES } from "./evidence.js";
-import { bytesOf, CONFIGURATION, entriesOf, Machine } from "./storage.fixture.js";
+import { REWRITE_RECORD_BYTES } from "./log.js";
+import { bytesOf, CONFIGURATION, entriesOf, intercept, Machine } from "./storage.fixture.js";
 
 const VOTE = { term: 1, votedFor: 7n };
 
@@ -76,4 +77,28 @@ test("the note lasts, and evidence is bounded", async () => {
   expect(machine.disk.contents().get("evidence-00000009-big").length).toBe(EVIDENCE_MAX_BYTES);
   expect(machine.names("evidence")).toHaveLength(EVIDENCE_MAX_FILES);
   expect((await machine.afterPowerLoss()).note).toEqual(bytesOf("note"));
+});
+
+test("a long log is written anew in bounded records and segments", async () => {
+  const machine = new Machine(1, 2 * REWRITE_RECORD_BYTES);
+  let largestBytes = 0;
+  machine.wrap = (disk) =>
+    intercept(disk, (method, _name, proceed, [, bytes]) => {
+      if (method === "write") largestBytes = Math.max(largestBytes, bytes.length);
+      return proceed();
+    });
+  await machine.open();
+  const padding = REWRITE_RECORD_BYTES / 2;
+  const entries = [...entriesOf(1, 4, 1, padding), ...entriesOf(5, 8, 2, padding)];
+  for (const entry of entries) await machine.write({ entries: [entry], commitIndex: entry.index - 1 });
+  const log = new Log({ index: 0, term: 0 }, CONFIGURATION, entries, 7);
+  log.takeEntriesToApply(Infinity);
+  expect(await machine.run((await begun(machine, 1)).replace(log))).toBe(true);
+  await machine.write({ entries: entriesOf(9, 9, 2) });
+  expect(largestBytes).toBeLessThan(REWRITE_RECORD_BYTES + padding);
+  const recovered = await machine.afterPowerLoss();
+  const brief = ({ index, term, data }) => [index, term, data.length];
+  expect(recovered.entries.map(brief)).toEqual([...entries.slice(1), ...entriesOf(9, 9, 2)].map(brief));
+  const sizes = machine.names("log").map((name) => machine.disk.contents().get(name).length);
+  expect(Math.max(...sizes)).toBeLessThan(3 * REWRITE_RECORD_BYTES);
 });

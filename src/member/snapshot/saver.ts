@@ -100,6 +100,7 @@ export class SnapshotSaver {
       await writer.write(chunk.value);
     }
     if (replaces && this.#isQuarantined()) return writer.abort();
+    this.#boundRewrite();
     const { log } = this.#context.raft;
     if (log.rewrittenIndex !== header.index) await writer.commit();
     else if (!(await writer.replace(log))) return;
