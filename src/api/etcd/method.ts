@@ -4,10 +4,11 @@ import { mark } from "../../base/coverage.js";
 import { messageOf } from "../../base/errors.js";
 import type { Member } from "../../member/member.js";
 import { etcdError } from "../../wire/etcd-errors.js";
-import type { ResponseHeader } from "../../wire/generated/etcd_pb.js";
+import { type ResponseHeader, TxnRequestSchema } from "../../wire/generated/etcd_pb.js";
 import { GrpcError, Status } from "../../wire/grpc.js";
 import type { Caller, Metadata, Method, StreamHandler } from "../service.js";
 import { toGrpcError } from "./errors.js";
+import { FIELDS_MAX, hasTooManyFields } from "./field-count.js";
 
 /** A method as the generated code describes it. */
 export interface Rpc<I extends DescMessage, O extends DescMessage> {
@@ -115,10 +116,12 @@ function checkLeader(member: Member, metadata: Metadata): void {
 
 export function decode<I extends DescMessage>(schema: I, bytes: Uint8Array): MessageShape<I> {
   try {
-    return fromBinary(schema, bytes, DECODING);
+    if (!hasTooManyFields(schema, bytes)) return fromBinary(schema, bytes, DECODING);
   } catch (error) {
     throw new GrpcError(Status.INTERNAL, `grpc: error unmarshalling request: ${messageOf(error)}`);
   }
+  if (schema.typeName === TxnRequestSchema.typeName) throw etcdError("tooManyOperations");
+  throw new GrpcError(Status.INVALID_ARGUMENT, `tenure: the request has more than ${FIELDS_MAX} fields`);
 }
 
 function encode<O extends DescMessage>(

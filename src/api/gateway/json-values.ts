@@ -1,8 +1,10 @@
 import { GrpcError, Status } from "../../wire/grpc.js";
 
 const DEPTH_MAX = 200;
-/** A string, which may lack its end; a bracket; or a number or other word. None of them backtracks. */
-const TOKEN = /"[^"\\]*(?:\\[\s\S][^"\\]*)*"?|[{}[\]]|[^\s"{}[\],:]+/g;
+/** Reading takes time by the value, and comes before any check of who is calling. */
+export const VALUES_MAX = 131_072;
+/** A string's first quote; a bracket; or a number or other word. */
+const TOKEN = /["{}[\]]|[^\s"{}[\],:]+/g;
 const LONG_INTEGER = /^-?[1-9]\d{15,19}$/;
 
 export function badRequest(reason: string): GrpcError {
@@ -17,8 +19,14 @@ export function* jsonValues(text: string): Generator<unknown, void> {
   let depth = 0;
   let value = "";
   let copied = 0;
-  for (const { 0: token, index } of text.matchAll(TOKEN)) {
-    const end = index + token.length;
+  let count = 0;
+  const tokens = new RegExp(TOKEN);
+  for (let match = tokens.exec(text); match; match = tokens.exec(text)) {
+    const { 0: token, index } = match;
+    if (token === '"') tokens.lastIndex = endOfString(text, index);
+    const end = tokens.lastIndex;
+    if (token !== "}" && token !== "]" && ++count > VALUES_MAX)
+      throw badRequest(`the body has more than ${VALUES_MAX} names and values`);
     if (token === "{" || token === "[") depth++;
     else if (token === "}" || token === "]") depth--;
     else if (LONG_INTEGER.test(token)) {
@@ -33,6 +41,15 @@ export function* jsonValues(text: string): Generator<unknown, void> {
   }
   if (depth > 0 || text.slice(copied).trim() !== "")
     throw badRequest("the body ends in the middle of a value");
+}
+
+/** It may lack its end. A regular expression would run out of stack on one with millions of escapes. */
+function endOfString(text: string, start: number): number {
+  for (let at = start + 1; at < text.length; at++) {
+    if (text[at] === '"') return at + 1;
+    if (text[at] === "\\") at++;
+  }
+  return text.length;
 }
 
 function parse(text: string): unknown {

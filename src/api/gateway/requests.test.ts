@@ -3,6 +3,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { Cluster, KV, Lease, Watch } from "../../wire/generated/etcd_pb.js";
 import { GrpcError } from "../../wire/grpc.js";
+import { VALUES_MAX } from "./json-values.js";
 import { REQUESTS_MAX, readRequests } from "./requests.js";
 import { GATEWAY_ROUTES } from "./routes.js";
 
@@ -59,6 +60,14 @@ test("what the protobuf library writes is read back, in either spelling", () => 
     const body = toJsonString(rpc.input, request, { useProtoFieldName });
     expect(readRequests(rpc, body, MAX_BYTES)).toEqual([toBinary(rpc.input, request)]);
   }
+});
+
+test("a body of too many values is refused, and a string of any number of escapes is read", () => {
+  expect(() => read(KV.method.txn, `{"compare":[${"{},".repeat(VALUES_MAX)}{}]}`)).toThrow(
+    "names and values",
+  );
+  const [request] = read(KV.method.put, `{"key":"YQ==${"\\n".repeat(7_500_000)}"}`);
+  expect([...request.key]).toEqual([97]);
 });
 
 test("any value in any field of any route is read or refused, and never a bug", () => {
