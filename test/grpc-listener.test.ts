@@ -239,6 +239,14 @@ describe("bounds", () => {
     expect((await start(neighbour, "/echo", Buffer.alloc(MIB)).ended).status).toBe(Status.OK);
   });
 
+  test("streams that say nothing count as memory too", async () => {
+    const logger = { ...silentLogger, warn: vi.fn() };
+    const { client } = await listen({ "/idle": streaming() }, { logger, limits: { heldMaxBytes: MIB } });
+    for (let count = 0; count < 300; count++) client.raw("/idle");
+    await new Promise((resolve) => client.session.on("close", resolve));
+    expect(logger.warn).toHaveBeenCalledTimes(1);
+  });
+
   test("calls that end, in whatever way, give their memory back", async () => {
     const logger = { ...silentLogger, warn: vi.fn() };
     const mirror = streaming((caller) => ({ receive: (request) => caller.send(request) }));

@@ -1,4 +1,5 @@
 import type { OutgoingHttpHeaders, ServerHttp2Stream } from "node:http2";
+import type { Metadata } from "../api/service.js";
 import { mark } from "../base/coverage.js";
 import { encodeStatusText, FrameReader, GrpcError, Status } from "../wire/grpc.js";
 import type { Connection, OpenCall } from "./grpc-connection.js";
@@ -8,6 +9,8 @@ const WITH_TRAILERS = { waitForTrailers: true, sendDate: false };
 const OK = { "grpc-status": "0" };
 /** What keeping a chunk costs beside its bytes. A client may send a request one byte at a time. */
 const CHUNK_OVERHEAD_BYTES = 256;
+/** What an open call costs beside its metadata. Anyone can open one, and a stream need never end. */
+const CALL_BYTES = 4096;
 
 function statusOf(error: GrpcError): OutgoingHttpHeaders {
   return { "grpc-status": String(error.status), "grpc-message": encodeStatusText(error.message) };
@@ -28,6 +31,12 @@ function release(stream: ServerHttp2Stream): void {
   setImmediate(() => stream.close());
 }
 
+function bytesIn(metadata: Metadata): number {
+  let bytes = 0;
+  for (const name in metadata) bytes += name.length + String(metadata[name]).length;
+  return bytes;
+}
+
 /** What unary and streaming calls share: reading messages, counting memory, and ending with a status. */
 export abstract class Call implements OpenCall {
   /** Once true, nothing more is read or sent. */
@@ -44,6 +53,7 @@ export abstract class Call implements OpenCall {
   constructor(
     protected readonly stream: ServerHttp2Stream,
     protected readonly connection: Connection,
+    metadata: Metadata,
   ) {
     this.#reader = new FrameReader(connection.limits.messageMaxBytes);
     connection.calls.add(this);
@@ -56,6 +66,7 @@ export abstract class Call implements OpenCall {
       this.#released = true;
       this.closed();
     });
+    this.hold(CALL_BYTES + bytesIn(metadata));
   }
 
   /** Takes the messages that a chunk completed. It may throw a `GrpcError`, as may `requestsEnded`. */

@@ -14,7 +14,7 @@ export const CLIENT_LIMITS = {
   connectionWindowBytes: 8 * MIB,
   /** While a connection has this much of its unary responses unsent, its next ones are not built. */
   unsentMaxBytes: 32 * MIB,
-  /** Half-received requests and unsent responses, on all connections. Past it, the largest holder is cut. */
+  /** Open calls, their requests and unsent responses, on all connections. Past it, the largest holder is cut. */
   heldMaxBytes: 512 * MIB,
   /** What a new connection may send before it has acknowledged the server's first frame. */
   openingMaxBytes: 512 * KIB,

@@ -124,7 +124,7 @@ export class GrpcServer {
     const { address, heldBytes, session } = largest;
     this.logger.warn(
       { client: address, heldBytes, limitBytes: this.limits.heldMaxBytes },
-      "closed a client's connection: its unread responses and unfinished requests held too much memory",
+      "closed a client's connection: its open calls and unread responses held too much memory",
     );
     this.#forget(largest);
     session.destroy();

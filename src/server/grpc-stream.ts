@@ -15,7 +15,7 @@ export class StreamCall extends Call implements Caller {
   #lastArrived = false;
 
   constructor(stream: ServerHttp2Stream, connection: Connection, method: StreamMethod, metadata: Metadata) {
-    super(stream, connection);
+    super(stream, connection, metadata);
     stream.on("drain", () => {
       if (!this.gone) this.#handler?.resume();
     });

@@ -17,7 +17,7 @@ export class UnaryCall extends Call {
     private readonly method: UnaryMethod,
     private readonly metadata: Metadata,
   ) {
-    super(stream, connection);
+    super(stream, connection, metadata);
     this.owedSinceMs = performance.now();
   }
 

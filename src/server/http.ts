@@ -7,6 +7,9 @@ import { readJson } from "../wire/admin-call.js";
 import type { ConsulPort } from "./consul-port.js";
 import type { Gateway } from "./gateway.js";
 
+/** Every connection may hold this much before it has shown who it is. The largest request, a join, takes less. */
+const BODY_MAX_BYTES = 16 * 1024;
+
 /** Serves routes, the gateway and Consul's API over HTTP/1.1. */
 export function httpHandler(
   routes: ReadonlyMap<string, Route>,
@@ -44,13 +47,13 @@ export function httpHandler(
 }
 
 /** As in etcd, a header reaches gRPC's metadata under the prefix `Grpc-Metadata-`. No client can send a colon. */
-function metadataOf({ headers, socket }: IncomingMessage): Metadata {
+function metadataOf({ headers }: IncomingMessage): Metadata {
   return {
     authorization: headers.authorization ?? headers["grpc-metadata-authorization"],
     token: headers["grpc-metadata-token"],
     hasleader: headers["grpc-metadata-hasleader"],
     ":client-name": headers[":client-name"],
-    ":client-address": socket.remoteAddress,
+    ":client-address": headers[":client-address"],
   };
 }
 
@@ -61,9 +64,9 @@ async function answer(route: Route, request: IncomingMessage): Promise<Answer> {
   // A browser names the page's origin in every POST, and no page has any business changing a cluster.
   if (request.headers.origin !== undefined)
     return failure(403, "origin", "a web page may not call this route");
-  const body = await readJson(request).catch(() => undefined);
+  const body = await readJson(request, BODY_MAX_BYTES).catch(() => undefined);
   if (typeof body !== "object" || body === null) {
-    return failure(400, "option", "the body must be a JSON object of at most 1 MiB");
+    return failure(400, "option", "the body must be a JSON object of at most 16 KiB");
   }
   return route.answer({ ...body }, metadataOf(request));
 }

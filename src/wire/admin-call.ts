@@ -26,20 +26,20 @@ export class AdminError extends Error {
   }
 }
 
-async function readText(message: IncomingMessage): Promise<string | undefined> {
+async function readText(message: IncomingMessage, maxBytes = BODY_MAX_BYTES): Promise<string | undefined> {
   const chunks: Buffer[] = [];
   let bytes = 0;
   for await (const chunk of message.iterator({ destroyOnReturn: false })) {
     bytes += chunk.length;
-    if (bytes > BODY_MAX_BYTES) return undefined;
+    if (bytes > maxBytes) return undefined;
     chunks.push(chunk);
   }
   return Buffer.concat(chunks).toString();
 }
 
 /** Reads a body as JSON, or resolves to undefined if it is not JSON or is too large. */
-export async function readJson(message: IncomingMessage): Promise<unknown> {
-  const text = await readText(message);
+export async function readJson(message: IncomingMessage, maxBytes?: number): Promise<unknown> {
+  const text = await readText(message, maxBytes);
   try {
     return JSON.parse(text ?? "");
   } catch {
