@@ -8,6 +8,7 @@ import { Unavailable } from "../../member/unavailable.js";
 import { ActorSchema, type Password, PasswordSchema } from "../../wire/generated/users_pb.js";
 import { catchUp } from "./catch-up.js";
 import { Failures } from "./failures.js";
+import { Proofs } from "./proofs.js";
 import { Tokens } from "./tokens.js";
 import { Turns } from "./turns.js";
 import { type Credentials, Visit } from "./visit.js";
@@ -51,6 +52,7 @@ export class Gate {
   readonly #tokens: Tokens;
   readonly #turns: Turns;
   readonly #failures: Failures;
+  readonly #proofs = new Proofs();
 
   constructor(member: Member, options: GateOptions) {
     this.#member = member;
@@ -114,7 +116,8 @@ export class Gate {
     const password = auth.user(user)?.password;
     // A name that is unknown takes as long, and is limited alike.
     if (password === undefined) await hasher.hash(given);
-    else if (await hasher.matches(given, password.hash)) {
+    else if (this.#proofs.has(password, given) || (await hasher.matches(given, password.hash))) {
+      this.#proofs.add(password, given);
       const actor = create(ActorSchema, { user, loginRevision: auth.revision });
       return this.#tokens.issue(actor, password.tokenKey, this.wallMs());
     }
