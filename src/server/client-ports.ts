@@ -36,7 +36,12 @@ export class ClientPorts {
   }
 
   /** Resolves to the client URLs, with the ports that they got. */
-  async open(member: Member, metrics: Metrics, tls: DoorOptions["tls"]): Promise<string[]> {
+  async open(
+    member: Member,
+    metrics: Metrics,
+    tls: DoorOptions["tls"],
+    warnings: () => string[],
+  ): Promise<string[]> {
     const { config, logger } = this;
     const { hosts, limits } = config;
     const gate = openGate(member, logger, config.auth);
@@ -44,7 +49,7 @@ export class ClientPorts {
     this.#gateway = new Gateway(service, logger, limits);
     const consul = new ConsulApi(member, gate, { settings: config.settings, random: systemRandom });
     this.#consul = new ConsulPort(consul, logger, limits);
-    const http = httpHandler(adminRoutes(member, metrics, gate), this.#gateway, this.#consul);
+    const http = httpHandler(adminRoutes(member, metrics, gate, warnings), this.#gateway, this.#consul);
     const listen = async (
       flag: string,
       url: string,

@@ -76,7 +76,8 @@ export async function start(config: Config): Promise<RunningServer> {
     network.inbox = member.inbox;
     checkEntry(member, config, logger);
 
-    const boundUrls = await opened.ports.open(member, metrics, tls.client);
+    const warnings = (): string[] => [...opened.keeper.warnings, ...network.faults];
+    const boundUrls = await opened.ports.open(member, metrics, tls.client, warnings);
     logger.info({ version: VERSION, dataDir: config.dataDir, clientUrls: boundUrls }, "listening");
     return run(member, opened, config, boundUrls, logger);
   } catch (error) {

@@ -13,14 +13,20 @@ import { repairRoute } from "./repair.js";
 import { type Answer, json, type Route } from "./route.js";
 
 /** The routes for operators. Of those that read, only /health waits for a quorum. */
-export function adminRoutes(member: Member, metrics: Metrics, gate: Gate): ReadonlyMap<string, Route> {
+export function adminRoutes(
+  member: Member,
+  metrics: Metrics,
+  gate: Gate,
+  /** What a member cannot know, as it sees no sockets or certificates. */
+  transportWarnings = (): string[] => [],
+): ReadonlyMap<string, Route> {
   const etcdcluster = ETCD_VERSION.replace(/\d+$/, "0");
   const get = (answer: Route["answer"]): Route => ({ method: "GET", answer });
   const routes = new Map<string, Route>([
     ["/health", get(() => health(member))],
     ["/version", get(() => json(200, { etcdserver: ETCD_VERSION, etcdcluster, tenure: VERSION }))],
     ["/metrics", get(async () => ({ status: 200, ...(await metrics.render(member)) }))],
-    [STATUS_PATH, get(async () => json(200, await report(member)))],
+    [STATUS_PATH, get(async () => json(200, await report(member, transportWarnings())))],
     ...memberRoutes(member),
     repairRoute(member),
   ]);
@@ -39,7 +45,7 @@ async function health(member: Member): Promise<Answer> {
   return reason === undefined ? json(200, { health: "true" }) : json(503, { health: "false", reason });
 }
 
-async function report(member: Member): Promise<StatusReport> {
+async function report(member: Member, transportWarnings: string[]): Promise<StatusReport> {
   const survey = await member.survey();
   const status = member.status();
   const { leader, term, commitIndex, appliedIndex, leases, problems, warnings, quotaBytes, integrity } =
@@ -52,7 +58,8 @@ async function report(member: Member): Promise<StatusReport> {
     version: VERSION,
     featureLevel: member.featureLevel,
     leader: leader === NOBODY ? null : (members.find(({ id }) => id === leader)?.name ?? hex(leader)),
-    ...{ term, commitIndex, appliedIndex, leases, problems, warnings, quotaBytes, integrity },
+    ...{ term, commitIndex, appliedIndex, leases, problems, quotaBytes, integrity },
+    warnings: [...warnings, ...transportWarnings],
     revision: String(member.state.revision),
     dataBytes: member.state.liveBytes,
     disk: member.status().disk,

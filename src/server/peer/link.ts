@@ -18,6 +18,8 @@ const DIAL_SPACING_MS = 40;
 const REFUSED_DIAL_SPACING_MS = 500;
 /** A dying process may accept one more connection before its port closes, so a check takes a few dials. */
 const CHECK_DIALS = 3;
+/** A link that is no longer dialled cannot learn that its fault has been mended. */
+const FAULT_KNOWN_MS = 10_000;
 
 /** The connection on which this member sends to one peer. */
 export class Link {
@@ -35,6 +37,7 @@ export class Link {
   /** Undefined until the first dial has ended either way. Only changes are logged. */
   #up: boolean | undefined;
   #closed = false;
+  #fault: string | undefined;
 
   constructor(
     peer: PeerAddress,
@@ -51,6 +54,12 @@ export class Link {
 
   get idleMs(): number {
     return performance.now() - this.#usedAtMs;
+  }
+
+  /** What is wrong with the set-up, such as a certificate, by the latest dial. */
+  get fault(): string | undefined {
+    if (!this.#fault || performance.now() - this.#dialedAtMs > FAULT_KNOWN_MS) return undefined;
+    return `cannot reach ${this.#peer.name || this.#peer.peerUrls.join()}: ${this.#fault}`;
   }
 
   serves({ peerUrls }: PeerAddress): boolean {
@@ -108,6 +117,7 @@ export class Link {
       silence.refresh();
       if (socket.destroyed || this.#up) return;
       this.#up = true;
+      this.#fault = undefined;
       this.#checksLeft = 0;
       this.#logger.info({ peer: this.#peer.name, url }, "reached a peer");
     });
@@ -124,6 +134,7 @@ export class Link {
   #lost(url: string, cause: unknown, fault: string | undefined): void {
     this.#socket = undefined;
     if (this.#closed) return;
+    this.#fault = fault;
     this.#spacingMs = fault ? REFUSED_DIAL_SPACING_MS : DIAL_SPACING_MS;
     if (fault) this.#faults.warn(fault, { peer: this.#peer.name, url });
     else if (this.#up !== false) {

@@ -62,6 +62,11 @@ export class TcpNetwork implements PeerNetwork {
     link.send(frame);
   }
 
+  /** Why peers cannot be reached, where it takes an operator to mend that. */
+  get faults(): string[] {
+    return [...this.#links.values()].flatMap(({ fault }) => fault ?? []);
+  }
+
   async close(): Promise<void> {
     const closed = this.#servers.map((server) => once(server.close(), "close"));
     this.#acceptor?.close();

@@ -28,20 +28,29 @@ export class CertificateKeeper {
     };
     let told: string | undefined;
     const check = (): void => {
-      const { own } = certificates.current;
-      const trouble = own && troubleOf(own);
-      if (trouble && trouble !== told)
-        logger.warn({ use }, `the certificate ${nameIn(own.subject)} ${trouble}`);
-      told = trouble;
+      const warning = warningOf(certificates.current.own);
+      if (warning && warning !== told) logger.warn({ use }, warning);
+      told = warning;
     };
     check();
     this.#timers.push(setInterval(() => void certificates.refresh(listener).then(check), RELOAD_PERIOD_MS));
     return certificates;
   }
 
+  /** About certificates that are not valid, or soon will not be. */
+  get warnings(): string[] {
+    const all = [...this.#opened.values()].flatMap(({ current }) => warningOf(current.own) ?? []);
+    return [...new Set(all)];
+  }
+
   close(): void {
     for (const timer of this.#timers) clearInterval(timer);
   }
+}
+
+function warningOf(certificate: X509Certificate | undefined): string | undefined {
+  const trouble = certificate && troubleOf(certificate);
+  return trouble && `the certificate ${nameIn(certificate.subject)} ${trouble}`;
 }
 
 function troubleOf(certificate: X509Certificate): string | undefined {

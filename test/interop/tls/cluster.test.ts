@@ -120,7 +120,11 @@ test.each([
   const [a, b] = await pairWith(given, dialing(given, await given.pki.issue("b", terms)), flags);
   await says(a, new RegExp(`${fault.source}.*a connection to the peer port failed`));
   await says(b, new RegExp(`it refused this member: .*${fault.source}`));
-  expect(await refused(given.command(a, "status"))).toBe("");
+  const { code, stdout } = await given.command(b, "status");
+  expect([code, stdout]).toEqual([
+    1,
+    expect.stringMatching(`b: cannot reach a: it refused .*${fault.source}`),
+  ]);
   expect(logged(a, "a connection to the peer port failed")).toHaveLength(1);
 });
 
