@@ -15,6 +15,8 @@ export function parseUrls(flag: string, given: string | readonly string[]): stri
 }
 
 function parseUrl(flag: string, text: string): string {
+  // Any other message would repeat a password.
+  if (text.includes("@")) throw new OptionError(`${flag}: a URL may not hold a user or a password`);
   const refuse = (why: string): OptionError => new OptionError(`${flag}: ${JSON.stringify(text)} ${why}`);
   // The URL class hides a port of 80, so the port is read from the text.
   const port = /^https?:\/\/[^/?#@]+:(\d+)\/?$/i.exec(text)?.[1];

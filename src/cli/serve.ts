@@ -6,6 +6,7 @@ import { jsonOption } from "./options.js";
 import { jsonOf, print } from "./output.js";
 import { ETCD_ONLY } from "./serve/etcd-flags.js";
 import { FLAG_GROUPS } from "./serve/flags.js";
+import { acceptSingleDash } from "./serve/single-dash.js";
 import { mergeSources, plainName, type Setting } from "./serve/sources.js";
 
 const EXAMPLES = `
@@ -41,6 +42,7 @@ export function addServeCommand(program: Command): void {
   }
   for (const name of ETCD_ONLY.keys())
     for (const prefix of ["", "experimental-"]) add(prefix + name).hideHelp();
+  acceptSingleDash(command);
   command.addHelpText("after", EXAMPLES).action(({ json }) => serve(flags, json));
 }
 

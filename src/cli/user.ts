@@ -30,6 +30,9 @@ export function addUserCommands(program: Command): void {
       ),
     )
     .action(async (name: string, options: PasswordOptions) => {
+      // etcdctl reads NAME:PASSWORD here. Taking that for a name would show the password in every list.
+      if (name.includes(":") && !options.certificateOnly)
+        throw new OptionError("a name with a colon needs --certificate-only. A password is typed or piped");
       const secret = options.certificateOnly
         ? { options: { noPassword: true } }
         : { password: await newPassword(name, options) };

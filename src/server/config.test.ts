@@ -46,9 +46,11 @@ test.each([
   [{ dataDir: "" }, /--data-dir needs a path/],
   [{ logLevel: "debug" }, /--log-level is one of info/],
   [{ listenClientUrls: [] }, /--listen-client-urls needs a URL, such as/],
-  ...["", "127.0.0.1:7", "http://localhost", at(65_536), `${at(7)}/v3`, "http://u:p@localhost:7"].map(
-    (url) => [{ listenClientUrls: url }, /--listen-client-urls: ".*" is not a URL .* such as/],
-  ),
+  ...["", "127.0.0.1:7", "http://localhost", at(65_536), `${at(7)}/v3`].map((url) => [
+    { listenClientUrls: url },
+    /--listen-client-urls: ".*" is not a URL .* such as/,
+  ]),
+  [{ join: "http://u:p@localhost:7" }, /^--join: a URL may not hold a user or a password$/],
   [{ listenPeerUrls: "http://127.0.0.1.example:7" }, /--allow-insecure/],
   [{ listenPeerUrls: "http://[::]:7", allowInsecure: true }, /with --initial-advertise-peer-urls/],
   [

@@ -24,6 +24,9 @@ describe.concurrent("with no server", () => {
     ["get x", 1, /tenure serve/],
     ["get x --endpoints ftp://127.0.0.1", 2, /not an endpoint/],
     ["watch x --from-revision 1e3", 2, /whole number/],
+    ["user add ann:hunter2", 2, /^(?!.*hunter2).*a name with a colon/s],
+    ["serve --join http://ann:hunter2@127.0.0.1:1", 2, /^(?!.*hunter2).*may not hold a user/s],
+    ["serve -name -debug -heartbeat-interval 100 -log-level=info", 2, /--name: "-debug" is not a name/],
     ["del --prefix ", 2, /the key is empty/],
     ["l\x1bock", 2, /unknown command 'l\\x1bock'/],
   ])("%j exits with %d, and a message without a stack", async ([line, code, message], context) => {

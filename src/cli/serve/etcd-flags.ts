@@ -38,6 +38,11 @@ const TABLE: readonly (readonly [names: string, judge: Judge])[] = [
         ? { refused: true, why: "tokens could outlive its ttl. Use --auth-token-ttl" }
         : { refused: false, why: "there is one kind of token, which works on every member" },
   ],
+  // Before 3.4 these required certificates, and old environment files still set them.
+  [
+    "ca-file peer-ca-file",
+    refused("no certificate would be required. Use --trusted-ca-file and --peer-trusted-ca-file", /^$/),
+  ],
   // Not etcd's own, but what its common container images turn authentication on with.
   [
     "root-password",

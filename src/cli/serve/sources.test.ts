@@ -34,6 +34,7 @@ test.each([
   ["ETCD_FORCE_NEW_CLUSTER", "true"],
   ["ETCD_CONFIG_FILE", "etcd.yml"],
   ["ETCD_DISCOVERY_SRV", "example.com"],
+  ["ETCD_CA_FILE", "ca.crt"],
   ["ETCD_PROXY", "readonly"],
   ["ETCD_AUTH_TOKEN", "jwt,ttl=1m"],
   ["ETCD_ROOT_PASSWORD", "false"],
