@@ -33,7 +33,11 @@ const program = new Command("tenure")
   .showHelpAfterError("Add --help for usage and examples.")
   .configureOutput({
     writeOut: (text) => void print(text).catch(reportFailure),
-    outputError: (text, write) => write(printable(text, "\n").replace(/^error:/, "tenure:")),
+    outputError(text, write) {
+      // The value of a flag that does not exist may be a password.
+      const safe = text.replace(/^(error: unknown option '[^=']*)=.*'/s, "$1'");
+      write(printable(safe, "\n").replace(/^error:/, "tenure:"));
+    },
   })
   .addHelpText("after", HELP)
   .exitOverride();
