@@ -40,7 +40,7 @@ test("C5: a slow follower needs one snapshot while writes go on, and its lag is 
 test("a watch goes on with no gap or repeat while its member catches up from a snapshot", () =>
   simulate({ settings }, async (world) => {
     const [follower] = world.others(await world.leader());
-    const watch = watchAll(follower);
+    const watch = watchAll(follower, {});
     await world.put("before", "v", { via: follower });
     follower.pause();
     world.isolate(follower);
@@ -67,7 +67,7 @@ test("a watch goes on with no gap or repeat while its member catches up from a s
 test("a watch is cancelled if the snapshot's history begins after it", () =>
   simulate({ settings: { ...settings, historyMaxAgeMs: 500 } }, async (world) => {
     const [follower] = world.others(await world.leader());
-    const watch = watchAll(follower);
+    const watch = watchAll(follower, {});
     world.isolate(follower);
     await leaveBehind(world);
     world.heal();

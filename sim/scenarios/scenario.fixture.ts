@@ -50,7 +50,7 @@ export function hold(world, matches) {
 }
 
 /** Opens a watch on every key, as a client that requires a leader. */
-export function watchAll({ run }) {
+export function watchAll({ run }, metadata = { hasleader: "true" }) {
   const watch = { revisions: [], compactRevision: 0n, error: undefined };
   const caller = {
     send(bytes) {
@@ -68,7 +68,7 @@ export function watchAll({ run }) {
   };
   run.service
     .get("/etcdserverpb.Watch/Watch")
-    .open(caller, { hasleader: "true" })
+    .open(caller, metadata)
     .receive(toBinary(WatchRequestSchema, create(WatchRequestSchema, { requestUnion })));
   return watch;
 }
