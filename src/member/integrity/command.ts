@@ -10,7 +10,7 @@ export const NAMES_LOGGED_MAX = 20;
 
 /** Any other, such as a change to users, may hold secrets, and is only named. */
 const SHOWN: readonly unknown[] = [
-  ...["put", "deleteRange", "txn", "compact", "advertise", "scrub"],
+  ...["put", "deleteRange", "txn", "compact", "advertise", "scrub", "consul"],
   ...["grantLease", "revokeLease", "renewLeases", "expireLeases", "noteRemaining"],
 ];
 
@@ -42,6 +42,10 @@ function keysIn({ case: kind, value }: Command["operation"] | RequestOp["request
     case "txn":
     case "requestTxn":
       return [...value.success, ...value.failure].flatMap(({ request }) => keysIn(request));
+    case "consul":
+      return value.change.case === "transaction"
+        ? value.change.value.steps.map(({ key }) => nameOf(toText(key)))
+        : [];
     default:
       return [];
   }
