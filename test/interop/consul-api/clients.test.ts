@@ -5,7 +5,7 @@ import Consul from "consul";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { isolated } from "../../support/isolated.js";
 import { scratchDirectory } from "../../support/scratch.js";
-import { startCluster, startServer } from "../../support/servers.js";
+import { type Cluster, startCluster, startServer } from "../../support/servers.js";
 import { manage } from "../auth/harness.js";
 import { ask, shell } from "./harness.js";
 
@@ -13,7 +13,7 @@ const PAGE = readFileSync(new URL("../../../docs/consul-api.md", import.meta.url
 const PATIENTLY = { timeout: 30_000 };
 
 isolated(import.meta.url, () => {
-  let cluster;
+  let cluster: Cluster;
   beforeAll(async () => {
     cluster = await startCluster("tenure", 3);
   });

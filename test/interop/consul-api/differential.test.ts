@@ -62,7 +62,7 @@ isolated(import.meta.url, () => {
       remove: () => Promise.all(clusters.map((each) => each.remove())),
     };
   };
-  let pair;
+  let pair: Awaited<ReturnType<typeof start>>;
   beforeAll(async () => {
     pair = await start();
   });
