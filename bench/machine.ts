@@ -36,7 +36,9 @@ function versionOf(program: string, debian: string, homebrew: string): string | 
 }
 
 /** NaN once the member has exited. */
-export function residentBytes({ child: { pid, exitCode, signalCode } }: ServerProcess): number {
+export function residentBytes({
+  child: { pid, exitCode, signalCode },
+}: Pick<ServerProcess, "child">): number {
   if (exitCode !== null || signalCode !== null) return Number.NaN;
   const kibibytes =
     process.platform === "linux"

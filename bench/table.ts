@@ -7,7 +7,12 @@ const NUMBER = new Intl.NumberFormat("en-US", { maximumSignificantDigits: 3 });
 export const HEADING = [line(COLUMNS), line(COLUMNS.map(() => "---"))];
 
 /** The rows of one measure, in Markdown. A quick run is too small to be judged. */
-export function rowsOf({ name, figures }: Measure, samples: Samples, quick: boolean): string[] {
+export function rowsOf(
+  measure: Pick<Measure, "name" | "figures">,
+  samples: Samples,
+  quick: boolean,
+): string[] {
+  const { name, figures } = measure;
   return figures.map((figure, index) => {
     const [tenure, etcd] = [samples.tenure, samples.etcd].map((rounds) =>
       summarize(rounds.map((values) => values[index] ?? Number.NaN)),
