@@ -1,6 +1,7 @@
 import { unreachable } from "../../base/assert.js";
 import type { Failure } from "../../state/consul/outcome.js";
 import { type Step, Verb } from "../../wire/generated/consul_pb.js";
+import { TOO_LARGE } from "./pairs.js";
 
 const quoted = (text: string): string => JSON.stringify(text);
 
@@ -28,6 +29,8 @@ export function faultText(step: Step, { fault, found }: Failure): string {
       return `failed session check for key ${key}, current session ${quoted(found?.session ?? "")} != ${quoted(step.session)}`;
     case "other-index":
       return `failed index check for key ${key}, current modify index ${found?.modifyIndex} != ${step.index}`;
+    case "too-large":
+      return TOO_LARGE;
     default:
       return unreachable(fault);
   }

@@ -1,12 +1,11 @@
 import type { Access } from "../../state/auth/access.js";
+import { SHOWN_MAX_BYTES, shownBytes } from "../../state/consul/steps.js";
 import type { Pair } from "../../state/consul/tables.js";
 import { spanOfKey } from "../../state/consul/tree.js";
 import { readable } from "./call.js";
 import { Rejection } from "./reply.js";
 
-/** Of the keys and values in one answer, with an allowance for each key's other fields. */
-const SHOWN_MAX_BYTES = 64 * 1024 * 1024;
-const FIELDS_BYTES = 64;
+export const TOO_LARGE = `the answer would hold over ${SHOWN_MAX_BYTES} bytes; ask for a longer prefix`;
 
 /** As in Consul, a list leaves out what its reader may not see. */
 export function permitted(pairs: readonly Pair[], access: Access | undefined): readonly Pair[] {
@@ -14,12 +13,11 @@ export function permitted(pairs: readonly Pair[], access: Access | undefined): r
 }
 
 export function checkAnswerSize(bytes: number): void {
-  if (bytes <= SHOWN_MAX_BYTES) return;
-  throw new Rejection(500, `the answer would hold over ${SHOWN_MAX_BYTES} bytes; ask for a longer prefix`);
+  if (bytes > SHOWN_MAX_BYTES) throw new Rejection(500, TOO_LARGE);
 }
 
 export function showPairs(pairs: readonly Pair[]): object[] {
-  checkAnswerSize(pairs.reduce((sum, { key, value }) => sum + FIELDS_BYTES + key.length + value.length, 0));
+  checkAnswerSize(shownBytes(pairs));
   return pairs.map(({ lockIndex, key, flags, value, session, createIndex, modifyIndex }) => ({
     LockIndex: lockIndex,
     Key: readable(key),

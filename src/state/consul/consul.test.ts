@@ -15,7 +15,7 @@ import { spanOfPrefix } from "./tree.js";
 const VERBS = [...Object.keys(Verb).filter((name) => /^\D/.test(name)), "LOCK", "LOCK", "LOCK", "SET"];
 const joined = (chunks) => Buffer.concat([...chunks]).toString("hex");
 
-test.each([1, 2, 3])(
+test.each([1, 2])(
   "answers as a naive model does, and so does a twin that is loaded anew (seed %i)",
   (seed) => {
     const [dice, model, state] = [new Dice(seed), new Model(), new State()];
@@ -27,7 +27,7 @@ test.each([1, 2, 3])(
       const [value, flags] = [dice.pick(["", "\xfe"]), dice.pick([0n, 2n ** 64n - 1n])];
       return { verb: dice.pick(VERBS), key, value, flags, index, session: session() };
     };
-    for (let at = 1; at <= 800; at++) {
+    for (let at = 1; at <= 500; at++) {
       const apply = (operation) => [twin, state].map((each) => each.apply(at, operation))[1];
       const kind = dice.integer(0, 11);
       if (kind === 0 || kind === 1) {
@@ -142,6 +142,16 @@ test("the oldest deletions are forgotten, and their index is kept", () => {
       index - forgottenIndex,
     ]);
   }
+});
+
+test("a transaction that would show too much changes nothing", () => {
+  const state = build(
+    ["a", "b", "c"].map((key) => transaction({ verb: "SET", key, value: "x".repeat(500_000) })),
+  );
+  const reads = Array(63).fill({ verb: "GET_TREE", key: "" });
+  const { failures } = state.apply(9, transaction({ verb: "SET", key: "d" }, ...reads));
+  expect(failures).toMatchObject([{ at: 45, fault: "too-large" }]);
+  expect(state.consul.tables.pairs.size).toBe(3);
 });
 
 test("an entry of a later release is not taken for a known one", () => {

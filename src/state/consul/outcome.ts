@@ -12,7 +12,8 @@ export type Fault =
   | "missing"
   | "exists"
   | "other-session"
-  | "other-index";
+  | "other-index"
+  | "too-large";
 
 export interface Failure {
   /** The step's place in its transaction. */

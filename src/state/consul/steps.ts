@@ -5,6 +5,15 @@ import { type Text, toText } from "../text.js";
 import type { Fault, Outcome } from "./outcome.js";
 import type { Pair, Tables } from "./tables.js";
 
+/** Of what one request may show. It decides what an entry does, so it must never change. */
+export const SHOWN_MAX_BYTES = 64 * 1024 * 1024;
+/** An allowance for a key's other fields. */
+const FIELDS_BYTES = 64;
+
+export function shownBytes(pairs: readonly Pair[]): number {
+  return pairs.reduce((sum, { key, value }) => sum + FIELDS_BYTES + key.length + value.length, 0);
+}
+
 export function writes({ verb }: Step): boolean {
   return verb < Verb.GET;
 }
@@ -16,12 +25,18 @@ export function runSteps(tables: Tables, steps: readonly Step[], outcome: Outcom
       outcome.failures.push({ at, fault: "delayed", found: undefined });
   }
   if (outcome.failures.length > 0) return;
+  let bytes = 0;
   for (const [at, step] of steps.entries()) {
     const key = toText(step.key);
     const found = tables.pairs.get(key);
     const fault = faultOf(tables, step, found);
     if (fault) outcome.failures.push({ at, fault, found });
-    else outcome.shown.push(carryOut(tables, step, found?.key ?? key, found, outcome));
+    const shown = fault ? [] : carryOut(tables, step, found?.key ?? key, found, outcome);
+    outcome.shown.push(shown);
+    bytes += shownBytes(shown);
+    if (bytes <= SHOWN_MAX_BYTES) continue;
+    outcome.failures.push({ at, fault: "too-large", found });
+    return;
   }
 }
 

@@ -17,6 +17,10 @@ export class Tree<Value> {
     return this.#bytes;
   }
 
+  get size(): number {
+    return this.#tree.size;
+  }
+
   get(key: Text): Value | undefined {
     return this.#tree.get(key);
   }
