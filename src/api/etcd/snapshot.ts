@@ -51,7 +51,7 @@ export function summarise(state: State): Pick<BackupSummary, "revision" | "keys"
   return {
     revision: state.revision,
     consulIndex: BigInt(state.consul.tables.index),
-    keys: state.range(create(RangeRequestSchema, everything)).count,
+    keys: state.range(create(RangeRequestSchema, everything)).count + BigInt(state.consul.tables.pairs.size),
     leases,
   };
 }
