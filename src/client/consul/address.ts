@@ -17,7 +17,7 @@ export function originsOf(endpoints: readonly string[], { tls, auth, aclToken }:
     const url = `${scheme}://${host}:${port ?? PORT_DEFAULT[scheme]}`;
     if (host && URL.canParse(url)) return new URL(url).origin;
     throw new OptionError(
-      `${JSON.stringify(text)} is not an endpoint of Consul: write consul://HOST:PORT or consul+https://HOST:PORT`,
+      `${JSON.stringify(text.replace(/\?.*/s, "?…"))} is not an endpoint of Consul: write consul://HOST:PORT or consul+https://HOST:PORT`,
     );
   });
   if (new Set(origins.map((origin) => new URL(origin).protocol)).size > 1)

@@ -33,6 +33,9 @@ export class Requests {
   /** Its scope ends when another endpoint takes its place. */
   #current = { at: 0, scope: new Scope(this.#life) };
 
+  /** From the latest answer that had one, for messages. */
+  index = 0n;
+
   constructor(readonly network: Network) {}
 
   /** For a request that does no harm if it arrives twice, or late. */
@@ -133,6 +136,7 @@ export class Requests {
     try {
       const response = verdictOf(request, await this.network.transport.send(origin, request, scope));
       this.#troubles.delete(origin);
+      this.index = response.index ?? this.index;
       return response;
     } catch (error) {
       if (!(error instanceof Failure)) throw error;

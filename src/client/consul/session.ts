@@ -38,7 +38,7 @@ export class Session {
     sent: Stopwatch,
   ) {
     const renew = (signal: Signal): Promise<Renewal> => this.#renew(signal);
-    this.lease = new Lease(requests.network.clock, { ttlMs, sent, revision: 0n, renew });
+    this.lease = new Lease(requests.network.clock, { ttlMs, sent, revision: requests.index, renew });
   }
 
   /** The key goes first: a session that ends while it holds one starts the lock delay. Never rejects. */

@@ -1,8 +1,8 @@
 // The Consul engine on Tenure's own Consul API.
 import { vi } from "vitest";
-import { consul } from "../engine-suite/consul.js";
-import { consulDriver } from "../engine-suite/consul-driver.js";
-import { engineSuite } from "../engine-suite/suite.js";
+import { consul } from "../../engine-suite/consul.js";
+import { consulDriver } from "../../engine-suite/consul-driver.js";
+import { engineSuite } from "../../engine-suite/suite.js";
 
 vi.setConfig({ maxConcurrency: 100 });
 engineSuite(consulDriver("tenure"), { timeout: 150_000, more: [consul] });
