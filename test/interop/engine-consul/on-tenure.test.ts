@@ -4,5 +4,5 @@ import { consul } from "../../engine-suite/consul.js";
 import { consulDriver } from "../../engine-suite/consul-driver.js";
 import { engineSuite } from "../../engine-suite/suite.js";
 
-vi.setConfig({ maxConcurrency: 100 });
+vi.setConfig({ maxConcurrency: 12 });
 engineSuite(consulDriver("tenure"), { timeout: 150_000, more: [consul] });
