@@ -33,3 +33,19 @@ test.each([
   const code = `await (await import("tenure")).connect("${endpoint}").catch(() => {})`;
   expect(await enginesLoadedBy(code)).toEqual([engine]);
 });
+
+test("the command loads no other engine for Consul", async () => {
+  const argv = [
+    "",
+    "tenure",
+    "run",
+    "job",
+    "--endpoints",
+    `consul://127.0.0.1:${await reservePort()}`,
+    "--",
+    "true",
+  ];
+  const code = `process.execArgv = []; process.argv = ${JSON.stringify(argv)};
+    process.on("exit", () => (process.exitCode = 0)); await import("./dist/cli/main.js")`;
+  expect(await enginesLoadedBy(code)).toEqual(["consul"]);
+});

@@ -176,10 +176,10 @@ export class Stage extends Scene {
   /** So that copies lead in the order in which they were started. */
   async #queued(copy) {
     this.atEnd(() => copy.close());
-    const { kv } = await this.outsider();
-    await until(async () =>
-      (await kv.list(`${this.name}/`)).entries.some(({ value }) => value.includes(copy.address)),
-    );
+    const client = await this.outsider();
+    const queued = async () =>
+      (await client.kv.list(`${this.name}/`)).entries.some(({ value }) => value.includes(copy.address));
+    await (client.capabilities.fairQueue ? until(queued) : this.contending(client, 1));
     return copy;
   }
 }

@@ -61,6 +61,22 @@ export function store(scenario) {
       { watchHistory: true },
     );
 
+    stored("sets a key only if it is as expected", async (kv, prefix) => {
+      const key = `${prefix}a`;
+      const swap = (expected, value) =>
+        kv.transaction({
+          compare: [{ key, ...expected }],
+          success: [{ put: key, value }],
+          failure: [{ get: key }],
+        });
+      const { revision } = await swap({ createRevision: 0n }, "first");
+      const refusal = { succeeded: false, results: [{ entry: { value: "first", modRevision: revision } }] };
+      for (const expected of [{ version: 0n }, { modRevision: revision + 1n }])
+        expect(await swap(expected, "wrong")).toMatchObject(refusal);
+      expect((await swap({ modRevision: revision }, "second")).succeeded).toBe(true);
+      expect((await kv.get(key)).value).toBe("second");
+    });
+
     stored("runs one branch of a transaction", async (kv, prefix) => {
       const key = `${prefix}a`;
       const { revision } = await kv.put(key, "m");

@@ -29,6 +29,25 @@ export function checkPlan({ compare, success, failure }: Plan): void {
     );
 }
 
+/**
+ * What the compared keys must be like for a plain compare-and-set to succeed. Consul can check just that,
+ * so the first attempt need not read them. For any other plan, nothing is assumed.
+ */
+export function assumptionsOf({ compare, success }: Plan): Known {
+  const known: Known = new Map();
+  if (!success.some(({ type }) => type === "put")) return known;
+  const read = new Set(keysToRead(success));
+  for (const { key: bytes, field, operator, operand } of compare) {
+    const key = keyText(bytes);
+    if (field === "value" || operator !== "=" || known.has(key) || read.has(key)) return new Map();
+    if (operand !== 0n && field !== "modRevision") return new Map();
+    // No result shows the other fields.
+    const unread = { value: new Uint8Array(), createRevision: operand, lockIndex: 0n, session: undefined };
+    known.set(key, operand === 0n ? undefined : { key, modRevision: operand, ...unread });
+  }
+  return known;
+}
+
 export function holds(condition: Condition, known: Known): boolean {
   const entry = known.get(keyText(condition.key));
   let order: number;

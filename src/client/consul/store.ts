@@ -8,6 +8,7 @@ import type { Lease } from "../lease.js";
 import { type MaybeSignal, Scope, scoped } from "../signals.js";
 import { keyText } from "./keys.js";
 import {
+  assumptionsOf,
   checkPlan,
   entryOf,
   holds,
@@ -53,11 +54,15 @@ export class ConsulStore implements Store {
     const { clock, timeoutMs } = this.requests.network;
     const endMs = clock.monotonicMs() + timeoutMs;
     const backoff = new Backoff(this.requests.network, CONFLICT_PAUSE);
-    for (; clock.monotonicMs() < endMs; await backoff.pause(signal ?? new Scope())) {
-      const outcome = await this.#attempt(plan, signal);
+    const assumed = assumptionsOf(plan);
+    const early = assumed.size > 0 && (await this.#attempt(plan, assumed, signal));
+    if (early) return early;
+    do {
+      const outcome = await this.#attempt(plan, new Map(), signal);
       if (outcome) return outcome;
       mark("consul: a transaction's keys changed under it");
-    }
+      await backoff.pause(signal ?? new Scope());
+    } while (clock.monotonicMs() < endMs);
     throw new UnavailableError(
       `for ${formatDuration(timeoutMs)}, others changed the keys of a transaction before it could commit`,
     );
@@ -78,8 +83,7 @@ export class ConsulStore implements Store {
   }
 
   /** Resolves to `undefined`, having done nothing, if a key changed after it was read. */
-  async #attempt(plan: Plan, signal: MaybeSignal): Promise<Outcome | undefined> {
-    const known: Known = new Map();
+  async #attempt(plan: Plan, known: Known, signal: MaybeSignal): Promise<Outcome | undefined> {
     let revision = 0n;
     const saw = (index: bigint): void => {
       if (index > revision) revision = index;

@@ -16,11 +16,13 @@ export async function* watch(
   watching: Watching,
 ): AsyncGenerator<Event> {
   let last: Snapshot | undefined;
+  let floor = fromRevision;
   for await (const next of follow(requests, span, watching)) {
     const { index: revision, entries } = next;
-    const late = !last && fromRevision > 0n && revision >= fromRevision;
-    const events =
-      last || late ? changes(last, next).filter((event) => last || event.revision >= fromRevision) : [];
+    const late = !last && floor > 0n && revision >= floor;
+    const events = last || late ? changes(last, next).filter((event) => event.revision >= floor) : [];
+    // From here on all is reported, even if the index falls.
+    if (revision >= floor) floor = 0n;
     if (late || (last && mayHaveMissed(last, next, events, next.awaited)))
       watching.onGap?.({ entries: entries.map(entryOf), revision, more: false });
     last = next;

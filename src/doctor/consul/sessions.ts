@@ -10,7 +10,7 @@ const LISTED_MAX = 20;
 
 /** Consul gives a TTL back as it was written, in any of Go's units. 0 is none. */
 function ttlMsOf({ TTL }: Session): number {
-  const inMs = TTL.replace(/^\+/, "").replace(
+  const inMs = TTL.replace(/^[+-]|\.(?!\d)/g, "").replace(
     /([\d.]+)(n|[uµμ])s/g,
     (_all, amount, unit) => `${(Number(amount) / (unit === "n" ? 1e6 : 1e3)).toFixed(6)}ms`,
   );

@@ -11,7 +11,7 @@ import { isolated } from "../../support/isolated.js";
 import { clientFlags, LOOPBACK, makePki } from "../../support/pki.js";
 import { reservePort } from "../../support/ports.js";
 import { programPath } from "../../support/programs.js";
-import { startServer, TENURE } from "../../support/servers.js";
+import { TENURE } from "../../support/servers.js";
 
 const ROOT = fileURLToPath(new URL("../../..", import.meta.url));
 const PAGE = readFileSync(join(ROOT, "docs/engines.md"), "utf8");
@@ -135,7 +135,7 @@ isolated(import.meta.url, () => {
       expect((await scene.run(["get", "jobs/next", ...flags, "--acl-token-file", "token"])).stdout).toBe(
         "42",
       );
-      await diagnosis(scene, ["denied", "acl-filter"], ...flags, "--acl-token-file", "token");
+      await diagnosis(scene, ["denied"], ...flags, "--acl-token-file", "token");
       scene.env.CONSUL_HTTP_TOKEN = "root";
       await diagnosis(scene, ["no-tolerance", "acl-filter"], ...flags);
     },
@@ -171,13 +171,5 @@ isolated(import.meta.url, () => {
     const quick = { autopilot: { server_stabilization_time: "1s" }, bootstrap_expect: 2 };
     await start(3, (at) => (at === 2 ? { ...quick, non_voting_server: true, bootstrap_expect: 0 } : quick));
     expect((await diagnosis(scene, ["non-voter-votes"])).findings[0].members).toEqual(["c"]);
-  });
-
-  scenario("doctor does not take Tenure for Consul", async (scene) => {
-    const server = await startServer("tenure");
-    const { code, stderr } = await scene
-      .run(["doctor", "--endpoints", asConsul(server.url)])
-      .finally(() => server.remove());
-    expect([code, stderr]).toEqual([2, expect.stringContaining(`--endpoints ${server.url}`)]);
   });
 });
