@@ -7,7 +7,8 @@ import { reservePort } from "./support/ports.js";
 const HOOK = `import { writeSync } from "node:fs";
 export function load(url, context, next) { writeSync(1, url + "\\n"); return next(url, context); }`;
 const ENGINE_CODE = {
-  etcd: /\/client\/etcd\/|\/wire\/generated\/|@bufbuild/,
+  // `tenure role` parses its arguments with key-range.js, which imports nothing.
+  etcd: /\/client\/etcd\/(?!key-range)|\/wire\/generated\/|@bufbuild/,
   consul: /\/client\/consul\//,
   kubernetes: /\/client\/kubernetes\/|\/node_modules\/yaml\//,
 };
