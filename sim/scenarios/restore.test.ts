@@ -283,6 +283,16 @@ test("a survivor gives up an acknowledged write that it did not know to be commi
     expect(again.summary.revision).toBe(revision);
   }));
 
+test("a lone member that has lost both vote files is restored from its own directory", () =>
+  simulate({ members: 1 }, async (world) => {
+    const [a] = world.machines;
+    await world.put("k", "kept");
+    await world.stop(a);
+    for (const name of ["vote", "vote-twin"]) a.disk.lose(name);
+    await restoreAll(world, await world.settle(readSurvivor(a.disk.mount(world.newClock(1)))));
+    expect(await world.get("k")).toBe("kept");
+  }));
+
 test("a survivor that was found to differ comes with a warning", () =>
   simulate({ members: 1 }, async (world) => {
     const [a] = world.machines;

@@ -133,8 +133,21 @@ async function status(file: string, { json }: { readonly json?: boolean }): Prom
   await describeFile(file, checked, json);
 }
 
+/** `serve` obeys these. Were the restore to go elsewhere, `serve` would found an empty cluster, whose tokens begin at 1. */
+function seatIn(env: NodeJS.ProcessEnv): Omit<RestoreFlags, "json" | "revision"> {
+  // As in etcd, an empty variable is one that is not set.
+  return {
+    name: env.ETCD_NAME || undefined,
+    dataDir: env.ETCD_DATA_DIR || undefined,
+    listenPeerUrls: env.ETCD_LISTEN_PEER_URLS || undefined,
+    initialAdvertisePeerUrls: env.ETCD_INITIAL_ADVERTISE_PEER_URLS || undefined,
+    initialCluster: env.ETCD_INITIAL_CLUSTER || undefined,
+  };
+}
+
 async function restore(source: string, flags: RestoreFlags): Promise<void> {
-  const { json, revision: chosen, listenPeerUrls, ...shared } = flags;
+  const { json, revision: chosen, ...given } = flags;
+  const { listenPeerUrls, ...shared } = { ...seatIn(process.env), ...given };
   const { dataDir, initialCluster: founders } = (await import("../server/config.js")).configure({
     ...shared,
     initialAdvertisePeerUrls: shared.initialAdvertisePeerUrls ?? listenPeerUrls,

@@ -38,6 +38,8 @@ export interface Inspection {
   onSnapshotEnd?(): void;
   /** Whether other members can give back what damage has taken. If not, damage is refused. */
   hasPeers?(known: Known, damage: Damage): boolean;
+  /** For a reader that will never vote as this member, and so need not mind what became of its vote. */
+  readonly withoutVote?: boolean;
 }
 
 const START = { index: 0, term: 0 };
@@ -46,7 +48,7 @@ const START = { index: 0, term: 0 };
 export async function examine(
   directory: Directory,
   onSnapshotChunk: (chunk: Uint8Array) => void,
-  { onSnapshotEnd, hasPeers }: Inspection = {},
+  { onSnapshotEnd, hasPeers, withoutVote }: Inspection = {},
 ): Promise<Findings> {
   const names = await directory.list();
   const mended: Damage[] = [];
@@ -60,8 +62,8 @@ export async function examine(
   };
   if (damage) await tolerate(Promise.reject(damage));
 
-  const isUsed = manifest.segments.length > 0 || damage !== undefined;
-  const vote = isUsed ? await readVote(directory, Number(manifest.voteSequence), mended) : NO_VOTE;
+  const hasVote = !withoutVote && (manifest.segments.length > 0 || damage !== undefined);
+  const vote = hasVote ? await readVote(directory, Number(manifest.voteSequence), mended) : NO_VOTE;
   const snapshot =
     manifest.snapshot &&
     (await tolerate(readSnapshot(directory, manifest.snapshot, onSnapshotChunk, onSnapshotEnd)));

@@ -32,11 +32,14 @@ export async function readSurvivor(disk: Disk, progress?: Progress): Promise<Sur
   const loader = new StateLoader();
   const directory = new Directory(disk, () => 0, silentLogger);
   let bytes = 0;
-  const { manifest, snapshot, replay } = await examine(directory, (chunk) => {
+  const load = (chunk: Uint8Array): void => {
     loader.add(chunk);
     bytes += chunk.length;
     progress?.(bytes);
-  }).finally(() => directory.closeFiles());
+  };
+  const { manifest, snapshot, replay } = await examine(directory, load, { withoutVote: true }).finally(() =>
+    directory.closeFiles(),
+  );
   const identity = fromBinary(IdentitySchema, manifest.identity ?? new Uint8Array());
   const last = replay.entries.at(-1) ?? snapshot;
   if (manifest.loss) {

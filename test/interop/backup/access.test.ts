@@ -14,7 +14,7 @@ async function guarded(program) {
   const path = scratchDirectory();
   const pki = await makePki(path);
   const [files, client] = await Promise.all([pki.issue("server", LOOPBACK), pki.issue("client")]);
-  const flags = [...serverFlags(files), ...serverFlags(files, "peer-")];
+  const flags = [...serverFlags(files), ...serverFlags(files, "peer-"), "--bcrypt-cost=4"];
   const { members, remove } = await startCluster(program, 1, flags, client);
   onTestFinished(remove);
   const [server] = members;

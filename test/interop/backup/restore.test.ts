@@ -44,10 +44,8 @@ test("an older backup, restored twice at the same addresses, repeats no token", 
     if (round === 3) break;
 
     await Promise.all(members.map((member) => member.kill()));
-    for (const member of members) {
-      wipe(member);
-      await ok(snapshot("restore", file, ...flagsOf(member, members)));
-    }
+    members.forEach(wipe);
+    await Promise.all(members.map((member) => ok(snapshot("restore", file, ...flagsOf(member, members)))));
     await Promise.all(members.map(start));
     for (const member of members) expect(await everything(member)).toEqual(saved);
     const resumed = await etcdctl(members[2], "watch", "k", "--rev", String(lastToken + 2n));
@@ -67,10 +65,12 @@ test(
     const before = await everything(a);
     await Promise.all([b.kill(), c.kill()]);
     const file = join(scratchDirectory(), "backup");
-    expect(await refused(tenure(a, "snapshot", "save", file))).toContain("survivor's data directory");
     const next = await prepared("a", [], a.peerUrl);
     const restoring = () => snapshot("restore", a.directory.path, ...flagsOf(next, [next]));
-    expect(await refused(restoring())).toContain("a member is running");
+    expect(await Promise.all([tenure(a, "snapshot", "save", file), restoring()].map((each) => refused(each)))).toEqual([
+      expect.stringContaining("survivor's data directory"),
+      expect.stringContaining("a member is running"),
+    ]);
 
     await a.kill();
     const untouched = stateOf(a.directory.path);
@@ -130,7 +130,9 @@ test("a failure leaves the last backup, and every directory, as it was", MANY_ST
   expect(existsSync(target)).toBe(false);
   mkdirSync(join(target, "lost+found"), { recursive: true });
   expect(await refused(snapshot("restore", target, "--data-dir", join(path, "x")))).toContain("not the data");
-  await ok(snapshot("restore", file, "--data-dir", target));
+  // It goes where `serve` would look.
+  const env = { ...process.env, ETCD_DATA_DIR: target };
+  await ok(run(process.execPath, [TENURE, "snapshot", "restore", file], { env, cwd: path }));
 
   const joiner = await prepared("j", ["--join", member.url, "--data-dir", target]);
   expect((await failureOf(respawn(joiner))).message).toContain("cannot enter one");
