@@ -7,6 +7,7 @@ import { Refusal } from "../../state/refusal.js";
 import { compact, grant, put, txn } from "../../state/state.fixture.js";
 import { State } from "../../state/state.js";
 import { compare, compareLatest } from "./compare.js";
+import { compareAll } from "./compare-all.js";
 import { takePulses } from "./pulse.js";
 import { QUEUE_KEYS_MAX, QUEUES_MAX } from "./queue-finder.js";
 import { readQueues } from "./queues.js";
@@ -65,6 +66,23 @@ test("equal hashes settle it, at the revision of the one that lags", async () =>
   const members = [memberOf("a", many(9)), memberOf("b", many(5))];
   expect(await compare(sessionOf(), members, true)).toEqual({ revision: 6n, skipped: new Map() });
   expect(members[0].calls).not.toContain("Range");
+});
+
+test("one that lags hides no later difference among the others", async () => {
+  const odd = many(9).with(7, put("k1007", "w"));
+  const members = [memberOf("a", many(9)), memberOf("b", odd), memberOf("c", many(2))];
+  const pulses = await takePulses(sessionOf(), members);
+  const facts = members.map(({ id }) => ({ id, seen: { ...pulses.get(id), version: "1" } }));
+  const { differences } = await compareAll(sessionOf(), facts, members);
+  expect([keysOf(differences), differences.splits]).toEqual([["k1007"], [[["a"], ["b"]]]]);
+});
+
+test("a hash that differs and cannot be read again is not taken for equal", async () => {
+  let asked = 0;
+  const HashKV = () => (asked++ === 0 ? { hash: 1 } : refuse("gone")());
+  const members = [memberOf("a", many(5)), memberOf("b", many(5), { HashKV })];
+  const { skipped } = await compare(sessionOf(), members, true);
+  expect(Object.fromEntries(skipped)).toEqual({ b: expect.stringContaining("hashes differed") });
 });
 
 test("a difference is found wherever it lies among the pages", async () => {

@@ -38,6 +38,7 @@ export async function compare(
       session,
       party.members.filter(({ id }) => hashes.has(id)),
       common,
+      skipped,
     );
   }
   return { revision, skipped, differences };
@@ -51,10 +52,17 @@ export async function compareLatest(
   return (await walk(session, new Party(members), "own")).tally.differences("own");
 }
 
-function hashAll(members: readonly Reached[], revision: bigint): Promise<Hashes> {
-  return new Party(members).ask(({ contact }) =>
+async function hashAll(
+  members: readonly Reached[],
+  revision: bigint,
+  onFailure?: (id: string, cause: string) => void,
+): Promise<Hashes> {
+  const party = new Party(members);
+  const hashes = await party.ask(({ contact }) =>
     contact.call(Maintenance.method.hashKV, { revision }, WORK_MAX_MS),
   );
+  for (const [id, cause] of party.skipped) onFailure?.(id, cause);
+  return hashes;
 }
 
 function splitOf(hashes: Hashes): Split {
@@ -73,9 +81,12 @@ async function searchHistory(
   session: Session,
   members: readonly Reached[],
   common: bigint,
+  skipped: Map<string, string>,
 ): Promise<Differences | undefined> {
   await session.pause(RECHECK_AFTER_MS);
-  const hashes = await hashAll(members, common);
+  const hashes = await hashAll(members, common, (id, cause) =>
+    skipped.set(id, `the hashes differed, and could not be read again (${cause})`),
+  );
   if (!disagree(hashes)) return undefined;
   const compacted = [...hashes.values()][0]?.compactRevision ?? 0n;
   let [good, bad] = [compacted > 0n ? compacted : 0n, common];

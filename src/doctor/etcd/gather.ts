@@ -1,7 +1,8 @@
 import { messageOf } from "../../base/errors.js";
 import type { Comparison, Facts, MemberFacts, Queues } from "../facts.js";
 import { oddMembers, partedRevisions } from "../judge/divergence.js";
-import { compare, compareLatest } from "./compare.js";
+import { compareLatest } from "./compare.js";
+import { compareAll } from "./compare-all.js";
 import type { Session } from "./contact.js";
 import { type Discovery, discover, hex, type Reached } from "./discover.js";
 import { inspect, isDenial } from "./member.js";
@@ -15,9 +16,8 @@ export async function gather(session: Session, origins: readonly string[]): Prom
   const { engine, members } = await inspectAll(session, listed, answering);
   const reached = members.flatMap(({ id, seen }) => answering.filter((each) => seen && each.id === id));
 
-  const versions = new Set(members.flatMap(({ seen }) => seen?.version ?? []));
   let comparison: Comparison = { skipped: new Map() };
-  if (members.length > 1) comparison = await compare(session, reached, versions.size === 1);
+  if (members.length > 1) comparison = await compareAll(session, members, reached);
   if (!comparison.differences && partedRevisions(members).length > 0) {
     comparison = { ...comparison, differences: await compareLatest(session, reached) };
   }

@@ -109,10 +109,20 @@ export function* judgeTolerance({ members, cluster }: Facts): Generator<Finding>
   }
 }
 
+function furthestIndex(members: readonly MemberFacts[]): number {
+  return Math.max(...members.map(({ seen }) => seen?.early.indexMax ?? 0));
+}
+
+/** Those that at the end still lacked what another had at the start. */
+export function laggards(members: readonly MemberFacts[]): MemberFacts[] {
+  const target = furthestIndex(members);
+  return members.filter(({ seen }) => seen && seen.late.indexMin < target);
+}
+
 export function* judgeLag({ members }: Facts): Generator<Finding> {
-  const target = Math.max(...members.map(({ seen }) => seen?.early.indexMax ?? 0));
-  for (const { name, seen } of members) {
-    if (!seen || seen.late.indexMin >= target) continue;
+  const target = furthestIndex(members);
+  for (const { name, seen } of laggards(members)) {
+    if (!seen) continue;
     const moving = seen.late.indexMin > seen.early.indexMin;
     yield {
       code: "lagging",

@@ -77,7 +77,9 @@ function* notesOn(
     yield { ...note, code: "copy", message, next: "None: it counts again once a scrub agrees." };
   }
   if (repairs > 0 || evidence !== null) {
-    const message = `${name} has differed from the majority since it started, and has had ${counted(repairs, "repair")}.`;
+    // The count takes in repairs of files, which leave no report of a divergence.
+    const what = evidence === null ? "had damaged files or a wrong state" : "differed from the majority";
+    const message = `${name} has ${what} since it started, and has had ${counted(repairs, "repair")}.`;
     const next = `Find the cause in ${evidence === null ? "its log" : `${evidence}, on its machine`}.`;
     yield { ...note, code: "diverged-before", message, next };
   }
