@@ -67,7 +67,9 @@ test(
     const file = join(scratchDirectory(), "backup");
     const next = await prepared("a", [], a.peerUrl);
     const restoring = () => snapshot("restore", a.directory.path, ...flagsOf(next, [next]));
-    expect(await Promise.all([tenure(a, "snapshot", "save", file), restoring()].map((each) => refused(each)))).toEqual([
+    expect(
+      await Promise.all([tenure(a, "snapshot", "save", file), restoring()].map((each) => refused(each))),
+    ).toEqual([
       expect.stringContaining("survivor's data directory"),
       expect.stringContaining("a member is running"),
     ]);
