@@ -30,8 +30,8 @@ export function faults(scenario) {
 
   scenario("a tenure outlives a restart that is shorter than its TTL", async (scene) => {
     const server = await scene.ownServer();
-    const client = await scene.connect();
-    const tenure = await client.lock(scene.name, LONG);
+    const client = await scene.connectAsIs();
+    const tenure = await client.lock(scene.name, { ttl: Math.min(LONG.ttl, client.capabilities.maxTtl) });
     await server.kill();
     await server.start();
     await client.election(scene.name).leader();
