@@ -50,3 +50,8 @@ test("the command loads no other engine for Consul", async () => {
     process.on("exit", () => (process.exitCode = 0)); await import("./dist/cli/main.js")`;
   expect(await enginesLoadedBy(code)).toEqual(["consul"]);
 });
+
+test("connecting to kubernetes loads that engine alone", async () => {
+  const code = 'await (await import("tenure")).connect("kubernetes://a?kubeconfig=absent").catch(() => {})';
+  expect(await enginesLoadedBy(code)).toEqual(["kubernetes"]);
+});

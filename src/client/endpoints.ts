@@ -14,7 +14,7 @@ export function splitEndpoints(endpoints: string | readonly string[]): string[] 
   if (texts.length === 0)
     throw new OptionError(`no endpoint was given; name one such as http://${ENDPOINT_DEFAULT}`);
   // Before any is parsed, so that no message repeats a password.
-  if (texts.some((text) => text.includes("@"))) {
+  if (texts.some((text) => text.replace(/^kubernetes:\/\/[\w-]*\/?\?.*/i, "").includes("@"))) {
     throw new UnsupportedError(
       "credentials in an endpoint are not supported; use the option auth, or --user",
     );

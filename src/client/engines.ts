@@ -2,7 +2,6 @@
 import { OptionError } from "../base/errors.js";
 import type { Client, ConnectOptions } from "./api.js";
 import type { Context } from "./context.js";
-import { UnsupportedError } from "./errors.js";
 
 /** What `connect` hands to an engine. */
 export interface Opening extends Pick<Context, "clock" | "random" | "processName" | "warn"> {
@@ -17,7 +16,7 @@ export type EngineName = "etcd" | "consul" | "kubernetes";
 const LOADERS: Record<EngineName, () => Promise<{ open(opening: Opening): Promise<Client> }>> = {
   etcd: () => import("./etcd/open.js"),
   consul: () => import("./consul/open.js"),
-  kubernetes: () => Promise.reject(new UnsupportedError("Kubernetes is not supported in this release")),
+  kubernetes: () => import("./kubernetes/open.js"),
 };
 
 export async function openEngine(opening: Opening): Promise<Client> {
