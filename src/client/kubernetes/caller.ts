@@ -24,10 +24,12 @@ export class Caller {
   call(request: Request, signal: MaybeSignal, impatient = false): Promise<Answer> {
     return scoped([signal, this.#life], (scope) =>
       abortable<Answer>(scope, (resolve, reject) => {
-        let trouble = "it does not answer";
+        let trouble: string | undefined;
         const giveUp = (when: string): void =>
           reject(
-            new UnavailableError(`cannot use Kubernetes at ${this.transport.server}${when}: ${trouble}`),
+            new UnavailableError(
+              `cannot use Kubernetes at ${this.transport.server}${when}: ${trouble ?? this.transport.silence}`,
+            ),
           );
         const attempt = async (fresh: boolean, open: Scope): Promise<void> => {
           try {

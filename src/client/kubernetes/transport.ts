@@ -22,6 +22,8 @@ export interface Answer {
 export interface Transport {
   /** The URL, for messages. */
   readonly server: string;
+  /** Why requests go unanswered at present, as far as it knows. */
+  readonly silence: string;
   /** One attempt, with no time limit. Rejects with `TransportError`, or for credentials with `AuthError`. */
   send(request: Request, signal: Signal): Promise<Answer>;
   close(): void;

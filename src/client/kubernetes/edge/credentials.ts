@@ -30,6 +30,10 @@ export class Credentials {
     private readonly clock: Clock,
   ) {}
 
+  get awaitsPlugin(): boolean {
+    return this.profile.plugin !== undefined && this.#loading !== undefined;
+  }
+
   /** Old ones serve while new ones are fetched, so that a slow plugin does not hold up a renewal. */
   async current(): Promise<Secrets> {
     if (!this.#secrets) return this.#reload();

@@ -1,4 +1,5 @@
 // HTTP/1.1, which every proxy in front of an API server speaks. A watch has a connection of its own.
+import { X509Certificate } from "node:crypto";
 import * as http from "node:http";
 import * as https from "node:https";
 import { codeOf, messageOf } from "../../../base/errors.js";
@@ -24,6 +25,12 @@ export class HttpTransport implements Transport {
     this.server = profile.server;
     this.#protocol = profile.server.startsWith("https:") ? https : http;
     this.#agent = new this.#protocol.Agent(POOL);
+  }
+
+  get silence(): string {
+    return this.credentials.awaitsPlugin
+      ? "the kubeconfig's credential plugin has not finished"
+      : "it does not answer";
   }
 
   async send(request: Request, signal: Signal): Promise<Answer> {
@@ -56,7 +63,7 @@ export class HttpTransport implements Transport {
     };
     if (fresh) this.#dropIdle();
     return abortable<Answer>(signal, (resolve, reject) => {
-      const fail = (error: unknown): void => reject(transportError(error));
+      const fail = (error: unknown): void => reject(transportError(error, tls.cert));
       const sent = this.#protocol.request(this.server + path, options);
       sent.on("error", fail);
       sent.on("response", (response) => {
@@ -86,8 +93,8 @@ export class HttpTransport implements Transport {
   }
 }
 
-function transportError(error: unknown): TransportError {
-  const fault = dialFault(error, undefined);
+function transportError(error: unknown, cert: string | undefined): TransportError {
+  const fault = dialFault(error, cert ? new X509Certificate(cert) : undefined);
   const refused = fault !== undefined || codeOf(error) === "ECONNREFUSED" || codeOf(error) === "ENOTFOUND";
   // A failure on each of a name's addresses comes with a code and no message.
   return new TransportError(fault ?? (messageOf(error) || String(codeOf(error))), refused);

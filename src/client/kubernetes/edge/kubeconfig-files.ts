@@ -1,5 +1,5 @@
 // Reads kubeconfig files and merges them as kubectl does: the first to define a name wins.
-import { LineCounter, parseDocument } from "yaml";
+import { type Document, LineCounter, parseAllDocuments } from "yaml";
 import { messageOf, OptionError } from "../../../base/errors.js";
 import { readText } from "./files.js";
 import { Section } from "./section.js";
@@ -41,16 +41,25 @@ export async function readKubeconfigs(paths: readonly string[]): Promise<Kubecon
 function parse(text: string, path: string): unknown {
   const lineCounter = new LineCounter();
   const options = { schema: "failsafe", merge: true, lineCounter, logLevel: "error" } as const;
-  const document = parseDocument(text.replace(/\r\n?/g, "\n"), { ...options, customTags: ["null"] });
-  const [error] = document.errors;
+  const documents = parseAllDocuments(text.replace(/\r\n?/g, "\n"), { ...options, customTags: ["null"] });
+  const [error] = documents.flatMap(({ errors }) => errors);
   // The parser's own message quotes the line, which may hold a secret.
   if (error) {
     const why = error.code.toLowerCase().replaceAll("_", " ");
     const { line } = lineCounter.linePos(error.pos[0]);
     throw new OptionError(`the kubeconfig ${path} is not valid YAML at line ${line} (${why})`);
   }
+  const [value, another] = valuesOf(documents, path).filter((each) => each !== null);
+  // kubectl reads the first and drops the rest in silence.
+  if (another === undefined) return value;
+  throw new OptionError(
+    `the kubeconfig ${path} holds more than one YAML document; list separate files in KUBECONFIG`,
+  );
+}
+
+function valuesOf(documents: readonly Document[], path: string): unknown[] {
   try {
-    return document.toJS();
+    return documents.map((document) => document.toJS());
   } catch (cause) {
     throw new OptionError(`the kubeconfig ${path} is not valid YAML: ${messageOf(cause)}`);
   }
