@@ -45,7 +45,9 @@ function parse(text: string, path: string): unknown {
   const [error] = documents.flatMap(({ errors }) => errors);
   // The parser's own message quotes the line, which may hold a secret.
   if (error) {
-    const why = error.code.toLowerCase().replaceAll("_", " ");
+    const why = /IMPLICIT_KEY/.test(error.code)
+      ? 'it expects "key: value"; look for stray text, or a wrong space or indent'
+      : error.code.toLowerCase().replaceAll("_", " ");
     const { line } = lineCounter.linePos(error.pos[0]);
     throw new OptionError(`the kubeconfig ${path} is not valid YAML at line ${line} (${why})`);
   }

@@ -102,6 +102,7 @@ test.each([
   ["current-context: work", "current-context: 007", '"auth-provider" of the user "old"'],
   ["user: me,", "user: you,", 'there is no user "you"'],
   ["name: old", "name: me", 'two entries named "me"'],
+  ["apiVersion: v1", "apiVersion:\u00a0v1", 'at line 1 (it expects "key: value"'],
   ["users:", "---\nusers:", "more than one YAML document"],
 ])("%s changed to %s is refused, and no secret is shown", async (from, to, message) => {
   const error = await read(CONFIG.replace(from, to)).catch((thrown) => thrown);
