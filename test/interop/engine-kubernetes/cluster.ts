@@ -87,20 +87,27 @@ export class Cluster {
     }
   }
 
-  /** As the load balancer before a cluster: each connection goes to the next of the URLs. */
+  /** As the load balancer before a cluster: a connection stays with the first of the URLs to answer. */
   async balancer(urls) {
     const [port, sockets] = [await reservePort(), new Set()];
-    let turn = 0;
+    const keep = (socket) => {
+      sockets.add(socket);
+      return socket.on("error", () => {}).on("close", () => sockets.delete(socket));
+    };
     const server = createServer({ noDelay: true }, (client) => {
-      const target = Number(new URL(urls[turn++ % urls.length]).port);
-      const upstream = dial({ host: "127.0.0.1", port: target, noDelay: true });
-      for (const [from, to] of [
-        [client, upstream],
-        [upstream, client],
-      ]) {
-        sockets.add(from);
-        from.on("error", () => {}).on("close", () => sockets.delete(from) && to.destroySoon());
-        from.pipe(to);
+      const upstreams = urls.map((url) =>
+        keep(dial({ host: "127.0.0.1", port: Number(new URL(url).port), noDelay: true })),
+      );
+      const dropAllBut = (chosen) => {
+        for (const each of upstreams) if (each !== chosen) each.destroy();
+      };
+      keep(client).on("close", () => dropAllBut(undefined));
+      client.on("data", (bytes) => {
+        for (const each of upstreams) if (each.writable) each.write(bytes);
+      });
+      for (const upstream of upstreams) {
+        upstream.once("data", () => dropAllBut(upstream)).on("data", (bytes) => client.write(bytes));
+        upstream.on("close", () => upstreams.every(({ destroyed }) => destroyed) && client.destroySoon());
       }
     });
     const kill = () => {
