@@ -14,7 +14,7 @@ const CLIENT_EDGE = /^client\/(connect\.ts|etcd\/http2\.ts|consul\/http\.ts|kube
 
 const IMPORT = /(?:\bfrom|\bimport)\s*\(?\s*"([^"]+)"/g;
 const AMBIENT =
-  /\b(?:setTimeout|setInterval|setImmediate|Date\.now|new Date|performance\.now|Math\.random|systemClock|systemRandom)\b/;
+  /\b(?:setTimeout|setInterval|setImmediate|Date\.now|new Date(?!\(\w)|performance\.now|Math\.random|systemClock|systemRandom)\b/;
 const IO_MODULE = /^node:(?!zlib$|buffer$)/;
 
 function* faultsIn(file, source) {
