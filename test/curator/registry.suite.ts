@@ -214,7 +214,8 @@ export function registry(scenario) {
     await until(async () => (await a.node("n1")).state === "STANDBY");
     expect(stage.lines.map(({ kind }) => kind)).toContain("in-doubt");
     expect((await node.call(a, "commit")).json.state).toBe("UP");
-    expect((await stored()).version).toBe(3n);
+    // Consul counts no versions.
+    expect((await stored()).version).toBe(client.capabilities.watchHistory ? 3n : undefined);
   });
 
   scenario(

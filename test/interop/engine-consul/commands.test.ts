@@ -172,4 +172,22 @@ isolated(import.meta.url, () => {
     await start(3, (at) => (at === 2 ? { ...quick, non_voting_server: true, bootstrap_expect: 0 } : quick));
     expect((await diagnosis(scene, ["non-voter-votes"])).findings[0].members).toEqual(["c"]);
   });
+
+  scenario("C: doctor sees a node that came back under another name", async (scene, start) => {
+    const [a, , c] = await start(3, { autopilot: { cleanup_dead_servers: false } });
+    await diagnosis(scene, []);
+    await c.kill();
+    await diagnosis(scene, ["tolerance-lost"]);
+    const config = JSON.parse(readFileSync(c.configFile, "utf8"));
+    writeFileSync(c.configFile, JSON.stringify({ ...config, node_name: "temporary" }));
+    // It waits for a node of this name to be registered, which the new one may never be.
+    c.name = a.name;
+    await c.start();
+    const duplicates = async () => {
+      const { findings } = JSON.parse((await scene.run(["doctor", "--json"])).stdout);
+      return findings.find(({ code }) => code === "duplicate-id");
+    };
+    const { members } = await vi.waitUntil(duplicates, { timeout: 80_000, interval: 1000 });
+    expect(members.sort()).toEqual(["c", "temporary"]);
+  });
 });
