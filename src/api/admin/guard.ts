@@ -56,7 +56,7 @@ async function refusalOf(
   } catch (error) {
     if (member.authUnknown && (error instanceof Refusal || error instanceof Unavailable))
       return unready(member);
-    if (error instanceof Refusal) return denial(error, user);
+    if (error instanceof Refusal) return denial(error, user, member.state.auth.user(user) !== undefined);
     if (!(error instanceof Unavailable)) throw error;
     if (error.reason !== "overloaded") return unavailable(error);
     return failure(
@@ -94,9 +94,14 @@ function unready(member: Member): Answer {
   return failure(503, member.withdrawn ? "withdrawn" : "no-leader", why);
 }
 
-function denial({ reason }: Refusal, user: string): Answer {
-  if (reason === "permission-denied")
-    return failure(403, "forbidden", `user ${JSON.stringify(user)} may not do this; it needs the role root`);
+function denial({ reason }: Refusal, user: string, exists: boolean): Answer {
+  if (reason === "permission-denied") {
+    const name = JSON.stringify(user);
+    const why = exists
+      ? `user ${name} may not do this; it needs the role root`
+      : `the client certificate names the user ${name}, and there is none; see \`tenure user add\``;
+    return failure(403, "forbidden", why);
+  }
   const why =
     reason === "anonymous"
       ? "auth is on, so give a user and password (--user)"

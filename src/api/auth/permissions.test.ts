@@ -96,6 +96,8 @@ test("every method and route refuses strangers, and users who lack the permissio
       for (const [path, route] of adminRoutes(member, new Metrics(), run.gate)) {
         const answer = await world.settle(route.answer({}, metadata));
         expect(answer.status, path).toBe(passes(path) ? 200 : status);
+        if (answer.status === 403)
+          expect(answer.body).toContain(metadata === ann ? "role root" : "there is none");
       }
     }
     expect(member.raft.log.lastIndex).toBe(lastIndex);
