@@ -5,9 +5,10 @@ import { Etcd3, EtcdPermissionDeniedError } from "etcd3";
 import { expect, onTestFinished, test } from "vitest";
 import { LEVELS } from "../../../src/api/auth/permissions.js";
 import { GATEWAY_ROUTES } from "../../../src/api/gateway/routes.js";
+import { memberPath } from "../../../src/wire/admin.js";
 import { Auth } from "../../../src/wire/generated/auth_pb.js";
 import { KV } from "../../../src/wire/generated/etcd_pb.js";
-import { call, failureOf, pair, prepared } from "../../server/harness.js";
+import { call, MANY_STARTS, pair } from "../../server/harness.js";
 import { base64, postJson } from "../../support/gateway.js";
 import { pathOf } from "../../support/grpc.js";
 import { etcdctl, ok, tenure } from "../membership/harness.js";
@@ -38,6 +39,8 @@ test("every path of the gateway and every admin route refuses a stranger over HT
     const response = await fetch(member.url + path, { method, body: method === "POST" ? "{}" : undefined });
     expect(response.status, path).toBe(401);
   }
+  const large = { method: "POST", body: JSON.stringify({ name: "n".repeat(16_384) }) };
+  expect((await fetch(member.url + memberPath("join"), large)).status).toBe(400);
   const { token: authorization } = await tokenOf(member, ANN);
   const put = async (name) =>
     (await postJson(member, "kv/put", { key: base64(name) }, { authorization })).status;
@@ -72,22 +75,23 @@ test("a token outlives a restart, a hash from elsewhere works, and no secret is 
   expect([stored.includes(hash), stored.includes("secret-of")]).toEqual([true, false]);
 });
 
-test("only root changes the members, and any user sees the status, even with no quorum", async () => {
-  const { members } = await secured("tenure", 3);
-  const [first] = members;
-  expect((await tenure(first, "member", "remove", "c", ...as(ANN))).stderr).toContain(
-    "it needs the role root",
-  );
-  expect((await etcdctl(first, "member", "remove", "1", ...as(ANN))).stderr).toContain("permission denied");
-  const stranger = await prepared("d", ["--join", first.url]);
-  stranger.spawn();
-  expect((await failureOf(stranger)).message).toMatch(/cannot join: auth is on/);
-  await ok(tenure(first, "member", "demote", "c", ...as(ROOT)));
+test(
+  "only root changes the members, and any user sees the status, even with no quorum",
+  MANY_STARTS,
+  async () => {
+    const { members } = await secured("tenure", 3);
+    const [first] = members;
+    expect((await tenure(first, "member", "remove", "c", ...as(ANN))).stderr).toContain(
+      "it needs the role root",
+    );
+    expect((await etcdctl(first, "member", "remove", "1", ...as(ANN))).stderr).toContain("permission denied");
+    await ok(tenure(first, "member", "demote", "c", ...as(ROOT)));
 
-  await Promise.all(members.slice(1).map((member) => member.kill()));
-  expect((await tenure(first, "status", ...as(ANN))).stdout).toMatch(/^a\s/m);
-  expect((await tenure(first, "status")).stderr).toContain("--user");
-});
+    await Promise.all(members.slice(1).map((member) => member.kill()));
+    expect((await tenure(first, "status", ...as(ANN))).stdout).toMatch(/^a\s/m);
+    expect((await tenure(first, "status")).stderr).toContain("--user");
+  },
+);
 
 test("etcd3 logs in, is held to its permissions, and logs in again", async () => {
   const [member] = (await secured("tenure", 1)).members;

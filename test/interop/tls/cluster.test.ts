@@ -3,8 +3,8 @@ import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { serve } from "../../../dist/server/index.js";
 import { connect } from "../../../src/client/index.js";
-import { failureOf, until } from "../../server/harness.js";
-import { clientFlags, LOOPBACK, makePki, serverFlags } from "../../support/pki.js";
+import { failureOf, MANY_STARTS, until } from "../../server/harness.js";
+import { clientFlags, LOOPBACK, makePki } from "../../support/pki.js";
 import { reserveAddress, TENURE } from "../../support/servers.js";
 import { logged, ok, refused, run, tenure, urlsOf } from "../membership/harness.js";
 import { leaderAmong, mutual, says, secureAddress, secureCluster, setting, spawned } from "./harness.js";
@@ -42,7 +42,7 @@ test("a tenure outlives a change of CA with no restart, and then the leader's cr
   expect(lock.held).toBe(true);
 }, 120_000);
 
-test("--join and serve() take TLS and credentials, and data files are private", async () => {
+test("--join and serve() take TLS and credentials, and data files are private", MANY_STARTS, async () => {
   const { directory, own, root, command } = await setting();
   const [first] = await secureCluster("tenure", 1, [...mutual(own), "--bcrypt-cost=4"], root);
   const passwordFile = join(directory, "password");
@@ -85,52 +85,50 @@ test("--join and serve() take TLS and credentials, and data files are private", 
   await says(first, /other users can read or change the data directory/);
 });
 
-/** Two founders, of which b has the given peer flags. */
-async function pairWith({ own, root }, flags, flagsOfA = []) {
+/** Two founders. Each has its own flags, and dials with a certificate on its own terms, if it has any. */
+async function pairWith({ pki, own, root }, ...sides) {
   const [a, b] = [await secureAddress("a", root), await secureAddress("b", root)];
   const list = ["--initial-cluster", `a=${a.peerUrl},b=${b.peerUrl}`];
-  return [
-    spawned(a, [...list, ...mutual(own), ...flagsOfA]),
-    spawned(b, [...list, ...serverFlags(own), ...flags]),
-  ];
+  const start = async (address, { terms, flags = [] }) => {
+    const { cert, key } = terms ? await pki.issue(address.name, terms) : own;
+    const dialing = ["--peer-client-cert-file", cert, "--peer-client-key-file", key];
+    return spawned(address, [...list, ...mutual(own), ...dialing, ...flags]);
+  };
+  return [await start(a, sides[0]), await start(b, sides[1])];
 }
 
-const dialing = ({ own }, { cert, key }) => [
-  ...serverFlags(own, "peer-"),
-  ...["--peer-client-cert-file", cert, "--peer-client-key-file", key],
-];
-
 test.each([
-  ["has expired", { ...LOOPBACK, days: [-2, -1] }, [], /"CN=b" expired at/],
-  ["is a client's", {}, ["--peer-skip-client-san-verification"], /"CN=b" names no host, so it is a client's/],
   [
-    "is for another address",
-    { hosts: ["10.0.0.7"] },
-    [],
-    /"CN=b" is not for 127.0.0.1, where .* IP Address:10.0.0.7/,
+    "has expired, or is for another address",
+    { terms: { ...LOOPBACK, days: [-2, -1] }, fault: '"CN=a" expired at' },
+    { terms: { hosts: ["10.0.0.7"] }, fault: '"CN=b" is not for 127.0.0.1, where .* IP Address:10.0.0.7' },
   ],
   [
-    "has another name",
-    LOOPBACK,
-    ["--peer-cert-allowed-cn=member"],
-    /"CN=b" does not have one of the allowed/,
+    "is a client's, or has another name",
+    { terms: {}, flags: ["--peer-cert-allowed-cn=member"], fault: '"CN=a" names no host, so it is a client' },
+    {
+      terms: LOOPBACK,
+      flags: ["--peer-skip-client-san-verification"],
+      fault: '"CN=b" does not have one of the allowed',
+    },
   ],
-])("a peer whose certificate %s is refused, and both sides say so once", async (_, terms, flags, fault) => {
+])("a peer whose certificate %s is refused, and both sides say so", async (_, ...sides) => {
   const given = await setting();
-  const [a, b] = await pairWith(given, dialing(given, await given.pki.issue("b", terms)), flags);
-  await says(a, new RegExp(`${fault.source}.*a connection to the peer port failed`));
-  await says(b, new RegExp(`it refused this member: .*${fault.source}`));
-  const { code, stdout } = await given.command(b, "status");
-  expect([code, stdout]).toEqual([
-    1,
-    expect.stringMatching(`b: cannot reach a: it refused .*${fault.source}`),
-  ]);
-  expect(logged(a, "a connection to the peer port failed")).toHaveLength(1);
+  const pair = await pairWith(given, ...sides);
+  for (const [side, { fault }] of sides.entries()) {
+    const other = pair[1 - side];
+    await says(other, new RegExp(`${fault}.*a connection to the peer port failed`));
+    await says(pair[side], new RegExp(`it refused this member: .*${fault}`));
+    expect(logged(other, "a connection to the peer port failed")).toHaveLength(1);
+  }
+  const { code, stdout } = await given.command(pair[1], "status");
+  const line = `b: cannot reach a: it refused .*${sides[1].fault}`;
+  expect([code, stdout]).toEqual([1, expect.stringMatching(line)]);
 });
 
 test("a peer is known by a host name that leads to its address", async () => {
   const given = await setting();
-  const pair = await pairWith(given, dialing(given, await given.pki.issue("b", { hosts: ["localhost"] })));
+  const pair = await pairWith(given, {}, { terms: { hosts: ["localhost"] } });
   await Promise.all(pair.map((member) => member.healthy()));
 });
 

@@ -10,7 +10,7 @@ import { dial } from "../../support/grpc.js";
 import { clientFlags, makePki } from "../../support/pki.js";
 import { startServer, TENURE } from "../../support/servers.js";
 import { etcdctl, logged, ok, refused, run } from "../membership/harness.js";
-import { mutual, says, secureAddress, secureCluster, setting } from "./harness.js";
+import { leaderAmong, mutual, says, secureAddress, secureCluster, setting } from "./harness.js";
 
 test.each(["etcd", "tenure"])("our client speaks TLS to %s, and says what is wrong", async (program) => {
   const { directory, pki, own, root, command } = await setting();
@@ -144,7 +144,10 @@ test("etcd's limits are honoured, by a whole cluster", async () => {
   ];
   const members = await secureCluster("tenure", 3, [...flags, "--max-concurrent-streams=7"]);
   const put = (member, bytes) => call(member, KV.method.put, pair("k", Buffer.alloc(bytes)));
-  for (const member of members) expect((await put(member, 10_485_700)).text).toBe("");
+  // Through a follower it crosses the peers' links both ways.
+  const leader = await leaderAmong(members);
+  const follower = members.find((member) => member !== leader);
+  expect((await put(follower, 10_485_700)).text).toBe("");
   expect((await put(members[0], 10_485_761)).text).toBe("etcdserver: request is too large");
   const read = { request: { case: "requestRange", value: { key: Buffer.from("none") } } };
   const txn = async (count) =>
