@@ -28,12 +28,12 @@ test.each([-3_600_000, 3_600_000])(
 
 test("the count starts when an answer arrives, not when it was asked for", async () => {
   const { time, a, b, tenure } = await holding();
-  await time.advance(3000);
+  // The last renewal is sent while the waiter's read is on its way.
+  await time.advance(2500);
   b.fate = () => ({ thereMs: 900 });
   const waiting = b.client.lock("job");
-  await time.advance(500);
+  await time.advance(870);
   a.fate = CUT_OFF;
-  await time.advance(500);
   b.fate = () => {};
   await time.settle(waiting);
   expect(tenure.held).toBe(false);
