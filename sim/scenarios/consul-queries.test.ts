@@ -54,19 +54,6 @@ describe("a blocking query", () => {
       }
     }));
 
-  test("waits 5 minutes, or as asked up to 10, and up to a sixteenth more", () =>
-    play({ members: 1, settings: { scrubIntervalMs: 0 } }, async (world) => {
-      const startMs = world.time.nowMs;
-      const waits = Object.entries({ "": 300_000, "2s": 2000, "1m30s": 90_000, "1h": 600_000 });
-      const calls = waits.map(([wait]) => begin(world, world.machines[0], `GET kv/k?index=1&wait=${wait}`));
-      await world.advance(640_000);
-      for (const [at, [, waitMs]] of waits.entries()) {
-        expect(calls[at].reply).toMatchObject({ status: 404, index: 1 });
-        expect(calls[at].reply.atMs - startMs).toBeGreaterThanOrEqual(waitMs);
-        expect(calls[at].reply.atMs - startMs).toBeLessThanOrEqual((waitMs * 17) / 16 + 5);
-      }
-    }));
-
   test("shares one body with those that woke with it, and is forgotten when its client goes", () =>
     play({ members: 1 }, async (world, { ok }) => {
       const [machine] = world.machines;

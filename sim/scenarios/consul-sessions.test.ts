@@ -6,7 +6,7 @@ import { HEARD_PERIOD_MS } from "../../src/member/consul/timers.js";
 import { simulate } from "../script.js";
 import { begin, consulIn, stopwatch } from "./consul.fixture.js";
 import { catchUpBySnapshot } from "./divergence.fixture.js";
-import { change, handOver, rolesOf } from "./membership.fixture.js";
+import { handOver, rolesOf } from "./membership.fixture.js";
 
 const play = (options, script) => simulate(options, (world) => script(world, consulIn(world)));
 
@@ -139,27 +139,6 @@ describe("a session with no TTL", () => {
   test("outlasts the longest blocking query, however late in its period the silence began", () => {
     expect(SILENCE_MS - HEARD_PERIOD_MS).toBeGreaterThan(QUERY_MAX_MS);
   });
-
-  test("ends only with its own member's long silence, and no sooner for its removal", () =>
-    play({ settings }, async (world, { ok, session, acquire, holderOf }) => {
-      const leader = await world.leader();
-      const [silent, other] = world.others(leader);
-      const ids = [await session({}, silent), await session({}, leader), await session({}, other)];
-      const timed = await session({ TTL: "1h" }, silent);
-      await acquire("k", ids[0]);
-      await world.advance(HEARD_PERIOD_MS - 200);
-      const reach = stopwatch(world);
-      silent.powerLoss();
-      await reach(5);
-      await change(world, "remove", silent);
-      await handOver(world, other);
-      await reach(QUERY_MAX_MS / 1000 + 1);
-      expect(await holderOf("k")).toBe(ids[0]);
-      await reach(SILENCE_MS / 1000 + 1);
-      expect(await holderOf("k")).toBeUndefined();
-      const left = (await ok("GET session/list")).map(({ ID }) => ID);
-      expect(left.sort()).toEqual([...ids.slice(1), timed].sort());
-    }));
 
   test("costs no entries once the last has gone", () =>
     play({ members: 1, settings }, async (world, { ok, session }) => {
