@@ -92,11 +92,12 @@ function labelEdit(edit: string): [string, string | null] {
 }
 
 async function withOperator(flags: Flags, use: (operator: Operator) => Promise<void>): Promise<void> {
-  const [{ Operator }, { Remote }] = await Promise.all([
+  const [{ Operator }, { openAuthority, parseCopies, Remote }] = await Promise.all([
     import("../curator/operator.js"),
     import("../curator/remote.js"),
   ]);
-  const remote = new Remote(systemClock, flags.curator, flags.curatorCacert || undefined);
+  const certificates = await openAuthority(flags.curatorCacert || undefined);
+  const remote = new Remote(systemClock, parseCopies(flags.curator), certificates);
   try {
     await use(new Operator(systemClock, remote, tokenOf("operator", flags)));
   } catch (error) {

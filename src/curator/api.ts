@@ -4,7 +4,7 @@ import type { Duplex } from "node:stream";
 import type { Logger } from "../base/logger.js";
 import type { CandidateOptions, Tenure } from "../client/index.js";
 
-/** PEM text, or the path of a file of it, which is read once. */
+/** PEM text, or the path of a file of it, which may be replaced. */
 export type Pem = string | Uint8Array;
 
 /** What one copy of a service is called, and where it listens. */

@@ -1,8 +1,5 @@
 // Checks of what callers pass in. Many write plain JavaScript, so no type can be taken on trust.
-import { X509Certificate } from "node:crypto";
-import { readFileSync } from "node:fs";
-import { messageOf, OptionError } from "../base/errors.js";
-import type { Pem } from "./api.js";
+import { OptionError } from "../base/errors.js";
 import { quote } from "./errors.js";
 
 const KINDS = {
@@ -23,6 +20,7 @@ const KINDS = {
 export type Shape = Readonly<Record<string, keyof typeof KINDS>>;
 
 export const A_TOKEN = "16 to 512 ASCII characters, with no space";
+export const A_PEM = "PEM text or a path";
 export const A_LOGGER = "a logger with info, warn and error";
 
 export function isObject(value: unknown): value is Record<string, unknown> {
@@ -39,28 +37,6 @@ export function checkShape(owner: string, options: unknown, shape: Shape, requir
     if (options[field] === undefined ? required.includes(field) : !KINDS[kind](options[field])) {
       throw new OptionError(`${field} of ${owner} must be ${kind}`);
     }
-  }
-}
-
-/** Takes PEM text, or the path of a file of it. */
-export function readPem(what: string, given: Pem | undefined): Buffer | undefined {
-  if (given === undefined) return undefined;
-  if (typeof given !== "string" || /-----BEGIN|\n/.test(given)) return Buffer.from(given);
-  try {
-    return readFileSync(given);
-  } catch (error) {
-    throw new OptionError(`cannot read ${what}: ${messageOf(error)}`);
-  }
-}
-
-/** Node takes anything as an authority, and then trusts nobody. */
-export function readAuthority(given: Pem | undefined): Buffer | undefined {
-  const ca = readPem("the curator's CA", given);
-  try {
-    if (ca) new X509Certificate(ca);
-    return ca;
-  } catch (error) {
-    throw new OptionError(`the curator's CA is not a certificate in PEM: ${messageOf(error)}`);
   }
 }
 

@@ -2,11 +2,12 @@ import type { ClientRequest, IncomingMessage } from "node:http";
 import type { Clock } from "../base/clock.js";
 import { formatDuration } from "../base/duration.js";
 import { messageOf, OptionError } from "../base/errors.js";
+import { Certificates } from "../wire/tls/certificates.js";
 import type { Pem } from "./api.js";
 import { CuratorError, type ErrorKind, STATUS } from "./errors.js";
 import { parseObject, readBody } from "./http/body.js";
 import { Dialer } from "./http/dialer.js";
-import { isObject, parseOrigin, readAuthority } from "./options.js";
+import { isObject, parseOrigin } from "./options.js";
 import type { Message } from "./proof.js";
 
 const ANSWER_MAX_BYTES = 64 * 1024 * 1024;
@@ -16,28 +17,35 @@ export interface Ask extends Message {
   readonly limitMs: number;
 }
 
+export function parseCopies(urls: string | readonly string[]): string[] {
+  const items = [urls].flat().flatMap((item) => String(item).split(","));
+  if (items.length === 0) throw new OptionError("curator needs a URL, such as http://127.0.0.1:7400");
+  return [...new Set(items.map((item) => parseOrigin("curator", item)))];
+}
+
+/** Gives nothing for Node's own list, which is costly to load and may never be needed. */
+export async function openAuthority(ca: Pem | undefined): Promise<Certificates | undefined> {
+  return ca === undefined ? undefined : Certificates.open({ ca });
+}
+
 /** The copies of a curator, as an agent or an operator calls them: one at a time, on one connection. */
 export class Remote {
-  readonly #origins: readonly string[];
   readonly #dialer: Dialer;
   #index: number;
 
   /** `start`, from 0 to 1, chooses the first copy. */
   constructor(
     private readonly clock: Clock,
-    urls: string | readonly string[],
-    ca: Pem | undefined,
+    private readonly origins: readonly string[],
+    private readonly certificates: Certificates | undefined,
     start = 0,
   ) {
-    const items = [urls].flat().flatMap((item) => String(item).split(","));
-    if (items.length === 0) throw new OptionError("curator needs a URL, such as http://127.0.0.1:7400");
-    this.#origins = [...new Set(items.map((item) => parseOrigin("curator", item)))];
-    this.#dialer = new Dialer(readAuthority(ca));
-    this.#index = Math.floor(start * this.#origins.length);
+    this.#dialer = new Dialer(certificates);
+    this.#index = Math.floor(start * origins.length);
   }
 
   get copies(): number {
-    return this.#origins.length;
+    return this.origins.length;
   }
 
   moveOn(): void {
@@ -62,7 +70,7 @@ export class Remote {
 
   #exchange<T>(ask: Ask, read: (answer: IncomingMessage) => Promise<T>): Promise<T> {
     const { method, path, body, authorization, limitMs } = ask;
-    const origin = this.#origins[this.#index] ?? "";
+    const origin = this.origins[this.#index] ?? "";
     const headers = {
       ...(authorization !== undefined && { authorization }),
       ...(body !== "" && { "content-type": "application/json" }),
@@ -77,6 +85,8 @@ export class Remote {
     });
     return new Promise<T>((resolve, reject) => {
       const fail = (error: unknown): void => {
+        // The authority may have been replaced. If the new one is unusable, this failure is told anyway.
+        if (!sent) void this.certificates?.refresh({ kept() {} });
         const [kind, what] = sent
           ? (["unknown-outcome", "gave no usable answer"] as const)
           : (["unavailable", "cannot be reached"] as const);

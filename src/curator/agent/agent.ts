@@ -5,9 +5,9 @@ import { systemRandom } from "../../base/random.js";
 import { VERSION } from "../../base/version.js";
 import type { AgentOptions, NodeState } from "../api.js";
 import { Log } from "../log.js";
-import { A_LOGGER, A_TOKEN, checkShape, type Shape } from "../options.js";
+import { A_LOGGER, A_PEM, A_TOKEN, checkShape, type Shape } from "../options.js";
 import { type NodeStatus, parseName, parseStatus } from "../registry/node.js";
-import { Remote } from "../remote.js";
+import { openAuthority, parseCopies, Remote } from "../remote.js";
 import { loadIdentity } from "./identity.js";
 import { Life } from "./life.js";
 
@@ -32,13 +32,13 @@ const SHAPE: Shape = {
 export class Agent {
   readonly #options: AgentOptions;
   readonly #status: NodeStatus;
-  readonly #remote: Remote;
+  readonly #copies: readonly string[];
   #life: Life | undefined;
   #running = false;
 
   constructor(options: AgentOptions) {
     checkShape("the agent", options, SHAPE, ["name", "dataDir", "curator"]);
-    checkShape("tls", options.tls ?? {}, { ca: "PEM text or a path" });
+    checkShape("tls", options.tls ?? {}, { ca: A_PEM });
     if (options.dataDir === "") throw new OptionError("the agent's data directory has an empty path");
     try {
       parseName(options.name);
@@ -47,7 +47,7 @@ export class Agent {
       throw new OptionError(messageOf(error));
     }
     this.#options = { ...options, dataDir: resolve(options.dataDir) };
-    this.#remote = new Remote(systemClock, options.curator, options.tls?.ca, systemRandom());
+    this.#copies = parseCopies(options.curator);
   }
 
   /** The node's state as last heard, or `undefined` before it has registered. */
@@ -62,14 +62,15 @@ export class Agent {
   async run(options: { readonly signal?: AbortSignal | undefined } = {}): Promise<void> {
     checkShape("run()", options, { signal: "an AbortSignal" });
     if (this.#running) throw new OptionError("this agent already runs");
-    const { name, dataDir, joinToken, prepare, logger } = this.#options;
+    const { name, dataDir, joinToken, prepare, logger, tls } = this.#options;
     const log = new Log(systemClock, logger);
     const stop = (): void => this.#life?.stop();
     this.#running = true;
     options.signal?.addEventListener("abort", stop);
     try {
+      const remote = new Remote(systemClock, this.#copies, await openAuthority(tls?.ca), systemRandom());
       const node = { name, joinToken, prepare, status: this.#status, identity: await loadIdentity(dataDir) };
-      this.#life = new Life({ ...node, clock: systemClock, random: systemRandom, log, remote: this.#remote });
+      this.#life = new Life({ ...node, clock: systemClock, random: systemRandom, log, remote });
       if (!options.signal?.aborted) await this.#life.run();
     } finally {
       this.#running = false;

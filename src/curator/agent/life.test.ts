@@ -6,6 +6,7 @@ import { sleep } from "../../base/clock.js";
 import { silentLogger } from "../../base/logger.js";
 import { CuratorError } from "../errors.js";
 import { Log } from "../log.js";
+import { DEPOSED_GRACE_MS } from "../service/forwarder.js";
 import { Life } from "./life.js";
 
 const identity = generateKeyPairSync("x25519").privateKey;
@@ -81,6 +82,23 @@ test("after a leader freezes, agents retry out of step and all reach the next wi
   for (const { calls } of down) expect(calls.length).toSatisfy((count) => count > 30 && count < 65);
 });
 
+test("however long a leader was frozen, agents reach the next before it would time them out", async () => {
+  const time = new VirtualTime();
+  const takeoverMs = 60_000;
+  const answer = async ({ copy, atMs }, limitMs, clock) => {
+    if (atMs >= takeoverMs && copy !== 0) return "UP";
+    await sleep(clock, copy === 0 ? limitMs : Math.min(limitMs, takeoverMs + DEPOSED_GRACE_MS - atMs));
+    return "unknown-outcome";
+  };
+  const lives = [];
+  for (let seed = 1; seed <= 30; seed++) {
+    lives.push(live(time, seed, answer).life);
+    await time.advance(700);
+  }
+  await time.advance(takeoverMs + 9000 - time.nowMs);
+  expect(new Set(lives.map(({ state }) => state))).toEqual(new Set(["UP"]));
+});
+
 test("a deleted node does not register again by itself", async () => {
   const time = new VirtualTime();
   const { calls, ended } = live(time, 1, ({ action }) => (action === "register" ? "UP" : "not-found"));
@@ -107,8 +125,8 @@ test("it leaves a copy that knows no leader before it would time out", async () 
 test("it waits longer for a curator that is too busy to answer in time", async () => {
   const time = new VirtualTime();
   const { life } = live(time, 1, async (_call, limitMs, clock) => {
-    await sleep(clock, Math.min(limitMs, 8000));
-    return limitMs < 8000 ? "unknown-outcome" : "UP";
+    await sleep(clock, Math.min(limitMs, 4500));
+    return limitMs < 4500 ? "unknown-outcome" : "UP";
   });
   await time.advance(40_000);
   expect(life.state).toBe("UP");

@@ -16,8 +16,9 @@ export const ANSWER_MAX_MS = 2500;
 /**
  * More time-outs in a row than a frozen leader causes mean a curator that is overloaded. Each retry is a new
  * connection at the back of its queue, so agents that did not wait longer would keep it overloaded for ever.
+ * But a wait at a frozen leader, after one at its follower, must end before the next would time the node out.
  */
-const OVERLOAD = { afterTimeouts: 6, answerMaxMs: 20_000 };
+const OVERLOAD = { afterTimeouts: 6, answerMaxMs: 5000 };
 export const PAUSE_MS = { first: 100, max: 1000 };
 /** Refusals that no retry can mend. */
 const FINAL: readonly ErrorKind[] = ["invalid", "forbidden", "not-found", "name-taken"];
@@ -120,8 +121,7 @@ export class Life {
   async #send(action: string, fields: object): Promise<void> {
     const { name, remote, log } = this.settings;
     const message = { method: "POST", path: `/v1/nodes/${name}/${action}`, body: JSON.stringify(fields) };
-    const doublings = Math.max(0, this.#timeouts - OVERLOAD.afterTimeouts);
-    const limitMs = Math.min(ANSWER_MAX_MS * 2 ** doublings, OVERLOAD.answerMaxMs);
+    const limitMs = this.#timeouts > OVERLOAD.afterTimeouts ? OVERLOAD.answerMaxMs : ANSWER_MAX_MS;
     const call = (): Promise<Record<string, unknown>> => {
       this.#stop.signal.throwIfAborted();
       return remote.call({ ...message, authorization: this.#prover?.prove(message), limitMs });

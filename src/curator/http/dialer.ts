@@ -1,8 +1,9 @@
 import http, { type ClientRequest, type OutgoingHttpHeaders } from "node:http";
 import https from "node:https";
 import { isIP } from "node:net";
-import { createSecureContext } from "node:tls";
+import type { ConnectionOptions } from "node:tls";
 import { endpointOf, isSecure } from "../../base/urls.js";
+import type { Certificates } from "../../wire/tls/certificates.js";
 
 /** A copy keeps an idle connection for longer than its callers do, so that none closes under a request. */
 export const IDLE_MS = { caller: 30_000, copy: 65_000 } as const;
@@ -21,17 +22,14 @@ export class Dialer {
   #plain: http.Agent | undefined;
   #secure: https.Agent | undefined;
 
-  constructor(private readonly ca: Buffer | undefined) {}
+  constructor(private readonly certificates: Certificates | undefined) {}
 
   /** Nothing leaves until `ready`, called once there is a connection, writes to the request or ends it. */
   open(origin: string, outgoing: Outgoing, ready: () => void): ClientRequest {
     const secure = isSecure(origin);
     const { host, port } = endpointOf(origin);
     const options = { host, port, ...outgoing, agent: this.#agent(secure) };
-    // Left alone, Node would check the certificate against the Host header, which a forwarded request keeps.
-    const request = secure
-      ? https.request({ ...options, servername: isIP(host) ? "" : host })
-      : http.request(options);
+    const request = secure ? https.request({ ...options, ...this.#tlsFor(host) }) : http.request(options);
     return request.once("socket", (socket) => {
       if (request.reusedSocket) ready();
       else socket.once(secure ? "secureConnect" : "connect", ready);
@@ -44,13 +42,23 @@ export class Dialer {
     this.#secure?.destroy();
   }
 
+  #tlsFor(host: string): ConnectionOptions {
+    return {
+      // Left alone, Node would check the certificate against the Host header, which a forwarded request keeps.
+      servername: isIP(host) ? "" : host,
+      secureContext: this.certificates?.current.context,
+      // Said outright, so that NODE_TLS_REJECT_UNAUTHORIZED cannot turn it off.
+      rejectUnauthorized: true,
+    };
+  }
+
   #agent(secure: boolean): http.Agent {
     const kept = { keepAlive: true, maxFreeSockets: IDLE_MAX_CONNECTIONS, timeout: IDLE_MS.caller };
     if (!secure) {
       this.#plain ??= new http.Agent(kept);
       return this.#plain;
     }
-    this.#secure ??= new https.Agent({ ...kept, secureContext: createSecureContext({ ca: this.ca }) });
+    this.#secure ??= new https.Agent(kept);
     return this.#secure;
   }
 }

@@ -8,6 +8,10 @@ import { CuratorError, quote } from "../errors.js";
 import { originOf } from "../options.js";
 import { addressesOf } from "../service/port.js";
 
+/** Lists the kinds of token that are required by a copy which the request has passed through. */
+const REQUIRES = "tenure-requires";
+const TOKENS = ["operatorToken", "joinToken"] as const;
+
 function digestOf(text: string): Buffer {
   return createHash("sha256").update(text).digest();
 }
@@ -55,6 +59,18 @@ export class Access {
     if (called !== undefined && (isLoopback(called) || new URL(called).hostname === this.#ownHostname))
       return;
     throw new CuratorError("forbidden", `this curator listens on loopback, and is not called ${quote(host)}`);
+  }
+
+  /** Only the leader checks tokens. One that has none must not open the door of a follower that has. */
+  checkTokensKept({ headers }: IncomingMessage): void {
+    const own = TOKENS.filter((token) => this.options[token] !== undefined);
+    const lacking = TOKENS.find((token) => headers[REQUIRES]?.includes(token) && !own.includes(token));
+    if (lacking) {
+      const what = lacking === "joinToken" ? "a join token" : "an operator token";
+      const message = `a follower requires ${what}, and its leader has none; give every copy the same tokens`;
+      throw new CuratorError("unavailable", message);
+    }
+    if (own.length > 0) headers[REQUIRES] = own.join();
   }
 
   checkOperator({ headers }: IncomingMessage): void {

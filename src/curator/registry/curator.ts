@@ -12,6 +12,8 @@ import { Registry } from "./registry.js";
 import { handlerOf } from "./routes.js";
 
 const UPLOAD_MAX_MS = 30_000;
+/** Enough to keep a distant leader busy, and few enough that a fleet's burst waits at the follower. */
+export const TURNS = 128;
 
 const SHAPE: Shape = {
   ...COPY_SHAPE,
@@ -70,6 +72,7 @@ export async function startCuratorOn(
   const front: Front = {
     take({ request, response }) {
       access.checkBrowser(request);
+      access.checkTokensKept(request);
       if (request.method !== "GET") return undefined;
       const [path] = targetOf(request);
       if (path === "/metrics") return metrics.send(response, service.leader !== undefined, latest);
@@ -87,6 +90,7 @@ export async function startCuratorOn(
       log,
       front,
       uploadMaxMs: UPLOAD_MAX_MS,
+      turns: TURNS,
       onLeader: (leader) => leader && metrics.leaderChanges.inc(),
     },
   );

@@ -1,5 +1,6 @@
 import type { ServerResponse } from "node:http";
 import { Counter, Gauge, Registry as Metrics } from "prom-client";
+import { present } from "../../base/assert.js";
 import { stands } from "../service/leadership.js";
 import { HEALTHS, STATES } from "./node.js";
 import type { Registry } from "./registry.js";
@@ -30,12 +31,14 @@ export class CuratorMetrics {
     this.#watches.set(registry?.streams.open ?? 0);
     this.#nodes.reset();
     if (leads) {
-      const nodes = Array.from(registry.records.after(), (record) => registry.view(record));
-      for (const state of STATES) {
-        const inState = nodes.filter((node) => node.state === state);
-        for (const health of HEALTHS) {
-          this.#nodes.set({ state, health }, inState.filter((node) => node.health === health).length);
-        }
+      const counts = new Map(
+        STATES.map((state) => [state, { HEALTHY: 0, HEARTBEAT_TIMEOUT: 0, UNKNOWN: 0 }]),
+      );
+      for (const { name, state } of registry.records.after()) {
+        present(counts.get(state), "a record has a known state")[registry.healthOf(name)]++;
+      }
+      for (const [state, ofState] of counts) {
+        for (const health of HEALTHS) this.#nodes.set({ state, health }, ofState[health]);
       }
     }
     const { user, system } = process.cpuUsage();

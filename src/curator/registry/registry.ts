@@ -1,3 +1,4 @@
+import { performance } from "node:perf_hooks";
 import type { Clock } from "../../base/clock.js";
 import { messageOf } from "../../base/errors.js";
 import type { Tenure } from "../../client/index.js";
@@ -5,7 +6,7 @@ import { CuratorError } from "../errors.js";
 import { Streams } from "../http/streams.js";
 import type { Log } from "../log.js";
 import { stands } from "../service/leadership.js";
-import { by, hasStatus, report } from "./edits.js";
+import { by, existing, hasStatus, report } from "./edits.js";
 import { HealthBoard } from "./health.js";
 import { type Change, Journal } from "./journal.js";
 import { type Health, type NodeRecord, type NodeStatus, type NodeView, viewOf } from "./node.js";
@@ -41,6 +42,7 @@ export class Registry {
       clock,
       () => stands(tenure),
       (name, health) => this.#healthChanged(name, health),
+      () => performance.eventLoopUtilization().idle,
     );
     for (const { name } of records.after()) this.#health.add(name, "UNKNOWN");
     tenure.defer(() => this.#health.stop());
@@ -53,6 +55,16 @@ export class Registry {
       log.trouble("unreadable", `the record at ${journal.keyOf(name)} cannot be read, and is left out`);
     }
     return new Registry(clock, log, tenure, journal, new Records(contents));
+  }
+
+  /** A node whose record is unreadable is not said to be gone, which would make its agent exit. */
+  find(name: string): NodeRecord {
+    this.writer.checkReadable(name);
+    return existing(name, this.records.get(name));
+  }
+
+  healthOf(name: string): Health {
+    return this.#health.of(name);
   }
 
   view(record: NodeRecord): NodeView {
@@ -95,6 +107,8 @@ export class Registry {
     if (health === "HEARTBEAT_TIMEOUT" && this.records.get(name)?.state !== "DECOMMISSIONED") {
       this.log.trouble("heartbeat-timeout", `node ${name} has timed out`, { node: name });
     }
+    if (health === "UNKNOWN")
+      this.log.trouble("overloaded", `this leader is too busy to tell if ${name} works`);
     this.watches.healthChanged(name);
   }
 }

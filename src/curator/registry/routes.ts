@@ -40,8 +40,7 @@ async function change({ registry, name }: Call, edit: edits.Edit): Promise<NodeR
 const OPERATOR_ROUTES: Readonly<Record<string, Route>> = {
   "GET /v1/cluster": ({ registry }) => clusterInfo(registry),
   "GET /v1/nodes": ({ registry, query }) => list(registry, query),
-  "GET /v1/nodes/NAME": ({ registry, name }) =>
-    registry.view(edits.existing(name, registry.records.get(name))),
+  "GET /v1/nodes/NAME": ({ registry, name }) => registry.view(registry.find(name)),
   "PATCH /v1/nodes/NAME": async (call) =>
     call.registry.view(await change(call, edits.patch(parseObject(call.body)))),
   "POST /v1/nodes/NAME/approve": async (call) => call.registry.view(await change(call, edits.approve)),
@@ -59,14 +58,11 @@ const OPERATOR_ROUTES: Readonly<Record<string, Route>> = {
 
 /** The record of the node in the path, if the call is proved by that very node's key. */
 function caller(call: Call): NodeRecord {
-  const { records, sessions } = call.registry;
-  const { name } = call;
-  const record = (): NodeRecord => edits.existing(name, records.get(name));
-  sessions.keep(
-    name,
-    sessions.check(name, call.authorization, call, () => record().publicKey),
-  );
-  return record();
+  const { registry, name, authorization } = call;
+  const { sessions } = registry;
+  const session = sessions.check(name, authorization, call, () => registry.find(name).publicKey);
+  sessions.keep(name, session);
+  return registry.find(name);
 }
 
 const NODE_ROUTES: Readonly<Record<string, Route>> = {

@@ -90,12 +90,12 @@ export class Sessions {
 
   #challenge(): CuratorError {
     const challenge = this.#sealed(Math.floor(this.clock.monotonicMs()), ++this.#issued);
-    return new CuratorError(
-      "challenge",
-      "the proof is missing, used, or for another tenure; answer the challenge",
-      {
-        "www-authenticate": `${SCHEME} ${challenge}`,
-      },
-    );
+    const message = "the proof is missing, used, or for another tenure; answer the challenge";
+    // A new leader makes one for each node, and a stack trace would be most of its cost.
+    const { stackTraceLimit } = Error;
+    Reflect.set(Error, "stackTraceLimit", 0);
+    const error = new CuratorError("challenge", message, { "www-authenticate": `${SCHEME} ${challenge}` });
+    Reflect.set(Error, "stackTraceLimit", stackTraceLimit);
+    return error;
   }
 }

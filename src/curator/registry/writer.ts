@@ -40,14 +40,17 @@ export class Writer {
     private readonly onChange: (change: Change, before: NodeRecord | undefined) => void,
   ) {}
 
+  checkReadable(name: string): void {
+    if (!this.records.unreadable.has(name)) return;
+    const advice = "upgrade the curator, or delete that key and restart the leader";
+    throw new CuratorError(
+      "unreadable",
+      `the record at ${this.journal.keyOf(name)} cannot be read; ${advice}`,
+    );
+  }
+
   async edit(name: string, edit: Edit): Promise<Written> {
-    if (this.records.unreadable.has(name)) {
-      const advice = "upgrade the curator, or delete that key and restart the leader";
-      throw new CuratorError(
-        "unreadable",
-        `the record at ${this.journal.keyOf(name)} cannot be read; ${advice}`,
-      );
-    }
+    this.checkReadable(name);
     if (this.#queue.size >= QUEUE_MAX)
       throw new CuratorError("unavailable", `${QUEUE_MAX} writes already wait`);
     const job = { name, edit, ...deferred<Written>() };

@@ -21,8 +21,11 @@ const HOP_BY_HOP = new Set([
 
 function endToEnd({ headers }: IncomingMessage): (name: string) => boolean {
   const named = headers.connection?.toLowerCase().split(/\s*,\s*/) ?? [];
-  // Without its length, a body would be read as the next request.
-  return (name) => name === "content-length" || !(HOP_BY_HOP.has(name) || named.includes(name));
+  // Without its length, a body would be read as the next request. Nor may a caller strike out our own headers.
+  return (name) =>
+    name === "content-length" ||
+    name.startsWith("tenure-") ||
+    !(HOP_BY_HOP.has(name) || named.includes(name));
 }
 
 export function hopsOf({ headers }: IncomingMessage): bigint[] {

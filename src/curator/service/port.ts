@@ -6,9 +6,11 @@ import { hostname } from "node:os";
 import type { Clock } from "../../base/clock.js";
 import { messageOf, OptionError } from "../../base/errors.js";
 import { endpointOf, isSecure, isWildcard, withPort } from "../../base/urls.js";
+import type { Certificates } from "../../wire/tls/certificates.js";
 import type { CopyOptions } from "../api.js";
 import { IDLE_MS } from "../http/dialer.js";
-import { checkShape, parseOrigin, readPem } from "../options.js";
+import { parseOrigin } from "../options.js";
+import { inOrder } from "./pipeline.js";
 
 const CONNECTIONS_MAX = 131_072;
 /** A whole fleet connects at once when a copy dies. The system may allow less. */
@@ -35,19 +37,10 @@ export function addressesOf(options: CopyOptions): { listen: string; advertise: 
   return { listen, advertise };
 }
 
-function serverFor(listen: string, tls: NonNullable<CopyOptions["tls"]>): http.Server {
-  checkShape("tls", tls, { cert: "PEM text or a path", key: "PEM text or a path", ca: "PEM text or a path" });
-  const [cert, key] = [readPem("the certificate", tls.cert), readPem("the certificate's key", tls.key)];
-  if (!isSecure(listen)) {
-    if (cert || key) throw new OptionError(`${listen} would not use the certificate: listen on https://`);
-    return http.createServer();
-  }
-  if (!cert || !key) throw new OptionError(`listening on ${listen} needs a certificate and its key`);
-  try {
-    return https.createServer({ cert, key, handshakeTimeout: HEADERS_MAX_MS });
-  } catch (error) {
-    throw new OptionError(`the certificate and key for ${listen} cannot be used: ${messageOf(error)}`);
-  }
+function serverFor(listen: string, certificates: Certificates | undefined): http.Server {
+  return isSecure(listen)
+    ? https.createServer({ ...certificates?.current.options, handshakeTimeout: HEADERS_MAX_MS })
+    : http.createServer();
 }
 
 /** A copy's listening port, which outlives its tenures. */
@@ -58,9 +51,10 @@ export class Port {
   constructor(
     private readonly clock: Clock,
     private readonly options: CopyOptions,
+    private readonly certificates: Certificates | undefined,
     uploadMaxMs: number,
   ) {
-    this.#server = Object.assign(serverFor(addressesOf(options).listen, options.tls ?? {}), {
+    this.#server = Object.assign(serverFor(addressesOf(options).listen, certificates), {
       keepAliveTimeout: IDLE_MS.copy,
       headersTimeout: HEADERS_MAX_MS,
       requestTimeout: uploadMaxMs,
@@ -70,6 +64,10 @@ export class Port {
       this.#sockets.add(socket);
       socket.on("close", () => this.#sockets.delete(socket));
     });
+  }
+
+  get inUse(): boolean {
+    return this.#sockets.size > 0;
   }
 
   /** Resolves to the address to advertise. */
@@ -84,7 +82,8 @@ export class Port {
   }
 
   serve(upgrades: boolean, take: (exchange: Exchange) => void, onError: (error: Error) => void): void {
-    this.#server.on("error", onError).on("request", (request, response) => take({ request, response }));
+    this.#server.on("error", onError);
+    this.#server.on("request", (request, response) => inOrder(response, () => take({ request, response })));
     if (!upgrades) return;
     this.#server.on("upgrade", (request, _socket, head) => {
       // Node has let go of the connection, so an upgrade that is refused needs a response made for it.
@@ -99,6 +98,12 @@ export class Port {
       }
       take({ request, response, head });
     });
+  }
+
+  /** For the connections that come from now on. */
+  takeUpCertificates(): void {
+    if (this.certificates && this.#server instanceof https.Server)
+      this.#server.setSecureContext(this.certificates.current.options);
   }
 
   /** Requests under way get a moment to finish. */

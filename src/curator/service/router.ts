@@ -9,6 +9,7 @@ import { hopsOf } from "./headers.js";
 import { type Leadership, leaderJson, stands } from "./leadership.js";
 import type { Exchange } from "./port.js";
 import type { Serving } from "./serving.js";
+import type { Turns } from "./turns.js";
 
 export const WAIT_MAX_MS = 2000;
 /** Waiting and forwarded requests together. */
@@ -16,6 +17,8 @@ const PASSING_MAX = 16_384;
 const HOPS_MAX = 3;
 /** A failure to connect stands for this long, so that a fleet's requests do not each dial a dead leader. */
 const REDIAL_MS = 50;
+/** A request that is nearly out of time must not make the leader look unreachable to the others. */
+const CONNECT_MIN_MS = 250;
 
 const LEADER_PATH = "/_tenure/leader";
 const LEADER_WATCH_PATH = "/_tenure/leader/watch";
@@ -38,6 +41,7 @@ export class Router {
     private readonly log: Log,
     private readonly leadership: Leadership,
     private readonly forwarder: Forwarder,
+    private readonly turns: Turns | undefined,
     private readonly front: Front,
   ) {
     this.#streams = new Streams(clock);
@@ -62,7 +66,7 @@ export class Router {
   }
 
   async #route(exchange: Exchange): Promise<unknown> {
-    const { leadership, forwarder, clock } = this;
+    const { leadership, forwarder, turns, clock } = this;
     const hops = hopsOf(exchange.request);
     const meantFor = hops.at(-1) ?? 0n;
     const endMs = clock.monotonicMs() + WAIT_MAX_MS;
@@ -72,7 +76,7 @@ export class Router {
       const { serving } = this;
       if (serving && stands(serving.tenure) && serving.tenure.token >= meantFor)
         return serving.take(exchange);
-      if (leadership.changed.waiting + forwarder.inFlight >= PASSING_MAX) {
+      if (leadership.changed.waiting + forwarder.inFlight + (turns?.waiting ?? 0) >= PASSING_MAX) {
         throw new CuratorError("unavailable", `${PASSING_MAX} requests already wait for the leader`);
       }
       const { leader } = leadership;
@@ -81,7 +85,16 @@ export class Router {
       if (leftMs <= 0) throw new CuratorError("no-leader", why ?? "the leader has only just changed");
       if (!leader || why !== undefined) await leadership.changed.wait(leftMs);
       else {
-        const failure = await forwarder.forward(exchange, leader, leftMs);
+        const pass = await turns?.take(leftMs);
+        if (turns && !pass)
+          throw new CuratorError("no-leader", `tenure ${leader.token} is too busy to be asked`);
+        // Either may have changed during the wait.
+        if (exchange.request.socket.destroyed || leadership.leader?.token !== leader.token) {
+          pass?.();
+          continue;
+        }
+        const connectMaxMs = Math.max(endMs - clock.monotonicMs(), CONNECT_MIN_MS);
+        const failure = await forwarder.forward(exchange, leader, connectMaxMs).finally(pass);
         if (failure === undefined) break;
         unreached = { token: leader.token, why: failure, atMs: clock.monotonicMs() };
         // A caller that left has ended the attempt itself, which says nothing of the leader.

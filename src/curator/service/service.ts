@@ -1,16 +1,20 @@
-import { type Clock, systemClock } from "../../base/clock.js";
+import { type Clock, sleep, systemClock } from "../../base/clock.js";
 import { messageOf, OptionError } from "../../base/errors.js";
 import type { Client, Election, Tenure, TenureEndedError } from "../../client/index.js";
 import type { Leader, Service, ServiceOptions } from "../api.js";
 import { Log } from "../log.js";
-import { A_LOGGER, checkShape, readAuthority, type Shape } from "../options.js";
+import { A_LOGGER, checkShape, type Shape } from "../options.js";
+import { keepFresh, openCertificates } from "./certificates.js";
 import { Forwarder } from "./forwarder.js";
 import { Leadership } from "./leadership.js";
-import { Port } from "./port.js";
+import { addressesOf, Port } from "./port.js";
 import { type Front, Router } from "./router.js";
 import { Serving } from "./serving.js";
+import { Turns } from "./turns.js";
 
 const UPLOAD_MAX_MS = 300_000;
+/** Followers hear of a resignation a moment late. What they sent on a connection as it closed would get 502. */
+const LINGER_MS = 250;
 
 export const COPY_SHAPE: Shape = {
   name: "a string",
@@ -51,6 +55,8 @@ export interface Surroundings {
   readonly log: Log;
   readonly front?: Front;
   readonly uploadMaxMs?: number;
+  /** How many forwarded requests may await an answer at once. Only for a service that answers quickly. */
+  readonly turns?: number;
   readonly onLeader?: (leader: Leader | undefined) => void;
 }
 
@@ -62,8 +68,8 @@ export async function startCopy(
   checkClient(client);
   const { clock, log, front = {}, uploadMaxMs = UPLOAD_MAX_MS } = around;
   const { name, id, ttl, cleanupTimeout, replaceStale } = options;
-  const port = new Port(clock, options, uploadMaxMs);
-  const ca = readAuthority(options.tls?.ca);
+  const certificates = await openCertificates(addressesOf(options).listen, options.tls);
+  const port = new Port(clock, options, certificates, uploadMaxMs);
   const address = await port.open();
   let election: Election;
   try {
@@ -73,12 +79,13 @@ export async function startCopy(
     throw error;
   }
 
-  const forwarder = new Forwarder(clock, address, ca);
+  const forwarder = new Forwarder(clock, address, certificates);
   const leadership = new Leadership(clock, log, { id: election.id, address }, (leader) => {
     forwarder.leaderIs(leader?.token);
     around.onLeader?.(leader);
   });
-  const router = new Router(clock, log, leadership, forwarder, front);
+  const turns = around.turns === undefined ? undefined : new Turns(clock, around.turns);
+  const router = new Router(clock, log, leadership, forwarder, turns, front);
   const report = (error: unknown): void =>
     log.trouble(error instanceof Error ? error.name : "error", messageOf(error));
   port.serve(options.upgrade !== undefined, (exchange) => void router.take(exchange), report);
@@ -98,9 +105,16 @@ export async function startCopy(
 
   const [resign, forget] = [new AbortController(), new AbortController()];
   const observing = leadership.observe(election, forget.signal);
+  if (certificates) {
+    keepFresh(certificates, { clock, log, signal: forget.signal }, () => port.takeUpCertificates()).catch(
+      report,
+    );
+  }
+  let handsOver = false;
   const closed = (async () => {
     await election.run({ leader, onError: report, signal: resign.signal }).catch(report);
     // The port closes only now, so that requests which came meanwhile are passed to the next leader.
+    if (handsOver && port.inUse) await sleep(clock, LINGER_MS);
     await port.close();
     forget.abort();
     await observing;
@@ -109,6 +123,7 @@ export async function startCopy(
     log.close();
   })();
   const close = (): Promise<void> => {
+    handsOver ||= leadership.leads;
     resign.abort();
     return closed;
   };
