@@ -208,7 +208,9 @@ test.each(CASES)("%s", (_, changes, expected) => {
 });
 
 test("docs/doctor.md lists exactly the findings that are made to fire here", () => {
-  const page = readFileSync(new URL("../../../docs/doctor.md", import.meta.url), "utf8");
+  const page = readFileSync(new URL("../../../docs/doctor.md", import.meta.url), "utf8").split(
+    "\n## Consul\n",
+  )[0];
   const documented = [...page.matchAll(/^\| `([a-z-]+)` +\| (?:problem|unknown|note)/gm)].map(
     ([, code]) => code,
   );
