@@ -7,8 +7,9 @@ import { SimulatedClock, VirtualTime } from "../../sim/time.js";
 import { endpointOf } from "../../src/base/urls.js";
 import { TURNS } from "../../src/curator/registry/curator.js";
 import { PIPELINED_MAX } from "../../src/curator/service/pipeline.js";
+import { TURN_MAX_MS } from "../../src/curator/service/turns.js";
 import { LONG } from "../engine-suite/scene.js";
-import { ManualNode, playOn, send, until } from "./stage.js";
+import { ManualNode, open, playOn, send, until } from "./stage.js";
 
 /** Sends the requests without waiting for an answer. */
 function pipeline({ address }, paths) {
@@ -30,10 +31,10 @@ function closeOn(stage, time, copy) {
 
 function guards(scenario) {
   scenario("pipelined requests are answered in order, are bounded, and leave nothing open", async (stage) => {
-    let open = 0;
+    let unclosed = 0;
     const handler = () => (request, response) => {
-      open++;
-      response.on("close", () => open--);
+      unclosed++;
+      response.on("close", () => unclosed--);
       return request.url === "/stream" ? response.write("flowing") : response.end(`<${request.url}>`);
     };
     const copies = [await stage.service("a", handler), await stage.service("b", handler)];
@@ -43,10 +44,10 @@ function guards(scenario) {
       await until(() => caller.received.includes("flowing"));
       expect(caller.received.match(/<.*?>/g)).toEqual(["</1>", "</2>", "</3>"]);
       caller.socket.destroy();
-      await until(() => open === 0);
+      await until(() => unclosed === 0);
 
       const { socket } = pipeline(copy, Array(PIPELINED_MAX + 2).fill("/stream"));
-      await until(() => socket.destroyed && open === 0);
+      await until(() => socket.destroyed && unclosed === 0);
     }
   });
 
@@ -121,14 +122,21 @@ function guards(scenario) {
     stage.atEnd(() => void leader.close());
     await until(() => b.leader);
 
-    const answers = Array.from({ length: TURNS + 50 }, () => b.ask("GET", "nodes"));
-    // A request that was sent has a timer for its turn and one for its answer. One that waits has one.
-    await until(() => held.length >= TURNS && time.pending >= 2 * TURNS + 50);
+    const beat = () => open(`${b.address}/v1/nodes/n1/heartbeat`, { method: "POST" });
+    const impatient = Array.from({ length: TURNS }, () => beat().request.end("{}"));
+    await until(() => held.length === TURNS);
+    for (const request of impatient) request.destroy();
+    await time.advance(TURN_MAX_MS);
+
+    const answers = Array.from({ length: 50 }, () => b.ask("GET", "nodes"));
+    // Each request has one timer: for its answer, or for its turn.
+    await until(() => time.pending === TURNS + 50);
+    expect([connections, held.filter(({ destroyed }) => !destroyed).length]).toEqual([TURNS, TURNS]);
     holding = false;
     for (const response of held) response.end();
     expect(new Set((await Promise.all(answers)).map(({ status }) => status))).toEqual(new Set([200]));
-    expect(held).toHaveLength(TURNS);
     expect(connections).toBeLessThan(TURNS + 50);
+    await until(() => time.pending === 0);
   });
 }
 

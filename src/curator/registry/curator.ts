@@ -80,6 +80,8 @@ export async function startCuratorOn(
       if (!service.leader) throw new CuratorError("no-leader", "this copy knows no leader");
       return Promise.resolve(sendJson(response, { healthy: true }));
     },
+    isQuick: ({ request }) =>
+      request.method === "POST" && /^\/v1\/nodes\/[^/?]+\/heartbeat$/.test(request.url ?? ""),
     failed: ({ kind }) => metrics.errors.inc({ kind }),
   };
   const service = await startCopy(

@@ -41,9 +41,15 @@ export class Forwarder {
 
   /**
    * Resolves to nothing once the answer has begun, or to the reason why nothing was sent. Rejects if the
-   * request was sent and no answer came.
+   * request was sent and no answer came. A `quick` request is seen through even if its caller leaves: cutting it
+   * would cost a connection, and a new one waits behind all the others at a leader that is already behind.
    */
-  forward(exchange: Exchange, leader: Leader, connectMaxMs: number): Promise<string | undefined> {
+  forward(
+    exchange: Exchange,
+    leader: Leader,
+    connectMaxMs: number,
+    quick: boolean,
+  ): Promise<string | undefined> {
     const { request, response, head } = exchange;
     const origin = originOf(leader.address);
     const who = `the leader ${quote(leader.id)} (token ${leader.token}) at ${quote(leader.address)}`;
@@ -51,7 +57,7 @@ export class Forwarder {
     if (isSecure(this.ownAddress) && !isSecure(origin)) return Promise.resolve(`${who} does not use TLS`);
 
     return new Promise((resolve, reject) => {
-      let sent = false;
+      let [sent, abandoned] = [false, false];
       let answer: IncomingMessage | undefined;
       const limit = (limitMs: number, what: string): Timer =>
         this.clock.after(limitMs, () =>
@@ -75,13 +81,17 @@ export class Forwarder {
         timer.cancel();
         flight.grace?.cancel();
         this.#flights.delete(flight);
-        response.off("close", land);
+        response.off("close", leave);
         if (answer?.complete && upstream.writableEnded) return;
         upstream.destroy();
         if (sent && !head) request.unpipe(upstream).resume();
       };
+      const leave = (): void => {
+        abandoned = quick && !answer && upstream.writableEnded;
+        if (!abandoned) land();
+      };
       this.#flights.add(flight);
-      response.on("close", land);
+      response.on("close", leave);
 
       upstream.on("finish", () => {
         if (!answer && !upstream.destroyed) timer = limit(ANSWER_MAX_MS, "answer");
@@ -97,7 +107,8 @@ export class Forwarder {
         answer = incoming;
         timer.cancel();
         try {
-          relay(incoming, exchange);
+          if (abandoned) incoming.on("error", land).on("end", land).resume();
+          else relay(incoming, exchange);
           resolve(undefined);
         } catch (error) {
           reject(error);

@@ -27,6 +27,8 @@ const LEADER_WATCH_PATH = "/_tenure/leader/watch";
 export interface Front {
   /** Sees each request first. Resolves, or returns `undefined` to leave it to the leader. */
   take?(exchange: Exchange): Promise<void> | undefined;
+  /** Whether the leader answers this from memory, so that a wait for the answer means that it is overloaded. */
+  isQuick?(exchange: Exchange): boolean;
   failed?(error: CuratorError): void;
 }
 
@@ -85,7 +87,8 @@ export class Router {
       if (leftMs <= 0) throw new CuratorError("no-leader", why ?? "the leader has only just changed");
       if (!leader || why !== undefined) await leadership.changed.wait(leftMs);
       else {
-        const pass = await turns?.take(leftMs);
+        const quick = this.front.isQuick?.(exchange) ?? false;
+        const pass = await turns?.take(leftMs, () => quick && exchange.request.complete);
         if (turns && !pass)
           throw new CuratorError("no-leader", `tenure ${leader.token} is too busy to be asked`);
         // Either may have changed during the wait.
@@ -94,7 +97,7 @@ export class Router {
           continue;
         }
         const connectMaxMs = Math.max(endMs - clock.monotonicMs(), CONNECT_MIN_MS);
-        const failure = await forwarder.forward(exchange, leader, connectMaxMs).finally(pass);
+        const failure = await forwarder.forward(exchange, leader, connectMaxMs, quick).finally(pass);
         if (failure === undefined) break;
         unreached = { token: leader.token, why: failure, atMs: clock.monotonicMs() };
         // A caller that left has ended the attempt itself, which says nothing of the leader.

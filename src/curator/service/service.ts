@@ -79,12 +79,13 @@ export async function startCopy(
     throw error;
   }
 
+  const turns = around.turns === undefined ? undefined : new Turns(clock, around.turns);
   const forwarder = new Forwarder(clock, address, certificates);
   const leadership = new Leadership(clock, log, { id: election.id, address }, (leader) => {
     forwarder.leaderIs(leader?.token);
+    turns?.passAll();
     around.onLeader?.(leader);
   });
-  const turns = around.turns === undefined ? undefined : new Turns(clock, around.turns);
   const router = new Router(clock, log, leadership, forwarder, turns, front);
   const report = (error: unknown): void =>
     log.trouble(error instanceof Error ? error.name : "error", messageOf(error));

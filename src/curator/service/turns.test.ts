@@ -18,3 +18,14 @@ test("a turn goes to the newest waiter, once, and is not held for long", async (
   expect([turns.waiting, time.pending]).toEqual([0, 0]);
   expect([turns.take(0), turns.take(0)]).toEqual([expect.any(Function), expect.any(Promise)]);
 });
+
+test("a turn that is kept outlasts its limit, but not its leader", async () => {
+  const time = new VirtualTime();
+  const turns = new Turns(new SimulatedClock(time), 1);
+  turns.take(0, () => true);
+  const next = turns.take(5 * TURN_MAX_MS);
+  await time.advance(4 * TURN_MAX_MS);
+  expect(turns.waiting).toBe(1);
+  turns.passAll();
+  expect(await next).toBeTypeOf("function");
+});

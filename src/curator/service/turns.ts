@@ -11,29 +11,24 @@ type Pass = () => void;
  */
 export class Turns {
   readonly #waiters: (() => void)[] = [];
-  #free: number;
+  readonly #taken = new Set<Pass>();
 
   constructor(
     private readonly clock: Clock,
-    count: number,
-  ) {
-    this.#free = count;
-  }
+    private readonly count: number,
+  ) {}
 
   get waiting(): number {
     return this.#waiters.length;
   }
 
-  /** Gives what passes the turn on, or `undefined` if none came within the limit. */
-  take(limitMs: number): Pass | Promise<Pass | undefined> {
-    if (this.#free > 0) {
-      this.#free--;
-      return this.#begin();
-    }
+  /** Gives what passes the turn on, or `undefined` if none came in time. `keeps` can exempt it from its limit. */
+  take(limitMs: number, keeps: () => boolean = () => false): Pass | Promise<Pass | undefined> {
+    if (this.#taken.size < this.count) return this.#begin(keeps);
     return new Promise((resolve) => {
       const wake = (): void => {
         timer.cancel();
-        resolve(this.#begin());
+        resolve(this.#begin(keeps));
       };
       const timer = this.clock.after(limitMs, () => {
         this.#waiters.splice(this.#waiters.indexOf(wake), 1);
@@ -43,17 +38,19 @@ export class Turns {
     });
   }
 
-  #begin(): Pass {
-    let passed = false;
+  /** A new leader must not wait for what is stuck at the last. */
+  passAll(): void {
+    for (const pass of [...this.#taken]) pass();
+  }
+
+  #begin(keeps: () => boolean): Pass {
     const pass = (): void => {
-      if (passed) return;
-      passed = true;
+      if (!this.#taken.delete(pass)) return;
       timer.cancel();
-      const next = this.#waiters.pop();
-      if (next) next();
-      else this.#free++;
+      this.#waiters.pop()?.();
     };
-    const timer = this.clock.after(TURN_MAX_MS, pass);
+    this.#taken.add(pass);
+    const timer = this.clock.after(TURN_MAX_MS, () => keeps() || pass());
     return pass;
   }
 }
