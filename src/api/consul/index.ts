@@ -70,6 +70,8 @@ export class ConsulApi {
       return withHeaders(reply, { Allow: ["OPTIONS", ...Object.keys(handlers)].join() });
     }
 
+    // Also on the routes that show no keys: a load balancer asks those, and who may is part of the state.
+    if (this.member.withdrawn) throw new Unavailable("withdrawn");
     const query = parseQuery(search);
     checkScope(query);
     const level = LEVELS.get(base);

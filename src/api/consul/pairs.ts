@@ -12,8 +12,8 @@ export function permitted(pairs: readonly Pair[], access: Access | undefined): r
   return access ? pairs.filter(({ key }) => access.may("read", spanOfKey(key))) : pairs;
 }
 
-export function checkAnswerSize(bytes: number): void {
-  if (bytes > SHOWN_MAX_BYTES) throw new Rejection(500, TOO_LARGE);
+export function checkAnswerSize(bytes: number, complaint = TOO_LARGE): void {
+  if (bytes > SHOWN_MAX_BYTES) throw new Rejection(500, complaint);
 }
 
 export function showPairs(pairs: readonly Pair[]): object[] {

@@ -5,10 +5,15 @@ import type { Session } from "../../wire/generated/consul_pb.js";
 import { ANY_USER } from "../auth/visit.js";
 import { type Call, type Route, readable } from "./call.js";
 import { propose } from "./kv.js";
+import { checkAnswerSize } from "./pairs.js";
 import type { Queries, View } from "./queries.js";
 import { json, Rejection, type Reply } from "./reply.js";
 import { SERF_HEALTH, sessionFrom } from "./session-options.js";
 import { sessionTopic } from "./topics.js";
+
+const UUID_LENGTH = 36;
+const TOO_MANY =
+  "there are too many sessions for one answer; ask for those of one node, or for one by its id";
 
 export function sessionRoutes(queries: Queries): Route[] {
   return [
@@ -40,7 +45,8 @@ async function destroy(call: Call): Promise<Reply> {
 async function renew(call: Call): Promise<Reply> {
   const id = idIn(call);
   const actor = await call.visit.admit((access, { consul }) => requireSession(consul.tables, access, id));
-  const { session } = await call.member.consul.renew(id, actor);
+  // Waiting renewals are bounded by their number alone, so each must be small.
+  const session = id.length > UUID_LENGTH ? undefined : (await call.member.consul.renew(id, actor)).session;
   if (session === undefined) throw new Rejection(404, `Session id '${id}' not found`);
   return json(call, [show(session)]);
 }
@@ -73,6 +79,10 @@ function listView(call: Call, node = ""): View {
     indexes: ({ sessionsIndex }) => [sessionsIndex, sessionsIndex],
     render(tables, access) {
       const sessions = tables.sessions.valuesUnder().filter((each) => listed(tables, access, each));
+      checkAnswerSize(
+        sessions.reduce((sum, each) => sum + tables.sessions.bytesOf(each.id, each), 0),
+        TOO_MANY,
+      );
       return json(call, sessions.map(show));
     },
   };

@@ -1,9 +1,9 @@
 import { create } from "@bufbuild/protobuf";
 import { present } from "../../base/assert.js";
-import type { Access } from "../../state/auth/access.js";
 import { requireForSteps } from "../../state/consul/needs.js";
 import type { Outcome } from "../../state/consul/outcome.js";
 import { writes } from "../../state/consul/steps.js";
+import type { Pair } from "../../state/consul/tables.js";
 import { type Step, StepSchema, Verb } from "../../wire/generated/consul_pb.js";
 import { ANY_USER, type Need } from "../auth/visit.js";
 import { Field } from "./body.js";
@@ -36,6 +36,9 @@ interface Report {
   readonly Errors: readonly StepError[] | null;
 }
 
+/** Leaves what the caller may read. */
+type Filter = (pairs: readonly Pair[]) => readonly Pair[];
+
 export const TXN_ROUTE: Route = ["/v1/txn", { PUT: txn }];
 
 async function txn(call: Call): Promise<Reply> {
@@ -46,9 +49,10 @@ async function txn(call: Call): Promise<Reply> {
   const { member, visit } = call;
   if (steps.some(writes)) {
     await visit.doubt(ANY_USER);
-    // Whatever happens to its user afterwards, a write that was made is reported as made.
-    const [, access] = look(call, ANY_USER);
-    return reply(refused ?? reportOf(steps, await transact(call, steps), access));
+    look(call, ANY_USER);
+    if (refused) return reply(refused);
+    const outcome = await transact(call, steps);
+    return reply(reportOf(steps, outcome, filterAfterWrite(call)));
   }
 
   const need: Need = (access, { consul }) => requireForSteps(consul.tables, access, steps);
@@ -62,10 +66,19 @@ async function txn(call: Call): Promise<Reply> {
     KnownLeader: headers["X-Consul-KnownLeader"] === "true",
     ConsistencyLevel: "",
   };
-  return withHeaders(
-    reply(refused ?? reportOf(steps, member.state.consul.read(steps), access), meta),
-    headers,
-  );
+  const report =
+    refused ?? reportOf(steps, member.state.consul.read(steps), (pairs) => permitted(pairs, access));
+  return withHeaders(reply(report, meta), headers);
+}
+
+/**
+ * Before the write this member may have been behind on a permission that was taken away. If the user itself has
+ * gone since, the write is still reported as made.
+ */
+function filterAfterWrite({ member, visit }: Call): Filter {
+  if (visit.refusal(ANY_USER)) return () => [];
+  const access = member.state.auth.accessOf(visit.actor);
+  return (pairs) => permitted(pairs, access);
 }
 
 function parse(body: Buffer): { steps: Step[]; errors: StepError[] } {
@@ -108,7 +121,7 @@ function parse(body: Buffer): { steps: Step[]; errors: StepError[] } {
   return { steps, errors };
 }
 
-function reportOf(steps: readonly Step[], { failures, shown }: Outcome, access: Access | undefined): Report {
+function reportOf(steps: readonly Step[], { failures, shown }: Outcome, filter: Filter): Report {
   const stepAt = (at: number): Step => present(steps[at], "an outcome is about its own steps");
   if (failures.length > 0) {
     const errors = failures.map((each) => ({ OpIndex: each.at, What: faultText(stepAt(each.at), each) }));
@@ -117,5 +130,5 @@ function reportOf(steps: readonly Step[], { failures, shown }: Outcome, access: 
   const pairs = shown.flatMap((each, at) =>
     [Verb.GET, Verb.GET_TREE].includes(stepAt(at).verb) ? each : each.map((pair) => ({ ...pair, value: "" })),
   );
-  return { Results: showPairs(permitted(pairs, access)).map((KV) => ({ KV })), Errors: null };
+  return { Results: showPairs(filter(pairs)).map((KV) => ({ KV })), Errors: null };
 }

@@ -14,6 +14,8 @@ import { Timers } from "./timers.js";
 
 /** Renewals have a bound of their own, so that a flood of writes cannot cost a holder its session. */
 const RENEWALS_PENDING_MAX = 20_000;
+/** The longest duration that Go's clients can hold. What a member read from its disk may be of any age. */
+const NEVER_MS = 9_223_372_036_854;
 
 interface Host {
   readonly context: Context;
@@ -35,19 +37,19 @@ export class ConsulKeeper {
   /** Nothing more is decided until this entry has been applied. */
   #last = { term: 0, index: 0 };
   #renewals = 0;
-  #contactMs: number;
+  #contactMs: number | undefined;
 
   constructor(host: Host) {
     this.#host = host;
     this.#timers = new Timers(host.context);
-    this.#contactMs = host.context.clock.monotonicMs();
     host.applier.onConsul = (outcome) => this.#applied(outcome);
   }
 
   /** Since this member last heard from a leader, or was one. */
   get lastContactMs(): number {
     const { raft, clock } = this.#host.context;
-    return raft.leadership ? 0 : Math.floor(clock.monotonicMs() - this.#contactMs);
+    if (raft.leadership) return 0;
+    return this.#contactMs === undefined ? NEVER_MS : Math.floor(clock.monotonicMs() - this.#contactMs);
   }
 
   heard(from: bigint): void {

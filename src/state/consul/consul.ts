@@ -1,11 +1,15 @@
 import { assert, unreachable } from "../../base/assert.js";
 import { type Change, type Step, Verb } from "../../wire/generated/consul_pb.js";
 import type { Digest } from "../digest.js";
+import { toText } from "../text.js";
 import { feedOutcome } from "./hashes.js";
 import { Outcome } from "./outcome.js";
 import { SessionChanges } from "./sessions.js";
 import { runSteps, writes } from "./steps.js";
 import { Tables } from "./tables.js";
+
+/** A release writes its value. In a full store it may add about what the lock itself took. */
+const RELEASE_GROWTH_MAX_BYTES = 256;
 
 /** Whether this release knows what the change does. */
 export function isKnown({ change }: Change): boolean {
@@ -14,9 +18,13 @@ export function isKnown({ change }: Change): boolean {
 }
 
 /** A full store must still take a release, a delete and a renewal. */
-export function mayAdd({ change }: Change): boolean {
+export function mayAdd({ change }: Change, { pairs }: Tables): boolean {
   if (change.case !== "transaction") return change.case === "createSession";
-  return change.value.steps.some(({ verb }) => verb === Verb.SET || verb === Verb.CAS || verb === Verb.LOCK);
+  return change.value.steps.some(({ verb, key, value }) =>
+    verb === Verb.UNLOCK
+      ? value.length > (pairs.get(toText(key))?.value.length ?? 0) + RELEASE_GROWTH_MAX_BYTES
+      : verb === Verb.SET || verb === Verb.CAS || verb === Verb.LOCK,
+  );
 }
 
 /** The part of the state that Consul's API shows. No request of etcd's API can name any of it. */
