@@ -160,7 +160,7 @@ export class Member {
     const refusal = this.#refusal();
     if (refusal) return refusal;
     if (proposals.full) return Promise.reject(new Unavailable("overloaded"));
-    if (this.state.liveBytes >= this.#options.settings.quotaBytes && mayGrow(operation)) {
+    if (this.state.liveBytes >= this.#options.settings.quotaBytes && mayGrow(operation, this.state)) {
       this.#replica.peers.complaints.add(quotaWarning(this.#options.settings));
       return Promise.reject(new Unavailable("no-space"));
     }

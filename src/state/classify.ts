@@ -1,5 +1,5 @@
 import type { RequestOp, TxnRequest } from "../wire/generated/etcd_pb.js";
-import { mayAdd } from "./consul/consul.js";
+import { type Consul, mayAdd } from "./consul/consul.js";
 import type { Operation } from "./operation.js";
 
 /** Whether no branch, at any depth, writes. */
@@ -8,9 +8,9 @@ export function isReadOnly(txn: TxnRequest): boolean {
 }
 
 /** Whether it can add keys, values or leases. A full store must still take everything else. */
-export function mayGrow(operation: Operation): boolean {
+export function mayGrow(operation: Operation, state: { readonly consul: Consul }): boolean {
   if (operation.case === "txn") return includes(operation.value, "requestPut");
-  if (operation.case === "consul") return mayAdd(operation.value);
+  if (operation.case === "consul") return mayAdd(operation.value, state.consul.tables);
   return operation.case === "put" || operation.case === "grantLease";
 }
 

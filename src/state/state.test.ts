@@ -114,8 +114,9 @@ describe("transactions", () => {
     const buried = (each) => txn(range("a"), operation("txn", { failure: [step(each)] }));
     const cases = [buried(range("a")), buried(remove("a")), buried(put("a"))];
     expect(cases.map(({ value }) => isReadOnly(value))).toEqual([true, false, false]);
-    expect(cases.map(mayGrow)).toEqual([false, false, true]);
-    expect([put("a"), grant(1n), remove("a"), compact(1)].map(mayGrow)).toEqual([true, true, false, false]);
+    const grows = (each) => mayGrow(each, new State());
+    expect(cases.map(grows)).toEqual([false, false, true]);
+    expect([put("a"), grant(1n), remove("a"), compact(1)].map(grows)).toEqual([true, true, false, false]);
     expect(stateAfter(put("a")).readTxn(cases[0].value).header.revision).toBe(2n);
     expect(() => new State().readTxn(cases[2].value)).toThrow("broken invariant");
   });
