@@ -33,7 +33,7 @@ test("a transaction that writes shows nothing that its user lost while the membe
   }));
 
 test("a full store takes a release, but not one that would make a value much longer", () =>
-  play({ members: 1, settings: { quotaBytes: 10_000 } }, async (world, { ask, ok, session, acquire }) => {
+  play({ members: 1, settings: { quotaBytes: 10_000 } }, async (_, { ask, ok, session, acquire }) => {
     const [id, large] = [await session({ TTL: "10s" }), "x".repeat(10_000)];
     await acquire("small", id);
     await ok(`PUT kv/large?acquire=${id}`, large);
