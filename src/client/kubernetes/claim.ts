@@ -3,6 +3,7 @@
 import { mark } from "../../base/coverage.js";
 import { Backoff } from "../backoff.js";
 import type { Campaign } from "../engine.js";
+import { RequestError } from "../errors.js";
 import { type MaybeSignal, scoped, settlesWithin } from "../signals.js";
 import type { Parts } from "./parts.js";
 import { held, type LeaseRecord, microTime, type Terms, vacant } from "./record.js";
@@ -38,9 +39,16 @@ export class Claim {
     const { leases } = this.parts;
     const written = await leases.write(this.name, held(seen, this.#terms, this.#renewTime()), undefined);
     const record = written ?? (await leases.get(this.name, undefined)).record;
-    if (!this.#owns(record)) return false;
+    if (!written && !this.#owns(record)) return false;
     if (!written) mark("kubernetes: an acquiring write had worked unheard");
     this.#written = record;
+    // Every further attempt would be changed in the same way.
+    if (written && this.lossIn(written)) {
+      throw new RequestError(
+        `Kubernetes did not store the Lease ${this.name} as it was sent; look for an admission webhook or ` +
+          "policy that changes its annotations, holder or duration",
+      );
+    }
     return true;
   }
 

@@ -162,6 +162,17 @@ test("a Lease whose holder the API server picks is refused", async () => {
   await expect(world.time.settle(client.lock("job"))).rejects.toThrow("coordinated leader election");
 });
 
+test.each([
+  ["drops the annotation", ({ metadata }) => delete metadata.annotations],
+  ["cuts the duration", ({ spec }) => (spec.leaseDurationSeconds = 1)],
+])("a policy that %s is named, and the Lease is left vacant", async (_how, mutate) => {
+  const world = new World();
+  const a = await world.join();
+  a.fate = ({ body }) => void (body && mutate(body));
+  await expect(world.time.settle(a.client.lock("job"), 60_000)).rejects.toThrow("admission");
+  expect(world.lease.spec.holderIdentity).toBe("");
+});
+
 test("close leaves no timer, even with the network gone", async () => {
   const { time, a } = await holding();
   a.client.lock("job").catch(() => {});

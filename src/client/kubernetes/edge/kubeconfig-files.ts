@@ -1,6 +1,6 @@
 // Reads kubeconfig files and merges them as kubectl does: the first to define a name wins.
 import { type Document, LineCounter, parseAllDocuments } from "yaml";
-import { messageOf, OptionError } from "../../../base/errors.js";
+import { OptionError } from "../../../base/errors.js";
 import { readText } from "./files.js";
 import { Section } from "./section.js";
 
@@ -62,7 +62,10 @@ function parse(text: string, path: string): unknown {
 function valuesOf(documents: readonly Document[], path: string): unknown[] {
   try {
     return documents.map((document) => document.toJS());
-  } catch (cause) {
-    throw new OptionError(`the kubeconfig ${path} is not valid YAML: ${messageOf(cause)}`);
+  } catch {
+    // The parser would quote the alias, which may be a secret that starts with "*".
+    throw new OptionError(
+      `the kubeconfig ${path} has an alias or merge that cannot be resolved; quote any value that starts with "*"`,
+    );
   }
 }

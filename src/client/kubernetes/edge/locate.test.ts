@@ -91,6 +91,7 @@ test.each([
   ["token: 0123", "username: a", '"username" of the user "me"'],
   ["token: 0123", "client-key: a", "client-certificate of the user"],
   ["token: 0123", "token: [0123]", "must be text"],
+  ["token: 0123", "token: *0123", "an alias"],
   ["token: 0123", 'token: "0123', "not valid YAML at line"],
   ["token: 0123", `${EXEC}v1alpha1 }`, "v1alpha1"],
   ["token: 0123", `${EXEC}v1, interactiveMode: Always }`, "interactiveMode"],
