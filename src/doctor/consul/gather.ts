@@ -31,6 +31,9 @@ export async function gather(reader: Reader, origins: readonly string[]): Promis
   const foreign = views
     .filter((each) => knowsPeers(agents) && !knowsPeers(each.agents))
     .map((each) => each.origin);
+  // An agent that is cut off from the servers still lists them.
+  for (const each of hasLeader ? views.filter((other) => other !== view) : [])
+    reader.listIn(each.raft, `Raft's configuration through ${each.origin}`, "bad-endpoint");
   const known = { hasLeader, peers, agents, foreign, lacks: reader.lacks };
   if (hasLeader === false) return { ...nothing, ...known };
 

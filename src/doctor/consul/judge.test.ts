@@ -20,6 +20,7 @@ function examine(change) {
 }
 
 const alias = (Status) => (facts) => facts.agents.push({ Name: "temp", Status, Tags: { id: "c" } });
+const outsider = (role) => (facts) => facts.agents.push({ Name: "d", Status: 4, Tags: { id: "d", role } });
 const session = (TTL, delayS) => (facts) =>
   facts.sessions.push({ ID: "s", Name: "", Node: "a", TTL, LockDelay: delayS * 1e9 });
 
@@ -41,6 +42,17 @@ test.each([
   ["a failed server", (f) => (f.agents[2].Status = 4), ["problems", 0, "tolerance-lost c"]],
   ["a lagging server", (f) => (f.health[1].Healthy = false), ["problems", 0, "tolerance-lost b"]],
   ["M5: a server that autopilot removed", (f) => f.peers.pop(), ["problems", 0, "tolerance-lost"]],
+  [
+    "a failed non-voter",
+    (f) => {
+      f.peers.push({ ID: "d", Node: "d", Voter: false });
+      f.agents.push({ Name: "d", Status: 4, Tags: { id: "d" } });
+    },
+    ["problems", 1, "not-serving d"],
+  ],
+  ["a server outside Raft", outsider("consul"), ["problems", 1, "not-serving d"]],
+  ["a failed client agent", outsider("node"), ["healthy", 1]],
+  ["no servers at all", (f) => (f.peers = []), ["unknown", null, "tolerance-unknown"]],
   ["no word from autopilot", (f) => (f.health = []), ["unknown", null, "tolerance-unknown"]],
   ["a server that gossip hides", (f) => f.agents.pop(), ["unknown", 1, "unread c"]],
   ["no leader", (f) => (f.hasLeader = false), ["problems", null, "no-quorum"]],

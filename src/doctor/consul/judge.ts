@@ -4,6 +4,7 @@ import type { Facts, Peer } from "./facts.js";
 import {
   agentsOf,
   judgeIds,
+  judgeOthers,
   judgeTolerance,
   judgeVersions,
   judgeVotes,
@@ -13,10 +14,11 @@ import {
 } from "./servers.js";
 import { judgeSessions } from "./sessions.js";
 
-const JUDGES = [judgeVotes, judgeIds, judgeTolerance, judgeVersions, judgeSessions, judgeReach];
+const JUDGES = [judgeVotes, judgeIds, judgeTolerance, judgeOthers, judgeVersions, judgeSessions, judgeReach];
 
 const NEXT = {
-  "bad-endpoint": "Check --endpoints, which must name the HTTP port, and that the agent runs.",
+  "bad-endpoint":
+    "Check --endpoints, which must name the HTTP port, and that the agent runs and reaches its servers.",
   denied: "Give an ACL token that may read operator, and every node, session and key.",
   unread: "Run doctor again, or through another agent.",
 };

@@ -104,7 +104,7 @@ export function* judgeTolerance(facts: Facts): Generator<Finding> {
     const message = `Only ${voters.length - members.length} of ${voters.length} voters are healthy${takes}.`;
     const next = `Stop no other server. Bring back ${listOf(members)}, or replace what is lost for good.`;
     yield { code: "tolerance-lost", severity: "problem", members, message, next };
-  } else if (voters.length === 0) {
+  } else if (voters.length === 0 && facts.lacks.length > 0) {
     return;
   } else if (tolerance === null) {
     const message = "Autopilot has not said whether every voter is healthy.";
@@ -128,5 +128,24 @@ export function* judgeTolerance(facts: Facts): Generator<Finding> {
       message,
       next: "Run three if it must survive one.",
     };
+  }
+}
+
+/** The servers that failure tolerance does not count: those with no vote, and those outside Raft. */
+export function* judgeOthers(facts: Facts): Generator<Finding> {
+  const found = (name: string, what: string): Finding => ({
+    code: "not-serving",
+    severity: "problem",
+    members: [name],
+    message: `${name} ${what}.`,
+    next: "See its log. If it is gone for good, run `consul force-leave` on it.",
+  });
+  for (const peer of facts.peers) {
+    if (!peer.Voter && works(facts, peer) === false)
+      yield found(nameOf(peer), "has no vote, and is failed or unhealthy");
+  }
+  for (const { Name, Tags } of facts.peers.length > 0 ? present(facts) : []) {
+    if (Tags.role === "consul" && !facts.peers.some(({ ID }) => ID === Tags.id))
+      yield found(Name, "is a server in gossip, but is not in Raft's configuration");
   }
 }
