@@ -1,4 +1,5 @@
 // A store with no history.
+import { setTimeout as sleep } from "node:timers/promises";
 import { expect } from "vitest";
 import { collect, until } from "./scene.js";
 
@@ -53,6 +54,26 @@ export function gaps(all) {
     await until(() => told[1]);
     expect([told[1], events]).toEqual([[["a", "0"]], []]);
   });
+
+  // Consul's index for the watched prefix then falls back to that of the older delete.
+  for (const when of ["before", "after"]) {
+    scenario(`a watcher learns of a wider prefix that is deleted ${when} it begins`, async (scene) => {
+      const { kv } = await scene.connect();
+      const prefix = `${scene.name}/inner/`;
+      await kv.put(`${prefix}old`, "");
+      await kv.delete(`${prefix}old`);
+      const { revision } = await kv.put(`${prefix}kept`, "");
+      const wipe = () => kv.delete(`${scene.name}/`, { prefix: true });
+      if (when === "before") await wipe();
+      const told = [];
+      const onGap = ({ entries }) => told.push(entries);
+      const events = collect(kv.watch(prefix, { prefix: true, fromRevision: revision + 1n, onGap }));
+      if (when === "after") await sleep(1000).then(wipe);
+      await until(() => told[0] ?? events[0]);
+      for (const entries of told) expect(entries).toEqual([]);
+      for (const event of events) expect([event.type, event.revision > revision]).toEqual(["delete", true]);
+    });
+  }
 
   scenario("a list goes on after a key, but nothing is read at a revision", async (scene) => {
     const { kv } = await scene.connect();

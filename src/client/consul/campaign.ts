@@ -1,10 +1,10 @@
 import { mark } from "../../base/coverage.js";
 import type { Campaign, Win } from "../engine.js";
-import { CandidacyEndedError, RequestError } from "../errors.js";
+import { CandidacyEndedError, RequestError, UnsupportedError } from "../errors.js";
 import { LeaseOver } from "../lease.js";
 import { type Signal, scoped } from "../signals.js";
 import { awaitChange, readAtLast, WAIT_MS } from "./follow.js";
-import { claimOf, encodeClaim, holderOf, LOCK_FLAGS, lockSpan } from "./lock-key.js";
+import { claimOf, encodeClaim, holderOf, LOCK_FLAGS, lockSpan, SEMAPHORE_FLAGS } from "./lock-key.js";
 import type { Requests } from "./requests.js";
 import { Session } from "./session.js";
 import { winOf } from "./win.js";
@@ -70,6 +70,11 @@ class Contest {
       if (entry?.session === this.session.id) {
         mark("consul: a read settled an acquire");
         return entry;
+      }
+      if (entry?.flags === SEMAPHORE_FLAGS) {
+        throw new UnsupportedError(
+          `${span.key} belongs to a semaphore, such as \`consul lock -n\`; use another name, or delete the key if that is over`,
+        );
       }
       let waitMs = entry?.session ? WAIT_MS : this.#owedMs(entry);
       if (waitMs <= 0) {

@@ -5,6 +5,8 @@ import type { Span, Stored } from "./wire.js";
 
 /** Those programs refuse a key that has other flags. */
 export const LOCK_FLAGS = 3304740253564472344n;
+/** A semaphore lists its holders in the same key, which no session acquires. */
+export const SEMAPHORE_FLAGS = 0xe0f69a2baa414de0n;
 /** The shortest session that Consul grants, and the longest lock delay that it keeps. */
 export const TTL_RANGE_MS = { min: 10_000, max: 60_000 };
 

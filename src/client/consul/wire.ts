@@ -15,6 +15,7 @@ export interface Stored {
   readonly createRevision: bigint;
   readonly modRevision: bigint;
   readonly lockIndex: bigint;
+  readonly flags?: bigint;
   /** The session that holds it. */
   readonly session: string | undefined;
 }
@@ -55,12 +56,13 @@ interface StoredJson {
   readonly CreateIndex: string;
   readonly ModifyIndex: string;
   readonly LockIndex: string;
+  readonly Flags?: string;
 }
 
-/** Indexes come out as strings, which keeps all their 64 bits. The caller names the shape that Consul gives. */
+/** Indexes and flags come out as strings, which keeps all their 64 bits. The caller names the shape that Consul gives. */
 export function parse<Shape>({ status, body }: Response): Shape {
   try {
-    return JSON.parse(body.replace(/("(?:Create|Modify|Lock)Index":\s*)(\d+)/g, '$1"$2"'));
+    return JSON.parse(body.replace(/("(?:(?:Create|Modify|Lock)Index|Flags)":\s*)(\d+)/g, '$1"$2"'));
   } catch {
     throw notConsul(status, body);
   }
@@ -118,6 +120,7 @@ function storedOf(json: StoredJson): Stored {
     createRevision: BigInt(json.CreateIndex),
     modRevision: BigInt(json.ModifyIndex),
     lockIndex: BigInt(json.LockIndex),
+    flags: BigInt(json.Flags ?? 0),
     session: json.Session || undefined,
   };
 }

@@ -84,6 +84,18 @@ isolated(import.meta.url, () => {
     await scene.job("next", job.token);
   });
 
+  scenario("the semaphore of `consul lock -n` is refused, and left as it is", async (scene, start) => {
+    const [server] = await start(1);
+    const command = [programPath("consul"), "lock", `-http-addr=${server.url}`, "-n=2", scene.name];
+    const theirs = scene.spawn([...command, "echo holding; sleep 100"], { env: CONSUL_ENV });
+    await scene.says(theirs, "holding");
+    const read = () => callConsul(server, "GET", `kv/${scene.name}/.lock`);
+    const before = await read();
+    await using client = await connect(asConsul(server.url));
+    await expect(client.lock(scene.name)).rejects.toThrow("semaphore");
+    expect(await read()).toEqual(before);
+  });
+
   scenario(
     "with TLS and ACLs, the manual's policy is enough, and each lack is named",
     async (scene, start) => {
