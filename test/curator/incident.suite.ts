@@ -32,10 +32,12 @@ export function incident(scenario) {
     expect(await whoLeads(c)).toEqual({ id: "a", address: a.address, token: String(a.leader.token) });
     await stage.depose(a, b, c);
 
-    const leader = { id: "b", address: b.address, token: String(b.leader.token) };
+    // With no queue, any copy may win.
+    const id = (await stage.outsider()).capabilities.fairQueue ? "b" : c.leader.id;
+    const leader = { id, address: { a, b, c }[id].address, token: String(b.leader.token) };
     for (const copy of [a, b, c]) expect(await whoLeads(copy)).toEqual(leader);
     expect((await c.ask("GET", "cluster")).json.leader).toEqual(leader);
-    await until(() => told.at(-1).leader?.id === "b");
+    await until(() => told.at(-1).leader?.token === leader.token);
     expect(told[0].leader.id).toBe("a");
   });
 

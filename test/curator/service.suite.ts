@@ -74,7 +74,8 @@ export function service(scenario) {
     await stage.depose(a, b);
     expect(await Promise.all(bodies)).toEqual(["cut", "cut"]);
     await stage.depose(a, b);
-    for (const { address } of [a, b]) expect((await send(address)).body).toBe(`a ${tenures[2].token}`);
+    const id = (await stage.outsider()).capabilities.fairQueue ? "a" : b.leader.id;
+    for (const { address } of [a, b]) expect((await send(address)).body).toBe(`${id} ${tenures[2].token}`);
   });
 
   scenario("a handler that is slow to start never serves a later tenure", async (stage) => {

@@ -5,14 +5,4 @@ import { playOn } from "../../curator/stage.js";
 import { consulDriver } from "../../engine-suite/consul-driver.js";
 import { isolated } from "../../support/isolated.js";
 
-/** These name which of two contenders wins, and Consul has no queue. */
-const ORDERED = /^leadership moves between two other copies|^each tenure gets a new handler/;
-const unordered = (scenario) => (title, play) => ORDERED.test(title) || scenario(title, play);
-
-isolated(import.meta.url, () =>
-  playOn(
-    "consul",
-    [incident, service, registry].map((part) => (scenario) => part(unordered(scenario))),
-    consulDriver("consul"),
-  ),
-);
+isolated(import.meta.url, () => playOn("consul", [incident, service, registry], consulDriver("consul")));
