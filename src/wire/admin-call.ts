@@ -4,7 +4,7 @@ import { codeOf, messageOf } from "../base/errors.js";
 import type { Credentials } from "./access.js";
 import type { Certificates } from "./tls/certificates.js";
 import { openSocket } from "./tls/dial.js";
-import { dialFault, handshakeCut } from "./tls/faults.js";
+import { dialFault, handshakeCut, refusesCertificate } from "./tls/faults.js";
 
 const BODY_MAX_BYTES = 1024 * 1024;
 
@@ -91,7 +91,8 @@ export async function callAdmin<Report>(
     answer = await readJson(response);
   } catch (error) {
     const fault = dialFault(error, certificates?.current.own);
-    if (fault) throw new AdminError("unreachable", `${origin}: ${fault}`, false);
+    if (fault && (!sent || refusesCertificate(error)))
+      throw new AdminError("unreachable", `${origin}: ${fault}`, false);
     const why = handshakeCut(error) ?? codeOf(error) ?? messageOf(error);
     if (why.startsWith("HPE_")) throw notTenure(origin);
     throw new AdminError(sent ? "unanswered" : "unreachable", `${origin}: ${why}`, true);

@@ -5,10 +5,12 @@ import { createServer } from "node:tls";
 import { expect, onTestFinished, test } from "vitest";
 import { makeDirectory } from "../../../test/support/directory.js";
 import { LOOPBACK, makePki } from "../../../test/support/pki.js";
+import { callAdmin } from "../../wire/admin-call.js";
+import { Certificates } from "../../wire/tls/certificates.js";
 import { scoped } from "../signals.js";
 import { openTransport } from "./http.js";
 
-test("a TLS error in place of the answer does not make a write count as unsent", async () => {
+test("a TLS error in place of the answer does not make a write or an admin call count as unsent", async () => {
   const directory = makeDirectory();
   const { ca, cert, key } = await (await makePki(directory.path)).issue("server", LOOPBACK);
   let [raw, received] = [undefined, ""];
@@ -39,4 +41,9 @@ test("a TLS error in place of the answer does not make a write count as unsent",
   const sending = scoped([], (scope) => transport.send(origin, { method: "PUT", path: "txn" }, scope));
   await expect(sending).rejects.toMatchObject({ kind: "unanswered" });
   expect(received).toContain("PUT /v1/txn");
+
+  const certificates = await Certificates.open({ ca });
+  const changing = callAdmin(origin, "/change", { body: {}, timeoutMs: 30_000, certificates });
+  await expect(changing).rejects.toMatchObject({ kind: "unanswered" });
+  expect(received).toContain("POST /change");
 });

@@ -5,7 +5,7 @@ import { isSecure } from "../../base/urls.js";
 import type { Access } from "../../wire/access.js";
 import { Certificates } from "../../wire/tls/certificates.js";
 import { openSocket } from "../../wire/tls/dial.js";
-import { alertOf, dialFault, handshakeCut } from "../../wire/tls/faults.js";
+import { dialFault, handshakeCut, refusesCertificate } from "../../wire/tls/faults.js";
 import { onAbort, type Signal } from "../signals.js";
 import { Failure, type Request, type Response, type Transport } from "./transport.js";
 
@@ -47,9 +47,7 @@ class Http implements Transport {
       call.destroy();
       if (error instanceof Failure) throw error;
       const fault = dialFault(error, this.certificates?.current.own) ?? handshakeCut(error);
-      // In TLS 1.3 a client's certificate is refused after the handshake. Any other fault that late may
-      // have come in place of the answer.
-      if (fault && (!sent || /certificate|unknown ca/.test(alertOf(error) ?? ""))) {
+      if (fault && (!sent || refusesCertificate(error))) {
         // The advice is for other engines' schemes.
         throw new Failure("unsent", fault.replace("http://", "consul:// without TLS settings"));
       }

@@ -28,6 +28,14 @@ export function alertOf(error: unknown): string | undefined {
   return /(?:ssl|tls)[\w/]* alert ([a-z ]+)/.exec(messageOf(error))?.[1];
 }
 
+/**
+ * In TLS 1.3 a client's certificate is refused after the handshake, yet before its request is read. Any
+ * other fault that late may have come in place of the answer.
+ */
+export function refusesCertificate(error: unknown): boolean {
+  return /certificate|unknown ca|decrypt error/.test(alertOf(error) ?? "");
+}
+
 /** A dying server does this too, so it is no proof of a fault. */
 export function handshakeCut(error: unknown): string | undefined {
   if (!/before secure TLS connection/.test(messageOf(error))) return undefined;
@@ -50,7 +58,7 @@ export function dialFault(error: unknown, own: X509Certificate | undefined): str
   }
   const alert = alertOf(error);
   if (alert === undefined) return undefined;
-  if (!/certificate|unknown ca|decrypt error/.test(alert)) return `it refused the TLS handshake (${alert})`;
+  if (!refusesCertificate(error)) return `it refused the TLS handshake (${alert})`;
   if (own === undefined) return "it requires a client certificate, and none was given";
   const why = lapseOf(own) ?? `is signed by ${nameIn(own.issuer)}, which it may not trust`;
   return `it refused the client certificate ${nameIn(own.subject)} (${alert}), which ${why}`;
