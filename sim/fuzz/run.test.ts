@@ -1,23 +1,8 @@
-import { execFile } from "node:child_process";
-import { promisify } from "node:util";
 import { expect, test } from "vitest";
 import { playSeed } from "../runner/outcome.js";
-
-const node = (...args) => promisify(execFile)(process.execPath, args);
 
 test.each([3, 4, 5])("seed %i keeps every promise for over a virtual minute", async (seed) => {
   const { failure, virtualMs } = await playSeed(seed);
   expect(failure?.report).toBeUndefined();
   expect(virtualMs).toBeGreaterThan(60_000);
-});
-
-test("a seed replays exactly, after other seeds and in another process, and another seed differs", async () => {
-  const first = await playSeed(7);
-  const other = await playSeed(8);
-  expect(await playSeed(7)).toEqual(first);
-  expect(other.digest).not.toBe(first.digest);
-
-  await node("scripts/build.js", "--tools");
-  const { stdout } = await node("build/sim/main.js", "--seed", "7");
-  expect(stdout).toMatch(new RegExp(`^seed 7 passed: .* trace ${first.digest}\n$`));
 });

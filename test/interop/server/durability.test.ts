@@ -1,8 +1,7 @@
 import { closeSync, openSync, readdirSync, readFileSync, writeSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { KV } from "../../src/wire/generated/etcd_pb.js";
-import { dial } from "../support/grpc.js";
+import { KV } from "../../../src/wire/generated/etcd_pb.js";
 import {
   call,
   failureOf,
@@ -14,7 +13,8 @@ import {
   started,
   statusOf,
   until,
-} from "./harness.js";
+} from "../../server/harness.js";
+import { dial } from "../../support/grpc.js";
 
 /** Writes until the member goes, and notes what it acknowledged. Ballast makes the log grow quickly. */
 function load(member, acknowledged, ballastBytes = 0) {

@@ -3,8 +3,18 @@ import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { connect } from "node:net";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { KV } from "../../src/wire/generated/etcd_pb.js";
-import { call, failureOf, freeUrl, get, keysUnder, pair, prepared, started, until } from "./harness.js";
+import { KV } from "../../../src/wire/generated/etcd_pb.js";
+import {
+  call,
+  failureOf,
+  freeUrl,
+  get,
+  keysUnder,
+  pair,
+  prepared,
+  started,
+  until,
+} from "../../server/harness.js";
 
 function refusalOf(member) {
   member.spawn();

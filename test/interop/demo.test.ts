@@ -2,7 +2,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { readdirSync } from "node:fs";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { scratchDirectory } from "./support/scratch.js";
+import { scratchDirectory } from "../support/scratch.js";
 
 vi.setConfig({ testTimeout: 120_000 });
 
