@@ -15,6 +15,7 @@ interface Options {
   readonly minutes?: number;
   readonly jobs: number;
   readonly planted?: true | string;
+  readonly known?: boolean;
 }
 
 function whole(text: string, least = 0): number {
@@ -79,6 +80,7 @@ const options = new Command("npm run sim --")
   .addOption(
     new Option("--planted [name]", "show that each planted bug, or this one, is caught").conflicts("minutes"),
   )
+  .option("--known", "with --planted: first play the seed that is known to catch each bug")
   .parse()
   .opts<Options>();
 

@@ -1,5 +1,6 @@
 import { inParallel, playInChild, seedsFrom } from "../runner/pool.js";
 import { BUGS } from "./bugs.js";
+import { CATCHERS } from "./catchers.js";
 
 /** A bug that outlasts this many seeds counts as missed. */
 const SEEDS_MAX = 300;
@@ -8,10 +9,12 @@ interface Hunt {
   readonly only: string | undefined;
   readonly seeds?: { readonly first: number; readonly last?: number };
   readonly jobs: number;
+  /** Begin each hunt with the seed in `CATCHERS`. */
+  readonly known?: boolean;
 }
 
 /** Plays the ordinary seeds against each planted bug in turn. Resolves to whether all were caught. */
-export async function huntPlanted({ only, seeds, jobs }: Hunt): Promise<boolean> {
+export async function huntPlanted({ only, seeds, jobs, known }: Hunt): Promise<boolean> {
   const names = Object.keys(BUGS).filter((name) => name === (only ?? name));
   if (names.length === 0) {
     console.error(`no planted bug is named "${only}". Choose from:\n  ${Object.keys(BUGS).join("\n  ")}`);
@@ -21,13 +24,15 @@ export async function huntPlanted({ only, seeds, jobs }: Hunt): Promise<boolean>
   const last = seeds?.last ?? first + SEEDS_MAX - 1;
   const queue = names.values();
   const catchers: number[] = [];
-  console.log(`${"planted bug".padEnd(50)} seeds  caught by`);
+  console.log(`${"planted bug".padEnd(50)} seeds   seed  caught by`);
   await inParallel(jobs, async () => {
     for (const name of queue) {
-      const found = await hunt(name, first, last);
+      const order = [...new Set([...(known ? [CATCHERS[name] ?? first] : []), ...seedsFrom(first, last)])];
+      const found = await hunt(name, order.values());
       if (found) catchers.push(found.seed);
-      const count = (found?.seed ?? last) - first + 1;
-      console.log(`${name.padEnd(50)} ${String(count).padStart(5)}  ${found?.checker ?? "NOT CAUGHT"}`);
+      const count = found ? order.indexOf(found.seed) + 1 : order.length;
+      const figures = `${String(count).padStart(5)} ${String(found?.seed ?? "").padStart(6)}`;
+      console.log(`${name.padEnd(50)} ${figures}  ${found?.checker ?? "NOT CAUGHT"}`);
       if (found && only) console.log(found.report);
     }
   });
@@ -49,10 +54,9 @@ async function passUnplanted(seeds: Iterator<number>, jobs: number): Promise<boo
 
 async function hunt(
   name: string,
-  first: number,
-  last: number,
+  seeds: Iterator<number>,
 ): Promise<{ seed: number; checker: string; report: string } | undefined> {
-  for await (const { seed, failure } of playInChild(seedsFrom(first, last), name)) {
+  for await (const { seed, failure } of playInChild(seeds, name)) {
     if (failure) return { seed, ...failure };
   }
   return undefined;
