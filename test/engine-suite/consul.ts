@@ -6,7 +6,7 @@ import { connectConsul } from "../../src/client/consul/engine.js";
 import { openTransport } from "../../src/client/consul/http.js";
 import { Failure } from "../../src/client/consul/transport.js";
 import { callConsul } from "../support/consul.js";
-import { collect, ended, LONG, queueUp, SHORT, until } from "./scene.js";
+import { collect, ended, LONG, queueUp, renewal, SHORT, until } from "./scene.js";
 
 const LONGEST = { ttl: 60_000 };
 
@@ -95,7 +95,7 @@ export function consul(scenario) {
     relay.silence("responses");
     await sleep(4000);
     relay.restore();
-    await new Promise((resolve) => tenure.onRenew(resolve));
+    await renewal(tenure);
     relay.reset();
     await tenure.kv.get(scene.name);
     expect(tenure.held).toBe(true);

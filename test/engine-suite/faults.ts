@@ -1,8 +1,6 @@
 import { expect } from "vitest";
 import { reservePort } from "../support/ports.js";
-import { campaign, ended, LONG, SHORT, until } from "./scene.js";
-
-const renewal = (tenure) => new Promise((resolve) => tenure.onRenew(resolve));
+import { campaign, ended, LONG, renewal, SHORT, until } from "./scene.js";
 
 export function faults(scenario) {
   scenario("K5: after an outage longer than the TTL, exactly one of two candidates leads", async (scene) => {
@@ -68,7 +66,7 @@ export function faults(scenario) {
         second.restore();
         const tenure = await client.lock(scene.name, { ttl: 10_000 });
         await fail(first);
-        await Promise.race([renewal(tenure), ended(tenure)]);
+        await renewal(tenure);
         await scene.use(client, tenure);
         await scene.remove(client, tenure.key);
         expect((await ended(tenure)).kind).toBe("deleted");

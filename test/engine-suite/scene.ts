@@ -21,6 +21,13 @@ export async function ended({ signal }) {
   return signal.reason;
 }
 
+/** Rejects with the reason if the tenure ends first, as it would then never be renewed. */
+export const renewal = (tenure) =>
+  new Promise((resolve, reject) => {
+    tenure.onRenew(resolve);
+    ended(tenure).then(reject);
+  });
+
 /** Fills an array in the background. Its `done` resolves to the error that ended it, if any. */
 export function collect(iterable) {
   const items = [];

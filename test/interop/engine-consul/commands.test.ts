@@ -124,7 +124,7 @@ isolated(import.meta.url, () => {
       await using client = await connect(endpoint, { tls, aclToken });
       const tenure = await client.lock("scheduler");
       await tenure.kv.put("jobs/next", "42");
-      await new Promise((resolve) => tenure.onRenew(resolve));
+      await renewal(tenure);
       const denied = { name: "AuthError", kind: "permission" };
       for (const use of [
         () => tenure.kv.put("other", ""),

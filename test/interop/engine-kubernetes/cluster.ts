@@ -133,6 +133,8 @@ export function driverOf(cluster) {
       minTtl: 1000,
       maxTtl: 2_147_483_647_000,
     },
+    // One API server takes all the scenes' handshakes at once, and may need seconds for an answer.
+    fitTtl: (ttlMs) => Math.max(ttlMs, 10_000),
     start: () => cluster.balancer([cluster.api.url]),
     async address(urls) {
       const url = urls.length === 1 ? urls[0] : (await cluster.balancer(urls)).url;

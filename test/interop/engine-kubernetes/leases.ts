@@ -1,10 +1,8 @@
 // What is particular to Lease objects.
 import { expect, test } from "vitest";
-import { campaign, ended, LONG, queueUp, until } from "../../engine-suite/scene.js";
+import { campaign, ended, LONG, queueUp, renewal, until } from "../../engine-suite/scene.js";
 import { startRelay } from "../../support/relay.js";
 import { leasesOf } from "./cluster.js";
-
-const renewal = (tenure) => new Promise((resolve) => tenure.onRenew(resolve));
 
 export function leases(cluster) {
   const remote = async (context) => {
