@@ -6,6 +6,7 @@ import { expect, test, vi } from "vitest";
 import { connect } from "../../../src/client/index.js";
 import { Scene } from "../../cli/harness.js";
 import { asConsul } from "../../engine-suite/consul-driver.js";
+import { renewal } from "../../engine-suite/scene.js";
 import { CONSUL_ENV, callConsul, startConsul } from "../../support/consul.js";
 import { isolated } from "../../support/isolated.js";
 import { clientFlags, LOOPBACK, makePki } from "../../support/pki.js";
