@@ -80,6 +80,13 @@ export async function callAdmin<Report>(
   call.once("finish", () => {
     sent = true;
   });
+  // "finish" also comes when the handshake has failed.
+  let secured = false;
+  call.once("socket", (socket) =>
+    socket.once("secureConnect", () => {
+      secured = true;
+    }),
+  );
   call.on("error", () => {});
   call.end(body && JSON.stringify(body));
 
@@ -91,7 +98,7 @@ export async function callAdmin<Report>(
     answer = await readJson(response);
   } catch (error) {
     const fault = dialFault(error, certificates?.current.own);
-    if (fault && (!sent || refusesCertificate(error)))
+    if (fault && (!secured || refusesCertificate(error)))
       throw new AdminError("unreachable", `${origin}: ${fault}`, false);
     const why = handshakeCut(error) ?? codeOf(error) ?? messageOf(error);
     if (why.startsWith("HPE_")) throw notTenure(origin);
