@@ -29,7 +29,7 @@ function secure(members: number): Measure {
     name: `secure-${members}`,
     programs: BOTH,
     members,
-    rounds: 5,
+    rounds: 3,
     fresh: true,
     figures: WORKS.flatMap(({ title }) => [
       { title: `${title} with TLS and auth, ${membersText(members)}`, unit: "per s" },
