@@ -4,6 +4,9 @@ import { defineConfig } from "vitest/config";
 // packages must look here as they do in Node.
 const shared = { testTimeout: 60_000, hookTimeout: 60_000, deps: { interopDefault: false } };
 
+// What needs other programs, and what would take `npm test` past three minutes.
+const INTEROP = ["test/interop/**/*.test.ts", "test/server/*.test.ts", "test/{grpc,cli/command}.test.ts"];
+
 export default defineConfig({
   test: {
     maxWorkers: 3,
@@ -13,10 +16,10 @@ export default defineConfig({
           ...shared,
           name: "default",
           include: ["{src,sim,test}/**/*.test.ts"],
-          exclude: ["test/interop/**"],
+          exclude: INTEROP,
         },
       },
-      { test: { ...shared, name: "interop", include: ["test/interop/**/*.test.ts"] } },
+      { test: { ...shared, name: "interop", include: INTEROP } },
     ],
   },
 });
