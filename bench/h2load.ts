@@ -1,5 +1,5 @@
 import { type ChildProcess, execFile } from "node:child_process";
-import { writeFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import type { Method } from "../src/client/etcd/methods.js";
@@ -7,6 +7,7 @@ import { frame } from "../src/wire/grpc.js";
 import { makeDirectory } from "../test/support/directory.js";
 import type { ServerProcess } from "../test/support/servers.js";
 import { check } from "./measure.js";
+import type { Pace } from "./pace.js";
 
 const RUN_LIMIT_MS = 10 * 60_000;
 
@@ -22,13 +23,12 @@ export interface Shape {
 }
 
 /** h2load does not read gRPC's status, so a call that was answered may have been refused. */
-export interface Load {
+export interface Load extends Pace {
   readonly answered: number;
-  readonly perSecond: number;
   readonly responseBytes: number;
 }
 
-/** Sends one request over and over. */
+/** Sends one request over and over. Latencies are kept only for a given count, which bounds them. */
 export async function h2load<Request>(
   { url, metadata }: ServerProcess,
   method: Method<Request, unknown>,
@@ -38,24 +38,32 @@ export async function h2load<Request>(
 ): Promise<Load> {
   const directory = makeDirectory();
   const body = join(directory.path, "request");
+  const log = "count" in amount ? join(directory.path, "log") : undefined;
   writeFileSync(body, frame(method.encode(request)));
   const flags = [
     ...["-c", `${connections}`, "-m", `${streams}`, "-d", body],
     ...("count" in amount ? ["-n", `${amount.count}`] : ["-D", `${amount.durationMs}ms`]),
+    ...(log ? [`--log-file=${log}`] : []),
     ...["-H", "content-type: application/grpc", "-H", "te: trailers", "--npn-list=h2"],
     ...Object.entries(metadata).flatMap(([name, value]) => ["-H", `${name}: ${value}`]),
   ];
   const ended = promisify(execFile)("h2load", [...flags, url + method.path], { timeout: RUN_LIMIT_MS });
   running.add(ended.child);
   try {
-    return parse((await ended).stdout);
+    return { ...parse((await ended).stdout), latenciesMs: log ? latenciesIn(log) : [] };
   } finally {
     running.delete(ended.child);
     directory.remove();
   }
 }
 
-function parse(report: string): Load {
+/** A line of the log is a start, a status and a duration in microseconds. */
+function latenciesIn(log: string): number[] {
+  const lines = readFileSync(log, "utf8").trimEnd().split("\n");
+  return lines.map((line) => Number(line.split("\t")[2]) / 1000);
+}
+
+function parse(report: string): Omit<Load, "latenciesMs"> {
   const figure = (pattern: RegExp): number => {
     const value = Number(pattern.exec(report)?.[1]);
     check(value >= 0, `h2load's report has nothing like ${pattern}:\n${report}`);

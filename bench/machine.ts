@@ -46,3 +46,15 @@ export function residentBytes({
       : execFileSync("ps", ["-o", "rss=", "-p", String(pid)], { encoding: "utf8" });
   return Number(kibibytes) * 1024;
 }
+
+/** User and system time of all its threads, to 10 ms. */
+export function cpuMs({ child: { pid } }: Pick<ServerProcess, "child">): number {
+  if (process.platform !== "linux") {
+    const time = execFileSync("ps", ["-o", "time=", "-p", String(pid)], { encoding: "utf8" });
+    return 1000 * time.split(":").reduce((seconds, part) => 60 * seconds + Number(part), 0);
+  }
+  const stat = readFileSync(`/proc/${pid}/stat`, "utf8");
+  // The name before these fields may hold spaces.
+  const fields = stat.slice(stat.lastIndexOf(")")).split(" ");
+  return 10 * (Number(fields[12]) + Number(fields[13]));
+}

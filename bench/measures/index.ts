@@ -1,6 +1,7 @@
 import type { Measure } from "../measure.js";
 import { BACKUP } from "./backup.js";
 import { FLEETS } from "./curator.js";
+import { FOOTPRINT } from "./footprint.js";
 import { GAPS } from "./gap.js";
 import { HAND_OVERS } from "./hand-over.js";
 import { IDLE } from "./idle.js";
@@ -10,12 +11,15 @@ import { LEASE } from "./lease.js";
 import { SATURATION } from "./saturation.js";
 import { SECURE } from "./secure.js";
 import { THROUGHPUTS } from "./throughput.js";
+import { WATCHERS } from "./watchers.js";
 
 export const MEASURES: readonly Measure[] = [
   ...THROUGHPUTS,
   ...SECURE,
   HAND_OVERS,
+  WATCHERS,
   IDLE,
+  FOOTPRINT,
   ...GAPS,
   LEASE,
   JOIN,

@@ -43,7 +43,8 @@ async function compare(plain: Cluster, guarded: ServerProcess, quick: boolean): 
   const open = await leaderOf(plain);
   const figures: number[] = [];
   for (const { send, count } of WORKS) {
-    const rate = (leader: ServerProcess) => send(leader, quick ? count / QUICK_DIVISOR : count);
+    const rate = async (leader: ServerProcess): Promise<number> =>
+      (await send(leader, quick ? count / QUICK_DIVISOR : count)).perSecond;
     if (!quick) for (const leader of [open, guarded]) await rate(leader);
     // In this order, a machine that drifts treats both alike.
     const [first, second, third, fourth] = [

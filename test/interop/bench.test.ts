@@ -6,6 +6,8 @@ import { checkFilled, fill } from "../../bench/fill.js";
 import { ratioAtLeast } from "../../bench/measure.js";
 import { checkSuccession } from "../../bench/measures/hand-over.js";
 import { MEASURES } from "../../bench/measures/index.js";
+import { Audience } from "../../bench/measures/watchers.js";
+import { percentile } from "../../bench/pace.js";
 import { rowsOf } from "../../bench/table.js";
 import { Writer } from "../../bench/writer.js";
 import { connect } from "../../src/client/index.js";
@@ -34,7 +36,9 @@ describe("the command", () => {
     "serial-1",
     "secure-3",
     "hand-over",
+    "watchers",
     "idle",
+    "footprint",
     "gap-kill",
     "gap-freeze",
     "lease",
@@ -109,6 +113,15 @@ describe("work that was not done fails", () => {
     ]);
   });
 
+  test("watchers that are sent another write", async () => {
+    const { member, client } = await start();
+    const audience = new Audience(member);
+    onTestFinished(() => audience.leave());
+    await audience.seat(20);
+    await client.kv.put("watched", "another");
+    await expect(audience.perform(1)).rejects.toThrow("other than the last write");
+  });
+
   test("a lease that ends early", async () => {
     const { cluster, client } = await start();
     await Promise.all([
@@ -149,6 +162,12 @@ describe("the table", () => {
       "| n | t (u) | 1,000 (800 to 9,000) | 2,000 (1,000 to 3,000) | 0.5 | ratio ≥ 0.5 | yes |",
     );
     expect(row({ target: ratioAtLeast(0.6) }, tenure, etcd)).toContain("| **no** |");
+  });
+
+  test("a percentile is a value that was seen, and there is none of nothing", () => {
+    const sorted = Array.from({ length: 200 }, (_, index) => index + 1);
+    expect([50, 99, 100].map((percent) => percentile(sorted, percent))).toEqual([100, 198, 200]);
+    expect(() => percentile([], 50)).toThrow("no operation was timed");
   });
 
   test("takes no ratio of a round that gave up, and lets one bad round miss a bound", () => {
