@@ -4,6 +4,7 @@ import type { Access } from "../wire/access.js";
 import type { UnavailableError } from "./errors.js";
 import type { KeyValueStore, RequestOptions } from "./kv-api.js";
 
+/** How to reach the servers, and how long to try. */
 export interface ConnectOptions extends Access {
   /** How long connecting, and each later request, may take with all its retries. Default: 10,000. */
   readonly timeout?: number | undefined;
@@ -19,10 +20,13 @@ export interface Capabilities {
   readonly kv: boolean;
   /** A watch sees every change, and can start in the past. */
   readonly watchHistory: boolean;
+  /** The least `ttl` that it accepts. */
   readonly minTtl: number;
+  /** The greatest `ttl` that it accepts. */
   readonly maxTtl: number;
 }
 
+/** What `connect` gives. One serves any number of elections and locks, and fails over by itself. */
 export interface Client extends AsyncDisposable {
   readonly capabilities: Capabilities;
   /** The store, unfenced. */
@@ -37,6 +41,7 @@ export interface Client extends AsyncDisposable {
   close(): Promise<void>;
 }
 
+/** Who contends for an election or a lock, and on what terms. */
 export interface CandidateOptions {
   /** Names this contender to others. Give no two live contenders the same. Default: a unique one. */
   readonly id?: string | undefined;
@@ -50,6 +55,7 @@ export interface CandidateOptions {
   readonly replaceStale?: boolean | undefined;
 }
 
+/** A contender for a lock, and how it waits. */
 export interface LockOptions extends CandidateOptions {
   /** Ends the wait, with the signal's reason. It does not release a lock that was won. */
   readonly signal?: AbortSignal | undefined;
@@ -91,6 +97,7 @@ export interface Tenure extends Holder, AsyncDisposable {
   release(): Promise<void>;
 }
 
+/** What to do while leading, and while someone else does. */
 export interface RunOptions {
   /** Called once per tenure. Returning keeps the tenure; throwing resigns it. */
   leader(tenure: Tenure): unknown;
@@ -102,6 +109,7 @@ export interface RunOptions {
   signal?: AbortSignal | undefined;
 }
 
+/** How to follow an election without campaigning. */
 export interface ObserveOptions {
   /** Ends the iteration, without an error. */
   readonly signal?: AbortSignal | undefined;
@@ -111,6 +119,7 @@ export interface ObserveOptions {
   readonly onStale?: ((error: UnavailableError) => void) | undefined;
 }
 
+/** One contender's handle on a named election. Disposing of it ends its run. */
 export interface Election extends AsyncDisposable {
   readonly name: string;
   readonly id: string;

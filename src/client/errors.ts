@@ -28,6 +28,7 @@ export class TenureEndedError extends Error {
   /** Where the store showed the end, or else the last revision at which it confirmed the tenure. */
   readonly revision: bigint;
 
+  /** @internal */
   constructor(tenure: { name: string; key: string; token: bigint }, { kind, detail, revision }: Ending) {
     super(`tenure ${tenure.token} of ${tenure.name} (key ${tenure.key}) ended: ${detail}`);
     this.kind = kind;
@@ -47,6 +48,7 @@ export class CandidacyEndedError extends Error {
   readonly key: string;
   readonly revision: bigint;
 
+  /** @internal */
   constructor({ name, key }: { name: string; key: string }, { kind, detail, revision }: Ending) {
     super(`the wait for ${name} (key ${key}) ended: ${detail}; a new attempt joins the back of the queue`);
     this.kind = kind;
@@ -60,6 +62,7 @@ export class CandidacyEndedError extends Error {
 export class CleanupTimeoutError extends Error {
   override readonly name = "CleanupTimeoutError";
 
+  /** @internal */
   constructor(ended: TenureEndedError, timeoutMs: number) {
     super(
       `the work of tenure ${ended.token} of ${ended.tenureName} still runs ${formatDuration(timeoutMs)} after ` +
@@ -119,6 +122,7 @@ export class CompactedError extends Error {
   }
 }
 
+/** The client was used after `close()`. */
 export class ClosedError extends Error {
   override readonly name = "ClosedError";
 

@@ -25,9 +25,12 @@ export interface CopyOptions extends Omit<CandidateOptions, "value"> {
   readonly logger?: Logger | undefined;
 }
 
+/** Serves one HTTP request on the leader, as for `http.createServer`. */
 export type RequestHandler = (request: IncomingMessage, response: ServerResponse) => unknown;
+/** Takes over a connection on the leader, as for Node's `upgrade` event. */
 export type UpgradeHandler = (request: IncomingMessage, socket: Duplex, head: Buffer) => unknown;
 
+/** One copy of an HTTP service whose requests are all served by the elected copy. */
 export interface ServiceOptions extends CopyOptions {
   /** The election's name. */
   readonly name: string;
@@ -37,6 +40,7 @@ export interface ServiceOptions extends CopyOptions {
   readonly upgrade?: ((tenure: Tenure) => UpgradeHandler | Promise<UpgradeHandler>) | undefined;
 }
 
+/** One copy of the curator, which keeps the registry of nodes. */
 export interface CuratorOptions extends CopyOptions {
   /** The election's name, and the registry's. Default: `curator`. */
   readonly name?: string | undefined;
@@ -50,6 +54,7 @@ export interface CuratorOptions extends CopyOptions {
   readonly allowInsecure?: boolean | undefined;
 }
 
+/** The copy that leads. */
 export interface Leader {
   readonly id: string;
   /** The URL that it advertises. */
@@ -68,8 +73,10 @@ export interface Service extends AsyncDisposable {
   close(): Promise<void>;
 }
 
+/** Where a node stands in its life, from registering to being retired. */
 export type NodeState = "NEW" | "STANDBY" | "UP" | "DECOMMISSIONED";
 
+/** One node, and where its curator is. */
 export interface AgentOptions {
   readonly name: string;
   /** Where the node's key pair is kept. It is made at the first start. */
@@ -80,6 +87,7 @@ export interface AgentOptions {
   readonly address?: string | undefined;
   /** Reported in the node's status. Default: Tenure's version. */
   readonly version?: string | undefined;
+  /** For a curator that asks new nodes for one. */
   readonly joinToken?: string | undefined;
   /** The authority that the curator is checked against. Default: Node's own list. */
   readonly tls?: { readonly ca?: Pem | undefined } | undefined;

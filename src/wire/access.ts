@@ -8,6 +8,7 @@ export interface TlsOptions {
   readonly key?: string | Uint8Array | undefined;
 }
 
+/** A user of Tenure or etcd. */
 export interface Credentials {
   readonly user: string;
   readonly password: string;
