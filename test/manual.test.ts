@@ -1,5 +1,6 @@
 // The examples in the README and docs/server.md. Those of the other pages run beside their subjects.
-import { existsSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
+import { execFileSync } from "node:child_process";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { expect, test } from "vitest";
@@ -34,27 +35,26 @@ test("the embedded server prints what its page says", async (context) => {
 
 test("the cluster on the server's page forms and serves", async (context) => {
   const scene = new Scene(context, "");
-  symlinkSync(TENURE, join(scene.path, "tenure"));
-  let script = block("docs/server.md", "sh").replaceAll(/ &$/gm, ' & pids="$pids $!"');
+  let script = block("docs/server.md", "sh");
   const ports = new Map();
   for (const [port] of script.matchAll(/\d{5}/g)) ports.set(port, ports.get(port) ?? (await reservePort()));
   script = script.replaceAll(/\d{5}/g, (port) => ports.get(port));
 
-  const prelude = "trap 'kill $pids; wait' EXIT; trap 'exit 1' TERM";
-  const shell = scene.spawn(["sh", "-ec", `${prelude}\n${script}`], {
-    env: { PATH: `${scene.path}:${process.env.PATH}` },
-  });
-  context.onTestFinished(async () => {
-    shell.child.kill("SIGTERM");
-    await shell.closed;
-  });
-  const { code, stdout, stderr } = await shell.result();
+  const { code, stdout, stderr } = await scene.example(script);
   expect(code, stderr).toBe(0);
   expect(stdout).toMatch(/serves, at feature level 1, with \d of 3 voters healthy.*stored at revision 2/s);
 });
 
+test("the chart is the one that the figures give", () => {
+  const drawn = execFileSync(process.execPath, [join(ROOT, "scripts/chart.js")], { encoding: "utf8" });
+  expect(read("docs/performance.svg"), "draw it again: node scripts/chart.js > docs/performance.svg").toBe(
+    drawn,
+  );
+});
+
 test("every link between pages leads to a file, and to a heading if it names one", () => {
-  const pages = ["README.md", ...readdirSync(join(ROOT, "docs")).map((name) => `docs/${name}`)];
+  const manual = readdirSync(join(ROOT, "docs")).filter((name) => name.endsWith(".md"));
+  const pages = ["README.md", "CONTRIBUTING.md", ...manual.map((name) => `docs/${name}`)];
   const anchorsOf = (page) =>
     [...read(page).matchAll(/^#+ (.*)/gm)].map(([, title]) =>
       title

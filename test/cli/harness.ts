@@ -1,6 +1,6 @@
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { readFileSync, writeFileSync } from "node:fs";
+import { existsSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { afterAll, beforeAll } from "vitest";
@@ -63,10 +63,12 @@ export class Scene {
   static #count = 0;
   name = `scene-${Scene.#count++}`;
   #programs = [];
+  #onTestFinished;
 
   constructor({ onTestFinished }, endpoints) {
     const directory = makeDirectory();
     this.path = directory.path;
+    this.#onTestFinished = onTestFinished;
     this.env = { ...process.env, TENURE_ENDPOINTS: endpoints };
     writeFileSync(join(this.path, "job.sh"), STUBBORN_JOB, { mode: 0o755 });
     writeFileSync(join(this.path, "beats"), "");
@@ -81,6 +83,21 @@ export class Scene {
     const program = new Program(command, { cwd, env: { ...this.env, ...env } });
     this.#programs.push(program);
     return program;
+  }
+
+  /** Runs an example from the docs with `tenure` on the PATH, and then ends what it left in the background. */
+  example(script) {
+    if (!existsSync(join(this.path, "tenure"))) symlinkSync(TENURE, join(this.path, "tenure"));
+    const prelude = `trap '[ -z "$pids" ] || kill $pids; wait' EXIT; trap 'exit 1' TERM`;
+    const noted = script.replaceAll(/ &$/gm, ' & pids="$pids $!"');
+    const shell = this.spawn(["sh", "-ec", `${prelude}\n${noted}`], {
+      env: { PATH: `${this.path}:${process.env.PATH}` },
+    });
+    this.#onTestFinished(async () => {
+      shell.child.kill("SIGTERM");
+      await shell.closed;
+    });
+    return shell.result();
   }
 
   start(args, env = {}) {

@@ -1,10 +1,8 @@
-import { readFileSync, symlinkSync } from "node:fs";
-import { join } from "node:path";
+import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { KV } from "../../../src/wire/generated/etcd_pb.js";
 import { Scene } from "../../cli/harness.js";
 import { call, freeUrl, MANY_STARTS, pair, started } from "../../server/harness.js";
-import { TENURE } from "../../support/servers.js";
 import { startedEtcd } from "./harness.js";
 
 const PAGE = readFileSync(new URL("../../../docs/backup.md", import.meta.url), "utf8");
@@ -14,7 +12,6 @@ test("the commands of docs/backup.md work, in the order of the page", MANY_START
   const [[member], etcd] = await Promise.all([started(1), startedEtcd()]);
   await call(member, KV.method.put, pair("k", "kept"));
   const scene = new Scene(context, member.url);
-  symlinkSync(TENURE, join(scene.path, "tenure"));
   const blocks = [...PAGE.matchAll(/^```sh\n(.*?)^```/gms)].map(([, block]) => block);
   const ours = new Map([["http://127.0.0.1:42379", etcd.url]]);
   for (const [url] of blocks.join("").matchAll(URLS)) if (!ours.has(url)) ours.set(url, await freeUrl());
@@ -22,18 +19,8 @@ test("the commands of docs/backup.md work, in the order of the page", MANY_START
   let output = "";
   for (const block of blocks) {
     const check = block.includes("tenure serve") ? "tenure get k --endpoints http://127.0.0.1:12379" : "";
-    const script = (block + check)
-      .replace(URLS, (url) => ours.get(url))
-      .replaceAll(/ &$/gm, ' & pids="$pids $!"');
-    const prelude = `trap '[ -z "$pids" ] || kill $pids; wait' EXIT; trap 'exit 1' TERM`;
-    const shell = scene.spawn(["sh", "-ec", `${prelude}\n${script}`], {
-      env: { PATH: `${scene.path}:${process.env.PATH}` },
-    });
-    context.onTestFinished(async () => {
-      shell.child.kill("SIGTERM");
-      await shell.closed;
-    });
-    const { code, stdout, stderr } = await shell.result();
+    const script = (block + check).replace(URLS, (url) => ours.get(url));
+    const { code, stdout, stderr } = await scene.example(script);
     expect(code, stderr).toBe(0);
     output += stdout;
   }

@@ -1,4 +1,4 @@
-import { readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { expect } from "vitest";
@@ -8,7 +8,6 @@ import { jsonLines, Scene } from "../../cli/harness.js";
 import { send } from "../../curator/stage.js";
 import { LOOPBACK, makePki } from "../../support/pki.js";
 import { reservePort } from "../../support/ports.js";
-import { TENURE } from "../../support/servers.js";
 
 const ROOT = fileURLToPath(new URL("../../..", import.meta.url));
 const PAGE = readFileSync(join(ROOT, "docs/curator.md"), "utf8");
@@ -18,15 +17,9 @@ export function commands(scenario) {
   scenario("the guide's commands run, and it lists every route and error", async (stage, context) => {
     for (const name of [...ROUTES, ...Object.keys(STATUS)]) expect(PAGE).toContain(`\`${name}\``);
     const scene = new Scene(context, stage.server.url);
-    symlinkSync(TENURE, join(scene.path, "tenure"));
-    let script = block("sh").replaceAll(/ &$/gm, ' & pids="$pids $!"');
+    let script = block("sh");
     for (const port of ["7400", "7401"]) script = script.replaceAll(`:${port}`, `:${await reservePort()}`);
-    const prelude = "trap 'kill $pids; wait' EXIT; trap 'exit 1' TERM";
-    const shell = scene.spawn(["sh", "-ec", `${prelude}\n${script}`], {
-      env: { PATH: `${scene.path}:${process.env.PATH}` },
-    });
-    context.onTestFinished(() => shell.child.kill("SIGTERM") && shell.closed);
-    const { code, stdout, stderr } = await shell.result();
+    const { code, stdout, stderr } = await scene.example(script);
     expect(code, stderr).toBe(0);
     expect(stdout).toMatch(/^n1 +(STANDBY|UP) +HEALTHY +worker .* zone=a$/m);
   });
