@@ -66,7 +66,7 @@ if (process.argv.includes("--tools")) {
   step(
     "tools",
     "build",
-    ["tsconfig.json", ...["src", "sim", "bench", "test/support"].flatMap(sourcesIn)],
+    ["tsconfig.json", ...["src", "sim", "bench", "chaos", "test/support"].flatMap(sourcesIn)],
     () => {
       compile("tsconfig.json");
     },
