@@ -27,7 +27,7 @@ export function httpHandler(
       return;
     }
     const route = routes.get(path);
-    const { status, contentType, body } = route
+    const { status, contentType, body, headers } = route
       ? await answer(route, request)
       : failure(
           404,
@@ -41,6 +41,7 @@ export function httpHandler(
       "x-content-type-options": "nosniff",
       "tenure-version": VERSION,
       ...(route && { allow: route.method }),
+      ...headers,
     });
     response.end(body);
   };
@@ -57,10 +58,14 @@ function metadataOf({ headers }: IncomingMessage): Metadata {
   };
 }
 
+function queryOf({ url = "" }: IncomingMessage): Record<string, string> {
+  return Object.fromEntries(new URLSearchParams(url.replace(/^[^?]*/, "")));
+}
+
 async function answer(route: Route, request: IncomingMessage): Promise<Answer> {
   const method = request.method === "HEAD" ? "GET" : request.method;
   if (method !== route.method) return failure(405, "method", `this route takes only ${route.method}`);
-  if (method === "GET") return route.answer({}, metadataOf(request));
+  if (method === "GET") return route.answer(queryOf(request), metadataOf(request));
   // A browser names the page's origin in every POST, and no page has any business changing a cluster.
   if (request.headers.origin !== undefined)
     return failure(403, "origin", "a web page may not call this route");

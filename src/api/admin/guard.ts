@@ -1,8 +1,9 @@
 import type { Member } from "../../member/member.js";
 import { Unavailable } from "../../member/unavailable.js";
+import type { Access } from "../../state/auth/access.js";
 import { Refusal } from "../../state/refusal.js";
 import { credentialsIn, textIn } from "../auth/credentials.js";
-import type { Gate } from "../auth/gate.js";
+import type { Entrance } from "../auth/gate.js";
 import { LEVELS, type Level } from "../auth/permissions.js";
 import { ANY_USER, type Credentials, ROOT_ONLY } from "../auth/visit.js";
 import type { Metadata } from "../service.js";
@@ -14,23 +15,26 @@ const BASIC = /^Basic +([\w+/=]+)$/i;
 /** Puts every route behind the permission that is declared for it. */
 export function guardRoutes(
   member: Member,
-  gate: Gate,
+  gate: Entrance,
   routes: ReadonlyMap<string, Route>,
 ): Map<string, Route> {
   const guard = (level: Level | undefined, route: Route): Route => ({
     ...route,
-    answer: async (body, metadata = {}) =>
-      (await refusalOf(member, gate, level, metadata)) ?? route.answer(body, metadata),
+    answer: async (body, metadata = {}) => {
+      const verdict = await judge(member, gate, level, metadata);
+      return verdict && "status" in verdict ? verdict : route.answer(body, metadata, verdict);
+    },
   });
   return new Map([...routes].map(([path, route]) => [path, guard(LEVELS.get(path), route)]));
 }
 
-async function refusalOf(
+/** An answer is a refusal. */
+async function judge(
   member: Member,
-  gate: Gate,
+  gate: Entrance,
   level: Level | undefined,
   metadata: Metadata,
-): Promise<Answer | undefined> {
+): Promise<Answer | Access | undefined> {
   if (level === "anyone") return undefined;
   if (level !== "user" && level !== "root" && level !== "root-now")
     return failure(403, "forbidden", "no permission is declared for this route, so nobody may call it");
@@ -51,8 +55,7 @@ async function refusalOf(
       if (!(error instanceof Unavailable)) throw error;
     });
     user = visit.actor.user;
-    visit.check(need);
-    return undefined;
+    return member.state.auth.accessOf(visit.check(need));
   } catch (error) {
     if (member.authUnknown && (error instanceof Refusal || error instanceof Unavailable))
       return unready(member);
@@ -70,7 +73,7 @@ async function refusalOf(
 /** A password is as good as a token here, so that `curl -u` works. Undefined if it is wrong. */
 async function credentialsOf(
   member: Member,
-  gate: Gate,
+  gate: Entrance,
   metadata: Metadata,
 ): Promise<Credentials | undefined> {
   const credentials = credentialsIn(metadata);

@@ -1,15 +1,24 @@
+import type { Access } from "../../state/auth/access.js";
 import type { Metadata } from "../service.js";
 
 export interface Answer {
   readonly status: number;
   readonly contentType: string;
   readonly body: string;
+  readonly headers?: Readonly<Record<string, string>>;
 }
 
 export interface Route {
   readonly method: "GET" | "POST";
-  /** Takes the JSON of a POST. Every expected failure is an answer. */
-  answer(body: Readonly<Record<string, unknown>>, metadata?: Metadata): Answer | Promise<Answer>;
+  /**
+   * Takes the JSON of a POST, or the query of a GET. Every expected failure is an answer. `guardRoutes` adds
+   * what the caller may do, unless auth is off or the route is open to anyone.
+   */
+  answer(
+    body: Readonly<Record<string, unknown>>,
+    metadata?: Metadata,
+    access?: Access,
+  ): Answer | Promise<Answer>;
 }
 
 export function json(status: number, value: object): Answer {

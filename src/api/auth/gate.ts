@@ -19,6 +19,8 @@ export const PASSWORD_MAX_BYTES = 72;
 /** Bounds what a waiting login holds. A hash from elsewhere may be of a password longer than bcrypt reads. */
 const LOGIN_MAX_LENGTH = 1024;
 const TOKEN_KEY_BYTES = 32;
+/** A viewer's token outlasts a shift, because the page keeps no password to log in again with. */
+export const VIEWER_TOKEN_TTL_MS = 12 * 3_600_000;
 
 /** A slow hash that does its work off the event loop. */
 export interface Hasher {
@@ -45,8 +47,16 @@ export interface Login {
 
 export type LoginResult = { readonly token: string } | "auth-off" | "wrong";
 
+/** Gives tokens, and knows the ones that it gave. */
+export interface Entrance {
+  logIn(login: Login): Promise<LoginResult>;
+  visit(credentials: Credentials): Visit;
+}
+
 /** Says who a client is, for every API of one member. It knows nothing of their wires. */
-export class Gate {
+export class Gate implements Entrance {
+  /** For the dashboard. Its tokens open nothing else, so a web page never holds one that can write. */
+  readonly viewers: Entrance;
   readonly #member: Member;
   readonly #options: GateOptions;
   readonly #tokens: Tokens;
@@ -60,6 +70,12 @@ export class Gate {
     this.#tokens = new Tokens(member);
     this.#turns = new Turns(options.clock);
     this.#failures = new Failures(options.clock);
+    const tokens = new Tokens(member, "view ");
+    const fresh = (issuedMs: number): boolean => Math.abs(this.wallMs() - issuedMs) < VIEWER_TOKEN_TTL_MS;
+    this.viewers = {
+      logIn: (login) => this.#logIn(login, tokens),
+      visit: (credentials) => new Visit(member, tokens, credentials, fresh),
+    };
   }
 
   get logger(): Logger {
@@ -85,7 +101,12 @@ export class Gate {
    * Writes nothing, so it works with no quorum, by the users that this member last knew. If the password
    * has changed since, the token is void on every member that knows. May reject with `Unavailable`.
    */
-  async logIn({ user, password, address, lastToken }: Login): Promise<LoginResult> {
+  logIn(login: Login): Promise<LoginResult> {
+    return this.#logIn(login, this.#tokens);
+  }
+
+  async #logIn(login: Login, tokens: Tokens): Promise<LoginResult> {
+    const { user, password, address, lastToken } = login;
     if (user.length + password.length > LOGIN_MAX_LENGTH) return "wrong";
     const doubt = await catchUp(this.#member);
     if (!this.#member.state.auth.enabled) {
@@ -96,7 +117,7 @@ export class Gate {
     const lane = this.#knew(user, lastToken) ? `known ${user}` : `from ${address}`;
     const source = JSON.stringify([lane, user]);
     this.#checkRate(source);
-    const token = await this.#turns.take(lane, () => this.#verify(user, password, source, address));
+    const token = await this.#turns.take(lane, () => this.#verify(login, source, tokens));
     if (token === undefined && doubt) throw doubt;
     return token === undefined ? "wrong" : { token };
   }
@@ -109,7 +130,11 @@ export class Gate {
     return create(PasswordSchema, { hash, tokenKey });
   }
 
-  async #verify(user: string, given: string, source: string, address?: string): Promise<string | undefined> {
+  async #verify(
+    { user, password: given, address }: Login,
+    source: string,
+    tokens: Tokens,
+  ): Promise<string | undefined> {
     const { hasher, logger } = this.#options;
     this.#checkRate(source);
     const { auth } = this.#member.state;
@@ -119,7 +144,7 @@ export class Gate {
     else if (this.#proofs.has(password, given) || (await hasher.matches(given, password.hash))) {
       this.#proofs.add(password, given);
       const actor = create(ActorSchema, { user, loginRevision: auth.revision });
-      return this.#tokens.issue(actor, password.tokenKey, this.wallMs());
+      return tokens.issue(actor, password.tokenKey, this.wallMs());
     }
     this.#failures.add(source);
     // An unknown name may be a password in the wrong field.

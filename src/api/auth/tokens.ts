@@ -18,10 +18,13 @@ export interface Token {
 
 export class Tokens {
   readonly #member: Member;
+  readonly #purpose: string;
   readonly #remembered = new Map<string, Token>();
 
-  constructor(member: Member) {
+  /** The purpose is signed too, so a token for one is worthless for another. */
+  constructor(member: Member, purpose: "" | "view " = "") {
     this.#member = member;
+    this.#purpose = purpose;
   }
 
   issue({ user, loginRevision }: Actor, key: Uint8Array, wallMs: number): string {
@@ -54,6 +57,8 @@ export class Tokens {
 
   /** A cluster restored from a backup has the keys but another id, and counts its revisions anew. */
   #sign(claims: string, key: Uint8Array): string {
-    return createHmac("sha256", key).update(`${this.#member.clusterId}.${claims}`).digest("base64url");
+    return createHmac("sha256", key)
+      .update(`${this.#purpose}${this.#member.clusterId}.${claims}`)
+      .digest("base64url");
   }
 }
