@@ -17,6 +17,7 @@ import type { Formation } from "./peer/formation.js";
 import type { PeerInbox } from "./peer/network.js";
 import { type MemberOptions, type Parts, recover } from "./recovery.js";
 import { Replica } from "./replica.js";
+import type { RollCall } from "./roll-call.js";
 import {
   type Listed,
   listOf,
@@ -106,6 +107,10 @@ export class Member {
 
   get consul(): ConsulKeeper {
     return this.#replica.consul;
+  }
+
+  get rollCall(): RollCall {
+    return this.#replica.rollCall;
   }
 
   get inbox(): PeerInbox {

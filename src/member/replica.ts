@@ -28,6 +28,7 @@ import { Proposals } from "./proposals.js";
 import { Reads } from "./reads.js";
 import type { MemberOptions, Parts } from "./recovery.js";
 import { Renewals } from "./renewals.js";
+import { RollCall } from "./roll-call.js";
 import { SnapshotReceiver } from "./snapshot/receiver.js";
 import { SnapshotSaver } from "./snapshot/saver.js";
 import { SnapshotSender } from "./snapshot/sender.js";
@@ -56,6 +57,7 @@ export class Replica implements PeerInbox {
   readonly disk: DiskCare;
   readonly authMark: AuthMark;
   readonly consul: ConsulKeeper;
+  readonly rollCall: RollCall;
   readonly #options: MemberOptions;
   readonly #storage: Storage;
   readonly #post: Post;
@@ -110,6 +112,7 @@ export class Replica implements PeerInbox {
     this.watches = this.#newWatches();
     this.consul = new ConsulKeeper(this);
     this.leaderWatch = new LeaderWatch(context);
+    this.rollCall = new RollCall(this, formation);
     this.disk = new DiskCare(context, storage, mended);
     this.#housekeeper = new Housekeeper(context, this.applier);
     this.authMark = new AuthMark(this, storage, formation);
@@ -287,6 +290,7 @@ export class Replica implements PeerInbox {
   }
 
   #dispatch(frame: Frame): void {
+    if (this.rollCall.receive(frame)) return;
     const { from, body } = frame;
     const term = toCount(frame.term);
     this.roster.health.heard(from);

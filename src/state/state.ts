@@ -6,6 +6,7 @@ import { authorize, mayRenew, RENEWAL_DENIED } from "./auth/needs.js";
 import { isReadOnly, leasesNamedBy } from "./classify.js";
 import { Consul } from "./consul/consul.js";
 import { Digest } from "./digest.js";
+import type { Entry } from "./entry.js";
 import type { History } from "./history.js";
 import { Keyspace } from "./keyspace.js";
 import { type Lease, Leases } from "./leases.js";
@@ -166,6 +167,11 @@ export class State {
   /** May throw a Refusal. */
   range(request: RangeRequest): RangeResponse {
     return readRange(this.#keys, request);
+  }
+
+  /** The present keys of a span, in order. Nothing may be applied until the caller is done. */
+  scan(start: Text, end: Text): Iterable<Entry> {
+    return this.#keys.scan({ start, end, single: false });
   }
 
   /** Runs a transaction that `isReadOnly`. May throw a Refusal. */

@@ -34,6 +34,11 @@ export class Access {
     return this.#root || this.#ranges[use].covers(span);
   }
 
+  /** The first stretch of readable keys at or after this one, so that a list can leap over the others. */
+  readableFrom(key: string): Span | undefined {
+    return this.#root ? { start: key, end: AFTER_ALL_KEYS } : this.#ranges.read.from(key);
+  }
+
   require(use: Use, span: Span): void {
     if (!this.may(use, span)) throw new Refusal("permission-denied");
   }

@@ -20,6 +20,13 @@ export class Ranges {
     }
   }
 
+  /** The first stretch of covered keys at or after this one. */
+  from(key: Text): Span | undefined {
+    const spans = this.#spans;
+    const span = spans[bisect(0, spans.length, (index) => key < (spans[index]?.end ?? ""))];
+    return span && { start: span.start > key ? span.start : key, end: span.end };
+  }
+
   /** A range that is empty counts as its first key. */
   covers({ start, end }: Span): boolean {
     const spans = this.#spans;

@@ -38,9 +38,9 @@ export class Tree<Value> {
     this.#tree.delete(key);
   }
 
-  /** In key order. The tree must not change until the caller is done. */
-  *under(prefix: Text = ""): Generator<[Text, Value]> {
-    for (const pair of this.#tree.entries(prefix)) {
+  /** In key order, from a key that has the prefix. The tree must not change until the caller is done. */
+  *under(prefix: Text = "", from = prefix): Generator<[Text, Value]> {
+    for (const pair of this.#tree.entries(from)) {
       if (!pair[0].startsWith(prefix)) return;
       yield pair;
     }
