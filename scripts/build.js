@@ -53,9 +53,14 @@ if (
   run("npm", ["ci", "--include=dev", "--ignore-scripts", "--global=false", "--dry-run=false"]);
 }
 
-step("codecs", "src/wire/generated", ["buf.gen.yaml", ...sourcesIn("src/wire/proto")], () => {
-  run(process.execPath, ["node_modules/@bufbuild/buf/bin/buf", "generate"]);
-});
+step(
+  "codecs",
+  "src/wire/generated",
+  ["buf.gen.yaml", "scripts/codecs.js", ...sourcesIn("src/wire/proto")],
+  () => {
+    run(process.execPath, ["node_modules/@bufbuild/buf/bin/buf", "generate"]);
+  },
+);
 
 step("package", "dist", ["tsconfig.json", "tsconfig.package.json", ...sourcesIn("src")], () => {
   compile("tsconfig.package.json");

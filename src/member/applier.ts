@@ -1,11 +1,10 @@
-import { fromBinary } from "@bufbuild/protobuf";
 import { type Entry, EntryKind, type Position } from "../raft/durable.js";
 import { leasesNamedBy } from "../state/classify.js";
 import { Outcome } from "../state/consul/outcome.js";
 import { type Operation, operationOf, type Result } from "../state/operation.js";
 import { Refusal } from "../state/refusal.js";
 import type { State } from "../state/state.js";
-import { CommandSchema } from "../wire/generated/command_pb.js";
+import { CommandCodec } from "../wire/generated/command_codec.js";
 import type { Context } from "./context.js";
 import { HaltError } from "./halt.js";
 import { Trail } from "./integrity/trail.js";
@@ -68,7 +67,7 @@ export class Applier {
     if (kind === EntryKind.CONFIGURATION)
       this.#roster.applied(this.#context.raft.log.configurations.at(index));
     if (kind === EntryKind.NOOP || kind === EntryKind.CONFIGURATION) return;
-    const command = kind === EntryKind.COMMAND ? fromBinary(CommandSchema, data) : undefined;
+    const command = kind === EntryKind.COMMAND ? CommandCodec.decode(data) : undefined;
     const operation = command && operationOf(command);
     if (command === undefined || operation === undefined) {
       throw new HaltError(

@@ -1,10 +1,9 @@
-import { create, toBinary } from "@bufbuild/protobuf";
 import { mark } from "../base/coverage.js";
 import { NOBODY } from "../raft/message.js";
 import { APPEND_MAX_BYTES } from "../raft/progress.js";
 import type { Operation, Result, Results } from "../state/operation.js";
 import { Refusal } from "../state/refusal.js";
-import { CommandSchema } from "../wire/generated/command_pb.js";
+import { CommandCodec } from "../wire/generated/command_codec.js";
 import type { Context } from "./context.js";
 import type { Intake, Offer } from "./intake.js";
 import { REQUEST_TIMEOUT_MS, RESEND_AFTER_MS } from "./settings.js";
@@ -130,15 +129,8 @@ export class Proposals {
   #enqueue(request: Request): void {
     const { origin, wake } = this.#context;
     const sequence = ++this.#sequence;
-    const command = toBinary(
-      CommandSchema,
-      create(CommandSchema, {
-        origin,
-        sequence,
-        operation: request.operation,
-        actor: request.operation.actor,
-      }),
-    );
+    const { operation } = request;
+    const command = CommandCodec.encode({ origin, sequence, operation, actor: operation.actor });
     this.#unsent.push({ request, sequence, command, term: 0 });
     this.#bytes += command.length;
     wake();

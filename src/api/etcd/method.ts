@@ -1,14 +1,15 @@
 // Turns handlers of typed messages into methods on bytes, with what every etcd call has in common.
-import { type DescMessage, fromBinary, type Message, type MessageShape, toBinary } from "@bufbuild/protobuf";
+import type { DescMessage, Message, MessageShape } from "@bufbuild/protobuf";
 import { mark } from "../../base/coverage.js";
 import { messageOf } from "../../base/errors.js";
 import type { Member } from "../../member/member.js";
 import { etcdError } from "../../wire/etcd-errors.js";
 import { type ResponseHeader, TxnRequestSchema } from "../../wire/generated/etcd_pb.js";
 import { GrpcError, Status } from "../../wire/grpc.js";
+import { codecOf } from "../../wire/protobuf/codec-of.js";
+import { TooManyFields } from "../../wire/protobuf/reader.js";
 import type { Caller, Metadata, Method, StreamHandler } from "../service.js";
 import { toGrpcError } from "./errors.js";
-import { FIELDS_MAX, hasTooManyFields } from "./field-count.js";
 
 /** A method as the generated code describes it. */
 export interface Rpc<I extends DescMessage, O extends DescMessage> {
@@ -34,8 +35,14 @@ export interface TypedHandler<I> extends Omit<StreamHandler, "receive"> {
   receive(request: I): boolean;
 }
 
+/**
+ * Room for the largest Txn, with every field of every operation set. A request of a million empty fields is within
+ * the size limit, and would hold up heartbeats and renewals while it is decoded, before any check of who is calling.
+ */
+export const FIELDS_MAX = 131_072;
+
 /** A field that this version does not know must not reach the log, where a later one would act on it. */
-const DECODING = { readUnknownFields: false };
+const DECODING = { dropUnknown: true, fieldsMax: FIELDS_MAX };
 
 /** `handle` resolves to a function, so that a large response is built only when it can be sent. */
 export function unary<I extends DescMessage, O extends DescMessage>(
@@ -116,9 +123,10 @@ function checkLeader(member: Member, metadata: Metadata): void {
 
 export function decode<I extends DescMessage>(schema: I, bytes: Uint8Array): MessageShape<I> {
   try {
-    if (!hasTooManyFields(schema, bytes)) return fromBinary(schema, bytes, DECODING);
+    return codecOf(schema).decode(bytes, DECODING);
   } catch (error) {
-    throw new GrpcError(Status.INTERNAL, `grpc: error unmarshalling request: ${messageOf(error)}`);
+    if (!(error instanceof TooManyFields))
+      throw new GrpcError(Status.INTERNAL, `grpc: error unmarshalling request: ${messageOf(error)}`);
   }
   if (schema.typeName === TxnRequestSchema.typeName) throw etcdError("tooManyOperations");
   throw new GrpcError(Status.INVALID_ARGUMENT, `tenure: the request has more than ${FIELDS_MAX} fields`);
@@ -136,5 +144,5 @@ function encode<O extends DescMessage>(
     revision: response.header?.revision ?? member.state.revision,
     raftTerm: BigInt(member.term),
   };
-  return toBinary(schema, { ...response, header });
+  return codecOf(schema).encode({ ...response, header });
 }

@@ -1,11 +1,9 @@
 // Between Raft's messages, which count in numbers, and their form on the wire.
-import { create, fromBinary, type MessageInitShape, toBinary } from "@bufbuild/protobuf";
 import type { Entry, Position } from "../../raft/durable.js";
 import type { Message } from "../../raft/message.js";
+import { FrameCodec, type FrameInit } from "../../wire/generated/peer_codec.js";
 import type * as wire from "../../wire/generated/peer_pb.js";
-import { FrameSchema } from "../../wire/generated/peer_pb.js";
 
-type FrameInit = MessageInitShape<typeof FrameSchema>;
 export type Body = NonNullable<FrameInit["body"]>;
 
 /** A frame that no member would send. */
@@ -14,12 +12,12 @@ export class MalformedFrame extends Error {
 }
 
 export function encodeFrame(frame: FrameInit): Uint8Array {
-  return toBinary(FrameSchema, create(FrameSchema, frame));
+  return FrameCodec.encode(frame);
 }
 
 export function decodeFrame(bytes: Uint8Array): wire.Frame {
   try {
-    return fromBinary(FrameSchema, bytes);
+    return FrameCodec.decode(bytes);
   } catch (cause) {
     throw new MalformedFrame("it cannot be decoded", { cause });
   }

@@ -2,8 +2,7 @@ import { expect, test } from "vitest";
 import { encode } from "../../../test/support/grpc.js";
 import { KV, Watch } from "../../wire/generated/etcd_pb.js";
 import { TXN_TOTAL_MAX } from "./checks.js";
-import { FIELDS_MAX } from "./field-count.js";
-import { decode } from "./method.js";
+import { decode, FIELDS_MAX } from "./method.js";
 
 const { txn, put } = KV.method;
 const key = Buffer.from("key");
