@@ -5,6 +5,7 @@ import { labelOf } from "../../member/membership/edits.js";
 import { hex } from "../../member/peer/founders.js";
 import type { MemberStatus } from "../../member/status.js";
 import { COMPARISON_RESULTS } from "../../wire/admin.js";
+import { type RequestTotals, Traffic } from "../traffic/traffic.js";
 
 type Reading = (status: MemberStatus, member: Member) => number | bigint | boolean;
 
@@ -42,8 +43,9 @@ const GAUGES: readonly [name: string, help: string, read: Reading][] = [
   ["watches", "Watches open on this member.", (_, { watches }) => watches.count],
 ];
 
-/** A member's figures in Prometheus's format. All but the histogram are read when scraped. */
+/** A member's figures in Prometheus's format. All but the histograms are read when scraped. */
 export class Metrics {
+  readonly traffic = new Traffic();
   readonly #registry = new Registry();
   readonly #gauges = GAUGES.map(([name, help, read]) => ({
     gauge: new Gauge(this.#about(name, help)),
@@ -80,6 +82,10 @@ export class Metrics {
     this.#writes.observe(durationMs / 1000);
   }
 
+  requests(): RequestTotals {
+    return this.traffic.totals();
+  }
+
   async render(member: Member): Promise<{ contentType: string; body: string }> {
     const status = member.status();
     for (const { gauge, read } of this.#gauges) gauge.set(Number(read(status, member)));
@@ -93,7 +99,8 @@ export class Metrics {
       const follower = status.followers.find((each) => each.id === id);
       if (follower) this.#lag.set({ member: labelOf({ id, name }) }, follower.lag);
     }
-    return { contentType: this.#registry.contentType, body: await this.#registry.metrics() };
+    const body = (await this.#registry.metrics()) + this.traffic.render();
+    return { contentType: this.#registry.contentType, body };
   }
 
   #readIntegrity({ integrity }: MemberStatus, self: string): void {
