@@ -16,6 +16,9 @@ import { Keyspace } from "./keyspace.js";
 import { Leases } from "./leases.js";
 import { State } from "./state.js";
 import { toText } from "./text.js";
+import { adoptHolders } from "./timeline/follow.js";
+import { TimelineLoader } from "./timeline/stored.js";
+import { Timeline } from "./timeline/timeline.js";
 
 /** The chunks are not a state that this version can load. */
 export class MalformedSnapshotError extends Error {
@@ -34,6 +37,8 @@ export class StateLoader {
   readonly #leases = new Leases();
   readonly #clientUrls = new Map<bigint, readonly string[]>();
   readonly #consul = new Consul();
+  readonly #timeline = new Timeline();
+  readonly #timelineLoader = new TimelineLoader(this.#timeline);
   #auth = new Auth();
   #digest = 0n;
   #sequence = 0;
@@ -57,6 +62,8 @@ export class StateLoader {
     this.#auth = auth ?? this.#auth;
     for (const record of chunk.consul)
       this.#check(restoreRecord(this.#consul.tables, record), "has an unknown record of Consul's API");
+    for (const record of chunk.timeline)
+      this.#check(this.#timelineLoader.add(record), "has an unknown or impossible record in its timeline");
     this.#ended = chunk.last;
     this.#sequence++;
   }
@@ -64,7 +71,16 @@ export class StateLoader {
   /** With no chunks, the state is empty. */
   finish(): State {
     this.#check(this.#ended || this.#sequence === 0, "is missing");
-    return new State(this.#digest, this.#keys, this.#leases, this.#clientUrls, this.#auth, this.#consul);
+    adoptHolders(this.#timeline);
+    return new State(
+      this.#digest,
+      this.#keys,
+      this.#leases,
+      this.#clientUrls,
+      this.#auth,
+      this.#consul,
+      this.#timeline,
+    );
   }
 
   #decode(bytes: Uint8Array): StateChunk {
@@ -96,7 +112,9 @@ export class StateLoader {
   #addKey(record: KeyValue): void {
     const key = toText(record.key);
     this.#check(record.version > 0n && !this.#keys.get(key), "has a key that is deleted or repeated");
-    this.#keys.insert(this.#entryOf(key, record, 1, this.#keys.history.compactRevision - 1));
+    const entry = this.#entryOf(key, record, 1, this.#keys.history.compactRevision - 1);
+    this.#keys.insert(entry);
+    this.#timeline.queues.update(entry);
   }
 
   /** Replaying a change rebuilds the same history, and the same byte counts, as making it did. */
@@ -106,6 +124,7 @@ export class StateLoader {
     const change = this.#entryOf(before?.key ?? key, record, this.#changeRevision, this.#keys.revision);
     this.#changeRevision = change.modRevision;
     this.#keys.write(change, before);
+    this.#timeline.queues.update(change);
   }
 
   #entryOf(key: string, record: KeyValue, minRevision: number, maxRevision: number): Entry {

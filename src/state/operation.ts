@@ -7,14 +7,16 @@ import type { Outcome } from "./consul/outcome.js";
 /** One change to the replicated state, and the client that asked for it, unless it is a member's own. */
 export type Operation = Exclude<Command["operation"], { case: undefined }> & {
   readonly actor?: Actor | undefined;
+  /** The leader's wall clock, or 0 if the last one still holds. */
+  readonly timeMs?: bigint;
 };
 
 /** Undefined if it is of a kind that this release does not know. */
-export function operationOf({ operation, actor }: Command): Operation | undefined {
+export function operationOf({ operation, actor, timeMs }: Command): Operation | undefined {
   if (operation.case === undefined) return undefined;
   if (operation.case === "auth" && operation.value.change.case === undefined) return undefined;
   if (operation.case === "consul" && !isKnown(operation.value)) return undefined;
-  return { ...operation, actor };
+  return { ...operation, actor, timeMs };
 }
 
 /** Every result but Consul's carries the store's revision after the operation. */
@@ -39,6 +41,7 @@ export interface Results {
   advertise: Applied;
   auth: Applied;
   scrub: Applied;
+  event: Applied;
   consul: Outcome;
 }
 

@@ -4,6 +4,7 @@ import type { Digest } from "./digest.js";
 import { bytesOf } from "./entry.js";
 import { History, NEVER_COMPACTED } from "./history.js";
 import { encodeSnapshot, type FrozenState } from "./snapshot.js";
+import { scrubTenures } from "./timeline/stored.js";
 
 /**
  * Feeds all of a state to a digest, one record at a time, and yields about how many bytes each cost.
@@ -16,6 +17,7 @@ export function* scrub(state: FrozenState, digest: Digest): Generator<number> {
   yield* state.scrubKeys(digest);
   yield* state.scrubLeases(digest);
   yield* scrubTables(state.consul, digest);
+  yield* scrubTenures(state.timeline, digest);
   // Whatever lies before this may or may not have been swept.
   for (let position = log.positionOf(compactRevision); position < log.end; position++) {
     const change = log.at(position);
@@ -26,7 +28,8 @@ export function* scrub(state: FrozenState, digest: Digest): Generator<number> {
   }
   // The other parts are small and have no index, so their encoding will do, and none can be forgotten.
   const rest = { ...state, live: [], leases: [], history: new History(1, NEVER_COMPACTED) };
-  for (const chunk of encodeSnapshot({ ...rest, consul: new Tables() })) {
+  const timeline = { ...state.timeline, tenures: [] };
+  for (const chunk of encodeSnapshot({ ...rest, consul: new Tables(), timeline })) {
     digest.bytes(chunk);
     yield chunk.length;
   }

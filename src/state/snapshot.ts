@@ -13,11 +13,14 @@ import { type Entry, toKeyValue } from "./entry.js";
 import type { FrozenKeys } from "./keyspace.js";
 import type { FrozenLeases } from "./leases.js";
 import { ascending } from "./text.js";
+import { timelineRecords } from "./timeline/stored.js";
+import type { FrozenTimeline } from "./timeline/timeline.js";
 
 export interface FrozenState extends FrozenKeys, FrozenLeases {
   readonly digest: bigint;
   readonly auth: Auth;
   readonly consul: Tables;
+  readonly timeline: FrozenTimeline;
   readonly clientUrls: ReadonlyMap<bigint, readonly string[]>;
 }
 
@@ -40,6 +43,7 @@ export function* encodeSnapshot(state: FrozenState): Generator<Uint8Array> {
     chunk.revisions = undefined;
     chunk.auth.length = 0;
     chunk.consul.length = 0;
+    chunk.timeline.length = 0;
     for (const records of [chunk.members, chunk.leases, chunk.keys, chunk.changes]) records.length = 0;
   }
   chunk.last = true;
@@ -74,6 +78,10 @@ function* fill(chunk: StateChunk, state: FrozenState): Generator<number> {
   }
   for (const [record, bytes] of storedRecords(state.consul)) {
     chunk.consul.push(record);
+    yield RECORD_BYTES + bytes;
+  }
+  for (const [record, bytes] of timelineRecords(state.timeline)) {
+    chunk.timeline.push(record);
     yield RECORD_BYTES + bytes;
   }
 }

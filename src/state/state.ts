@@ -1,10 +1,12 @@
 import { assert, present, unreachable } from "../base/assert.js";
+import type { Change } from "../wire/generated/consul_pb.js";
 import type { RangeRequest, RangeResponse, TxnRequest, TxnResponse } from "../wire/generated/etcd_pb.js";
 import { Auth } from "./auth/auth.js";
 import { changed } from "./auth/change.js";
 import { authorize, mayRenew, RENEWAL_DENIED } from "./auth/needs.js";
 import { isReadOnly, leasesNamedBy } from "./classify.js";
 import { Consul } from "./consul/consul.js";
+import type { Outcome } from "./consul/outcome.js";
 import { Digest } from "./digest.js";
 import type { Entry } from "./entry.js";
 import type { History } from "./history.js";
@@ -14,6 +16,8 @@ import type { Operation, Result } from "./operation.js";
 import { readRange } from "./range.js";
 import { encodeSnapshot, type FrozenState } from "./snapshot.js";
 import { type Text, toBytes } from "./text.js";
+import { followKeys, followPairs } from "./timeline/follow.js";
+import { Timeline } from "./timeline/timeline.js";
 import { runTxn } from "./txn.js";
 import { deleteRange, put } from "./write.js";
 
@@ -35,6 +39,7 @@ export class State {
     clientUrls = new Map<bigint, readonly string[]>(),
     auth = new Auth(),
     readonly consul = new Consul(),
+    readonly timeline = new Timeline(),
   ) {
     this.#digest = new Digest(digest);
     this.#keys = keys;
@@ -69,7 +74,7 @@ export class State {
 
   /** An estimate of the memory that the present keys and leases take. */
   get liveBytes(): number {
-    return this.#keys.liveBytes + this.#leases.bytes + this.consul.tables.bytes;
+    return this.#keys.liveBytes + this.#leases.bytes + this.consul.tables.bytes + this.timeline.bytes;
   }
 
   /** An estimate of the memory that compacting to the present revision would free. */
@@ -77,11 +82,13 @@ export class State {
     return this.history.bytes;
   }
 
-  /** Applies the log entry at `index`, or throws a Refusal having changed nothing. */
+  /** Applies the log entry at `index`, or throws a Refusal having changed nothing but the time. */
   apply(index: number, operation: Operation): Result {
+    if (operation.timeMs) this.timeline.setTime(Number(operation.timeMs));
     authorize(this, operation);
     const position = this.history.log.end;
     const result = this.#carryOut(index, operation);
+    followKeys(this.timeline, this.history.log, position, operation.case, this.#digest);
     this.#chain(index, operation, position);
     return result;
   }
@@ -138,13 +145,22 @@ export class State {
         this.#clientUrls.set(value.member, [...value.clientUrls]);
         break;
       case "consul":
-        return this.consul.apply(index, value, this.#digest);
+        return this.#changeConsul(index, value);
+      case "event":
+        this.timeline.tell(value, this.#digest);
+        break;
       case "scrub":
         break;
       default:
         unreachable(kind);
     }
     return { revision: this.revision };
+  }
+
+  #changeConsul(index: number, change: Change): Outcome {
+    const outcome = this.consul.apply(index, change, this.#digest);
+    followPairs(this.timeline, this.consul.tables, outcome.keys, change.change.case, this.#digest);
+    return outcome;
   }
 
   /** The keys and their history as they are now. Entries may be applied while the caller reads them. */
@@ -160,6 +176,7 @@ export class State {
     if (revision <= this.revision) return;
     this.#keys.beginAt(Number(revision));
     this.consul.beginAt(Number(revision));
+    this.timeline.beginAt(revision);
     this.#clientUrls.clear();
     for (const lease of this.leases()) this.#leases.set({ ...lease, remainingMs: 0 });
   }
@@ -226,6 +243,7 @@ export class State {
       clientUrls: new Map(this.#clientUrls),
       auth: this.#auth,
       consul: this.consul.tables.clone(),
+      timeline: this.timeline.freeze(),
     };
   }
 

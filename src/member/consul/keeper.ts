@@ -52,6 +52,11 @@ export class ConsulKeeper {
     return this.#contactMs === undefined ? NEVER_MS : Math.floor(clock.monotonicMs() - this.#contactMs);
   }
 
+  /** Undefined if the session has no TTL, or is gone. */
+  remainingMs(session: string): number | undefined {
+    return this.#timers.remainingMs(session);
+  }
+
   heard(from: bigint): void {
     const { raft, clock } = this.#host.context;
     if (raft.leadership) this.#speakers.add(from);

@@ -54,6 +54,10 @@ export class Timers {
     else this.#clock.start(number, timer.durationMs);
   }
 
+  remainingMs(id: string): number | undefined {
+    return this.#clock.remainingMs(numberOf(id));
+  }
+
   /** What the leader should log now, if anything. `speakers` are the members heard since the last reading. */
   read(tables: Tables, leader: Leader, speakers: readonly bigint[]): Readings | undefined {
     if (this.#ids.size === 0) return undefined;
@@ -80,6 +84,6 @@ export class Timers {
   }
 
   #remainingMs(id: string): number {
-    return present(this.#clock.remainingMs(numberOf(id)), "the clock times every timer");
+    return present(this.remainingMs(id), "the clock times every timer");
   }
 }

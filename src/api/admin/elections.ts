@@ -1,0 +1,90 @@
+import type { Member } from "../../member/member.js";
+import { type Access, ALL_KEYS } from "../../state/auth/access.js";
+import { type Claim, keyOf, type Seat, spanOf, type Tenure } from "../../state/timeline/tenure.js";
+import { Layout } from "../../wire/generated/timeline_pb.js";
+import type { ElectionReport, ElectionsReport, LiveContenderReport } from "../../wire/timeline.js";
+import { apiOf, contenderReport, decoded, encoded } from "./tenure-reports.js";
+
+const ELECTIONS_MAX = 200;
+/** In one page, over all of its queues. */
+const WAITERS_MAX = 2000;
+
+export interface ElectionsQuery {
+  readonly prefix?: string | undefined;
+  /** The `next` of the page before. */
+  readonly from?: string | undefined;
+  readonly limit?: number | undefined;
+  /** How many of each name's waiters to list. */
+  readonly waiters?: number | undefined;
+}
+
+/** A page of the names that are held, as this member has them now. `access` is undefined while auth is off. */
+export function electionsReport(
+  member: Member,
+  access: Access | undefined,
+  { prefix = "", from = "", limit = 50, waiters = 5 }: ElectionsQuery = {},
+): ElectionsReport {
+  const { timeline } = member.state;
+  const [start, resumed] = [encoded(prefix), Buffer.from(from, "base64url").toString("latin1")];
+  const page: Tenure[] = [];
+  let next: string | null = null;
+  for (const tenure of timeline.heldFrom(resumed.startsWith(start) ? resumed : start)) {
+    if (!tenure.name.startsWith(start)) break;
+    if (access && !access.may("read", spanOf(tenure))) continue;
+    // A name may be held on both APIs, and a page does not end between them.
+    if (page.length >= Math.max(1, Math.min(limit, ELECTIONS_MAX)) && tenure.name !== page.at(-1)?.name) {
+      next = Buffer.from(tenure.name, "latin1").toString("base64url");
+      break;
+    }
+    page.push(tenure);
+  }
+  const waitersEach = Math.min(waiters, Math.floor(WAITERS_MAX / page.length));
+  return {
+    nowMs: member.clock.wallMs(),
+    elections: page.map((tenure) => electionReport(member, tenure, waitersEach)),
+    total: !access || access.may("read", ALL_KEYS) ? timeline.heldCount : null,
+    next,
+  };
+}
+
+function electionReport(member: Member, tenure: Tenure, waitersMax: number): ElectionReport {
+  const { timeline, consul } = member.state;
+  const { name } = tenure;
+  const queued = tenure.layout === Layout.QUEUE;
+  const queue: LiveContenderReport[] = [];
+  let waiter = queued ? timeline.queues.next(name, tenure) : undefined;
+  for (; waiter && queue.length < waitersMax; waiter = timeline.queues.next(name, waiter))
+    queue.push(liveReport(member, tenure, waiter));
+  // The holder may have proclaimed another value since it won.
+  const { value } = (queued ? timeline.queues.next(name) : consul.tables.pairs.get(keyOf(tenure))) ?? tenure;
+  return {
+    name: decoded(name),
+    api: apiOf(tenure),
+    beganMs: tenure.beganMs || null,
+    holder: liveReport(member, tenure, { ...tenure, value }),
+    waiting: queued ? timeline.queues.lengthOf(name) - 1 : 0,
+    queue,
+  };
+}
+
+function liveReport(member: Member, seat: Seat, claim: Claim): LiveContenderReport {
+  const [ttlMs, remainingMs] =
+    seat.layout === Layout.QUEUE ? timesOfLease(member, claim.owner) : timesOfSession(member, claim.owner);
+  return {
+    ...contenderReport(seat, claim),
+    ttlMs: ttlMs ?? null,
+    remainingMs: remainingMs === undefined ? null : Math.round(remainingMs),
+  };
+}
+
+type Times = [ttlMs: number | undefined, remainingMs: number | undefined];
+
+function timesOfLease(member: Member, hex: string): Times {
+  const id = hex.startsWith("-") ? -BigInt(`0x${hex.slice(1)}`) : BigInt(`0x${hex}`);
+  const lease = member.state.lease(id);
+  return [lease && lease.ttlSeconds * 1000, member.leaseRemainingMs(id)];
+}
+
+function timesOfSession(member: Member, id: string): Times {
+  return [member.state.consul.tables.timers.get(id)?.durationMs, member.consul.remainingMs(id)];
+}

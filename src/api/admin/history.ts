@@ -1,0 +1,48 @@
+import type { Member } from "../../member/member.js";
+import type { Access } from "../../state/auth/access.js";
+import type { Event } from "../../state/timeline/events.js";
+import { spanOf, type Tenure } from "../../state/timeline/tenure.js";
+import type { EventReport, HistoryReport, HistoryRequest, TenureReport } from "../../wire/timeline.js";
+import { encoded, tenureReport } from "./tenure-reports.js";
+
+const ENTRIES_MAX = 1000;
+/** With one more entry, a page still fits in what the command reads. */
+const PAGE_MAX_BYTES = 512 * 1024;
+
+/** A page of the timeline, as this member has it now. `access` is undefined while auth is off. */
+export function historyReport(
+  member: Pick<Member, "state" | "clock">,
+  access: Access | undefined,
+  { name, only, before = Number.MAX_SAFE_INTEGER, limit = 100 }: HistoryRequest = {},
+): HistoryReport {
+  const { timeline } = member.state;
+  const tenures = name === undefined ? timeline.tenuresBefore(before) : timeline.tenuresOf(encoded(name));
+  const events = timeline.events.filter(({ kind }) => name === undefined || kind === "restore");
+  const entries: (TenureReport | EventReport)[] = [];
+  const nowMs = member.clock.wallMs();
+  let bytes = 0;
+  for (const each of newestFirst(only === "event" ? [] : tenures, only === "tenure" ? [] : events)) {
+    if (each.sequence >= before) continue;
+    if ("layout" in each && access && !access.may("read", spanOf(each))) continue;
+    const last = entries.at(-1);
+    if (last && (entries.length >= Math.min(limit, ENTRIES_MAX) || bytes >= PAGE_MAX_BYTES))
+      return { nowMs, entries, next: last.sequence };
+    const entry = "layout" in each ? tenureReport(each) : eventReport(each);
+    entries.push(entry);
+    bytes += Buffer.byteLength(JSON.stringify(entry));
+  }
+  return { nowMs, entries, next: null };
+}
+
+/** Takes tenures newest first and events oldest first, and uses the events up. */
+function* newestFirst(tenures: Iterable<Tenure>, events: Event[]): Generator<Tenure | Event> {
+  for (const tenure of tenures) {
+    while ((events.at(-1)?.sequence ?? 0) > tenure.sequence) yield* events.splice(-1);
+    yield tenure;
+  }
+  yield* events.reverse();
+}
+
+function eventReport({ sequence, kind, atMs, member, summary, reason }: Event): EventReport {
+  return { type: "event", sequence, kind, atMs: atMs || null, member, summary, reason };
+}

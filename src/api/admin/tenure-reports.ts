@@ -1,0 +1,69 @@
+import type { Text } from "../../state/text.js";
+import { type Claim, type Seat, type Tenure, VALUE_MAX_BYTES } from "../../state/timeline/tenure.js";
+import { Ending, Layout } from "../../wire/generated/timeline_pb.js";
+import type { ContenderReport, EndingName, TenureReport } from "../../wire/timeline.js";
+
+/** The library's `{"id":…,"value":…}`, which may be cut anywhere in the value. */
+const LIBRARY_VALUE = /^\{"id":"((?:[^"\\]|\\.)*)","value":"((?:[^"\\]|\\[^u]|\\u[0-9a-f]{4})*)(")?/;
+
+/** Its name, its words on etcd's API, and on Consul's if they differ. */
+const ENDINGS: Record<Exclude<Ending, Ending.NOT_YET>, [EndingName, string, string?]> = {
+  [Ending.EXPIRED]: ["expired", "its lease was not renewed in time", "its session ran out"],
+  [Ending.REVOKED]: [
+    "revoked",
+    "the holder resigned, or another revoked its lease",
+    "the holder resigned, or another destroyed its session",
+  ],
+  [Ending.DELETED]: ["deleted", "the holder resigned, or another deleted its key"],
+  [Ending.RELEASED]: ["released", "its session let go of the key"],
+  [Ending.DETACHED]: ["detached", "its key was overwritten, and taken off its lease"],
+  [Ending.DISPLACED]: ["displaced", "an older key was put into the queue ahead of it"],
+};
+
+export function decoded(text: Text): string {
+  return Buffer.from(text, "latin1").toString();
+}
+
+export function encoded(text: string): Text {
+  return Buffer.from(text).toString("latin1");
+}
+
+export function apiOf({ layout }: Seat): "etcd" | "consul" {
+  return layout === Layout.QUEUE ? "etcd" : "consul";
+}
+
+export function contenderReport(seat: Seat, { owner, value, token }: Claim): ContenderReport {
+  const text = decoded(value.slice(0, VALUE_MAX_BYTES));
+  const holder = libraryHolderIn(text) ?? {
+    id: seat.layout === Layout.QUEUE ? `${decoded(seat.name)}/${owner}` : owner,
+    value: value.length < VALUE_MAX_BYTES ? text : `${text}…`,
+  };
+  return { ...holder, token: String(token), lease: owner };
+}
+
+export function tenureReport(tenure: Tenure): TenureReport {
+  const api = apiOf(tenure);
+  const [ending = null, reason = null, onConsul = reason] =
+    tenure.ending === Ending.NOT_YET ? [] : ENDINGS[tenure.ending];
+  return {
+    type: "tenure",
+    sequence: tenure.sequence,
+    name: decoded(tenure.name),
+    api,
+    ...contenderReport(tenure, tenure),
+    beganMs: tenure.beganMs || null,
+    endedMs: tenure.endedMs || null,
+    ending,
+    reason: api === "consul" ? onConsul : reason,
+  };
+}
+
+function libraryHolderIn(text: string): { id: string; value: string } | undefined {
+  const [, id, value, closed] = LIBRARY_VALUE.exec(text) ?? [];
+  if (id === undefined) return undefined;
+  try {
+    return { id: JSON.parse(`"${id}"`), value: JSON.parse(`"${value}${closed ? "" : "…"}"`) };
+  } catch {
+    return undefined;
+  }
+}
