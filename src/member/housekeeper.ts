@@ -1,11 +1,11 @@
-import { create, type MessageInitShape, toBinary } from "@bufbuild/protobuf";
 import { present } from "../base/assert.js";
 import { mark } from "../base/coverage.js";
 import type { Leader } from "../raft/leader.js";
 import type { Lease } from "../state/state.js";
-import { CommandSchema } from "../wire/generated/command_pb.js";
+import { CommandCodec, type CommandInit } from "../wire/generated/command_codec.js";
 import type { Applier } from "./applier.js";
 import type { Context } from "./context.js";
+import { stamped, stampOf } from "./timeline/stamp.js";
 
 const VERDICTS_MAX = 1000;
 /** The age of history is known to one part in this many. */
@@ -100,8 +100,8 @@ export class Housekeeper {
     }
   }
 
-  #propose(leader: Leader, command: MessageInitShape<typeof CommandSchema>): void {
-    if (leader.propose(toBinary(CommandSchema, create(CommandSchema, command)))) {
+  #propose(leader: Leader, command: CommandInit): void {
+    if (leader.propose(stamped(CommandCodec.encode(command), stampOf(this.#context.clock)))) {
       this.#last = this.#context.raft.log.last;
     }
   }

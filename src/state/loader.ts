@@ -1,12 +1,7 @@
-import { fromBinary } from "@bufbuild/protobuf";
 import { messageOf } from "../base/errors.js";
 import type { KeyValue } from "../wire/generated/mvcc_pb.js";
-import {
-  type StateChunk,
-  StateChunkSchema,
-  type StateLease,
-  type StateRevisions,
-} from "../wire/generated/snapshot_pb.js";
+import { StateChunkCodec } from "../wire/generated/snapshot_codec.js";
+import type { StateChunk, StateLease, StateRevisions } from "../wire/generated/snapshot_pb.js";
 import { Auth } from "./auth/auth.js";
 import { Consul } from "./consul/consul.js";
 import { restoreRecord } from "./consul/stored.js";
@@ -85,7 +80,7 @@ export class StateLoader {
 
   #decode(bytes: Uint8Array): StateChunk {
     try {
-      return fromBinary(StateChunkSchema, bytes);
+      return StateChunkCodec.decode(bytes);
     } catch (error) {
       throw new MalformedSnapshotError(this.#sequence, `cannot be decoded (${messageOf(error)})`);
     }

@@ -49,8 +49,8 @@ test("neither hash depends on sweeping, nor on having come through a snapshot", 
 test("the hashes do not change", () => {
   expect([build().digest, hashOf(build())]).toMatchInlineSnapshot(`
     [
-      8862632728564287,
-      2176118250023589869n,
+      560700066282161,
+      3890476917525590141n,
     ]
   `);
 });

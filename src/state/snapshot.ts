@@ -1,5 +1,6 @@
-import { create, toBinary } from "@bufbuild/protobuf";
+import { create } from "@bufbuild/protobuf";
 import { AdvertiseSchema } from "../wire/generated/command_pb.js";
+import { StateChunkCodec } from "../wire/generated/snapshot_codec.js";
 import {
   type StateChunk,
   StateChunkSchema,
@@ -37,7 +38,7 @@ export function* encodeSnapshot(state: FrozenState): Generator<Uint8Array> {
   for (const added of fill(chunk, state)) {
     bytes += added;
     if (bytes < CHUNK_BYTES) continue;
-    yield toBinary(StateChunkSchema, chunk);
+    yield StateChunkCodec.encode(chunk);
     bytes = 0;
     chunk.sequence++;
     chunk.revisions = undefined;
@@ -47,7 +48,7 @@ export function* encodeSnapshot(state: FrozenState): Generator<Uint8Array> {
     for (const records of [chunk.members, chunk.leases, chunk.keys, chunk.changes]) records.length = 0;
   }
   chunk.last = true;
-  yield toBinary(StateChunkSchema, chunk);
+  yield StateChunkCodec.encode(chunk);
 }
 
 /** Adds the state to the chunk one record at a time, and yields the size of each. */

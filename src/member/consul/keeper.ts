@@ -1,14 +1,15 @@
-import { create, toBinary } from "@bufbuild/protobuf";
+import { create } from "@bufbuild/protobuf";
 import { NOBODY } from "../../raft/message.js";
 import type { Auth } from "../../state/auth/auth.js";
 import type { Outcome } from "../../state/consul/outcome.js";
 import type { State } from "../../state/state.js";
-import { CommandSchema } from "../../wire/generated/command_pb.js";
+import { CommandCodec } from "../../wire/generated/command_codec.js";
 import { ChangeSchema } from "../../wire/generated/consul_pb.js";
 import type { Actor } from "../../wire/generated/users_pb.js";
 import type { Applier } from "../applier.js";
 import type { Context } from "../context.js";
 import type { Proposals } from "../proposals.js";
+import { stamped, stampOf } from "../timeline/stamp.js";
 import { Unavailable } from "../unavailable.js";
 import { Timers } from "./timers.js";
 
@@ -92,8 +93,8 @@ export class ConsulKeeper {
     this.#speakers.clear();
     if (readings === undefined) return;
     const change = { case: "verdicts", value: readings } as const;
-    const command = create(CommandSchema, { operation: { case: "consul", value: { change } } });
-    if (leader.propose(toBinary(CommandSchema, command))) this.#last = log.last;
+    const command = CommandCodec.encode({ operation: { case: "consul", value: { change } } });
+    if (leader.propose(stamped(command, stampOf(context.clock)))) this.#last = log.last;
   }
 
   #applied(outcome: Outcome): void {

@@ -94,8 +94,8 @@ function build(operations = HISTORY) {
 test("the hashes do not change", () => {
   expect([build().digest, scrubHashOf(build())]).toMatchInlineSnapshot(`
     [
-      5788463091796751,
-      18297001069339163705n,
+      8449168209785261,
+      5461413258491358575n,
     ]
   `);
 });

@@ -1,0 +1,13 @@
+import { Buffer } from "node:buffer";
+import type { Clock } from "../../base/clock.js";
+import { CommandCodec } from "../../wire/generated/command_codec.js";
+
+/** The wall clock as a command carries it, where 0 would mean none. */
+export function stampOf(clock: Clock): number {
+  return Math.max(1, Math.floor(clock.wallMs()));
+}
+
+/** Protobuf merges messages that follow each other, so the command need not be decoded. */
+export function stamped(command: Uint8Array, timeMs: number): Uint8Array {
+  return Buffer.concat([command, CommandCodec.encode({ timeMs: BigInt(timeMs) })]);
+}
