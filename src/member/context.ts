@@ -4,6 +4,7 @@ import type { Raft } from "../raft/raft.js";
 import type { Newcomer } from "./membership/edits.js";
 import type { Body } from "./peer/codec.js";
 import type { Settings } from "./settings.js";
+import type { Chronicle } from "./timeline/chronicle.js";
 
 /** What the parts of one member share. */
 export interface Context {
@@ -16,6 +17,7 @@ export interface Context {
   readonly clock: Clock;
   readonly logger: Logger;
   readonly settings: Settings;
+  readonly chronicle: Chronicle;
   /** Sends to a peer, in the present term. The message may be lost. */
   send(to: bigint, body: Body): void;
   /** Asks for a turn of the member's loop. */

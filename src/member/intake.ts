@@ -1,5 +1,7 @@
+import type { Clock } from "../base/clock.js";
 import { mark } from "../base/coverage.js";
 import type { Raft } from "../raft/raft.js";
+import { stamped, stampOf } from "./timeline/stamp.js";
 
 /** Each start of a member is a new origin. A term that has seen this many is ended, to forget them. */
 const ORIGINS_MAX = 10_000;
@@ -16,9 +18,13 @@ export interface Offer {
 export class Intake {
   readonly #raft: Raft;
   readonly #lastSequence = new Map<bigint, bigint>();
+  readonly #clock: Clock;
   #term = 0;
+  /** The time in the last command that was given one. It holds for those that follow. */
+  #stampMs = 0;
 
-  constructor(raft: Raft) {
+  constructor(raft: Raft, clock: Clock) {
+    this.#clock = clock;
     this.#raft = raft;
   }
 
@@ -27,11 +33,15 @@ export class Intake {
     if (leader?.term !== term) return;
     if (this.#term !== term) this.#lastSequence.clear();
     this.#term = term;
+    const timeMs = stampOf(this.#clock);
 
     let last = this.#lastSequence.get(origin) ?? 0n;
     for (const { sequence, command } of offers) {
       if (sequence <= last) mark("proposals: repeat ignored");
-      else if (leader.propose(command)) last = sequence;
+      else if (leader.propose(timeMs === this.#stampMs ? command : stamped(command, timeMs))) {
+        last = sequence;
+        this.#stampMs = timeMs;
+      }
     }
     this.#lastSequence.set(origin, last);
     if (this.#lastSequence.size > ORIGINS_MAX) this.#raft.stepDown("peers restarted too often in this term");

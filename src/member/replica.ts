@@ -32,6 +32,7 @@ import { RollCall } from "./roll-call.js";
 import { SnapshotReceiver } from "./snapshot/receiver.js";
 import { SnapshotSaver } from "./snapshot/saver.js";
 import { SnapshotSender } from "./snapshot/sender.js";
+import { Chronicle } from "./timeline/chronicle.js";
 import { Watches } from "./watch/watches.js";
 
 /**
@@ -76,6 +77,7 @@ export class Replica implements PeerInbox {
     const post = new Post(self, formation, raft, network, clock);
     const context: Context = {
       ...{ self, origin: randomId(random), raft, clock, logger, settings },
+      chronicle: new Chronicle(this),
       get id() {
         return formation.id;
       },
@@ -90,7 +92,7 @@ export class Replica implements PeerInbox {
     this.#options = options;
     this.#storage = storage;
     this.#post = post;
-    this.#intake = new Intake(raft);
+    this.#intake = new Intake(raft, clock);
     resumeRestored(state, formation.identity, raft.log.base.index);
     this.peers = new Peers(context, formation, post, storage, {
       deliver: (frame) => this.#dispatch(frame),
@@ -241,6 +243,7 @@ export class Replica implements PeerInbox {
     this.proposals.tick();
     this.reads.tick();
     this.roster.tick();
+    this.context.chronicle.tick();
     this.integrity.tick();
     if (!this.withdrawn) this.#housekeeper.tick();
     this.consul.tick();

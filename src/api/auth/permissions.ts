@@ -1,5 +1,6 @@
 // Who may call what, once auth is on. Whatever is missing here is denied to everyone, with auth on or off.
 import { memberPath, REPAIR_PATH, STATUS_PATH } from "../../wire/admin.js";
+import { HISTORY_PATH } from "../../wire/timeline.js";
 
 /**
  * - `anyone`: it shows no key and changes nothing, and clients or probes call it before they log in.
@@ -56,6 +57,8 @@ export const LEVELS: ReadonlyMap<string, Level> = new Map<string, Level>([
   ["/version", "anyone"],
   ["/metrics", "anyone"],
   [STATUS_PATH, "user"],
+  // It shows a name's tenures only to those who may read its keys.
+  [HISTORY_PATH, "user"],
   [REPAIR_PATH, "root"],
   [memberPath("join"), "root-now"],
   [memberPath("add"), "root-now"],
