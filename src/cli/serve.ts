@@ -6,18 +6,21 @@ import { jsonOption } from "./options.js";
 import { jsonOf, print } from "./output.js";
 import { ETCD_ONLY } from "./serve/etcd-flags.js";
 import { FLAG_GROUPS } from "./serve/flags.js";
+import { plainName, type Setting } from "./serve/setting.js";
 import { acceptSingleDash } from "./serve/single-dash.js";
-import { mergeSources, plainName, type Setting } from "./serve/sources.js";
+import { type Merged, readSources, withOrigins } from "./serve/sources.js";
 
 const EXAMPLES = `
 Examples:
   tenure serve
+  tenure serve --config-file tenure.yaml --print-config
   tenure serve --name a --listen-client-urls http://127.0.0.1:2379 --listen-peer-urls http://127.0.0.1:2380 \\
     --initial-cluster a=http://127.0.0.1:2380,b=http://127.0.0.1:22380,c=http://127.0.0.1:32380
   tenure serve --name d --listen-client-urls http://127.0.0.1:42379 --listen-peer-urls http://127.0.0.1:42380 \\
     --join http://127.0.0.1:2379
 
-etcd's other flags and its ETCD_ variables are understood too.
+Each flag is also a variable, such as TENURE_DATA_DIR, and a key of the file, such as data-dir. A flag beats
+a variable, which beats the file. etcd's file, its other flags and its ETCD_ variables are understood too.
 Logs go to stderr as JSON. SIGTERM or Ctrl-C hands over and stops cleanly; a second one stops at once.`;
 
 export function addServeCommand(program: Command): void {
@@ -34,6 +37,8 @@ export function addServeCommand(program: Command): void {
     command.addOption(option).on(`option:${name}`, note);
     return option;
   };
+  add("config-file", "<file>", "read settings from this YAML or JSON file");
+  command.option("--print-config", "check the settings, print them with their sources, and exit");
   for (const [heading, group] of Object.entries(FLAG_GROUPS)) {
     for (const { name, value, help, own } of group) {
       add(name, value, help).helpGroup(`${heading}:`);
@@ -43,12 +48,22 @@ export function addServeCommand(program: Command): void {
   for (const name of ETCD_ONLY.keys())
     for (const prefix of ["", "experimental-"]) add(prefix + name).hideHelp();
   acceptSingleDash(command);
-  command.addHelpText("after", EXAMPLES).action(({ json }) => serve(flags, json));
+  command.addHelpText("after", EXAMPLES).action(async ({ json, printConfig }) => {
+    const merged = await readSources(flags, process.env);
+    await (printConfig ? show : serve)(merged, json).catch((error) => {
+      throw withOrigins(error, merged);
+    });
+  });
 }
 
-async function serve(flags: readonly Setting[], json: boolean | undefined): Promise<void> {
+async function show(merged: Merged, json: boolean | undefined): Promise<void> {
+  const config = (await import("../server/config.js")).configure(merged.options);
+  const { configAsObject, configAsYaml } = await import("./serve/print.js");
+  await print(json ? `${jsonOf(configAsObject(merged))}\n` : configAsYaml(merged, config));
+}
+
+async function serve({ options, notices }: Merged, json: boolean | undefined): Promise<void> {
   const stopRequested = firstSignal();
-  const { options, notices } = mergeSources(flags, process.env);
   const config = (await import("../server/config.js")).configure(options);
   const logger = (await import("../server/logger.js")).createLogger(config);
   for (const notice of notices) logger.warn({}, notice);

@@ -14,7 +14,7 @@ const ignored =
 
 /** Refused unless its value turns it off. */
 const refused =
-  (why: string, off = /^(|0|f|false|off)$/i): Judge =>
+  (why: string, off = /^(|0|f|false|n|no|off)$/i): Judge =>
   (value) =>
     off.test(value) ? { refused: false, why: "that is how Tenure always is" } : { refused: true, why };
 
@@ -24,7 +24,6 @@ const TABLE: readonly (readonly [names: string, judge: Judge])[] = [
     refused("nobody can verify such certificates. Make real ones with `tenure certs`"),
   ],
   ["force-new-cluster", refused("a cluster is rebuilt from a backup, with `tenure snapshot restore`")],
-  ["config-file", refused("its settings would be lost. Give them as flags or ETCD_ variables", /^$/)],
   [
     "discovery discovery-srv discovery-endpoints discovery-token",
     refused("each member would found a cluster of its own. Use --initial-cluster or --join", /^$/),
@@ -43,6 +42,12 @@ const TABLE: readonly (readonly [names: string, judge: Judge])[] = [
     "ca-file peer-ca-file",
     refused("no certificate would be required. Use --trusted-ca-file and --peer-trusted-ca-file", /^$/),
   ],
+  // These two are keys of client-transport-security, in etcd's file.
+  [
+    "client-cert-allowed-cn",
+    refused("every name would be let in. Use allowed-hostname, or users and roles", /^$/),
+  ],
+  ["skip-client-san-verification", ignored("a client's address is never checked")],
   // Not etcd's own, but what its common container images turn authentication on with.
   [
     "root-password",
@@ -70,7 +75,7 @@ const TABLE: readonly (readonly [names: string, judge: Judge])[] = [
   ["unsafe-no-fsync", ignored("every write is synced")],
   ["wal-dir", ignored("the log is kept in --data-dir")],
   [
-    "snapshot-count snapshot-catchup-entries max-snapshots max-wals",
+    "snapshot-count snapshot-catchup-entries snapshot-catch-up-entries max-snapshots max-wals",
     ignored("snapshots and the log are managed by size"),
   ],
   [
@@ -104,7 +109,7 @@ const TABLE: readonly (readonly [names: string, judge: Judge])[] = [
   ],
   [
     `logger log-outputs log-output log-format log-package-levels debug enable-log-rotation
-     log-rotation-config-json warning-apply-duration warning-unary-request-duration`,
+     log-rotation-config-json disable-log-sampling warning-apply-duration warning-unary-request-duration`,
     ignored("logs go to stderr as JSON, and never tell of single requests"),
   ],
   [
@@ -112,7 +117,11 @@ const TABLE: readonly (readonly [names: string, judge: Judge])[] = [
      distributed-tracing-instance-id distributed-tracing-sampling-rate`,
     ignored("there is one set of metrics, and no tracing or profiling"),
   ],
-  ["feature-gates max-learners downgrade-check-time", ignored("Tenure has no such setting")],
+  [
+    `feature-gates max-learners downgrade-check-time next-cluster-version-compatible wait-cluster-ready-timeout
+     listen-curve-preferences`,
+    ignored("Tenure has no such setting"),
+  ],
 ];
 
 export const ETCD_ONLY: ReadonlyMap<string, Judge> = new Map(

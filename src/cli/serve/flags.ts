@@ -1,6 +1,7 @@
 // The flags of `tenure serve`. Each sets the option of `serve()` that has its name in camel case.
 import { InvalidArgumentError } from "commander";
 import { durationArgument } from "../options.js";
+import { nearest } from "./nearest.js";
 
 export interface Flag {
   readonly name: string;
@@ -19,9 +20,40 @@ export function switchArgument(text: string): boolean {
   throw new InvalidArgumentError("Write true or false.");
 }
 
+export function isList({ value = "" }: Flag): boolean {
+  return ["<urls>", "<list>", "<hosts>", "<names>"].includes(value);
+}
+
+/** Items stand between commas or on lines. An empty one stays, to be refused: it may be an unset variable. */
+export function listArgument(text: string): string {
+  const items = text.trim().split(/,\s*|\n\s*,?/);
+  return items.map((item) => item.trim().replace(/(?<=:\d+)\/$/, "")).join();
+}
+
+/** `1048576`, `1MiB`, `1 Mi` or `1 MB`, of which the last is a million. */
+function bytes(text: string): number {
+  const [, amount, prefix = "", binary] =
+    /^(\d[\d_.e+]*)\s*(?:([kmg])(i)?b|b)?$/i.exec(text.replace(/i$/, "iB")) ?? [];
+  const scale = (binary ? 1024 : 1000) ** " kmg".indexOf(prefix.toLowerCase() || " ");
+  const value = Number(amount?.replaceAll("_", "")) * scale;
+  if (Number.isNaN(value))
+    throw new InvalidArgumentError("Write a number of bytes, or a size such as 512MiB.");
+  return scale === 1 ? value : Math.round(value);
+}
+
+const oneOf =
+  (...choices: string[]) =>
+  (text: string): string => {
+    const near = nearest(text, choices);
+    if (near?.toLowerCase() === text.toLowerCase()) return near;
+    throw new InvalidArgumentError(
+      `It is one of ${choices.join(", ")}.${near ? ` Did you mean ${near}?` : ""}`,
+    );
+  };
+
 /** As in etcd, a bare number counts hours. */
 const retention = (text: string): number => durationArgument(/^\d+$/.test(text) ? `${text}h` : text);
-const durationOrOff = (text: string): number => (text === "off" ? 0 : durationArgument(text));
+const durationOrOff = (text: string): number => (/^off$/i.test(text) ? 0 : durationArgument(text));
 const seconds = (text: string): number => durationArgument(/^\d+$/.test(text) ? `${text}s` : text);
 const LEVELS = new Map(Object.entries({ debug: "info", panic: "error", fatal: "error" }));
 
@@ -44,12 +76,16 @@ export const FLAG_GROUPS: Readonly<Record<string, readonly Flag[]>> = {
     flag(
       "log-level <level>",
       "info, warn, error or silent (default: info)",
-      (text) => LEVELS.get(text) ?? text,
+      (text) => LEVELS.get(text.toLowerCase()) ?? oneOf("info", "warn", "error", "silent")(text),
     ),
   ],
   Cluster: [
     flag("initial-cluster <list>", "every founding member, as NAME=URL,... (default: this one alone)"),
-    flag("initial-cluster-state <state>", "new, or existing to take a place that was added (default: new)"),
+    flag(
+      "initial-cluster-state <state>",
+      "new, or existing to take a place that was added (default: new)",
+      oneOf("new", "existing"),
+    ),
     own("join <urls>", "join the cluster at this client URL; harmless to repeat on a restart"),
     own("join-cacert <file>", "the CA of the members at --join (default: this member's)"),
     own("join-cert <file>", "the certificate to show them (default: --cert-file)"),
@@ -69,7 +105,7 @@ export const FLAG_GROUPS: Readonly<Record<string, readonly Flag[]>> = {
       "how often to compare all state and re-read the files; 0 or off: never (default: 5m)",
       durationOrOff,
     ),
-    flag("max-request-bytes <bytes>", "of a write (default: 1.5 MiB; at most 10 MiB)", Number),
+    flag("max-request-bytes <bytes>", "of a write (default: 1.5 MiB; at most 10 MiB)", bytes),
     flag("max-txn-ops <count>", "in each list of a transaction (default: 128; at most 8192)", Number),
     flag(
       "watch-progress-notify-interval <duration>",
@@ -79,7 +115,7 @@ export const FLAG_GROUPS: Readonly<Record<string, readonly Flag[]>> = {
     flag(
       "quota-backend-bytes <bytes>",
       "the most live data to hold (default: 2 GiB or half the heap)",
-      Number,
+      bytes,
     ),
     flag("auto-compaction-retention <duration>", "how much history to keep (default: 1h)", retention),
     flag(
@@ -106,8 +142,8 @@ export const FLAG_GROUPS: Readonly<Record<string, readonly Flag[]>> = {
     flag("peer-cert-allowed-cn <names>", "a peer's certificate must have one of these common names"),
     flag("peer-cert-allowed-hostname <hosts>", "a peer's certificate must be for one of these"),
     flag("peer-skip-client-san-verification", "let a peer come from an address that its certificate lacks"),
-    flag("tls-min-version <version>", "TLS1.2 or TLS1.3 (default: TLS1.2)"),
-    flag("tls-max-version <version>", "TLS1.2 or TLS1.3 (default: TLS1.3)"),
+    flag("tls-min-version <version>", "TLS1.2 or TLS1.3 (default: TLS1.2)", oneOf("TLS1.2", "TLS1.3")),
+    flag("tls-max-version <version>", "TLS1.2 or TLS1.3 (default: TLS1.3)", oneOf("TLS1.2", "TLS1.3")),
     flag("cipher-suites <names>", "for TLS 1.2 (default: Node's)"),
     flag("host-whitelist <hosts>", "more names by which plain HTTP clients know this member"),
     flag("auth-token-ttl <seconds>", "how long a login lasts (default: 300)", seconds),

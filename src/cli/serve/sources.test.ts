@@ -9,6 +9,7 @@ const flags = (given) => Object.entries(given).map(([name, text]) => ({ name, te
 test("a flag beats a variable, and an empty variable is not set", () => {
   const env = { ETCD_NAME: "env", ETCD_DATA_DIR: "d", ETCD_CERT_FILE: "", ETCD_CLIENT_CERT_AUTH: "False" };
   expect(mergeSources(flags({ name: "flag", "log-level": "debug", "auth-token-ttl": "60" }), env)).toEqual({
+    origins: expect.any(Map),
     options: { name: "flag", dataDir: "d", clientCertAuth: false, logLevel: "info", authTokenTtl: 60_000 },
     notices: [],
   });
@@ -23,8 +24,8 @@ test("what does nothing gets one line, which never holds its value", () => {
   };
   const { options, notices } = mergeSources(flags({ ...given, "auto-tls": "false" }), env);
   expect(options).toEqual({ logLevel: "info" });
-  expect(notices).toHaveLength(6);
-  expect(notices[0]).toBe("ignoring ETCD_ALLOW_INSECURE, ETCD_PORT: etcd has no such setting");
+  expect(notices).toHaveLength(7);
+  expect(notices[0]).toBe("ignoring ETCD_ALLOW_INSECURE: etcd has no such setting");
   expect(notices.join()).not.toMatch(/hunter2/);
 });
 
@@ -32,7 +33,7 @@ test.each([
   ["ETCD_AUTO_TLS", "true"],
   ["ETCD_PEER_AUTO_TLS", "1"],
   ["ETCD_FORCE_NEW_CLUSTER", "true"],
-  ["ETCD_CONFIG_FILE", "etcd.yml"],
+  ["TENURE_FORCE_NEW_CLUSTER", "true"],
   ["ETCD_DISCOVERY_SRV", "example.com"],
   ["ETCD_CA_FILE", "ca.crt"],
   ["ETCD_PROXY", "readonly"],
@@ -44,9 +45,15 @@ test.each([
 });
 
 test("each flag is in one table, and sets an option that exists", () => {
+  const examples = {
+    "log-level": "warn",
+    "initial-cluster-state": "new",
+    "tls-min-version": "TLS1.2",
+    "tls-max-version": "TLS1.3",
+  };
   for (const { name } of FLAGS) {
     expect(ETCD_ONLY.has(name), name).toBe(false);
-    const { options } = mergeSources(flags({ [name]: "0" }), {});
+    const { options } = mergeSources(flags({ [name]: examples[name] ?? "0" }), {});
     const unset = Object.fromEntries(Object.keys(options).map((key) => [key, undefined]));
     expect(() => configure(unset), name).not.toThrow();
   }

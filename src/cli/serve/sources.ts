@@ -1,35 +1,41 @@
-// The one place where the sources of a member's settings are merged. A new source is one more list of `Setting`.
+// The one place where the sources of a member's settings are merged.
 import { messageOf, OptionError } from "../../base/errors.js";
 import type { ServeOptions } from "../../server/options.js";
 import { ETCD_ONLY } from "./etcd-flags.js";
-import { FLAGS, type Flag, switchArgument } from "./flags.js";
-
-export interface Setting {
-  /** The flag, without its dashes. */
-  readonly name: string;
-  readonly text: string;
-  /** As its user wrote it, for messages. */
-  readonly origin: string;
-}
+import { type Flag, isList, listArgument, switchArgument } from "./flags.js";
+import { FLAG_BY_NAME, optionName, type Setting } from "./setting.js";
+import { JOIN_PASSWORD, readVariables } from "./variables.js";
 
 export interface Merged {
   readonly options: ServeOptions;
+  /** Where each option came from, by its flag's name. */
+  readonly origins: ReadonlyMap<string, string>;
   /** One line for each setting that does nothing. None repeats a value, which may be a secret. */
   readonly notices: readonly string[];
 }
 
-const BY_NAME = new Map(FLAGS.map((flag) => [flag.name, flag]));
-
-/** etcd has dropped this prefix from many flags, and both spellings are about. */
-export function plainName(name: string): string {
-  return name.replace(/^experimental-/, "");
+/** Merges the flags, the variables and the file that any of them names. */
+export async function readSources(flags: readonly Setting[], env: NodeJS.ProcessEnv): Promise<Merged> {
+  const given = [
+    ...readVariables("ETCD_", env).settings,
+    ...readVariables("TENURE_", env).settings,
+    ...flags,
+  ];
+  const path = given.findLast(({ name }) => name === "config-file")?.text;
+  return mergeSources(flags, env, path ? await (await import("./file.js")).readConfigFile(path) : []);
 }
 
-/** A flag beats a variable. */
-export function mergeSources(flags: readonly Setting[], env: NodeJS.ProcessEnv): Merged {
-  const { settings, strangers } = etcdVariables(env);
-  const winners = new Map([...settings, ...flags].map((setting) => [setting.name, setting]));
-  const notices = strangers.length > 0 ? [`ignoring ${strangers.join(", ")}: etcd has no such setting`] : [];
+/** etcd reads no variable once it has a file. So its variables rank below the file, which then means what it meant. */
+export function mergeSources(
+  flags: readonly Setting[],
+  env: NodeJS.ProcessEnv,
+  file: readonly Setting[] = [],
+): Merged {
+  const [etcd, tenure] = [readVariables("ETCD_", env), readVariables("TENURE_", env)];
+  const weakestFirst = [...etcd.settings, ...file, ...tenure.settings, ...flags];
+  const winners = new Map(weakestFirst.map((setting) => [setting.name, setting]));
+  winners.delete("config-file");
+  const notices = [...etcd.notices, ...tenure.notices];
   const drop = (name: string, why: string): void => {
     const setting = winners.get(name);
     if (setting) notices.push(`ignoring ${setting.origin}: ${why}`);
@@ -42,37 +48,31 @@ export function mergeSources(flags: readonly Setting[], env: NodeJS.ProcessEnv):
 
   const options: Record<string, unknown> = { logLevel: "info" };
   for (const setting of winners.values()) {
-    const flag = BY_NAME.get(setting.name);
+    const flag = FLAG_BY_NAME.get(setting.name);
     const verdict = ETCD_ONLY.get(setting.name)?.(setting.text);
-    if (flag)
-      options[flag.name.replace(/-(.)/g, (_, letter) => letter.toUpperCase())] = valueFor(flag, setting);
+    if (flag) options[optionName(flag.name)] = valueFor(flag, setting);
     else if (verdict?.refused) throw new OptionError(`${setting.origin} is not supported: ${verdict.why}`);
     else drop(setting.name, verdict?.why ?? "there is no such setting");
   }
-  if (env.TENURE_JOIN_PASSWORD && options.joinPasswordFile === undefined) {
-    options.joinPassword = env.TENURE_JOIN_PASSWORD;
-  }
+  if (env[JOIN_PASSWORD] && options.joinPasswordFile === undefined) options.joinPassword = env[JOIN_PASSWORD];
   // `configure` checks every value.
-  return { options, notices };
+  return { options, notices, origins: new Map([...winners].map(([name, { origin }]) => [name, origin])) };
 }
 
-/** As in etcd, an empty variable is one that is not set. */
-function etcdVariables(env: NodeJS.ProcessEnv): { settings: Setting[]; strangers: string[] } {
-  const settings: Setting[] = [];
-  const strangers: string[] = [];
-  for (const [origin, text] of Object.entries(env)) {
-    if (!origin.startsWith("ETCD_") || !text) continue;
-    const name = plainName(origin.slice("ETCD_".length).toLowerCase().replaceAll("_", "-"));
-    const flag = BY_NAME.get(name);
-    if (flag ? !flag.own : ETCD_ONLY.has(name)) settings.push({ name, text, origin });
-    else strangers.push(origin);
-  }
-  return { settings, strangers };
+/** The server names each setting by its flag. This adds where those that were no flags are written. */
+export function withOrigins(error: unknown, { origins }: Merged): unknown {
+  if (!(error instanceof OptionError)) return error;
+  const places = [...new Set(error.message.match(/--[a-z-]+/g))].flatMap((flag) => {
+    const origin = origins.get(flag.slice(2));
+    return origin === undefined || origin.startsWith("--") ? [] : [`\n  ${flag} comes from ${origin}`];
+  });
+  return new OptionError(error.message + places.join(""));
 }
 
-function valueFor({ value, parse }: Flag, { text, origin }: Setting): unknown {
+function valueFor(flag: Flag, { text, origin }: Setting): unknown {
+  const plain = flag.value === undefined ? switchArgument : isList(flag) ? listArgument : String;
   try {
-    return (parse ?? (value === undefined ? switchArgument : String))(text);
+    return (flag.parse ?? plain)(text);
   } catch (error) {
     throw new OptionError(`${origin}: ${JSON.stringify(text)} is invalid. ${messageOf(error)}`);
   }
