@@ -14,12 +14,11 @@ import { openGate } from "./gate.js";
 import { Gateway } from "./gateway.js";
 import { httpHandler } from "./http.js";
 import { listenOn, probe } from "./listen.js";
-import { metricsOnly } from "./metrics-port.js";
+import { type ProbePorts, withEtcdLiveness } from "./probe-ports.js";
 
 const CLIENT_FLAG = "--listen-client-urls";
-const METRICS_FLAG = "--listen-metrics-urls";
 
-/** A member's ports for clients and for metrics. */
+/** A member's ports for clients. */
 export class ClientPorts {
   readonly #listeners: ClientListener[] = [];
   #gateway: Gateway | undefined;
@@ -28,11 +27,11 @@ export class ClientPorts {
   constructor(
     private readonly config: Config,
     private readonly logger: Logger,
+    private readonly probes: ProbePorts,
   ) {}
 
   async probe(): Promise<void> {
     for (const url of this.config.listenClientUrls) await listenOn(CLIENT_FLAG, url, probe);
-    for (const url of this.config.listenMetricsUrls) await listenOn(METRICS_FLAG, url, probe);
   }
 
   /** Resolves to the client URLs, with the ports that they got. */
@@ -66,10 +65,8 @@ export class ClientPorts {
     const servesOthers = unconditional ? undefined : () => member.state.auth.enabled;
     const boundUrls: string[] = [];
     for (const url of config.listenClientUrls)
-      boundUrls.push(await listen(CLIENT_FLAG, url, { servesOthers }));
-    for (const url of config.listenMetricsUrls) {
-      await listen(METRICS_FLAG, url, { service: new Map(), http: metricsOnly(http) });
-    }
+      boundUrls.push(await listen(CLIENT_FLAG, url, { servesOthers, http: withEtcdLiveness(http) }));
+    this.probes.serve(http);
     return boundUrls;
   }
 

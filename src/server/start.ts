@@ -15,6 +15,7 @@ import { listenOn } from "./listen.js";
 import { createLogger } from "./logger.js";
 import { TcpNetwork } from "./peer/tcp-network.js";
 import { warnIfShared } from "./private-files.js";
+import { ProbePorts } from "./probe-ports.js";
 import { openTls } from "./tls/index.js";
 import { CertificateKeeper } from "./tls/keeper.js";
 
@@ -36,6 +37,7 @@ interface Opened {
   readonly network: TcpNetwork;
   readonly keeper: CertificateKeeper;
   readonly ports: ClientPorts;
+  readonly probes: ProbePorts;
   member?: Member;
 }
 
@@ -43,15 +45,18 @@ interface Opened {
 export async function start(config: Config): Promise<RunningServer> {
   const logger = createLogger(config);
   const disk = await openFileDisk(config.dataDir);
+  const probes = new ProbePorts(config, logger);
   const opened: Opened = {
     disk,
     network: new TcpNetwork(logger),
     keeper: new CertificateKeeper(logger),
-    ports: new ClientPorts(config, logger),
+    ports: new ClientPorts(config, logger, probes),
+    probes,
   };
   try {
     await opened.ports.probe();
     const tls = await openTls(config, opened.keeper);
+    await probes.open(tls.client);
     await warnIfShared(config.dataDir, logger);
     const { network } = opened;
     if (tls.peer) network.useTls(tls.peer);
@@ -139,9 +144,9 @@ function run(
 }
 
 /** Clients first, so that their calls in flight still have a member and peers to finish on. */
-async function close({ ports, member, network, keeper, disk }: Opened): Promise<unknown> {
+async function close({ ports, probes, member, network, keeper, disk }: Opened): Promise<unknown> {
   keeper.close();
-  await ports.close();
+  await Promise.all([ports.close(), probes.close()]);
   const error = await member?.stop();
   await network.close();
   await disk.close();

@@ -1,7 +1,6 @@
 import { VERSION } from "../../base/version.js";
 import type { Member } from "../../member/member.js";
 import { hex } from "../../member/peer/founders.js";
-import { Unavailable } from "../../member/unavailable.js";
 import { NOBODY } from "../../raft/message.js";
 import { STATUS_PATH, type StatusReport } from "../../wire/admin.js";
 import type { Gate } from "../auth/gate.js";
@@ -9,10 +8,11 @@ import { ETCD_VERSION } from "../etcd/version.js";
 import { guardRoutes } from "./guard.js";
 import { memberReport, memberRoutes } from "./members.js";
 import type { Metrics } from "./metrics.js";
+import { probeRoutes } from "./probes.js";
 import { repairRoute } from "./repair.js";
-import { type Answer, json, type Route } from "./route.js";
+import { json, type Route } from "./route.js";
 
-/** The routes for operators. Of those that read, only /health waits for a quorum. */
+/** The routes for operators. Of those that read, only /health and /readyz wait for a quorum. */
 export function adminRoutes(
   member: Member,
   metrics: Metrics,
@@ -23,7 +23,7 @@ export function adminRoutes(
   const etcdcluster = ETCD_VERSION.replace(/\d+$/, "0");
   const get = (answer: Route["answer"]): Route => ({ method: "GET", answer });
   const routes = new Map<string, Route>([
-    ["/health", get(() => health(member))],
+    ...probeRoutes(member),
     ["/version", get(() => json(200, { etcdserver: ETCD_VERSION, etcdcluster, tenure: VERSION }))],
     ["/metrics", get(async () => ({ status: 200, ...(await metrics.render(member)) }))],
     [STATUS_PATH, get(async () => json(200, await report(member, transportWarnings())))],
@@ -31,18 +31,6 @@ export function adminRoutes(
     repairRoute(member),
   ]);
   return guardRoutes(member, gate, routes);
-}
-
-/** Healthy means that a linearizable read works here now. The strings are etcd's. */
-async function health(member: Member): Promise<Answer> {
-  let [reason] = member.status().problems;
-  try {
-    if (reason === undefined) await member.confirmRead();
-  } catch (error) {
-    if (!(error instanceof Unavailable)) throw error;
-    reason = `a linearizable read failed: ${error.reason}`;
-  }
-  return reason === undefined ? json(200, { health: "true" }) : json(503, { health: "false", reason });
 }
 
 async function report(member: Member, transportWarnings: string[]): Promise<StatusReport> {

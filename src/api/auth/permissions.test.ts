@@ -33,7 +33,17 @@ const { range, put, deleteRange, txn, compact } = KV.method;
 const { leaseGrant, leaseRevoke, leaseKeepAlive, leaseTimeToLive, leaseLeases } = Lease.method;
 
 /** Written out a second time, so that opening a route takes two decisions. */
-const OPEN = ["MemberList", "Status", "Authenticate", "Check", "/health", "/version", "/metrics"];
+const OPEN = [
+  "MemberList",
+  "Status",
+  "Authenticate",
+  "Check",
+  "/health",
+  "/livez",
+  "/readyz",
+  "/version",
+  "/metrics",
+];
 const FOR_ANY_USER = ["LeaseGrant", "LeaseTimeToLive", "LeaseLeases", "AuthStatus", "/tenure/v1/status"];
 
 const watchOf = (value) => ({ requestUnion: { case: "createRequest", value } });

@@ -54,6 +54,8 @@ export const LEVELS: ReadonlyMap<string, Level> = new Map<string, Level>([
   ...methods("grpc.health.v1.Health", "anyone", "Check", "Watch"),
 
   ["/health", "anyone"],
+  ["/livez", "anyone"],
+  ["/readyz", "anyone"],
   ["/version", "anyone"],
   ["/metrics", "anyone"],
   [STATUS_PATH, "user"],
