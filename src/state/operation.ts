@@ -16,7 +16,8 @@ export function operationOf({ operation, actor, timeMs }: Command): Operation | 
   if (operation.case === undefined) return undefined;
   if (operation.case === "auth" && operation.value.change.case === undefined) return undefined;
   if (operation.case === "consul" && !isKnown(operation.value)) return undefined;
-  return { ...operation, actor, timeMs };
+  // A spread would cost a tenth of applying a put.
+  return { case: operation.case, value: operation.value, actor, timeMs } as Operation;
 }
 
 /** Every result but Consul's carries the store's revision after the operation. */
