@@ -6,6 +6,7 @@ export type UnavailableReason =
   | "stopped"
   | "overloaded"
   | "no-space"
+  | "too-many-leases"
   | "withdrawn"
   | "not-leader"
   | "bad-transferee";

@@ -10,6 +10,7 @@ import type { Outcome } from "./consul/outcome.js";
 import { Digest } from "./digest.js";
 import type { Entry } from "./entry.js";
 import type { History } from "./history.js";
+import type { KeyRange } from "./key-range.js";
 import { Keyspace } from "./keyspace.js";
 import { type Lease, Leases } from "./leases.js";
 import type { Operation, Result } from "./operation.js";
@@ -186,9 +187,14 @@ export class State {
     return readRange(this.#keys, request);
   }
 
-  /** The present keys of a span, in order. Nothing may be applied until the caller is done. */
-  scan(start: Text, end: Text): Iterable<Entry> {
-    return this.#keys.scan({ start, end, single: false });
+  /** In key order. Nothing may be applied meanwhile. A revision that cannot be read counts as the present. */
+  scan(range: KeyRange, revision = 0n): Iterable<Entry> {
+    const past = revision > 0n && revision >= this.compactRevision;
+    return this.#keys.scan(range, past ? Number(revision) : undefined);
+  }
+
+  count(range: KeyRange): number {
+    return this.#keys.count(range, this.#keys.revision);
   }
 
   /** Runs a transaction that `isReadOnly`. May throw a Refusal. */

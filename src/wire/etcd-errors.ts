@@ -26,6 +26,19 @@ export const ETCD_ERRORS = {
     "etcdserver: can only promote a learner member which is in sync with leader",
   ],
   noSpace: [Status.RESOURCE_EXHAUSTED, "etcdserver: mvcc: database space exceeded"],
+  // etcd has no such limits.
+  tooManyLeases: [
+    Status.RESOURCE_EXHAUSTED,
+    "tenure: the store has its limit of leases and sessions; revoke some, or let keys share a lease",
+  ],
+  tooManyWatches: [
+    Status.RESOURCE_EXHAUSTED,
+    "tenure: this member has its limit of watches; cancel some, or ask another member",
+  ],
+  tooManyEvents: [
+    Status.RESOURCE_EXHAUSTED,
+    "tenure: one revision changed more keys than this member has memory to send; read them afresh",
+  ],
 
   userEmpty: [Status.INVALID_ARGUMENT, "etcdserver: user name is empty"],
   invalidToken: [Status.UNAUTHENTICATED, "etcdserver: invalid auth token"],

@@ -52,6 +52,7 @@ const UNAVAILABLE: Record<UnavailableReason, [number, string]> = {
     "too many requests are waiting, or too many logins have failed. Try again in a few seconds",
   ],
   "no-space": [507, "the data has filled the quota. Delete keys, or raise --quota-backend-bytes"],
+  "too-many-leases": [429, "the store has its limit of sessions and leases. Destroy some"],
   "not-leader": [500, "node is not the leader"],
   "bad-transferee": [500, "that member cannot lead"],
 };

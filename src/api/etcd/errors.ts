@@ -34,6 +34,7 @@ const UNAVAILABLE: Record<UnavailableReason, EtcdErrorName> = {
   stopped: "stopped",
   overloaded: "tooManyRequests",
   "no-space": "noSpace",
+  "too-many-leases": "tooManyLeases",
   withdrawn: "withdrawn",
   "not-leader": "notLeader",
   "bad-transferee": "badTransferee",

@@ -13,8 +13,6 @@ import { stamped, stampOf } from "../timeline/stamp.js";
 import { Unavailable } from "../unavailable.js";
 import { Timers } from "./timers.js";
 
-/** Renewals have a bound of their own, so that a flood of writes cannot cost a holder its session. */
-const RENEWALS_PENDING_MAX = 20_000;
 /** The longest duration that Go's clients can hold. What a member read from its disk may be of any age. */
 const NEVER_MS = 9_223_372_036_854;
 
@@ -37,7 +35,6 @@ export class ConsulKeeper {
   #auth: Auth | undefined;
   /** Nothing more is decided until this entry has been applied. */
   #last = { term: 0, index: 0 };
-  #renewals = 0;
   #contactMs: number | undefined;
 
   constructor(host: Host) {
@@ -67,14 +64,9 @@ export class ConsulKeeper {
   async renew(session: string, actor: Actor): Promise<Outcome> {
     const { running, withdrawn, proposals } = this.#host;
     if (!running || withdrawn) throw new Unavailable(running ? "withdrawn" : "stopped");
-    if (this.#renewals >= RENEWALS_PENDING_MAX) throw new Unavailable("overloaded");
     const value = create(ChangeSchema, { change: { case: "renewSession", value: session } });
-    this.#renewals++;
-    try {
-      return await proposals.add({ case: "consul", value, actor });
-    } finally {
-      this.#renewals--;
-    }
+    // It passes the writes that wait, so that a flood of them cannot cost a holder its session.
+    return proposals.add({ case: "consul", value, actor });
   }
 
   turn(): void {

@@ -22,7 +22,15 @@ export function watchedRange({ key, rangeEnd }: WatchCreateRequest): KeyRange {
   return rangeOf({ key: key.length ? key : LOWEST_KEY, rangeEnd });
 }
 
+/** What all streams of a member share. A string is the reason for a refusal. */
+export interface WatchLimits {
+  take(range: KeyRange): string | undefined;
+  release(range: KeyRange): void;
+  refusesEvents(count: number): string | undefined;
+}
+
 export interface WatchSink {
+  readonly limits?: WatchLimits;
   /** Why the client may not read these keys, if it may not. Asked again whenever users or roles change. */
   forbids?(range: KeyRange): string | undefined;
   /** Takes the response, whose header holds only the revision. False means "stop until `resume`". */
@@ -136,6 +144,7 @@ export class Stream implements WatchStream {
     this.#answers.add(response(id, this.#revision, { created: true }));
     // The grace after a compaction is only for watches that were open before it.
     if (request.startRevision !== 0n && request.startRevision < feed.present.compactRevision) {
+      this.#sink.limits?.release(range);
       this.#answers.add(this.#lapse(id));
       return;
     }
@@ -149,7 +158,7 @@ export class Stream implements WatchStream {
   #reasonToRefuse(range: KeyRange, id: bigint): string | undefined {
     if (range.start >= range.end) return EMPTY_RANGE;
     if (id !== 0n && this.#taken(id)) return DUPLICATE_ID;
-    return this.#watches.size >= STREAM_WATCHES_MAX ? TOO_MANY : undefined;
+    return this.#watches.size >= STREAM_WATCHES_MAX ? TOO_MANY : this.#sink.limits?.take(range);
   }
 
   #taken(id: bigint): boolean {
@@ -177,7 +186,7 @@ export class Stream implements WatchStream {
   }
 
   #remove(watch: Watch): void {
-    this.#watches.delete(watch.id);
+    if (this.#watches.delete(watch.id)) this.#sink.limits?.release(watch.topic.range);
     this.#awake.delete(watch);
     watch.topic.sleepers.delete(watch);
     this.#host.feed.unsubscribe(watch.topic);
@@ -222,6 +231,11 @@ export class Stream implements WatchStream {
     }
     const { limit } = this.#progress;
     const { matches, scanned } = watch.read(history, limit);
+    const cancelReason = this.#sink.limits?.refusesEvents(matches.length);
+    if (cancelReason) {
+      this.#remove(watch);
+      return scanned + this.#send(response(watch.id, 0, { canceled: true, cancelReason }));
+    }
     if (watch.next > feed.revision) {
       this.#awake.delete(watch);
       watch.topic.sleepers.add(watch);
