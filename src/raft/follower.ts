@@ -52,6 +52,6 @@ export class Follower {
     const index = termStored ? heldIndex : 0;
     if (index === this.#acknowledged.index && this.#round === this.#acknowledged.round) return;
     this.#acknowledged = { index, round: this.#round };
-    this.#send(this.leader, { type: "appendAck", term: this.term, ...this.#acknowledged });
+    this.#send(this.leader, { type: "appendAck", term: this.term, index, round: this.#round });
   }
 }

@@ -180,8 +180,9 @@ export class Log {
     if (count === 0) return;
     this.#base = this.positionAt(index);
     this.configurations.trim(index);
-    this.#entries = this.#entries.slice(count);
-    this.#totalBytes = this.#totalBytes.slice(count);
+    // In place: copies of these at every tick were a tenth of a busy member's work.
+    this.#entries.splice(0, count);
+    this.#totalBytes.splice(0, count);
   }
 
   #totalAt(index: number): number {

@@ -239,7 +239,8 @@ export class Raft {
     const voteChanged = this.#vote !== this.#durableVote;
     if (this.#writing || !(voteChanged || this.log.hasUnwritten)) return undefined;
     this.#writing = { vote: this.#vote, ticks: 0 };
-    return { ...this.log.takeUnwritten(), vote: voteChanged ? this.#vote : undefined };
+    const write = this.log.takeUnwritten();
+    return voteChanged ? { ...write, vote: this.#vote } : write;
   }
 
   writeDone(): void {

@@ -4,6 +4,7 @@ import { codeOf } from "../base/errors.js";
 import type { Disk, DiskFile } from "../storage/disk.js";
 import { diskFailure, StorageError } from "../storage/errors.js";
 import { isLockName, lockDirectory } from "./directory-lock.js";
+import { HAS_JOURNALS, JOURNAL_FLAGS, journalFile } from "./journal-file.js";
 
 export interface FileDisk extends Disk {
   /** Gives up the lock. Close the Storage first. */
@@ -68,7 +69,13 @@ function fileDisk(path: string, directory: FileHandle, unlock: () => Promise<voi
   return {
     path,
     list: async () => (await readdir(path)).filter((name) => !isLockName(name)),
-    create: async (name) => diskFile(await open(join(path, name), "wx+", FILE_MODE)),
+    async create(name, use) {
+      if (use === "journal" && HAS_JOURNALS) {
+        const handle = await open(join(path, name), JOURNAL_FLAGS, FILE_MODE);
+        return journalFile(handle, diskFile(handle));
+      }
+      return diskFile(await open(join(path, name), "wx+", FILE_MODE));
+    },
     open: async (name) => diskFile(await open(join(path, name), "r+")),
     rename: (from, to) => rename(join(path, from), join(path, to)),
     remove: (name) => unlink(join(path, name)),

@@ -3,7 +3,7 @@ import { bisect } from "./bisect.js";
 import { ChangeLog } from "./change-log.js";
 import { bytesOf, type Entry, isDeletion } from "./entry.js";
 import type { KeyRange } from "./key-range.js";
-import { ascending } from "./text.js";
+import { byText } from "./text.js";
 
 /** As in etcd, where it shows: compacting to revision 0 succeeds once. */
 export const NEVER_COMPACTED = -1;
@@ -16,7 +16,7 @@ const CHANGE_OVERHEAD_BYTES = 24;
 type Moment = Pick<Entry, "key" | "modRevision">;
 
 function byKeyThenRevision(a: Moment, b: Moment): number {
-  return ascending(a.key, b.key) || a.modRevision - b.modRevision;
+  return byText(a.key, b.key) || a.modRevision - b.modRevision;
 }
 
 /**
@@ -33,6 +33,8 @@ export class History {
   #replaced = new BTree<Moment, Entry>(undefined, byKeyThenRevision);
   /** Changes before this position are no longer in `#replaced`. */
   #swept = 0;
+  /** Nothing is left to sweep, which every turn of the member's loop asks. */
+  #clean = false;
 
   constructor(
     revision: number,
@@ -79,7 +81,9 @@ export class History {
 
   /** As `before`, but only for a key's first change in a revision, so that no version is named twice. */
   replacedBy(change: Entry): Entry | undefined {
-    return this.#replaced.getPairOrNextLower(change)?.[0] === change ? this.before(change) : undefined;
+    if (change.version === 1 || change.modRevision <= this.compactRevision) return undefined;
+    const pair = this.#replaced.getPairOrNextLower(change);
+    return pair?.[0] === change ? pair[1] : undefined;
   }
 
   /** In key order, the versions that stood at the revision and have since been replaced or deleted. */
@@ -111,11 +115,13 @@ export class History {
 
   /** Frees one slice of what is compacted, and says whether more is left. */
   sweep(): boolean {
+    if (this.#clean) return false;
     const compactedEnd = this.#compactedEnd;
     const end = Math.min(compactedEnd, this.#swept + SWEEP_CHANGES_MAX);
     for (; this.#swept < end; this.#swept++) this.#replaced.delete(this.#log.at(this.#swept));
     // The changes of the compact revision itself stay, because a watch may start there.
     this.#log.dropBefore(Math.min(end, this.#log.positionOf(this.compactRevision)));
+    this.#clean = end === compactedEnd;
     return end < compactedEnd;
   }
 

@@ -4,13 +4,13 @@ import { bytesOf, deletion, type Entry, isDeletion } from "./entry.js";
 import { History, NEVER_COMPACTED } from "./history.js";
 import { contains, type KeyRange } from "./key-range.js";
 import { Refusal } from "./refusal.js";
-import { ascending, type Text } from "./text.js";
+import { ascending, byText, type Text } from "./text.js";
 
 type Attachment = Pick<Entry, "lease" | "key">;
 const ATTACHMENT_BYTES = 128;
 
 function byLeaseThenKey(a: Attachment, b: Attachment): number {
-  return ascending(a.lease, b.lease) || ascending(a.key, b.key);
+  return ascending(a.lease, b.lease) || byText(a.key, b.key);
 }
 
 export interface FrozenKeys {
@@ -24,7 +24,7 @@ export interface FrozenKeys {
 export class Keyspace {
   #history: History;
   /** Holds no deletions, so a read of the present never pays for history. */
-  #live = new BTree<Text, Entry>(undefined, ascending);
+  #live = new BTree<Text, Entry>(undefined, byText);
   #leased = new BTree<Attachment, undefined>(undefined, byLeaseThenKey);
   #liveBytes = 0;
 

@@ -15,6 +15,11 @@ export function toBytes(text: Text): Uint8Array {
   return Buffer.from(text, "latin1");
 }
 
+/** As `ascending`, for the trees of keys: a function that only ever sees strings is compiled for them. */
+export function byText(a: Text, b: Text): number {
+  return a === b ? 0 : a < b ? -1 : 1;
+}
+
 export function ascending<T extends Text | number | bigint>(a: T, b: T): number {
   return a < b ? -1 : a > b ? 1 : 0;
 }

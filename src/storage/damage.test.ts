@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { marks } from "../base/coverage.js";
 import { bytesOf, copyOf, entriesOf, Machine, sealed } from "./storage.fixture.js";
 import { SEAL_DELAY_MS } from "./storage.js";
 
@@ -143,6 +144,17 @@ describe("S13: after a crash", () => {
     await machine.time.advance(SEAL_DELAY_MS);
     machine.disk.flipByte(FIRST_LOG, HEADER_BYTES + 56);
     await expectRefusal(machine, "damaged", "in data that was synced");
+  });
+
+  test("zeros after the last record are room that was not used, and no cause for a warning", async () => {
+    const machine = await unsealed();
+    const file = await machine.disk.open(FIRST_LOG);
+    await file.write(await file.size(), new Uint8Array(1000));
+    await file.close();
+    const before = marks.get("storage: dropped a torn tail");
+    expect((await machine.open()).entries).toEqual(entriesOf(1, 2, 1));
+    expect((await machine.open()).entries).toEqual(entriesOf(1, 2, 1));
+    expect(marks.get("storage: dropped a torn tail")).toBe(before);
   });
 
   test("a torn record is dropped even if its value is a copy of the log itself", async () => {

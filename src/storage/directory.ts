@@ -48,8 +48,8 @@ export class Directory {
     return this.#attempt("list", "", () => this.#disk.list());
   }
 
-  create(name: string): Promise<DiskFile> {
-    return this.#attempt("create", name, async () => this.#guard(name, await this.#disk.create(name)));
+  create(name: string, use?: "journal"): Promise<DiskFile> {
+    return this.#attempt("create", name, async () => this.#guard(name, await this.#disk.create(name, use)));
   }
 
   open(name: string): Promise<DiskFile> {

@@ -9,8 +9,11 @@ export interface Disk {
   /** For messages. */
   readonly path: string;
   list(): Promise<string[]>;
-  /** Fails if the name is taken. */
-  create(name: string): Promise<DiskFile>;
+  /**
+   * Fails if the name is taken. A journal is only appended to, and synced after each write. To make that quick,
+   * it may have zeros after its last write until it is closed, and keep them after a crash.
+   */
+  create(name: string, use?: "journal"): Promise<DiskFile>;
   open(name: string): Promise<DiskFile>;
   /** Replaces any file called `to`. Open files stay usable. */
   rename(from: string, to: string): Promise<void>;

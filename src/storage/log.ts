@@ -124,7 +124,7 @@ export class Log {
     const { directory, random } = this.#options;
     const segment = new Segment(++this.#lastSequence, randomId(random));
     await this.#file?.close();
-    this.#file = await directory.create(segmentName(segment.sequence));
+    this.#file = await directory.create(segmentName(segment.sequence), "journal");
     const bytes = await this.#extend(segment, batch);
     await directory.sync();
     this.#segments.push(segment);

@@ -73,6 +73,8 @@ export class Replay {
     if (offset < sealed || hasRecordAfter(bytes, salt, offset)) {
       this.#refuse(name, `has a bad record at byte ${offset}, in data that was synced`, offset);
     }
+    // Room that the file had made for later records.
+    if (bytes.subarray(offset).every((byte) => byte === 0)) return;
     this.torn = { file: `${this.#directory.path}/${name}`, offset, bytes: bytes.length - offset };
   }
 
@@ -85,9 +87,9 @@ export class Replay {
     this.entries.length = this.#attached ? Math.max(0, kept) : 0;
     this.#commitIndex = Math.max(this.#commitIndex, commitIndex);
     if (!this.#attached) return true;
-    for (const entry of entries.slice(Math.max(0, -kept))) {
+    for (const { index, term, kind, data } of entries.slice(Math.max(0, -kept))) {
       // A copy, or one small value would keep its whole segment in memory.
-      this.entries.push({ ...entry, data: new Uint8Array(entry.data) });
+      this.entries.push({ index, term, kind, data: new Uint8Array(data) });
     }
     return true;
   }

@@ -89,8 +89,9 @@ export class Visit {
   /** Writes in the caller's name. What is plainly refused is kept out of the log; the log decides the rest. */
   write<Case extends Operation["case"]>(operation: Operation & { case: Case }): Promise<Results[Case]> {
     const need: Need = (access, state) => requireFor(state, access, operation);
+    // A spread would cost a tenth of a put.
     const propose = (actor: Actor): Promise<Results[Case]> =>
-      this.member.write<Case>({ ...operation, actor });
+      this.member.write<Case>({ case: operation.case, value: operation.value, actor } as typeof operation);
     const doubt = this.doubt(need);
     return doubt ? doubt.then(() => propose(this.check(need))) : propose(this.actor);
   }

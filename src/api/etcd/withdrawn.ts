@@ -25,14 +25,18 @@ function gate(member: Member, method: Method): Method {
   if (method.kind === "unary") {
     return {
       ...method,
-      async call(...parameters) {
+      async call(request, metadata) {
         check("withdrawn");
-        // From here on it may be a write that took effect, and even a refusal may come from the wrong state.
-        const reply = await method.call(...parameters).finally(() => check("timeout"));
-        return () => {
+        try {
+          const reply = await method.call(request, metadata);
+          return () => {
+            check("timeout");
+            return reply();
+          };
+        } finally {
+          // By now it may be a write that took effect, and even a refusal may come from the wrong state.
           check("timeout");
-          return reply();
-        };
+        }
       },
     };
   }

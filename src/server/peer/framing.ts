@@ -9,6 +9,8 @@ const FRAME_MAX_BYTES = 16 * 1024 * 1024;
 /** Past this much unsent, frames are dropped, and Raft sends again what still matters. */
 const BACKLOG_MAX_BYTES = 96 * 1024 * 1024;
 const CHECKSUM_BYTES = 4;
+const HEADER_BYTES = 5 + CHECKSUM_BYTES;
+const JOINED_MAX_BYTES = 2048;
 
 /** Frames written in one turn of the event loop leave in one system call. */
 export function writeFrame(socket: Socket, frame: Uint8Array): void {
@@ -17,12 +19,15 @@ export function writeFrame(socket: Socket, frame: Uint8Array): void {
     socket.cork();
     process.nextTick(() => socket.uncork());
   }
-  const header = Buffer.allocUnsafe(5 + CHECKSUM_BYTES);
-  header[0] = 0;
-  header.writeUInt32BE(CHECKSUM_BYTES + frame.length, 1);
-  header.writeUInt32BE(crc32(frame), 5);
-  socket.write(header);
-  socket.write(frame);
+  // A small frame is copied, because one piece costs a socket less than two.
+  const joined = frame.length <= JOINED_MAX_BYTES;
+  const start = Buffer.allocUnsafe(HEADER_BYTES + (joined ? frame.length : 0));
+  start[0] = 0;
+  start.writeUInt32BE(CHECKSUM_BYTES + frame.length, 1);
+  start.writeUInt32BE(crc32(frame), 5);
+  if (joined) start.set(frame, HEADER_BYTES);
+  socket.write(start);
+  if (!joined) socket.write(frame);
 }
 
 /** Calls back with each frame. At the first that is not one, it calls `onGarbage` and closes the socket. */
