@@ -7,6 +7,7 @@ import { addCertsCommand } from "./certs.js";
 import { addCuratorCommand } from "./curator.js";
 import { addDoctorCommand } from "./doctor.js";
 import { reportFailure } from "./failure.js";
+import { addHistoryCommand } from "./history.js";
 import { addKeyCommands } from "./kv.js";
 import { addLeaderCommand } from "./leader.js";
 import { addMemberCommands } from "./member.js";
@@ -44,6 +45,7 @@ export const program = new Command("tenure")
 addServeCommand(program);
 addRunCommands(program);
 addLeaderCommand(program);
+addHistoryCommand(program);
 addKeyCommands(program);
 addStatusCommand(program);
 addMemberCommands(program);

@@ -1,3 +1,4 @@
+import { formatDuration } from "../base/duration.js";
 import { NOBODY } from "../raft/message.js";
 import type { Context } from "./context.js";
 import { hex } from "./peer/founders.js";
@@ -14,6 +15,8 @@ export class LeaderWatch {
   readonly #listeners = new Set<() => void>();
   #known = { leader: NOBODY, term: 0 };
   #lostAtMs: number;
+  /** Who led last, and the first sign that it no longer did. Later causes only say how the election went. */
+  #loss: { readonly leader: string; readonly cause: string } | undefined;
 
   constructor(context: Context) {
     this.#context = context;
@@ -32,11 +35,13 @@ export class LeaderWatch {
     if (leader === NOBODY && known.leader !== NOBODY) {
       this.#known = { leader, term };
       this.#lostAtMs = clock.monotonicMs();
+      this.#loss = { leader: this.#nameOf(known.leader), cause };
       logger.warn({ was: this.#nameOf(known.leader), term, cause }, "has no leader");
     } else if (leader !== NOBODY && (leader !== known.leader || term !== known.term)) {
       this.#known = { leader, term };
       this.changes++;
       logger.info({ leader: this.#nameOf(leader), term }, raft.leadership ? "leads" : "follows a leader");
+      if (raft.leadership) this.#recordWin(term);
     }
 
     // A member whose disk hangs applies nothing, so to its clients it is as good as leaderless.
@@ -44,6 +49,16 @@ export class LeaderWatch {
     this.leaderless =
       raft.diskStalled || (leader === NOBODY && clock.monotonicMs() - this.#lostAtMs >= LEADERLESS_GRACE_MS);
     if (this.leaderless && !wasLeaderless) for (const listener of [...this.#listeners]) listener();
+  }
+
+  #recordWin(term: number): void {
+    const { chronicle, clock } = this.#context;
+    const loss = this.#loss;
+    const gap = formatDuration(clock.monotonicMs() - this.#lostAtMs);
+    const reason = loss
+      ? `${loss.cause} (${loss.leader} led before, and the election took ${gap})`
+      : "it had started, and found no leader";
+    chronicle.record("leader", `leads the cluster in term ${term}`, reason);
   }
 
   #nameOf(id: bigint): string {

@@ -5,15 +5,18 @@ import { bytesOf, type Entry } from "./entry.js";
 import type { Lease } from "./leases.js";
 import type { FrozenState } from "./snapshot.js";
 import { ascending, type Text } from "./text.js";
+import type { Event } from "./timeline/events.js";
+import type { Tenure } from "./timeline/tenure.js";
 
 const NAME_MAX_BYTES = 256;
 const LEASE_COST_BYTES = 128;
+const TIMELINE_COST_BYTES = 512;
 
 type Shown = Readonly<Record<string, string | number>>;
 
 /** One record as each side has it. A side that lacks it has none. */
 export interface Difference {
-  readonly part: "store" | "key" | "change" | "lease" | ShownRecord["part"];
+  readonly part: "store" | "key" | "change" | "lease" | "timeline" | ShownRecord["part"];
   readonly key?: string;
   readonly own: Shown | undefined;
   readonly majority: Shown | undefined;
@@ -33,6 +36,8 @@ export function* recordsOf(state: FrozenState): Generator<Shown> {
   for (const { part, fields } of shownRecords(state.consul)) yield { part, ...fields };
   for (const change of changesOf(state, state.history.compactRevision))
     yield { part: "change", ...showEntry(change) };
+  for (const each of state.timeline.events) yield { part: "timeline", ...each };
+  for (const each of state.timeline.tenures) yield { part: "timeline", ...each };
 }
 
 /** Tells `found` of each difference until it returns false, and yields about how many bytes each step cost. */
@@ -69,7 +74,19 @@ export function* differences(
     if (!found({ part: one.part, key: nameOf(one.key), own: a?.fields, majority: b?.fields })) return;
   }
   const byRevision = (a: Entry, b: Entry): number => a.modRevision - b.modRevision;
-  yield* entries("change", pairs(changesOf(own, from), changesOf(majority, from), byRevision));
+  if (!(yield* entries("change", pairs(changesOf(own, from), changesOf(majority, from), byRevision)))) return;
+  for (const list of ["events", "tenures"] as const) {
+    const all = pairs<Event | Tenure>(
+      own.timeline[list],
+      majority.timeline[list],
+      (a, b) => a.sequence - b.sequence,
+    );
+    for (const { a, b } of all) {
+      yield TIMELINE_COST_BYTES;
+      if (a && b && alike(a, b)) continue;
+      if (!found({ part: "timeline", own: a && { ...a }, majority: b && { ...b } })) return;
+    }
+  }
 }
 
 interface Pair<T> {

@@ -1,7 +1,7 @@
 // The reports on elections, locks and the timeline. Names and values are users' text, decoded as UTF-8.
 // Times are milliseconds since 1970 by the clock of the leader of the day, and null if unknown.
 
-/** Takes a POST of a `HistoryRequest`, and answers with a `HistoryReport`. */
+/** Takes a POST of a `HistoryRequest`, and answers with a `HistoryAnswer`. */
 export const HISTORY_PATH = "/tenure/v1/history";
 
 export interface HistoryRequest {
@@ -21,6 +21,11 @@ export interface HistoryReport {
   readonly entries: readonly (TenureReport | EventReport)[];
   /** Null on the last page. */
   readonly next: number | null;
+}
+
+export interface HistoryAnswer extends HistoryReport {
+  /** A quorum confirmed just now that this member lacks nothing. */
+  readonly current: boolean;
 }
 
 export type EndingName = "expired" | "revoked" | "deleted" | "released" | "detached" | "displaced";

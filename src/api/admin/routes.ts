@@ -6,6 +6,7 @@ import { STATUS_PATH, type StatusReport } from "../../wire/admin.js";
 import type { Gate } from "../auth/gate.js";
 import { ETCD_VERSION } from "../etcd/version.js";
 import { guardRoutes } from "./guard.js";
+import { historyRoute } from "./history-route.js";
 import { memberReport, memberRoutes } from "./members.js";
 import type { Metrics } from "./metrics.js";
 import { probeRoutes } from "./probes.js";
@@ -29,6 +30,7 @@ export function adminRoutes(
     [STATUS_PATH, get(async () => json(200, await report(member, transportWarnings())))],
     ...memberRoutes(member),
     repairRoute(member),
+    historyRoute(member),
   ]);
   return guardRoutes(member, gate, routes);
 }

@@ -117,13 +117,14 @@ export class DiskCare {
   }
 
   #repaired({ directory, file, offset }: Damage): void {
-    const { clock, logger, repaired } = this.#context;
+    const { clock, chronicle, logger, repaired } = this.#context;
     mark(`disk: repaired ${/^[a-z]+/.exec(file)?.[0]} by itself`);
     this.#pending = undefined;
     this.#unverified = true;
     this.#repairs = { count: this.#recentRepairs + 1, lastAtMs: clock.monotonicMs() };
     logger.info({ file: `${directory}/${file}`, offset }, "repaired a damaged file");
     repaired();
+    chronicle.record("repair", "repaired a file by itself", `${file} was damaged at byte ${offset}`);
     if (!this.#repeated) return;
     mark("disk: repeated repairs");
     logger.error({ repairs: this.#repairs.count, nextAfterMs: this.#backoffMs }, REPEATED);

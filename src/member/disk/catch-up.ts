@@ -43,7 +43,7 @@ export class CatchUp {
   }
 
   tick(): void {
-    const { raft, clock, logger, repaired } = this.#context;
+    const { raft, clock, chronicle, logger, repaired } = this.#context;
     const { loss, configuration } = this.#storage;
     if (raft.leader !== NOBODY || !this.active) this.#ledAtMs = clock.monotonicMs();
     const alarmed = clock.monotonicMs() - this.#ledAtMs >= NO_MAJORITY_AFTER_MS;
@@ -60,6 +60,11 @@ export class CatchUp {
         mark("disk: repaired from the others");
         logger.info({ cause: loss.cause }, "repaired the data directory from the other members");
         repaired();
+        chronicle.record(
+          "repair",
+          "caught up from the others, and serves again",
+          `its data directory was damaged (${loss.cause})`,
+        );
       });
     } else if (committed.members.length > 0 && committed.version > (configuration?.version ?? -1n)) {
       // After a loss, this is how it knows that it has peers, and where.

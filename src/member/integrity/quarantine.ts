@@ -125,7 +125,7 @@ export class Quarantine {
   }
 
   end(index: number, how: string): void {
-    const { clock, logger, repaired } = this.#context;
+    const { clock, chronicle, logger, repaired } = this.#context;
     const { standing, changed } = this.#parts;
     const recentRepairs = standing.facts.recentRepairs + 1;
     this.#changedAtMs = clock.monotonicMs();
@@ -133,5 +133,6 @@ export class Quarantine {
     repaired();
     logger.warn({ index, how, recentRepairs }, "repaired, and serves again");
     changed();
+    chronicle.record("repair", "was repaired, and serves again", `${how}, as of index ${index}`);
   }
 }

@@ -130,6 +130,9 @@ export class Verdicts {
     } else if (confined === undefined) {
       logger.error({ check, index }, "quarantined: this member's state differs from the majority's");
       quarantine.begin(finding);
+      const other = finding.trusted === 0n ? "the majority's" : "that of the member that an operator trusted";
+      const reason = `its ${check} at index ${index} differed from ${other}`;
+      this.#context.chronicle.record("quarantine", "was quarantined", reason);
       evidence.open({ check, finding, agreedIndex: { ...this.#agreedIndex } });
     } else if (finding.trusted !== 0n && finding.trusted !== confined.trusted && check === "scrub") {
       standing.change({ quarantine: { index: confined.index, trusted: finding.trusted } });

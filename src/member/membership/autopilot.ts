@@ -1,5 +1,6 @@
 import { equals } from "@bufbuild/protobuf";
 import { mark } from "../../base/coverage.js";
+import { formatDuration } from "../../base/duration.js";
 import { type Random, randomId } from "../../base/random.js";
 import {
   type Configuration,
@@ -22,6 +23,7 @@ interface Decision {
   readonly action: "promotes" | "removes";
   readonly edit: Edit;
   readonly evidence: object;
+  readonly reason: string;
 }
 
 /**
@@ -66,13 +68,14 @@ export class Autopilot {
         action: "promotes",
         edit: promoteLearner(member.id),
         evidence: { caughtUpForMs, neededMs },
+        reason: `it had kept up with the leader for ${formatDuration(caughtUpForMs)}`,
       };
     }
     return undefined;
   }
 
   #removal({ members }: Configuration): Decision | undefined {
-    const { raft, settings, logger } = this.#context;
+    const { raft, settings, chronicle, logger } = this.#context;
     const { deadAfterMs } = settings;
     const voters = raft.membership.voters.length;
     const silent = members.filter(({ id }) => deadAfterMs > 0 && this.#health.silentMs(id) > deadAfterMs);
@@ -89,20 +92,29 @@ export class Autopilot {
         { peer: labelOf(member), ...evidenceOn(member) },
         `autopilot keeps a silent voter, as it never goes below ${VOTERS_FLOOR}; restart or replace that member`,
       );
+      const reason = `${this.#silenceOf(member)}, but the autopilot never goes below ${VOTERS_FLOOR} voters`;
+      chronicle.record("autopilot", "was kept", reason, labelOf(member));
     }
     this.#kept = new Set(kept.map(({ id }) => id));
 
     const member = silent.find((each) => !kept.includes(each));
-    return member && { member, action: "removes", edit: remove(member.id), evidence: evidenceOn(member) };
+    if (member === undefined) return undefined;
+    const reason = `${this.#silenceOf(member)}, and the limit is ${formatDuration(deadAfterMs)}`;
+    return { member, action: "removes", edit: remove(member.id), evidence: evidenceOn(member), reason };
   }
 
-  async #carryOut({ member, action, edit, evidence }: Decision, configuration: Configuration): Promise<void> {
+  #silenceOf({ id }: MemberRecord): string {
+    return `it had been silent for ${formatDuration(this.#health.silentMs(id))}`;
+  }
+
+  async #carryOut(decision: Decision, configuration: Configuration): Promise<void> {
+    const { member, action, edit, evidence, reason } = decision;
     const { raft, logger, settings } = this.#context;
     const next = edit(configuration);
     // The member may speak up while the judge takes its survey.
     const stillDue = (): boolean =>
       action === "promotes" || this.#health.silentMs(member.id) > settings.deadAfterMs;
-    await this.#judge.consider(randomId(this.#random), next, stillDue);
+    await this.#judge.consider(randomId(this.#random), next, stillDue, { kind: "autopilot", reason });
     if (!equals(ConfigurationSchema, raft.membership.configuration, next)) return;
     mark(action === "promotes" ? "autopilot: promoted a learner" : "autopilot: removed a member");
     logger.info({ peer: labelOf(member), term: raft.term, ...evidence }, `autopilot ${action} a member`);

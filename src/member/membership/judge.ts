@@ -3,11 +3,13 @@ import type { Leader } from "../../raft/leader.js";
 import { Membership } from "../../raft/membership.js";
 import type { Configuration } from "../../wire/generated/configuration_pb.js";
 import type { Context } from "../context.js";
+import type { Motive } from "../timeline/chronicle.js";
 import { ChangeRefused, labelOf } from "./edits.js";
 import type { Health } from "./health.js";
 
 /** Refusals are remembered, so that a late copy of a refused request is not granted after all. */
 const REFUSALS_MAX = 1000;
+const REQUESTED: Motive = { kind: "membership", reason: "an operator or the member itself asked for it" };
 
 /** The leader's side of a change of membership: it makes only those that leave a working quorum. */
 export class Judge {
@@ -29,6 +31,7 @@ export class Judge {
     id: bigint,
     configuration: Configuration,
     stillDue = (): boolean => true,
+    motive = REQUESTED,
   ): Promise<ChangeRefused | undefined> {
     const { raft, id: self } = this.#context;
     const next = new Membership(self, configuration);
@@ -36,14 +39,14 @@ export class Judge {
     if (leader === undefined || this.#busy || this.#refusals.has(id)) return leader && this.#refusals.get(id);
 
     const current = raft.membership;
-    if (next.voters.length === current.voters.length) return void this.#make(leader, next);
+    if (next.voters.length === current.voters.length) return void this.#make(leader, next, motive);
     this.#busy = true;
     const healthy = await this.#health.survey();
     this.#busy = false;
     if (healthy === undefined || this.#leaderFor(next) !== leader || !stillDue()) return undefined;
 
     const refusal = objection(current, next, healthy);
-    if (refusal === undefined) return void this.#make(leader, next);
+    if (refusal === undefined) return void this.#make(leader, next, motive);
     mark("membership: change refused");
     this.#refusals.set(id, refusal);
     for (const oldest of this.#refusals.keys()) {
@@ -58,10 +61,11 @@ export class Judge {
     return leader?.mayReconfigure && !standsAside && membership.mayBecome(next) ? leader : undefined;
   }
 
-  #make(leader: Leader, next: Membership): void {
-    const { id, logger, wake } = this.#context;
+  #make(leader: Leader, next: Membership, motive: Motive): void {
+    const { id, raft, chronicle, logger, wake } = this.#context;
     wake();
     if (next.isVoter(id)) {
+      chronicle.decided(raft.membership.configuration, next.configuration, motive);
       leader.reconfigure(next.configuration);
       return;
     }

@@ -48,10 +48,11 @@ export class Roster {
   }
 
   applied(configuration: Configuration): void {
-    const { raft, logger, self } = this.#context;
+    const { raft, chronicle, logger, self } = this.#context;
     const before = this.#applied;
     checkLevel(self, configuration);
     this.changes.applied(configuration);
+    chronicle.applied(configuration);
     if (configuration.version <= before.version) return;
     this.#applied = configuration;
 

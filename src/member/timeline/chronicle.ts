@@ -50,11 +50,10 @@ export class Chronicle {
     this.#host = host;
   }
 
-  /** `deed` goes on from this member's name. */
-  record(kind: EventKind, deed: string, reason: string): void {
-    const { origin, self } = this.#host.context;
-    const id = `${origin.toString(16)} ${++this.#count}`;
-    this.#add({ id, kind, member: self.name, summary: `${self.name} ${deed}`, reason });
+  /** `deed` goes on from the member's name. */
+  record(kind: EventKind, deed: string, reason: string, member = this.#host.context.self.name): void {
+    const id = `${this.#host.context.origin.toString(16)} ${++this.#count}`;
+    this.#add({ id, kind, member, summary: `${member} ${deed}`, reason });
   }
 
   /** This leader is appending the change. It is told of only once it is committed. */
