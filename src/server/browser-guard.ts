@@ -5,6 +5,7 @@ import { isIP } from "node:net";
 import { failure } from "../api/admin/route.js";
 import { isLoopbackHost, plainAddress } from "../base/urls.js";
 import { VERSION } from "../base/version.js";
+import { DASHBOARD_PATH } from "../wire/dashboard.js";
 
 export interface KnownHosts {
   /** Those in this member's URLs, and in --host-whitelist. */
@@ -24,7 +25,7 @@ export function turnAwayPage(request: IncomingMessage, response: ServerResponse,
 }
 
 function refusalOf(
-  { headers, method, socket }: IncomingMessage,
+  { headers, method, socket, url = "" }: IncomingMessage,
   known: KnownHosts,
 ): [string, string] | undefined {
   const { host = "", origin, "sec-fetch-site": site = "none", "sec-fetch-dest": destination } = headers;
@@ -36,10 +37,16 @@ function refusalOf(
   ) {
     return ["origin", "a web page from elsewhere may not call this server"];
   }
+  // The dashboard is a page of this very origin. Browsers send Origin with every method that can write.
+  if (origin !== undefined && method !== "GET" && method !== "HEAD")
+    return ["origin", "a web page may only read from this server"];
 
   // Over TLS the browser has checked the name. On a network, programs use names that no flag lists.
   const mayBeRebound =
-    known.always || origin !== undefined || isLoopbackHost(plainAddress(socket.localAddress));
+    known.always ||
+    origin !== undefined ||
+    url.startsWith(DASHBOARD_PATH) ||
+    isLoopbackHost(plainAddress(socket.localAddress));
   if (secure || !mayBeRebound || host === "") return undefined;
   const name = host
     .toLowerCase()

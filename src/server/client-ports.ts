@@ -2,6 +2,9 @@ import type { Metrics } from "../api/admin/metrics.js";
 import { adminRoutes } from "../api/admin/routes.js";
 import { ConsulApi } from "../api/consul/index.js";
 import { etcdService } from "../api/etcd/index.js";
+import { meteredConsul } from "../api/traffic/consul.js";
+import { meteredService } from "../api/traffic/etcd.js";
+import { dashboardRoutes } from "../api/ui/routes.js";
 import type { Logger } from "../base/logger.js";
 import { systemRandom } from "../base/random.js";
 import { isSecure, withPort } from "../base/urls.js";
@@ -10,6 +13,7 @@ import type { DoorOptions } from "./client-door.js";
 import { type ClientListener, type ClientListenerOptions, listenForClients } from "./client-listener.js";
 import type { Config } from "./config.js";
 import { ConsulPort } from "./consul-port.js";
+import { dashboardFile } from "./dashboard-files.js";
 import { openGate } from "./gate.js";
 import { Gateway } from "./gateway.js";
 import { httpHandler } from "./http.js";
@@ -44,11 +48,21 @@ export class ClientPorts {
     const { config, logger } = this;
     const { hosts, limits } = config;
     const gate = openGate(member, logger, config.auth);
-    const service = etcdService(member, gate, config.requestLimits);
-    this.#gateway = new Gateway(service, logger, limits);
+    const etcd = etcdService(member, gate, config.requestLimits);
+    const service = meteredService(etcd, metrics.traffic, "grpc", member.clock);
+    this.#gateway = new Gateway(
+      meteredService(etcd, metrics.traffic, "gateway", member.clock),
+      logger,
+      limits,
+    );
     const consul = new ConsulApi(member, gate, { settings: config.settings, random: systemRandom });
-    this.#consul = new ConsulPort(consul, logger, limits);
-    const http = httpHandler(adminRoutes(member, metrics, gate, warnings), this.#gateway, this.#consul);
+    this.#consul = new ConsulPort(meteredConsul(consul, metrics.traffic, member.clock), logger, limits);
+    const sources = { file: dashboardFile, requests: () => metrics.requests(), transportWarnings: warnings };
+    const routes = new Map([
+      ...adminRoutes(member, metrics, gate, warnings),
+      ...dashboardRoutes(member, gate, sources),
+    ]);
+    const http = httpHandler(routes, this.#gateway, this.#consul);
     const listen = async (
       flag: string,
       url: string,

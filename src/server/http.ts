@@ -4,6 +4,7 @@ import { isGatewayPath } from "../api/gateway/routes.js";
 import type { Metadata } from "../api/service.js";
 import { VERSION } from "../base/version.js";
 import { readJson } from "../wire/admin-call.js";
+import { DASHBOARD_PATH, VIEWS_PATH } from "../wire/dashboard.js";
 import type { ConsulPort } from "./consul-port.js";
 import type { Gateway } from "./gateway.js";
 
@@ -26,13 +27,13 @@ export function httpHandler(
       consul.serve(request, response);
       return;
     }
-    const route = routes.get(path);
+    const route = fileRoute(routes, path) ?? routes.get(path);
     const { status, contentType, body, headers } = route
       ? await answer(route, request)
       : failure(
           404,
           "no-route",
-          `no such route; this port serves gRPC, /v3/, /v1/ and ${[...routes.keys()].join(", ")}`,
+          `no such route; this port serves gRPC, /v3/, /v1/ and ${[...routes.keys()].filter((each) => !each.startsWith(VIEWS_PATH)).join(", ")}`,
         );
     request.resume();
     response.writeHead(status, {
@@ -45,6 +46,20 @@ export function httpHandler(
     });
     response.end(body);
   };
+}
+
+/** One route has all of the dashboard's files. Its links are relative, so that a proxy may put it under a prefix. */
+function fileRoute(routes: ReadonlyMap<string, Route>, path: string): Route | undefined {
+  const files = routes.get(DASHBOARD_PATH);
+  if (!files || !`${path}/`.startsWith(DASHBOARD_PATH) || path.startsWith(VIEWS_PATH)) return undefined;
+  const moved = {
+    status: 302,
+    contentType: "text/plain",
+    body: "",
+    headers: { location: `.${DASHBOARD_PATH}` },
+  };
+  const file = path.slice(DASHBOARD_PATH.length);
+  return { method: "GET", answer: () => (path.startsWith(DASHBOARD_PATH) ? files.answer({ file }) : moved) };
 }
 
 /** As in etcd, a header reaches gRPC's metadata under the prefix `Grpc-Metadata-`. No client can send a colon. */

@@ -24,6 +24,7 @@ import { adminRoutes } from "../admin/routes.js";
 import { ConsulApi } from "../consul/index.js";
 import { guardService } from "../etcd/guard.js";
 import { GATEWAY_ROUTES } from "../gateway/routes.js";
+import { dashboardRoutes } from "../ui/routes.js";
 import { LEVELS } from "./permissions.js";
 
 const RPCS = [KV, Watch, Lease, Cluster, Maintenance, Auth, Election, Lock, Health].flatMap(
@@ -61,7 +62,8 @@ test("every method of the protocol is served, and every route has a declared per
     expect(methods).toEqual(expect.arrayContaining([...GATEWAY_ROUTES.values()].map(pathOf)));
     const routes = adminRoutes(member, new Metrics(), run.gate).keys();
     const consul = new ConsulApi(member, run.gate, run).routes.map(([path]) => path);
-    expect([...LEVELS.keys()].sort()).toEqual([...methods, ...routes, ...consul].sort());
+    const dashboard = dashboardRoutes(member, run.gate, { requests: () => new Metrics().requests() }).keys();
+    expect([...LEVELS.keys()].sort()).toEqual([...methods, ...routes, ...dashboard, ...consul].sort());
   }));
 
 test("a route with no declared permission is denied even to root", () =>

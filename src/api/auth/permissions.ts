@@ -1,5 +1,6 @@
 // Who may call what, once auth is on. Whatever is missing here is denied to everyone, with auth on or off.
 import { memberPath, REPAIR_PATH, STATUS_PATH } from "../../wire/admin.js";
+import { DASHBOARD_PATH, viewPath } from "../../wire/dashboard.js";
 import { HISTORY_PATH } from "../../wire/timeline.js";
 
 /**
@@ -68,7 +69,18 @@ export const LEVELS: ReadonlyMap<string, Level> = new Map<string, Level>([
   [memberPath("promote"), "root-now"],
   [memberPath("demote"), "root-now"],
 
-  // Consul's API. A path that ends with a slash stands for all under it.
+  // A path that ends with a slash stands for all under it. This one is the dashboard's own files.
+  [DASHBOARD_PATH, "anyone"],
+  [viewPath("login"), "anyone"],
+  [viewPath("overview"), "user"],
+  // These leave out what the user may not read.
+  [viewPath("elections"), "user"],
+  [viewPath("timeline"), "user"],
+  [viewPath("keys"), "user"],
+  [viewPath("key"), "user"],
+  [viewPath("nodes"), "user"],
+
+  // Consul's API.
   ...methods("v1", "by-request", "kv/", "txn"),
   ...methods("v1/session", "by-request", "create", "destroy/", "renew/", "info/", "list", "node/"),
   ...methods("v1", "anyone", "status/leader", "status/peers", "acl/login"),
