@@ -15,7 +15,7 @@ export default defineConfig({
         test: {
           ...shared,
           name: "default",
-          include: ["{src,sim,chaos,test}/**/*.test.ts"],
+          include: ["{src,ui,sim,chaos,test}/**/*.test.ts"],
           exclude: INTEROP,
         },
       },

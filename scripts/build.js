@@ -3,7 +3,16 @@
 // `npx tenure` runs this too, and must not rewrite dist/ under a running server.
 import { spawnSync } from "node:child_process";
 import { createHash } from "node:crypto";
-import { chmodSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import {
+  chmodSync,
+  copyFileSync,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 
@@ -65,6 +74,13 @@ step(
 step("package", "dist", ["tsconfig.json", "tsconfig.package.json", ...sourcesIn("src")], () => {
   compile("tsconfig.package.json");
   if (existsSync("dist/cli/main.js")) chmodSync("dist/cli/main.js", 0o755);
+});
+
+const assets = readdirSync("ui").filter((name) => /\.(html|css|svg)$/.test(name));
+const page = [...["tsconfig.json", ...assets].map((name) => join("ui", name)), ...sourcesIn("ui")];
+step("dashboard", "dist/ui", page, () => {
+  compile("ui/tsconfig.json");
+  for (const name of assets) copyFileSync(join("ui", name), join("dist/ui", name));
 });
 
 if (process.argv.includes("--tools")) {
