@@ -1,42 +1,68 @@
 import { once } from "node:events";
-import { connect, createServer } from "node:net";
+import { type AddressInfo, connect, createServer, type Socket } from "node:net";
 
-/** A loopback relay in front of a server, for network faults. The caller must `close()` it. */
-export async function startRelay(targetUrl) {
-  const { hostname, port } = new URL(targetUrl);
-  const links = new Set();
-  const held = { requests: false, responses: false };
+type Direction = "requests" | "responses";
+type Held = Readonly<Record<Direction, boolean>>;
 
-  const apply = () => {
-    for (const { from, direction } of links) held[direction] ? from.pause() : from.resume();
-  };
-  const server = createServer({ noDelay: true }, (client) => {
+/** One connection through a relay. */
+export class Passage {
+  readonly #sources: Readonly<Record<Direction, Socket>>;
+
+  constructor(client: Socket, targetUrl: string, onClose: () => void) {
+    const { hostname, port } = new URL(targetUrl);
     const upstream = connect({ host: hostname, port: Number(port), noDelay: true });
-    for (const [from, to, direction] of [
-      [client, upstream, "requests"],
-      [upstream, client, "responses"],
-    ]) {
-      const link = { from, direction };
-      links.add(link);
+    this.#sources = { requests: client, responses: upstream };
+    let open = 2;
+    for (const [from, to] of [
+      [client, upstream],
+      [upstream, client],
+    ] as const) {
       from.on("data", (bytes) => to.write(bytes));
       from.on("error", () => {});
       from.on("close", () => {
-        links.delete(link);
         to.destroySoon();
+        if (--open === 0) onClose();
       });
     }
-    apply();
+  }
+
+  /** Bytes wait while their direction is held, as they do while TCP's packets are dropped. */
+  hold(held: Held): void {
+    for (const direction of ["requests", "responses"] as const) {
+      if (held[direction]) this.#sources[direction].pause();
+      else this.#sources[direction].resume();
+    }
+  }
+
+  reset(): void {
+    for (const socket of Object.values(this.#sources)) socket.destroy();
+  }
+}
+
+/** A loopback relay in front of a server, for network faults. The caller must `close()` it. */
+export async function startRelay(targetUrl: string) {
+  const passages = new Set<Passage>();
+  const held = { requests: false, responses: false };
+
+  const apply = () => {
+    for (const passage of passages) passage.hold(held);
+  };
+  const server = createServer({ noDelay: true }, (client) => {
+    const passage: Passage = new Passage(client, targetUrl, () => passages.delete(passage));
+    passages.add(passage);
+    passage.hold(held);
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
 
   const reset = () => {
-    for (const { from } of links) from.destroy();
+    for (const passage of passages) passage.reset();
   };
   return {
-    url: `http://127.0.0.1:${server.address().port}`,
+    url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`,
     /** Holds back "requests", "responses" or both, with no reset: the sockets still look open. */
-    silence(...directions) {
-      for (const direction of directions.length > 0 ? directions : Object.keys(held)) held[direction] = true;
+    silence(...directions: Direction[]) {
+      if (directions.length === 0) held.requests = held.responses = true;
+      for (const direction of directions) held[direction] = true;
       apply();
     },
     /** Delivers what was held back, and all that follows. */

@@ -21,6 +21,8 @@ export interface Address {
   readonly name: string;
   readonly url: string;
   readonly peerUrl: string;
+  /** Where the other members reach it, if that is through a relay. */
+  readonly advertisedPeerUrl?: string;
   /** What a client of an https:// URL needs. */
   readonly certificates?: Certificates | undefined;
 }
@@ -36,6 +38,11 @@ const alive = new Set<ChildProcess>();
 process.on("exit", () => {
   for (const child of alive) child.kill("SIGKILL");
 });
+
+/** Has a child killed when this process exits. */
+export function endOnExit(child: ChildProcess): void {
+  alive.add(child);
+}
 
 export class ServerProcess {
   /** All that it has printed, over every start. */
@@ -53,7 +60,8 @@ export class ServerProcess {
   child!: ChildProcess;
   exited!: Promise<unknown[]>;
 
-  constructor(program: Program, { name, url, peerUrl, certificates }: Address, flags: readonly string[]) {
+  constructor(program: Program, address: Address, flags: readonly string[]) {
+    const { name, url, peerUrl, advertisedPeerUrl = peerUrl, certificates } = address;
     this.program = program;
     this.name = name;
     this.url = url;
@@ -63,7 +71,7 @@ export class ServerProcess {
       ...PROGRAMS[program],
       ...["--name", name, "--data-dir", this.directory.path],
       ...["--listen-client-urls", url, "--advertise-client-urls", url],
-      ...["--listen-peer-urls", peerUrl, "--initial-advertise-peer-urls", peerUrl],
+      ...["--listen-peer-urls", peerUrl, "--initial-advertise-peer-urls", advertisedPeerUrl],
       ...flags,
     ];
   }
@@ -71,7 +79,7 @@ export class ServerProcess {
   spawn(): void {
     const child = spawn(this.command[0], this.command.slice(1), { stdio: ["ignore", "pipe", "pipe"] });
     this.child = child;
-    alive.add(child);
+    endOnExit(child);
     for (const stream of [child.stdout, child.stderr]) stream.on("data", (text) => (this.output += text));
     this.exited = once(child, "close")
       .catch((error) => [`${error.message}; is it installed?`])

@@ -1,5 +1,4 @@
 import { sleep } from "../../../src/base/clock.js";
-import { RequestError, UnavailableError, UnknownOutcomeError } from "../../../src/client/errors.js";
 import type { WatchRecord, WriteRecord } from "../../check/history.js";
 import type { RegisterOperation } from "../../check/linearizability.js";
 import type { ClientHost } from "../../client-host.js";
@@ -38,11 +37,4 @@ export interface Actor {
 
 export function think({ host, dice }: Actor, maxMs: number): Promise<void> {
   return sleep(host.clock, dice.between(0, maxMs));
-}
-
-/** What a failed request says of its effect. Any other error is a bug, and is thrown on. */
-export function outcomeOf(error: unknown): "refused" | "unknown" {
-  if (error instanceof UnknownOutcomeError) return "unknown";
-  if (error instanceof UnavailableError || error instanceof RequestError) return "refused";
-  throw error;
 }

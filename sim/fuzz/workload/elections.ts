@@ -2,7 +2,8 @@ import { sleep } from "../../../src/base/clock.js";
 import type { CandidateOptions, Tenure } from "../../../src/client/api.js";
 import { CandidacyEndedError, TenureEndedError } from "../../../src/client/errors.js";
 import type { Change, FencedWrite } from "../../check/history.js";
-import { type Actor, outcomeOf, think } from "./activity.js";
+import { outcomeOf } from "../../check/register-call.js";
+import { type Actor, think } from "./activity.js";
 
 export const ELECTION_PREFIX = "job";
 const FENCED_PREFIX = "fenced/";

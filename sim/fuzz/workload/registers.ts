@@ -1,7 +1,6 @@
-import type { KeyValueStore } from "../../../src/client/kv-api.js";
-import type { WriteRecord } from "../../check/history.js";
 import type { RegisterOperation } from "../../check/linearizability.js";
-import { type Actor, outcomeOf, think } from "./activity.js";
+import { outcomeOf, perform, writeOf } from "../../check/register-call.js";
+import { type Actor, think } from "./activity.js";
 
 export const REGISTER_PREFIX = "r/";
 const KEYS = 2;
@@ -43,29 +42,4 @@ function draw({ world, host, dice, records }: Actor, expected: string | undefine
   if (kind < 0.4) return { ...call, type: "read", value: undefined };
   if (kind < 0.75) return { ...call, type: "write", value: kind < 0.45 ? undefined : value };
   return { ...call, type: "cas", expected, value, succeeded: undefined };
-}
-
-function writeOf(key: string, { client, value }: RegisterOperation): WriteRecord | undefined {
-  return value === undefined ? undefined : { client, key, value, outcome: "unknown" };
-}
-
-async function perform(
-  kv: KeyValueStore,
-  key: string,
-  operation: RegisterOperation,
-  write: WriteRecord | undefined,
-): Promise<RegisterOperation> {
-  if (operation.type === "read") return { ...operation, value: (await kv.get(key))?.value };
-  if (write === undefined) await kv.delete(key);
-  else if (operation.type === "write") write.outcome = (await kv.put(key, write.value)).revision;
-  else {
-    const { expected, value } = operation;
-    const { succeeded, revision } = await kv.transaction({
-      compare: [expected === undefined ? { key, version: 0n } : { key, value: expected }],
-      success: [{ put: key, value }],
-    });
-    write.outcome = succeeded ? revision : "refused";
-    return { ...operation, succeeded };
-  }
-  return operation;
 }

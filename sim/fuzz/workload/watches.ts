@@ -1,6 +1,7 @@
 import { CompactedError } from "../../../src/client/errors.js";
 import type { WatchRecord } from "../../check/history.js";
-import { type Actor, outcomeOf, think } from "./activity.js";
+import { outcomeOf } from "../../check/register-call.js";
+import { type Actor, think } from "./activity.js";
 import { REGISTER_PREFIX } from "./registers.js";
 
 /** Watches from a little in the past, and begins again whenever compaction overtakes it. */

@@ -1,11 +1,12 @@
 import { checkFencing, checkWatch, checkWrites } from "../../check/history.js";
 import { checkRegister } from "../../check/linearizability.js";
+import { outcomeOf } from "../../check/register-call.js";
 import type { ClientHost } from "../../client-host.js";
 import type { Dice } from "../../random.js";
 import type { World } from "../../world.js";
 import type { ClockRates } from "../cluster.js";
 import { RESTART_MS } from "../storm.js";
-import { type Actor, outcomeOf, Records, think } from "./activity.js";
+import { type Actor, Records, think } from "./activity.js";
 import { contend, ELECTION_PREFIX, fencedWrites } from "./elections.js";
 import { operate } from "./operator.js";
 import { useRegisters } from "./registers.js";

@@ -1,0 +1,127 @@
+// The members, and what an operator does to them.
+import { present } from "../src/base/assert.js";
+import type { Contact } from "../src/doctor/etcd/contact.js";
+import { Cluster as ClusterService, KV, Maintenance } from "../src/wire/generated/etcd_pb.js";
+import { Member, reserveSeat, type Seat, type Surroundings } from "./member.js";
+import { until } from "./time.js";
+
+const FOUNDERS = 5;
+const STATUS_MAX_MS = 900;
+const { memberAdd, memberList, memberPromote, memberRemove } = ClusterService.method;
+
+export class Cluster {
+  readonly members: Member[] = [];
+  #turn = 0;
+
+  private constructor(
+    private readonly surroundings: Surroundings,
+    /** One more than there are members, for a replacement. */
+    readonly seats: readonly Seat[],
+  ) {}
+
+  static async reserve(surroundings: Surroundings): Promise<Cluster> {
+    return new Cluster(surroundings, await Promise.all([..."abcdef"].map(reserveSeat)));
+  }
+
+  get freeSeat(): Seat {
+    const free = this.seats.find((seat) => this.members.every((member) => member.seat !== seat));
+    return present(free, "a seat is free");
+  }
+
+  async found(): Promise<void> {
+    const seats = this.seats.slice(0, FOUNDERS);
+    const flags = ["--initial-cluster", listOf(seats)];
+    this.members.push(...seats.map((seat) => new Member(this.surroundings, seat, flags)));
+    await Promise.all(this.members.map((member) => member.start()));
+    await this.serving();
+    for (const member of this.members) {
+      member.id = await this.#insist("the list of members", (contact) => idAt(member.seat, contact));
+    }
+  }
+
+  /** Waits until each member has served a linearizable read. */
+  async serving(): Promise<void> {
+    const read = (contact: Contact) => contact.call(KV.method.range, { key: Uint8Array.of(1) });
+    const { patienceMs } = this.surroundings.options;
+    await Promise.all(
+      this.members.map((member) => until(`${member.name} to serve`, patienceMs, () => member.ask(read))),
+    );
+  }
+
+  /** Whoever claims to lead in the highest term. */
+  async leader(): Promise<{ member: Member; term: bigint } | undefined> {
+    const claims = await Promise.all(
+      this.members.map(async (member) => {
+        const status = await member
+          .ask((contact) => contact.call(Maintenance.method.status, {}), STATUS_MAX_MS)
+          .catch(() => undefined);
+        return status && status.leader === status.header?.memberId ? [{ member, term: status.raftTerm }] : [];
+      }),
+    );
+    return claims.flat().sort((a, b) => Number(b.term - a.term))[0];
+  }
+
+  /** Removes it from the cluster, and then ends its process and deletes its data. */
+  async remove(member: Member): Promise<void> {
+    member.mayExit = true;
+    const removal = async (contact: Contact) => {
+      await contact.call(memberRemove, { ID: member.id }).catch(async (error) => {
+        // An earlier attempt may have worked.
+        if (await idAt(member.seat, contact)) throw error;
+      });
+    };
+    await this.#insist(`the removal of ${member.name}`, removal, member);
+    await member.stop("SIGKILL");
+    member.server.directory.remove();
+    this.members.splice(this.members.indexOf(member), 1);
+  }
+
+  /** Adds a learner on an empty directory, and promotes it. `calm` resolves when the other faults are over. */
+  async add(seat: Seat, calm: Promise<unknown>): Promise<void> {
+    const { name, peerUrl } = seat.relayed;
+    const id = await this.#insist(`a place for ${name}`, async (contact) => {
+      const added = () => contact.call(memberAdd, { peerURLs: [peerUrl], isLearner: true });
+      return (await idAt(seat, contact)) || ((await added()).member?.ID ?? false);
+    });
+    let flags = ["--join", this.members.map((member) => member.seat.own.url).join()];
+    if (this.surroundings.options.program === "etcd") {
+      // It exits unless the first peer that it reaches knows of it.
+      await calm;
+      await this.serving();
+      const seats = [...this.members.map((member) => member.seat), seat];
+      flags = ["--initial-cluster-state=existing", "--initial-cluster", listOf(seats)];
+    }
+    const member = Object.assign(new Member(this.surroundings, seat, flags), { id, busy: true });
+    this.members.push(member);
+    await member.start();
+    await this.#insist(`the promotion of ${name}`, async (contact) => {
+      const listed = (await membersSeenBy(contact)).find(({ ID }) => ID === id);
+      if (listed?.isLearner !== false) await contact.call(memberPromote, { ID: id });
+    });
+    member.busy = false;
+  }
+
+  /** Asks the members in turn until one carries it out. */
+  #insist<T>(what: string, request: (contact: Contact) => Promise<T | false>, except?: Member): Promise<T> {
+    return until(what, this.surroundings.options.patienceMs, () => {
+      const members = this.members.filter((member) => member.running && member !== except);
+      return members[this.#turn++ % members.length]?.ask(request) ?? false;
+    });
+  }
+}
+
+function listOf(seats: readonly Seat[]): string {
+  return seats.map(({ relayed }) => `${relayed.name}=${relayed.peerUrl}`).join();
+}
+
+async function membersSeenBy(contact: Contact) {
+  // A member lists what it has applied, and this read brings that up to date.
+  await contact.call(KV.method.range, { key: Uint8Array.of(1) });
+  return (await contact.call(memberList, {})).members;
+}
+
+async function idAt({ relayed }: Seat, contact: Contact): Promise<bigint | false> {
+  return (
+    (await membersSeenBy(contact)).find(({ peerURLs }) => peerURLs.includes(relayed.peerUrl))?.ID ?? false
+  );
+}

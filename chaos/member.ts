@@ -1,0 +1,118 @@
+import { appendFileSync } from "node:fs";
+import type { Server } from "node:net";
+import { join } from "node:path";
+import { openTarget } from "../src/client/target.js";
+import type { Contact } from "../src/doctor/etcd/contact.js";
+import { withSession } from "../src/doctor/etcd/session.js";
+import { type Address, reserveAddress, ServerProcess } from "../test/support/servers.js";
+import type { Journal } from "./journal.js";
+import type { Network } from "./network.js";
+import type { Options } from "./options.js";
+import { DEFECTS, nodeFlagsFor } from "./planted/defects.js";
+
+const ASK_MAX_MS = 10_000;
+/** With these, and the ballast, memory and disk reach their plateau within minutes. */
+const FLAGS = {
+  tenure: ["--auto-compaction-retention", "1m", "--scrub-interval", "10s"],
+  etcd: ["--auto-compaction-retention=1m", "--snapshot-count=5000", "--max-wals=2", "--max-snapshots=2"],
+};
+const DIVERGENCE_LOGGED = /^.*"(?:quarantined: |the voters' states differ).*$/m;
+
+/** A name and its ports. Members that replace each other take the same seat, so clients need no new URLs. */
+export interface Seat {
+  readonly own: Address;
+  readonly relayed: Address;
+}
+
+export interface Surroundings {
+  readonly options: Options;
+  readonly network: Network;
+  readonly journal: Journal;
+  /** The directory for logs. */
+  readonly logs: string;
+}
+
+export async function reserveSeat(name: string): Promise<Seat> {
+  return { own: await reserveAddress(name), relayed: await reserveAddress(name) };
+}
+
+/** One data directory, and the processes that run on it in turn. */
+export class Member {
+  readonly name: string;
+  readonly server: ServerProcess;
+  /** As the cluster knows it. */
+  id = 0n;
+  running = false;
+  /** A fault has it, so no other may kill or freeze it. */
+  busy = false;
+  /** It was signalled or removed, so its exit is no news. */
+  mayExit = false;
+  #ended: Promise<void> = Promise.resolve();
+
+  constructor(
+    private readonly surroundings: Surroundings,
+    readonly seat: Seat,
+    flags: readonly string[],
+  ) {
+    const { program, planted } = surroundings.options;
+    this.name = seat.own.name;
+    this.server = new ServerProcess(program, { ...seat.own, advertisedPeerUrl: seat.relayed.peerUrl }, [
+      ...FLAGS[program],
+      ...flags,
+      ...planted.flatMap((bug) => DEFECTS[bug]?.flags ?? []),
+    ]);
+    this.server.command.splice(1, 0, ...nodeFlagsFor(planted, this.name));
+  }
+
+  async start(): Promise<void> {
+    const { network } = this.surroundings;
+    const { own, relayed } = this.seat;
+    const relays = [
+      await network.relay(this.name, relayed.url, own.url),
+      await network.relay(this.name, relayed.peerUrl, own.peerUrl),
+    ];
+    this.server.spawn();
+    this.running = true;
+    this.mayExit = false;
+    network.pids.set(this.name, this.server.child.pid ?? 0);
+    this.#ended = this.server.exited.then((status) => this.#exited(status, relays));
+  }
+
+  async stop(signal: NodeJS.Signals): Promise<void> {
+    this.mayExit = true;
+    await this.server.kill(signal);
+    await this.#ended;
+  }
+
+  /** As an operator does: on its own port, which no partition touches. */
+  async ask<T>(question: (contact: Contact) => Promise<T>, limitMs = ASK_MAX_MS): Promise<T> {
+    const { url } = this.seat.own;
+    return withSession(await openTarget([url], {}), limitMs, (session) => question(session.open(url)));
+  }
+
+  /** Moves the whole lines that it has printed from memory to its log file. */
+  drain(): void {
+    const { output } = this.server;
+    const lines = output.slice(0, output.lastIndexOf("\n") + 1);
+    if (lines === "") return;
+    this.server.output = output.slice(lines.length);
+    appendFileSync(join(this.surroundings.logs, `${this.name}.log`), lines);
+    // A repair can be over before anyone asks for a status.
+    const [divergence] = DIVERGENCE_LOGGED.exec(lines) ?? [];
+    if (divergence) this.surroundings.journal.report("no quarantine", `${this.name} logged ${divergence}`);
+  }
+
+  #exited([code, signal]: unknown[], relays: readonly Server[]): void {
+    const { network, journal } = this.surroundings;
+    this.running = false;
+    network.pids.delete(this.name);
+    for (const relay of relays) relay.close();
+    const lastWords = this.server.output.trim().split("\n").slice(-5).join("\n").slice(-1000);
+    this.drain();
+    if (this.mayExit) return;
+    journal.report(
+      "no halt",
+      `${this.name} exited by itself, with ${signal ?? `code ${code}`}\n${lastWords}`.trim(),
+    );
+  }
+}

@@ -1,0 +1,42 @@
+// Runs before a member or a client, and plants the bugs that its URL names. No file changes.
+import { register } from "node:module";
+import { pathToFileURL } from "node:url";
+import { flipped } from "../../sim/corruption.js";
+import { BUGS } from "../../sim/planted/bugs.js";
+import type { State } from "../../src/state/state.js";
+import { HEIRLOOM } from "../client/protocol.js";
+import { FLIP, FLIP_UNSCRUBBED, HALT, LEAK } from "./defects.js";
+
+const VICTIM = "e";
+const LEAK_BYTES_PER_SECOND = 256 * 1024;
+
+const { searchParams } = new URL(import.meta.url);
+const bugs = searchParams.getAll("bug");
+/** The folder of the product's modules: dist/ for a member, and build/src/ for a client. */
+const program = pathToFileURL(process.argv[1] ?? "");
+const root = program.href.endsWith("/cli/main.js")
+  ? new URL("..", program)
+  : new URL("../../src/", import.meta.url);
+
+const patches = bugs.flatMap((bug) => BUGS[bug] ?? []);
+if (patches.length > 0) register("./loader.js", import.meta.url, { data: { root: root.href, patches } });
+
+if (bugs.includes(LEAK)) {
+  const leaked: Buffer[] = [];
+  setInterval(() => leaked.push(Buffer.alloc(LEAK_BYTES_PER_SECOND, 1)), 1000).unref();
+}
+
+if (searchParams.get("name") === VICTIM && [FLIP, FLIP_UNSCRUBBED, HALT].some((bug) => bugs.includes(bug))) {
+  const { State: Loaded }: { State: typeof State } = await import(new URL("state/state.js", root).href);
+  const { apply } = Loaded.prototype;
+  let armed = true;
+  Loaded.prototype.apply = function (this: State, ...args) {
+    const heirloom = armed && [...this.freeze().live].find(({ key }) => key === HEIRLOOM);
+    if (heirloom) {
+      armed = false;
+      if (bugs.includes(HALT)) throw new Error("a planted bug");
+      Object.assign(heirloom, { value: flipped(heirloom.value, 0) });
+    }
+    return apply.apply(this, args);
+  };
+}
