@@ -34,6 +34,8 @@ export class SimulatedDisk {
   latencyMs = 0;
   /** The same for a sync of a file or the directory. */
   syncLatencyMs = 0;
+  /** A write also takes the time that its bytes need at this rate. */
+  bytesPerSecond = Number.POSITIVE_INFINITY;
   /** The chance that a write fails with EIO, after storing a part. */
   writeFailureChance = 0;
   /** The chance that a sync fails with EIO. A file's dirty pages may then never be stored. */
@@ -151,7 +153,7 @@ export class SimulatedDisk {
     return this.#names.get(name)?.bytes;
   }
 
-  #run<T>(mount: Mount, latencyMs: number, effect: () => T): Promise<T> {
+  #run<T>(mount: Mount, latencyMs: number, effect: () => T, transferMs = 0): Promise<T> {
     return new Promise((resolve, reject) => {
       const finish = (): void => {
         if (mount !== this.#mount) return;
@@ -167,7 +169,7 @@ export class SimulatedDisk {
         }
       };
       // A timer takes a whole millisecond, which is longer than most operations should.
-      const delayMs = latencyMs > 0 ? Math.round(this.#dice.between(0, latencyMs)) : 0;
+      const delayMs = Math.round(transferMs + (latencyMs > 0 ? this.#dice.between(0, latencyMs) : 0));
       if (delayMs === 0) mount.clock.soon(finish);
       else mount.clock.after(delayMs, finish);
     });
@@ -235,13 +237,14 @@ export class SimulatedDisk {
     const interrupt = (): void => void store(this.#dice.pick([0, this.#dice.integer(0, bytes.length)]));
     // A disk that hangs already never begins the write.
     if (!this.#hung) mount.interruptions.add(interrupt);
-    return this.#run(mount, this.latencyMs, () => {
+    const effect = (): void => {
       mount.interruptions.delete(interrupt);
       if (this.#dice.chance(this.writeFailureChance)) {
         interrupt();
         throw systemError("EIO", "i/o error, write");
       }
       if (!store(bytes.length)) throw systemError("ENOSPC", "no space left on device, write");
-    });
+    };
+    return this.#run(mount, this.latencyMs, effect, (1000 * bytes.length) / this.bytesPerSecond);
   }
 }

@@ -3,6 +3,8 @@ import { expect, test } from "vitest";
 import { EntryKind } from "../../src/raft/durable.js";
 import { DeleteRangeRequestSchema } from "../../src/wire/generated/etcd_pb.js";
 import { simulate } from "../script.js";
+import { consulIn } from "./consul.fixture.js";
+import { beginPut, track } from "./scenario.fixture.js";
 
 // One key that is rewritten for ever must not fill the memory, and nobody should have to ask.
 test("history is compacted by size, alike on every member, and no further than needed", () =>
@@ -48,6 +50,34 @@ test("the quota refuses puts and grants, but no renewal, revoke or delete", () =
     await world.settle(via.member.write({ case: "deleteRange", value }));
     await world.put("k", "v", { via });
     expect(via.member.status().warnings).toEqual([]);
+  }));
+
+test("writes in flight on all members pass the quota by 2% and one each at most, and overwrites are not refused", () =>
+  simulate({ settings: { quotaBytes: 100_000 } }, async (world) => {
+    const burst = async (keyOf) => {
+      const puts = Array.from({ length: 600 }, (_, at) =>
+        track(beginPut(world.machines[at % 3], keyOf(at), "x".repeat(1000))),
+      );
+      await world.advance(1000);
+      return new Set(puts.map(({ outcome }) => outcome));
+    };
+    expect(await burst(() => "same")).toEqual(new Set(["done"]));
+    expect(await burst((at) => `k${at}`)).toEqual(new Set(["done", "no-space"]));
+    expect(world.ledger.state.liveBytes).toBeGreaterThanOrEqual(100_000);
+    expect(world.ledger.state.liveBytes).toBeLessThan(102_000 + 3 * 1200);
+  }));
+
+test("leases and sessions share a limit, which refuses no renewal and no revoke", () =>
+  simulate({ settings: { leasesMax: 2 } }, async (world) => {
+    const { ask, ok, session } = consulIn(world);
+    const [lease, id] = [await world.grant(60), await session({ TTL: "60s" })];
+    await expect(world.grant(60)).rejects.toMatchObject({ reason: "too-many-leases" });
+    expect(await ask("PUT session/create")).toMatchObject({ status: 429 });
+    await ok(`PUT session/renew/${id}`);
+    expect(await world.settle(world.currentLeader.member.renew(lease))).toBe(60);
+    await world.put("k", "v", { lease });
+    await world.revoke(lease);
+    await session();
   }));
 
 // A member that skipped what a later release wrote would differ from the others without knowing.

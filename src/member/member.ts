@@ -5,11 +5,11 @@ import { NOBODY } from "../raft/message.js";
 import type { Raft } from "../raft/raft.js";
 import { ELECTION_MAX_TICKS, TICK_MS } from "../raft/timing.js";
 import { ANONYMOUS } from "../state/auth/auth.js";
-import { mayGrow } from "../state/classify.js";
 import type { Operation, Results } from "../state/operation.js";
 import type { State } from "../state/state.js";
 import { AdvertiseSchema } from "../wire/generated/command_pb.js";
 import type { Configuration } from "../wire/generated/configuration_pb.js";
+import { Admission } from "./admission/admission.js";
 import type { ConsulKeeper } from "./consul/keeper.js";
 import type { Decision } from "./integrity/examiner.js";
 import { ChangeRefused, describe, type Edit, type Newcomer, recordIn } from "./membership/edits.js";
@@ -18,15 +18,8 @@ import type { PeerInbox } from "./peer/network.js";
 import { type MemberOptions, type Parts, recover } from "./recovery.js";
 import { Replica } from "./replica.js";
 import type { RollCall } from "./roll-call.js";
-import {
-  type Listed,
-  listOf,
-  type MemberStatus,
-  quotaWarning,
-  type Survey,
-  statusOf,
-  surveyOf,
-} from "./status.js";
+import type { Settings } from "./settings.js";
+import { type Listed, listOf, type MemberStatus, type Survey, statusOf, surveyOf } from "./status.js";
 import { Unavailable } from "./unavailable.js";
 import type { Watches } from "./watch/watches.js";
 
@@ -42,6 +35,7 @@ export class Member {
   readonly #options: MemberOptions;
   readonly #formation: Formation;
   readonly #replica: Replica;
+  readonly #admission: Admission;
   #clientUrls: readonly string[] = [];
 
   static async open(options: MemberOptions): Promise<Member> {
@@ -52,6 +46,8 @@ export class Member {
     this.#options = options;
     this.#formation = parts.formation;
     this.#replica = new Replica(options, parts);
+    this.#admission = new Admission(this.#replica);
+    if (options.settings.quotaNotice) options.logger.warn({}, options.settings.quotaNotice);
     this.#replica.start();
   }
 
@@ -85,6 +81,10 @@ export class Member {
 
   get clock(): Clock {
     return this.#options.clock;
+  }
+
+  get settings(): Settings {
+    return this.#options.settings;
   }
 
   get term(): number {
@@ -161,15 +161,8 @@ export class Member {
 
   /** Resolves once the operation is on a quorum's disks and applied here. */
   write<Case extends Operation["case"]>(operation: Operation & { case: Case }): Promise<Results[Case]> {
-    const { proposals } = this.#replica;
-    const refusal = this.#refusal();
-    if (refusal) return refusal;
-    if (proposals.full) return Promise.reject(new Unavailable("overloaded"));
-    if (this.state.liveBytes >= this.#options.settings.quotaBytes && mayGrow(operation, this.state)) {
-      this.#replica.peers.complaints.add(quotaWarning(this.#options.settings));
-      return Promise.reject(new Unavailable("no-space"));
-    }
-    return proposals.add<Case>(operation);
+    // The state answers each kind of operation with its own kind of result.
+    return this.#refusal() ?? (this.#admission.write(operation) as Promise<Results[Case]>);
   }
 
   /** Once this resolves, `state` shows every write that was acknowledged anywhere before the call. */
@@ -182,6 +175,11 @@ export class Member {
     return this.#refusal() ?? this.#replica.renewals.add(lease, actor);
   }
 
+  /** So many renewals wait that no more should be read for now. None is ever refused. */
+  get renewalsCrowded(): boolean {
+    return this.#replica.renewals.crowded;
+  }
+
   leaseRemainingMs(lease: bigint): number | undefined {
     return this.#replica.applier.leaseClock.remainingMs(lease);
   }
@@ -191,7 +189,9 @@ export class Member {
   }
 
   status(): MemberStatus {
-    return statusOf(this.#replica, this.#formation);
+    const status = statusOf(this.#replica, this.#formation);
+    if (this.settings.quotaNotice) status.warnings.push(this.settings.quotaNotice);
+    return { ...status, pendingProposals: status.pendingProposals + this.#admission.count };
   }
 
   /** By the committed configuration, unless another is given. */

@@ -5,10 +5,9 @@ import { RenewLeasesSchema } from "../wire/generated/command_pb.js";
 import type { Actor } from "../wire/generated/users_pb.js";
 import type { Context } from "./context.js";
 import type { Proposals } from "./proposals.js";
-import { Unavailable } from "./unavailable.js";
 
 const BATCH_MAX = 1000;
-/** Renewals have a bound of their own, so that a flood of writes cannot cost a holder its lease. */
+/** Past this, each stream is read only as fast as it is answered. */
 export const RENEWALS_PENDING_MAX = 200_000;
 
 type Renewed = Results["renewLeases"];
@@ -25,9 +24,12 @@ export class Renewals {
     this.#proposals = proposals;
   }
 
+  get crowded(): boolean {
+    return this.#pending >= RENEWALS_PENDING_MAX;
+  }
+
   /** Resolves to the TTL in seconds, or 0 if the lease is gone. */
   async add(lease: bigint, actor: Actor): Promise<number> {
-    if (this.#pending >= RENEWALS_PENDING_MAX) throw new Unavailable("overloaded");
     this.#batch ??= { ...deferred<Renewed>(), ids: [], actors: [] };
     const { ids, actors, promise } = this.#batch;
     actors.push(actor);

@@ -1,14 +1,29 @@
+import { RESPONSE_MAX_BYTES } from "../state/response-size.js";
+
 const MIB = 1024 * 1024;
 
 /** One member's sizes and periods. Members may differ in them: none affects what an entry does. */
 export interface Settings {
   /** Past this much live data, writes that would add more are refused. */
   readonly quotaBytes: number;
+  /** Says why the quota is lower than the operator asked, if it is. */
+  readonly quotaNotice: string | undefined;
+  /** Of leases and Consul's sessions together. */
+  readonly leasesMax: number;
+  readonly watchesMax: number;
+  /** Of the writes that wait to be proposed. */
+  readonly queueMaxBytes: number;
+  /** Of the keys and values in one response. */
+  readonly responseMaxBytes: number;
+  /** What building one response may take of the heap. */
+  readonly responseHeapBytes: number;
   /** History is compacted once it passes either of these. An age of 0 means any age. */
   readonly historyMaxBytes: number;
   readonly historyMaxAgeMs: number;
   /** A snapshot is taken once the log on disk has outgrown both this and the last snapshot. */
   readonly snapshotAfterBytes: number;
+  /** Or once it has this many entries, as a restart holds them all in memory. */
+  readonly replayEntriesMax: number;
   readonly segmentBytes: number | undefined;
   /** Applied entries kept in memory for a peer that falls behind. */
   readonly logKeptBytes: number;
@@ -34,9 +49,16 @@ export interface Settings {
 
 export const DEFAULT_SETTINGS: Settings = {
   quotaBytes: 2048 * MIB,
+  quotaNotice: undefined,
+  leasesMax: 1_000_000,
+  watchesMax: 1_000_000,
+  queueMaxBytes: 64 * MIB,
+  responseMaxBytes: RESPONSE_MAX_BYTES,
+  responseHeapBytes: Number.POSITIVE_INFINITY,
   historyMaxBytes: 64 * MIB,
   historyMaxAgeMs: 60 * 60_000,
   snapshotAfterBytes: 32 * MIB,
+  replayEntriesMax: Number.POSITIVE_INFINITY,
   segmentBytes: undefined,
   logKeptBytes: 16 * MIB,
   logPinnedBytes: 128 * MIB,

@@ -19,3 +19,12 @@ export class Unavailable extends Error {
     super(reason);
   }
 }
+
+const shared = new Map<UnavailableReason, Unavailable>();
+
+/** One error for each reason. Making a new one costs more than the write that it would shed. */
+export function unavailable(reason: UnavailableReason): Unavailable {
+  const error = shared.get(reason) ?? new Unavailable(reason);
+  shared.set(reason, error);
+  return error;
+}

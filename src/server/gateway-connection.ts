@@ -4,6 +4,7 @@ import type { DescMethod } from "@bufbuild/protobuf";
 import { GatewayCall } from "../api/gateway/call.js";
 import { readRequests } from "../api/gateway/requests.js";
 import type { Metadata, Service } from "../api/service.js";
+import { countRefusal } from "../base/refusals.js";
 import { VERSION } from "../base/version.js";
 import { etcdError } from "../wire/etcd-errors.js";
 import { GrpcError, Status } from "../wire/grpc.js";
@@ -71,6 +72,7 @@ export class GatewayConnection {
       weight += chunk.length + OVERHEAD_BYTES;
       this.#hold(chunk.length + OVERHEAD_BYTES);
       if (bodyBytes <= bodyMaxBytes) return;
+      countRefusal("request_size");
       const text = `grpc: received message larger than max (a body of over ${bodyMaxBytes} bytes)`;
       call.refuse(new GrpcError(Status.RESOURCE_EXHAUSTED, text));
     });

@@ -1,9 +1,11 @@
 import { type IncomingMessage, type ServerResponse, STATUS_CODES } from "node:http";
 import type { Socket } from "node:net";
 import { rpcAt } from "../api/gateway/routes.js";
+import { AS_JSON } from "../api/response-room.js";
 import type { Metadata, Service } from "../api/service.js";
 import { mark } from "../base/coverage.js";
 import type { Logger } from "../base/logger.js";
+import { countRefusal } from "../base/refusals.js";
 import { GatewayConnection } from "./gateway-connection.js";
 import { CLIENT_LIMITS, type ClientLimits } from "./grpc-limits.js";
 
@@ -22,7 +24,7 @@ export class Gateway {
     const rpc = rpcAt(path);
     if (rpc && request.method === "POST") {
       if (!request.socket.destroyed)
-        this.#connectionOf(request.socket).serve(rpc, request, response, metadata);
+        this.#connectionOf(request.socket).serve(rpc, request, response, { ...metadata, [AS_JSON]: "true" });
       return;
     }
     const status = rpc ? 405 : 404;
@@ -52,6 +54,7 @@ export class Gateway {
 
   #cutLargest(): void {
     mark("gateway: cut the connection that held the most memory");
+    countRefusal("slow_reader");
     const largest = [...this.#connections.values()].reduce((a, b) => (b.heldBytes > a.heldBytes ? b : a));
     const { socket, heldBytes } = largest;
     this.logger.warn(

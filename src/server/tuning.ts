@@ -1,17 +1,15 @@
 // The options that set sizes and periods.
-import { getHeapStatistics } from "node:v8";
-import { REQUEST_LIMITS, TXN_TOTAL_MAX } from "../api/etcd/checks.js";
+import { REQUEST_CEILING_BYTES, REQUEST_LIMITS, TXN_TOTAL_MAX } from "../api/etcd/checks.js";
 import { OptionError } from "../base/errors.js";
 import { DEFAULT_SETTINGS, type Settings } from "../member/settings.js";
 import { AUTH_DEFAULTS, type AuthConfig } from "./gate.js";
 import { CLIENT_LIMITS, type ClientLimits } from "./grpc-limits.js";
+import { heldBytesIn, measureMemory, settingsFitting } from "./memory.js";
 import { countOf, periodOf } from "./option-values.js";
 import type { ServeOptions } from "./options.js";
 
 const DEAD_AFTER_MIN_MS = 1000;
 const PERIOD_MIN_MS = 100;
-/** With a full batch before it, such an entry still fits in a peer's frame. */
-const REQUEST_MAX_BYTES = 10 * 1024 * 1024;
 
 export interface Tuning {
   readonly limits: ClientLimits;
@@ -22,11 +20,15 @@ export interface Tuning {
 export function tuningOf(options: ServeOptions): Tuning {
   const streamsMax = countOf(options, "maxConcurrentStreams", 1, 2 ** 32 - 1) ?? CLIENT_LIMITS.streamsMax;
   const writeMaxBytes =
-    countOf(options, "maxRequestBytes", 1, REQUEST_MAX_BYTES) ?? REQUEST_LIMITS.writeMaxBytes;
+    countOf(options, "maxRequestBytes", 1, REQUEST_CEILING_BYTES) ?? REQUEST_LIMITS.writeMaxBytes;
   return {
     limits: {
       ...CLIENT_LIMITS,
       streamsMax: Math.min(streamsMax, CLIENT_LIMITS.streamsMax),
+      heldMaxBytes: Math.min(
+        CLIENT_LIMITS.heldMaxBytes,
+        Math.max(heldBytesIn(measureMemory()), 8 * writeMaxBytes),
+      ),
       messageMaxBytes: CLIENT_LIMITS.messageMaxBytes - REQUEST_LIMITS.writeMaxBytes + writeMaxBytes,
     },
     requestLimits: {
@@ -53,10 +55,6 @@ export function settingsOf(options: ServeOptions): Settings {
   if (deadAfterMs !== 0 && !(Number.isFinite(deadAfterMs) && deadAfterMs >= DEAD_AFTER_MIN_MS)) {
     throw new OptionError("--autopilot-dead-after is a duration of at least 1s, or 0 to remove nobody");
   }
-  // The data lives on the heap, and a member that catches up from a snapshot holds two states for a moment.
-  const fittingBytes = Math.floor(getHeapStatistics().heap_size_limit / 2);
-  const quotaBytes =
-    quotaBackendBytes > 0 ? quotaBackendBytes : Math.min(DEFAULT_SETTINGS.quotaBytes, fittingBytes);
   const scrubIntervalMs = scrubInterval ?? DEFAULT_SETTINGS.scrubIntervalMs;
   if (scrubIntervalMs !== 0 && !(Number.isFinite(scrubIntervalMs) && scrubIntervalMs >= PERIOD_MIN_MS)) {
     throw new OptionError("--scrub-interval is a duration of at least 100ms, or 0 for no regular scrub");
@@ -64,8 +62,7 @@ export function settingsOf(options: ServeOptions): Settings {
   const progressIntervalMs =
     periodOf(options, "watchProgressNotifyInterval", PERIOD_MIN_MS) ?? DEFAULT_SETTINGS.progressIntervalMs;
   return {
-    ...DEFAULT_SETTINGS,
-    quotaBytes,
+    ...settingsFitting(measureMemory(), quotaBackendBytes || undefined),
     historyMaxAgeMs,
     deadAfterMs,
     scrubIntervalMs,

@@ -2,10 +2,10 @@ import type { ResponseOp } from "../wire/generated/etcd_pb.js";
 import type { KeyValue } from "../wire/generated/mvcc_pb.js";
 
 /**
- * A transaction can ask for the whole store many times over. Once its response is past this, its later
+ * As in etcd. A transaction can ask for the whole store many times over. Once its response is past this, its later
  * ranges come back empty, so the API must refuse such a response instead of sending it.
  */
-export const RESPONSE_MAX_BYTES = 512 * 1024 * 1024;
+export const RESPONSE_MAX_BYTES = 2 ** 31 - 1;
 /** The most that a key's four numbers and its framing can take. */
 const KEY_OVERHEAD_BYTES = 64;
 

@@ -1,6 +1,7 @@
 // What makes a KV request invalid whatever the store holds. A request with several faults gets the same
 // error as from etcd, so the order of the checks is part of the protocol.
 
+import { countRefusal } from "../../base/refusals.js";
 import { RESPONSE_MAX_BYTES, responseBytes } from "../../state/response-size.js";
 import { etcdError } from "../../wire/etcd-errors.js";
 import {
@@ -18,6 +19,8 @@ import { checkOverlaps } from "./overlaps.js";
 
 /** Of a request that goes into the log. */
 export const WRITE_MAX_BYTES = 1.5 * 1024 * 1024;
+/** The most that it may be raised to. With a full batch before it, such an entry still fits in a peer's frame. */
+export const REQUEST_CEILING_BYTES = 10 * 1024 * 1024;
 /** Of the longest of a Txn's three lists. A nested Txn may use what those around it left. */
 export const TXN_LIST_MAX = 128;
 /** Far from the depth at which a log entry could no longer be decoded. */
@@ -29,13 +32,16 @@ export const TXN_TOTAL_MAX = 8192;
 export const REQUEST_LIMITS = { writeMaxBytes: WRITE_MAX_BYTES, txnListMax: TXN_LIST_MAX };
 
 export function checkWriteSize(requestBytes: number, { writeMaxBytes } = REQUEST_LIMITS): void {
-  if (requestBytes > writeMaxBytes) throw etcdError("requestTooLarge");
+  if (requestBytes <= writeMaxBytes) return;
+  countRefusal("request_size");
+  throw etcdError("requestTooLarge");
 }
 
-/** Comes before encoding, which would take several times the memory. */
+/** For a write whose response was judged to fit before it was proposed, and has grown since. */
 export function checkResponseSize(response: ResponseOp["response"]): void {
   const bytes = responseBytes(response);
   if (bytes <= RESPONSE_MAX_BYTES) return;
+  countRefusal("response_size");
   throw new GrpcError(
     Status.RESOURCE_EXHAUSTED,
     `grpc: trying to send message larger than max (${bytes} vs. ${RESPONSE_MAX_BYTES}); ` +
@@ -61,9 +67,14 @@ export function checkDelete(request: DeleteRangeRequest): void {
 }
 
 export function checkTxn(request: TxnRequest, { txnListMax } = REQUEST_LIMITS): void {
-  if (checkTree(request, txnListMax, 1) > TXN_TOTAL_MAX) throw etcdError("tooManyOperations");
+  if (checkTree(request, txnListMax, 1) > TXN_TOTAL_MAX) throw tooManyOperations();
   checkOverlaps(request.success);
   checkOverlaps(request.failure);
+}
+
+function tooManyOperations(): GrpcError {
+  countRefusal("txn_size");
+  return etcdError("tooManyOperations");
 }
 
 function checkKey(key: Uint8Array): void {
@@ -73,7 +84,7 @@ function checkKey(key: Uint8Array): void {
 /** Returns how many compares and operations the Txn has, at every depth. */
 function checkTree({ compare, success, failure }: TxnRequest, listMax: number, depth: number): number {
   const longest = Math.max(compare.length, success.length, failure.length);
-  if (longest > listMax || depth > TXN_DEPTH_MAX) throw etcdError("tooManyOperations");
+  if (longest > listMax || depth > TXN_DEPTH_MAX) throw tooManyOperations();
   for (const { key } of compare) checkKey(key);
   let total = compare.length;
   for (const { request } of [...success, ...failure]) {

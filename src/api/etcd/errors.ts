@@ -48,11 +48,15 @@ const CHANGES: Partial<Record<ChangeRefusalKind, EtcdErrorName>> = {
   behind: "learnerBehind",
 };
 
+/** Made once, as shedding a write must cost less than carrying it out. */
+const OVERLOADED = etcdError(UNAVAILABLE.overloaded);
+
 /** What etcd would answer to an expected failure. Anything else is a bug, and is thrown on. */
 export function toGrpcError(error: unknown): GrpcError {
   if (error instanceof GrpcError) return error;
   if (error instanceof Refusal) return etcdError(REFUSALS[error.reason]);
-  if (error instanceof Unavailable) return etcdError(UNAVAILABLE[error.reason]);
+  if (error instanceof Unavailable)
+    return error.reason === "overloaded" ? OVERLOADED : etcdError(UNAVAILABLE[error.reason]);
   if (!(error instanceof ChangeRefused)) throw error;
   const name = CHANGES[error.kind];
   return name ? etcdError(name) : new GrpcError(Status.FAILED_PRECONDITION, `tenure: ${error.message}`);

@@ -44,7 +44,7 @@ export class KeepAlive implements TypedHandler<LeaseKeepAliveRequest> {
         renewal.outcome = outcome;
         this.#answer();
       });
-    this.#paused = this.#renewals.length >= RENEWALS_MAX;
+    this.#paused = this.#renewals.length >= RENEWALS_MAX || this.member.renewalsCrowded;
     if (this.#paused) mark("api: a keep-alive stream had its fill of renewals");
     return !this.#paused;
   }

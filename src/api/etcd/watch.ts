@@ -6,15 +6,19 @@ import { Watch, type WatchRequest } from "../../wire/generated/etcd_pb.js";
 import { visitOf } from "../auth/credentials.js";
 import type { Gate } from "../auth/gate.js";
 import type { Need } from "../auth/visit.js";
+import { AS_JSON } from "../response-room.js";
 import { toGrpcError } from "./errors.js";
 import { holding } from "./holding.js";
 import { type Route, stream, type TypedHandler } from "./method.js";
+import { WatchBudget } from "./watch-budget.js";
 
 export function watchRoute(member: Member, gate: Gate): Route {
+  const budget = new WatchBudget(member.settings);
   return stream(member, Watch.method.watch, (caller, metadata) => {
     const visit = visitOf(gate, metadata);
     const watches = member.watches.open({
       send: caller.send,
+      limits: budget.limitsFor(AS_JSON in metadata),
       forbids(range) {
         const refusal = visit.refusal(toRead(range));
         return refusal && cancelReasonOf(toGrpcError(refusal));

@@ -10,6 +10,7 @@ import {
   toBinary,
 } from "@bufbuild/protobuf";
 import { type ReflectMessage, reflect } from "@bufbuild/protobuf/reflect";
+import { countRefusal } from "../../base/refusals.js";
 import { GrpcError, Status } from "../../wire/grpc.js";
 import { badRequest, jsonValues } from "./json-values.js";
 
@@ -26,6 +27,7 @@ export function readRequests(rpc: DescMethod, body: string, messageMaxBytes: num
     const bytes = toBinary(rpc.input, messageOf(rpc.input, value ?? {}, "the request").message);
     if (bytes.length > messageMaxBytes) {
       const sizes = `(${bytes.length} vs. ${messageMaxBytes})`;
+      countRefusal("request_size");
       throw new GrpcError(Status.RESOURCE_EXHAUSTED, `grpc: received message larger than max ${sizes}`);
     }
     if (!streams) return [bytes];

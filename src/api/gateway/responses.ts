@@ -1,6 +1,7 @@
 // Responses and errors in the spelling of etcd's gateway.
 import { STATUS_CODES } from "node:http";
 import { type DescMethod, fromBinary, toJsonString } from "@bufbuild/protobuf";
+import { countRefusal } from "../../base/refusals.js";
 import { GrpcError, Status } from "../../wire/grpc.js";
 
 /** As gRPC would send it. Its JSON is up to seven times as long, and must fit in one string. */
@@ -28,6 +29,7 @@ export function httpStatusOf({ status }: GrpcError): number {
 
 export function responseText(rpc: DescMethod, bytes: Uint8Array): string {
   if (bytes.length > RESPONSE_MAX_BYTES) {
+    countRefusal("response_size");
     const sizes = `(${bytes.length} vs. ${RESPONSE_MAX_BYTES})`;
     throw new GrpcError(Status.RESOURCE_EXHAUSTED, `grpc: trying to send message larger than max ${sizes}`);
   }

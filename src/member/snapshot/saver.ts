@@ -61,7 +61,8 @@ export class SnapshotSaver {
     const needsSnapshot = this.#storage.upkeep.needsSnapshot && !this.#isQuarantined();
     // In proportion to the state, so that snapshots at most double what is written.
     const grown = logBytesSinceSnapshot >= Math.max(settings.snapshotAfterBytes, snapshotBytes);
-    const due = grown && raft.log.appliedIndex > this.#savedIndex && !raft.log.hasEntriesToApply;
+    const long = raft.log.appliedIndex - this.#savedIndex >= settings.replayEntriesMax;
+    const due = (grown || long) && raft.log.appliedIndex > this.#savedIndex && !raft.log.hasEntriesToApply;
     if (!due && !needsSnapshot) return;
     if (needsSnapshot) raft.log.rewrittenIndex = raft.log.appliedIndex;
     this.#saving = this.#save(freeze(this.#context, this.#applier), needsSnapshot)
