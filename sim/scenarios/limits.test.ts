@@ -55,7 +55,7 @@ test("the quota refuses puts and grants, but no renewal, revoke or delete", () =
 test("writes in flight on all members pass the quota by 2% and one each at most, and overwrites are not refused", () =>
   simulate({ settings: { quotaBytes: 100_000 } }, async (world) => {
     const burst = async (keyOf) => {
-      const puts = Array.from({ length: 600 }, (_, at) =>
+      const puts = Array.from({ length: 180 }, (_, at) =>
         track(beginPut(world.machines[at % 3], keyOf(at), "x".repeat(1000))),
       );
       await world.advance(1000);

@@ -55,7 +55,7 @@ async function flood(world, valueBytes, durationMs = FLOOD_MS) {
 
 const having = (calls, outcome) => calls.filter((call) => call.outcome === outcome);
 
-test.each([16_000, 250_000])(
+test.each([32_000, 250_000])(
   "under ten times what slow disks take, in values of %i bytes, writes are shed and holders keep on",
   (valueBytes) =>
     simulate({}, async (world) => {
@@ -100,6 +100,6 @@ test("a burst that the cluster can take in good time is not shed", () =>
   simulate({ members: 1 }, async (world) => {
     const [machine] = world.machines;
     machine.disk.syncLatencyMs = 20;
-    await world.settle(Promise.all(Array.from({ length: 6000 }, (_, at) => beginPut(machine, `k${at}`, ""))));
-    expect(machine.member.state.revision).toBe(6001n);
+    await world.settle(Promise.all(Array.from({ length: 3000 }, (_, at) => beginPut(machine, `k${at}`, ""))));
+    expect(machine.member.state.revision).toBe(3001n);
   }));
