@@ -78,7 +78,7 @@ test("a list of sessions is bounded as one of keys is", () =>
     const size = vi.spyOn(sessions, "bytesOf").mockReturnValue(SHOWN_MAX_BYTES + 1);
     const { status, text } = await ask("GET session/list");
     size.mockRestore();
-    expect([status, text]).toEqual([500, expect.stringContaining("too many sessions")]);
+    expect([status, text]).toEqual([422, expect.stringContaining("too many sessions")]);
   }));
 
 test("the renewal of what cannot be a session's id stays out of the log", () =>

@@ -6,6 +6,7 @@ import { type Reply, text } from "../api/consul/reply.js";
 import { mark } from "../base/coverage.js";
 import { messageOf } from "../base/errors.js";
 import type { Logger } from "../base/logger.js";
+import { countRefusal } from "../base/refusals.js";
 import { VERSION } from "../base/version.js";
 import { CLIENT_LIMITS, type ClientLimits } from "./grpc-limits.js";
 
@@ -53,8 +54,10 @@ export class ConsulPort {
       this.#hold(exchange, chunk.length + CHUNK_BYTES);
     });
     request.on("end", () => {
-      if (bytes > BODY_MAX_BYTES)
+      if (bytes > BODY_MAX_BYTES) {
+        countRefusal("request_size");
         return send(text(413, `Request body(${bytes} bytes) too large, max size: ${BODY_MAX_BYTES} bytes.`));
+      }
       if (bytes > 0) exchange.body = Buffer.concat(chunks.splice(0));
       this.api.answer(exchange).then(send, (error) => send(this.#bug(error)));
     });
@@ -128,6 +131,7 @@ export class ConsulPort {
 
   #cutLargest(): void {
     mark("consul: cut the connection that held the most memory");
+    countRefusal("slow_reader");
     const weights = Array.from(this.#open, ([socket, exchanges]) => {
       let heldBytes = 0;
       for (const { heldBytes: own, sending } of exchanges)

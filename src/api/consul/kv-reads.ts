@@ -28,7 +28,7 @@ export function kvView(call: Call): View {
     render(tables) {
       const pair = tables.pairs.get(rest);
       if (pair === undefined) return NOT_FOUND;
-      if (!query.has("raw")) return json(call, showPairs([pair]));
+      if (!query.has("raw")) return json(call, showPairs(call, [pair]));
       // A value is anybody's text, and must not become a page of this origin.
       return withHeaders(text(200, Buffer.from(pair.value, "latin1")), {
         "Content-Security-Policy": "sandbox",
@@ -48,11 +48,11 @@ function treeView(call: Call): View {
     indexes: (tables) => treeIndexes(tables, prefix),
     render(tables, access) {
       if (query.has("keys")) {
-        const names = namesUnder(tables, access, prefix, separator);
+        const names = namesUnder(call, tables, access, separator);
         return names.length > 0 || prefix === "" ? json(call, names) : NOT_FOUND;
       }
       const pairs = permitted(tables.pairs.valuesUnder(prefix), access);
-      return pairs.length > 0 ? json(call, showPairs(pairs)) : NOT_FOUND;
+      return pairs.length > 0 ? json(call, showPairs(call, pairs)) : NOT_FOUND;
     },
   };
 }
@@ -69,7 +69,8 @@ function treeIndexes(tables: Tables, prefix: Text): [number, number] {
   return known > unknown ? [known, known] : [unknown, tables.index];
 }
 
-function namesUnder(tables: Tables, access: Access | undefined, prefix: Text, separator: Text): string[] {
+function namesUnder(call: Call, tables: Tables, access: Access | undefined, separator: Text): string[] {
+  const { rest: prefix } = call;
   const names = new Set<Text>();
   let bytes = 0;
   for (const { key } of permitted(tables.pairs.valuesUnder(prefix), access)) {
@@ -77,6 +78,6 @@ function namesUnder(tables: Tables, access: Access | undefined, prefix: Text, se
     names.add(at < 0 ? key : key.slice(0, at + separator.length));
   }
   for (const name of names) bytes += name.length;
-  checkAnswerSize(bytes);
+  checkAnswerSize(call, names.size, bytes);
   return Array.from(names, readable);
 }

@@ -80,6 +80,8 @@ function listView(call: Call, node = ""): View {
     render(tables, access) {
       const sessions = tables.sessions.valuesUnder().filter((each) => listed(tables, access, each));
       checkAnswerSize(
+        call,
+        sessions.length,
         sessions.reduce((sum, each) => sum + tables.sessions.bytesOf(each.id, each), 0),
         TOO_MANY,
       );

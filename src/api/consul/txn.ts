@@ -52,7 +52,7 @@ async function txn(call: Call): Promise<Reply> {
     look(call, ANY_USER);
     if (refused) return reply(refused);
     const outcome = await transact(call, steps);
-    return reply(reportOf(steps, outcome, filterAfterWrite(call)));
+    return reply(reportOf(call, steps, outcome, filterAfterWrite(call)));
   }
 
   const need: Need = (access, { consul }) => requireForSteps(consul.tables, access, steps);
@@ -67,7 +67,7 @@ async function txn(call: Call): Promise<Reply> {
     ConsistencyLevel: "",
   };
   const report =
-    refused ?? reportOf(steps, member.state.consul.read(steps), (pairs) => permitted(pairs, access));
+    refused ?? reportOf(call, steps, member.state.consul.read(steps), (pairs) => permitted(pairs, access));
   return withHeaders(reply(report, meta), headers);
 }
 
@@ -121,7 +121,7 @@ function parse(body: Buffer): { steps: Step[]; errors: StepError[] } {
   return { steps, errors };
 }
 
-function reportOf(steps: readonly Step[], { failures, shown }: Outcome, filter: Filter): Report {
+function reportOf(call: Call, steps: readonly Step[], { failures, shown }: Outcome, filter: Filter): Report {
   const stepAt = (at: number): Step => present(steps[at], "an outcome is about its own steps");
   if (failures.length > 0) {
     const errors = failures.map((each) => ({ OpIndex: each.at, What: faultText(stepAt(each.at), each) }));
@@ -130,5 +130,5 @@ function reportOf(steps: readonly Step[], { failures, shown }: Outcome, filter: 
   const pairs = shown.flatMap((each, at) =>
     [Verb.GET, Verb.GET_TREE].includes(stepAt(at).verb) ? each : each.map((pair) => ({ ...pair, value: "" })),
   );
-  return { Results: showPairs(filter(pairs)).map((KV) => ({ KV })), Errors: null };
+  return { Results: showPairs(call, filter(pairs)).map((KV) => ({ KV })), Errors: null };
 }

@@ -1,4 +1,5 @@
 import type { Timer } from "../../base/clock.js";
+import { countRefusal } from "../../base/refusals.js";
 import type { Member } from "../../member/member.js";
 import { Unavailable } from "../../member/unavailable.js";
 import type { ConsulRequest } from "./call.js";
@@ -38,7 +39,10 @@ export class Waiters {
   wait(topic: Topic, durationMs: number, request: ConsulRequest): Promise<void> {
     if (this.#stopped) throw new Unavailable("stopped");
     if (this.#member.leaderless) throw new Unavailable("no-leader");
-    if (this.count >= WAITERS_MAX) throw new Unavailable("overloaded");
+    if (this.count >= WAITERS_MAX) {
+      countRefusal("watches");
+      throw new Unavailable("overloaded");
+    }
     return new Promise((resolve, reject) => {
       const wake: Wake = (error) => {
         timer.cancel();

@@ -22,6 +22,7 @@ import {
   REQUEST_LIMITS,
 } from "./checks.js";
 import { type Route, unary } from "./method.js";
+import { ReadCost } from "./read-cost.js";
 
 export function kvRoutes(member: Member, gate: Gate, limits = REQUEST_LIMITS): Route[] {
   return [
@@ -34,9 +35,8 @@ export function kvRoutes(member: Member, gate: Gate, limits = REQUEST_LIMITS): R
       else await visit.doubt(need);
       return () => {
         visit.check(need);
-        const response = member.state.range(request);
-        checkResponseSize({ case: "responseRange", value: response });
-        return response;
+        if (request.rangeEnd.length > 0) new ReadCost(member, metadata).range(request).check();
+        return member.state.range(request);
       };
     }),
 
@@ -50,25 +50,38 @@ export function kvRoutes(member: Member, gate: Gate, limits = REQUEST_LIMITS): R
     unary(member, KV.method.deleteRange, async (request, requestBytes, metadata) => {
       checkDelete(request);
       checkWriteSize(requestBytes, limits);
-      const response = await visitOf(gate, metadata).write({ case: "deleteRange", value: request });
+      const visit = visitOf(gate, metadata);
+      const cost = new ReadCost(member, metadata).deletion(request);
+      const need: Need = (access, state) =>
+        requireFor(state, access, { case: "deleteRange", value: request });
+      if (!cost.slight && visit.refusal(need)) await visit.admit(need);
+      // No limit refuses a delete, so only its answer is lost.
+      const tooLarge = cost.refusal("the keys were deleted, but cannot be shown");
+      const value = tooLarge ? { ...request, prevKv: false } : request;
+      const response = await visit.write({ case: "deleteRange", value });
+      if (tooLarge) throw tooLarge;
       checkResponseSize({ case: "responseDeleteRange", value: response });
       return () => response;
     }),
 
     unary(member, KV.method.txn, async (request, requestBytes, metadata) => {
       checkTxn(request, limits);
+      const visit = visitOf(gate, metadata);
+      const need: Need = (access, state) => requireFor(state, access, { case: "txn", value: request });
       if (isReadOnly(request)) {
-        const visit = visitOf(gate, metadata);
-        const need: Need = (access, state) => requireFor(state, access, { case: "txn", value: request });
         if (!asksForStale(request)) await member.confirmRead();
         else await visit.doubt(need);
         return () => {
           visit.check(need);
+          new ReadCost(member, metadata).txn(request).check();
           return sized(member.state.readTxn(request));
         };
       }
       checkWriteSize(requestBytes, limits);
-      const response = sized(await visitOf(gate, metadata).write({ case: "txn", value: request }));
+      const cost = new ReadCost(member, metadata, requestBytes).txn(request);
+      if (!cost.slight && visit.refusal(need)) await visit.admit(need);
+      cost.check();
+      const response = sized(await visit.write({ case: "txn", value: request }));
       return () => response;
     }),
 

@@ -86,14 +86,14 @@ export class ReadCost {
   }
 
   /** Why it cannot be served, if it cannot. This tells of the keys, so ask only for one who may read them. */
-  refusal(): GrpcError | undefined {
+  refusal(advice = "read in pages, with a limit"): GrpcError | undefined {
     if (this.slight) return undefined;
     let [covered, widest, keys, bytes] = [0, 0, 0, 0];
     for (const read of this.#reads) {
       const shown = this.#shownBy(read);
       keys += shown.keys;
       bytes += shown.bytes + (read.request ? this.writtenBytes : 0);
-      if (!this.#fits(keys, bytes)) return this.#tooLarge();
+      if (!this.#fits(keys, bytes)) return this.#tooLarge(advice);
       if (this.#reads.length === 1 || read.rangeEnd.length === 0) continue;
       const count = this.#coveredBy(read);
       covered += count;
@@ -136,11 +136,11 @@ export class ReadCost {
     return responseFits(this.member.settings, keys, bytes, AS_JSON in this.metadata);
   }
 
-  #tooLarge(): GrpcError {
+  #tooLarge(advice: string): GrpcError {
     countRefusal("response_size");
     return new GrpcError(
       Status.RESOURCE_EXHAUSTED,
-      "grpc: trying to send message larger than max that this member's memory allows; read in pages, with a limit",
+      `grpc: trying to send message larger than max that this member's memory allows; ${advice}`,
     );
   }
 }
