@@ -34,7 +34,7 @@ function figures({
         ? plural(tolerance, "failure")
         : status("warning", "no failure");
   return h(
-    "dl.figures",
+    "dl.figures.card",
     {},
     figure("Can take", margin),
     figure("Alarms", alarms.length > 0 ? status("critical", alarms.join(", ")) : "none"),
