@@ -1,6 +1,7 @@
 import { mark } from "../base/coverage.js";
 import { type Deferred, deferred } from "../base/deferred.js";
 import { NOBODY } from "../raft/message.js";
+import { TICK_MS } from "../raft/timing.js";
 import type { Context } from "./context.js";
 import { REQUEST_TIMEOUT_MS, RESEND_AFTER_MS } from "./settings.js";
 import { Unavailable } from "./unavailable.js";
@@ -8,7 +9,7 @@ import { Unavailable } from "./unavailable.js";
 /** Questions that a leader holds while it waits for a quorum. More are dropped, and asked again. */
 const QUESTIONS_MAX = 10_000;
 
-/** The reads that arrived in one turn of the loop. */
+/** The reads that arrived between two questions. */
 interface Batch extends Deferred<void> {
   /** The first question asked after they arrived. The answer to it, or to any later one, covers them. */
   readonly sequence: bigint;
@@ -34,7 +35,7 @@ export class Reads {
   readonly #context: Context;
   /** Oldest first. */
   readonly #batches: Batch[] = [];
-  #asked = { sequence: 0n, term: 0, atMs: 0 };
+  #asked = { sequence: 0n, term: 0, atMs: 0, answered: true };
   readonly #questions: Question[] = [];
 
   constructor(context: Context) {
@@ -61,12 +62,13 @@ export class Reads {
     if (newest === undefined || newest.index !== undefined || raft.leader === NOBODY) return;
     const atMs = clock.monotonicMs();
     const asked = this.#asked;
-    if (newest.sequence <= asked.sequence) {
-      if (asked.term === raft.term && atMs - asked.atMs < RESEND_AFTER_MS) return;
-      mark("reads: asked again");
-    }
+    const isRepeat = newest.sequence <= asked.sequence;
+    // New reads wait a little for the open question's answer, so that many share the next round.
+    const patienceMs = isRepeat ? RESEND_AFTER_MS : asked.answered ? 0 : TICK_MS;
+    if (asked.term === raft.term && atMs - asked.atMs < patienceMs) return;
+    if (isRepeat) mark("reads: asked again");
     const sequence = asked.sequence + 1n;
-    this.#asked = { sequence, term: raft.term, atMs };
+    this.#asked = { sequence, term: raft.term, atMs, answered: false };
     if (raft.leadership) this.questioned(id, origin, sequence);
     else send(raft.leader, { case: "readRequest", value: { origin, sequence } });
   }
@@ -88,12 +90,16 @@ export class Reads {
       const index = raft.log.commitIndex;
       if (term !== leader?.term) mark("reads: leadership not confirmed");
       else if (from === id) this.answered(origin, sequence, index);
-      else send(from, { case: "readReply", value: { origin, sequence, index: BigInt(index) } });
+      else {
+        leader.awaitedBy(from, index);
+        send(from, { case: "readReply", value: { origin, sequence, index: BigInt(index) } });
+      }
     }
   }
 
   answered(origin: bigint, sequence: bigint, index: number): void {
     if (origin !== this.#context.origin) return;
+    if (sequence === this.#asked.sequence) this.#asked.answered = true;
     for (const batch of this.#batches) if (batch.sequence <= sequence) batch.index ??= index;
   }
 

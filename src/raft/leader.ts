@@ -12,10 +12,18 @@ import { ELECTION_MAX_TICKS, HEARTBEAT_TICKS } from "./timing.js";
 /** Past this, proposals are dropped until the followers catch up. */
 export const UNAPPLIED_MAX_BYTES = 128 * 1024 * 1024;
 
+/**
+ * "urgent" holds back what the next append will probably carry: a commit index that nobody is known to wait for,
+ * and entries that wait for the leader's own next write. The caller must ask for "all" soon after `holdsNews`.
+ */
+export type Urgency = "all" | "urgent";
+
 /** One term's leadership: replication, the commit rule, read rounds and handing over. */
 export class Leader {
   readonly name = "leader";
   readonly followers = new Map<bigint, Progress>();
+  /** Whether the last flush held anything back. */
+  holdsNews = false;
   readonly #log: Log;
   readonly #send: Send;
   #membership: Membership;
@@ -99,6 +107,12 @@ export class Leader {
     return this.#membership.reachedByQuorum((id) => this.followers.get(id)?.round ?? this.#round);
   }
 
+  /** Has the follower told at once of each commit up to the index. */
+  awaitedBy(id: bigint, index: number): void {
+    const progress = this.followers.get(id);
+    if (progress) progress.awaitedIndex = Math.max(progress.awaitedIndex, index);
+  }
+
   /** The voter that could take over soonest. */
   bestSuccessor(eligible = (_id: bigint, _progress: Progress): boolean => true): bigint | undefined {
     const able = [...this.followers].filter(
@@ -167,14 +181,15 @@ export class Leader {
   }
 
   /** Sends all that has become due since the last call, so one append serves many proposals. */
-  flush(): void {
+  flush(which: Urgency): void {
+    this.holdsNews = false;
     const newRound = this.#roundWanted;
     if (newRound) {
       this.#round++;
       this.#roundWanted = false;
       this.#heartbeatTicks = 0;
     }
-    for (const [id, progress] of this.followers) this.#replicate(id, progress, newRound);
+    for (const [id, progress] of this.followers) this.#replicate(id, progress, newRound, which);
 
     if (!this.handingOver || this.#successorTold) return;
     const { matchIndex } = present(this.followers.get(this.#successor), "a successor is a follower");
@@ -183,18 +198,24 @@ export class Leader {
     this.#send(this.#successor, { type: "takeOver", term: this.term });
   }
 
-  #replicate(to: bigint, progress: Progress, newRound: boolean): void {
-    const { commitIndex } = this.#log;
-    const throughIndex = this.#visibleTo(to);
-    let due = newRound || (progress.flow === "pipeline" && progress.sentCommitIndex < commitIndex);
+  #replicate(to: bigint, progress: Progress, newRound: boolean, which: Urgency): void {
+    const { commitIndex, writtenIndex } = this.#log;
+    const flowing = progress.flow === "pipeline";
+    const holding = flowing && which === "urgent";
+    const visibleIndex = this.#visibleTo(to);
+    const throughIndex = holding ? Math.min(visibleIndex, writtenIndex) : visibleIndex;
+    const dueCommitIndex = holding ? Math.min(commitIndex, progress.awaitedIndex) : commitIndex;
+    let due = newRound || (flowing && progress.sentCommitIndex < dueCommitIndex);
     for (;;) {
       const { afterIndex, entries } = progress.takeBatch(throughIndex);
-      if (entries.length === 0 && !due) return;
+      if (entries.length === 0 && !due) break;
       const previous = this.#log.positionAt(afterIndex);
       this.#send(to, { type: "append", term: this.term, round: this.#round, previous, entries, commitIndex });
       progress.sentCommitIndex = commitIndex;
       due = false;
     }
+    const entriesHeld = Math.max(throughIndex, progress.sentIndex) < visibleIndex;
+    if (holding && (entriesHeld || progress.sentCommitIndex < commitIndex)) this.holdsNews = true;
   }
 
   /**

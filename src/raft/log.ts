@@ -64,6 +64,10 @@ export class Log {
     return this.#durableIndex;
   }
 
+  get writtenIndex(): number {
+    return this.#writtenIndex;
+  }
+
   get committedConfiguration(): Configuration {
     return this.configurations.at(this.#commitIndex);
   }

@@ -24,6 +24,8 @@ export class Progress {
   /** The next append follows this index. */
   sentIndex: number;
   sentCommitIndex = 0;
+  /** A client of the follower waits until it hears that this index is committed. */
+  awaitedIndex = 0;
   /** The latest round that it has answered. */
   round = 0;
   silentTicks = 0;

@@ -4,7 +4,7 @@ import type { Configuration } from "../wire/generated/configuration_pb.js";
 import { Candidate } from "./candidate.js";
 import type { Position, Vote, Write } from "./durable.js";
 import { Follower } from "./follower.js";
-import { Leader } from "./leader.js";
+import { Leader, type Urgency } from "./leader.js";
 import type { Log } from "./log.js";
 import { Membership } from "./membership.js";
 import { type Append, type Ballot, type Message, NOBODY, type Send, type VoteRequest } from "./message.js";
@@ -223,10 +223,10 @@ export class Raft {
     return true;
   }
 
-  takeMessages(): Outgoing[] {
+  takeMessages(which: Urgency = "all"): Outgoing[] {
     const role = this.#role;
     if (role.name === "leader" && this.standsAside) role.makeWay();
-    if (role.name === "leader") role.flush();
+    if (role.name === "leader") role.flush(which);
     // A follower whose disk hangs can commit nothing, so it falls silent rather than pass for part of a quorum.
     else if (role.name === "follower" && !this.diskStalled) role.flush(this.#durableVote.term === this.term);
     const messages = this.#outbox;

@@ -148,9 +148,7 @@ describe("S13: after a crash", () => {
 
   test("zeros after the last record are room that was not used, and no cause for a warning", async () => {
     const machine = await unsealed();
-    const file = await machine.disk.open(FIRST_LOG);
-    await file.write(await file.size(), new Uint8Array(1000));
-    await file.close();
+    await machine.tamper(FIRST_LOG, Buffer.concat([machine.disk.contents().get(FIRST_LOG)], 1000));
     const before = marks.get("storage: dropped a torn tail");
     expect((await machine.open()).entries).toEqual(entriesOf(1, 2, 1));
     expect((await machine.open()).entries).toEqual(entriesOf(1, 2, 1));

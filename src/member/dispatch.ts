@@ -1,0 +1,62 @@
+import type { Frame } from "../wire/generated/peer_pb.js";
+import type { ConsulKeeper } from "./consul/keeper.js";
+import type { Context } from "./context.js";
+import type { Intake } from "./intake.js";
+import type { Integrity } from "./integrity/integrity.js";
+import type { Roster } from "./membership/roster.js";
+import { toCount, toRaft } from "./peer/codec.js";
+import type { Reads } from "./reads.js";
+import type { RollCall } from "./roll-call.js";
+import type { SnapshotReceiver } from "./snapshot/receiver.js";
+import type { SnapshotSender } from "./snapshot/sender.js";
+
+interface Addressees {
+  readonly context: Context;
+  readonly intake: Intake;
+  readonly reads: Reads;
+  readonly roster: Roster;
+  readonly rollCall: RollCall;
+  readonly consul: ConsulKeeper;
+  readonly integrity: Integrity;
+  readonly sender: SnapshotSender;
+  readonly receiver: SnapshotReceiver;
+}
+
+/** Hands a frame from a member of this cluster to the parts that it concerns. */
+export function dispatch(frame: Frame, parts: Addressees): void {
+  if (parts.rollCall.receive(frame)) return;
+  const { raft } = parts.context;
+  const { from, body } = frame;
+  const term = toCount(frame.term);
+  parts.roster.health.heard(from);
+  parts.consul.heard(from);
+  switch (body.case) {
+    case "forward":
+      parts.intake.accept(term, body.value.origin, body.value.proposals);
+      raft.leadership?.awaitedBy(from, raft.log.lastIndex);
+      break;
+    case "readRequest":
+      parts.reads.questioned(from, body.value.origin, body.value.sequence);
+      break;
+    case "readReply":
+      parts.reads.answered(body.value.origin, body.value.sequence, toCount(body.value.index));
+      break;
+    case "snapshotChunk":
+      parts.receiver.receive(from, term, body.value);
+      break;
+    case "snapshotAck":
+      parts.sender.acknowledged(from, term, body.value);
+      break;
+    case "changeRequest":
+      parts.roster.changes.requested(from, term, body.value);
+      break;
+    case "changeRefusal":
+      parts.roster.changes.refused(term, body.value);
+      break;
+    default: {
+      const message = toRaft(term, body);
+      if (message) raft.receive(from, message);
+    }
+  }
+  parts.integrity.receive(frame);
+}

@@ -1,0 +1,67 @@
+import type { Timer } from "../base/clock.js";
+import type { Storage } from "../storage/storage.js";
+import type { Context } from "./context.js";
+import type { Integrity } from "./integrity/integrity.js";
+import type { Loop } from "./loop.js";
+import { fromRaft } from "./peer/codec.js";
+import type { Post } from "./peer/post.js";
+
+/** How long a leader's news may wait for an append to ride on. A frame costs more than the entries in it. */
+export const HOLD_MAX_MS = 1;
+
+interface Parts {
+  readonly loop: Loop;
+  readonly storage: Storage;
+  readonly post: Post;
+  readonly integrity: Integrity;
+  readonly onWritten: ((durationMs: number) => void) | undefined;
+}
+
+/** Carries what Raft has to store to the disk, and what it has to say to the peers. */
+export class Outlet {
+  readonly #context: Context;
+  readonly #parts: Parts;
+  #holdTimer: Timer | undefined;
+  #heldLongEnough = false;
+
+  constructor(context: Context, parts: Parts) {
+    this.#context = context;
+    this.#parts = parts;
+  }
+
+  flush(): void {
+    const { raft } = this.#context;
+    const { post, integrity } = this.#parts;
+    this.#write();
+    for (const { to, message } of raft.takeMessages(this.#heldLongEnough ? "all" : "urgent"))
+      post.send(to, message.term, fromRaft(message), integrity.riderFor(to, message.type));
+    this.#heldLongEnough = false;
+    if (raft.leadership?.holdsNews) this.#holdTimer ??= this.#parts.loop.after(HOLD_MAX_MS, this.#endHold);
+    else this.cancelHold();
+  }
+
+  cancelHold(): void {
+    this.#holdTimer?.cancel();
+    this.#holdTimer = undefined;
+  }
+
+  readonly #endHold = (): void => {
+    this.#holdTimer = undefined;
+    this.#heldLongEnough = true;
+    this.#context.wake();
+  };
+
+  #write(): void {
+    const { raft, clock, fail, wake } = this.#context;
+    const { storage, loop, onWritten } = this.#parts;
+    const write = raft.takeWrite();
+    if (write === undefined) return;
+    const startMs = clock.monotonicMs();
+    const done = (): void => {
+      onWritten?.(clock.monotonicMs() - startMs);
+      raft.writeDone();
+      wake();
+    };
+    storage.write(write).then(() => loop.guard(done), fail);
+  }
+}
