@@ -13,7 +13,8 @@ beforeAll(async () => {
 });
 afterAll(() => shared.server?.remove());
 
-async function counted() {
+/** With `plain`, the server seems to have no more than etcd's methods. */
+async function counted(plain = false) {
   const paths = [];
   const client = await connectEtcd({
     endpoints: [shared.server.url],
@@ -25,7 +26,7 @@ async function counted() {
       const count =
         (open) =>
         (path, ...rest) =>
-          paths.push(path) && open(path, ...rest);
+          paths.push(path) && open(plain ? path.replace("tenure.library", "absent") : path, ...rest);
       return { ...connection, call: count(connection.call), stream: count(connection.stream) };
     },
   });
@@ -34,7 +35,7 @@ async function counted() {
 }
 
 test("a release wakes only the next waiter", async () => {
-  const [front, back] = await Promise.all([counted(), counted()]);
+  const [front, back] = await Promise.all([counted(true), counted(true)]);
   const holder = await front.client.lock("herd", LONG);
   const next = await queueUp(front.client, "herd");
   const waiters = [];

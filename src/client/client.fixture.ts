@@ -5,6 +5,7 @@ import { expect } from "vitest";
 import { Dice } from "../../sim/random.js";
 import { SimulatedClock, VirtualTime } from "../../sim/time.js";
 import { KV, Lease, Maintenance, Watch } from "../wire/generated/etcd_pb.js";
+import { GrpcError, Status } from "../wire/grpc.js";
 import { ConnectionError } from "./etcd/connection.js";
 import { connectEtcd } from "./etcd/engine.js";
 
@@ -67,6 +68,7 @@ export function scriptedWorld(size = 1) {
       send(bytes) {
         if (member.down || calls.closed)
           return later(() => call.end(new ConnectionError("connection refused", true)));
+        if (!method) return later(() => call.end(new GrpcError(Status.UNIMPLEMENTED, "unknown service")));
         const request = fromBinary(method.input, bytes);
         member.sent.push({ method: method.name, request, atMs: time.nowMs, reply });
         if (!member.silent) reply(member.answers[method.name].call(member, request));

@@ -181,10 +181,12 @@ class StoreView<Data> implements KeyValueStore<Data> {
     return { ...results[0], revision };
   }
 
-  async #transact(plan: Plan, signal: MaybeSignal): Promise<Outcome> {
-    this.#fence?.check();
+  #transact(plan: Plan, signal: MaybeSignal): Promise<Outcome> {
+    const fence = this.#fence;
+    if (!fence) return this.#store.transact(plan, signal);
+    fence.check();
     return this.#store.transact(plan, signal).catch((error) => {
-      if (error instanceof LeaseOver) this.#fence?.check();
+      if (error instanceof LeaseOver) fence.check();
       throw error;
     });
   }

@@ -7,11 +7,35 @@ export type MaybeSignal = Signal | undefined;
 
 const FINISHED = new DOMException("the work that this signal belonged to is over", "AbortError");
 
+/** A link in a ring of listeners. Every request joins and leaves several, and a Set would cost more than the rest. */
+class Listening {
+  before: Listening = this;
+  after: Listening = this;
+
+  constructor(readonly listener: (() => void) | undefined) {}
+
+  add(listener: () => void): Listening {
+    const added = new Listening(listener);
+    added.before = this.before;
+    added.after = this;
+    this.before.after = added;
+    this.before = added;
+    return added;
+  }
+
+  leave(): void {
+    this.before.after = this.after;
+    this.after.before = this.before;
+    this.before = this;
+    this.after = this;
+  }
+}
+
 /** A signal that aborts with any of its parents. It must be aborted in the end, to let go of them. */
 export class Scope {
   #ended: { readonly reason: unknown } | undefined;
   #controller: AbortController | undefined;
-  readonly #listeners = new Set<() => void>();
+  readonly #listeners = new Listening(undefined);
 
   constructor(...parents: MaybeSignal[]) {
     for (const parent of parents) {
@@ -43,9 +67,12 @@ export class Scope {
 
   /** Calls back when it aborts, or now if it has. Returns a function that unsubscribes. */
   onAbort(listener: () => void): () => void {
-    if (this.#ended) listener();
-    else this.#listeners.add(listener);
-    return () => void this.#listeners.delete(listener);
+    if (this.#ended) {
+      listener();
+      return () => {};
+    }
+    const listening = this.#listeners.add(listener);
+    return () => listening.leave();
   }
 
   /** Calls back after the delay, unless the scope is over by then. */
@@ -57,8 +84,10 @@ export class Scope {
   abort(reason: unknown = FINISHED): void {
     if (this.#ended) return;
     this.#ended = { reason };
-    for (const listener of this.#listeners) listener();
-    this.#listeners.clear();
+    for (let next = this.#listeners.after; next.listener; next = this.#listeners.after) {
+      next.leave();
+      next.listener();
+    }
   }
 }
 
@@ -110,15 +139,24 @@ export function abortable<T>(
   signal: Signal,
   start: (resolve: (value: T) => void, reject: (error: unknown) => void) => () => void,
 ): Promise<T> {
-  let unsubscribe: (() => void) | undefined;
   return new Promise<T>((resolve, reject) => {
     signal.throwIfAborted();
-    const undo = start(resolve, reject);
+    let unsubscribe: (() => void) | undefined;
+    let settled = false;
+    const settle =
+      <Outcome>(finish: (outcome: Outcome) => void) =>
+      (outcome: Outcome): void => {
+        settled = true;
+        unsubscribe?.();
+        finish(outcome);
+      };
+    const undo = start(settle(resolve), settle(reject));
     unsubscribe = onAbort(signal, () => {
       reject(signal.reason);
       undo();
     });
-  }).finally(() => unsubscribe?.());
+    if (settled) unsubscribe();
+  });
 }
 
 /** Wakes whoever waits. Unlike a shared promise, it keeps nothing of a waiter that gave up. */

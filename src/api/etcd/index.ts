@@ -9,7 +9,7 @@ import { hashRoutes } from "./hash.js";
 import { kvRoutes } from "./kv.js";
 import { leaseRoutes } from "./lease.js";
 import { maintenanceRoutes } from "./maintenance.js";
-import { withRecipes } from "./served.js";
+import { withRecipes, withShortCuts } from "./served.js";
 import { snapshotRoute } from "./snapshot.js";
 import { watchRoute } from "./watch.js";
 import { unlessWithdrawn } from "./withdrawn.js";
@@ -26,5 +26,6 @@ export function etcdService(member: Member, gate: Gate, limits = REQUEST_LIMITS)
     ...maintenanceRoutes(member),
     snapshotRoute(member),
   ]);
-  return unlessWithdrawn(member, guardService(member, gate, withRecipes(core, member, member.clock)));
+  const guarded = guardService(member, gate, withRecipes(core, member, member.clock));
+  return withShortCuts(unlessWithdrawn(member, guarded));
 }

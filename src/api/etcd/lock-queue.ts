@@ -123,6 +123,6 @@ async function withdraw(store: Store, place: Place): Promise<void> {
   }
 }
 
-function foundBy({ responses: [first] }: TxnResponse): KeyValue | undefined {
+export function foundBy({ responses: [first] }: TxnResponse): KeyValue | undefined {
   return first?.response.case === "responseRange" ? first.response.value.kvs[0] : undefined;
 }

@@ -1,13 +1,8 @@
 // Methods that take one request and may then wait for as long as their client does.
-import {
-  create,
-  type DescMessage,
-  type MessageInitShape,
-  type MessageShape,
-  toBinary,
-} from "@bufbuild/protobuf";
+import type { DescMessage, MessageInitShape, MessageShape } from "@bufbuild/protobuf";
 import { deferred } from "../../base/deferred.js";
 import { GrpcError, Status } from "../../wire/grpc.js";
+import { codecOf } from "../../wire/protobuf/codec-of.js";
 import type { Caller, Metadata, StreamHandler } from "../service.js";
 import { decode, type Route, type Rpc } from "./method.js";
 
@@ -18,6 +13,8 @@ export interface LongCall<O extends DescMessage> {
   /** Resolves once there is room for another response, and rejects if the call is over first. */
   send(response: MessageInitShape<O>): Promise<void>;
 }
+
+const CANCELLED = new GrpcError(Status.CANCELLED, "context canceled");
 
 export function pathOf({ name, parent }: Rpc<DescMessage, DescMessage>): string {
   return `/${parent.typeName}/${name}`;
@@ -39,7 +36,7 @@ export function longCall<I extends DescMessage, O extends DescMessage>(
     const send = async (response: MessageInitShape<O>): Promise<void> => {
       signal.throwIfAborted();
       room = deferred();
-      if (!caller.send(toBinary(rpc.output, create(rpc.output, response)))) await room.promise;
+      if (!caller.send(codecOf(rpc.output).encode(response))) await room.promise;
       signal.throwIfAborted();
     };
     const end = (error?: unknown): void => {
@@ -58,7 +55,7 @@ export function longCall<I extends DescMessage, O extends DescMessage>(
       },
       resume: () => room.resolve(),
       close() {
-        over.abort(new GrpcError(Status.CANCELLED, "context canceled"));
+        over.abort(CANCELLED);
         room.resolve();
       },
     };

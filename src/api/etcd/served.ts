@@ -1,6 +1,8 @@
 import type { Clock } from "../../base/clock.js";
 import type { Member } from "../../member/member.js";
 import type { Service } from "../service.js";
+import { awaitTurnRoute } from "./await-turn.js";
+import { batchRoute } from "./batch.js";
 import { electionRoutes } from "./election.js";
 import { healthRoutes } from "./health.js";
 import { lockRoutes } from "./lock.js";
@@ -11,4 +13,9 @@ import { lockRoutes } from "./lock.js";
  */
 export function withRecipes(core: Service, member: Member, clock: Clock): Service {
   return new Map([...core, ...electionRoutes(core), ...lockRoutes(core), ...healthRoutes(member, clock)]);
+}
+
+/** Adds the library's short cuts. They call the finished service, so whatever guards a call guards it in them. */
+export function withShortCuts(service: Service): Service {
+  return new Map([...service, batchRoute(service), awaitTurnRoute(service)]);
 }

@@ -90,11 +90,13 @@ class Contender {
     const { name, wait, replaceStale } = this.request;
     let { onWait } = this.request;
     const fence = await this.#join(signal);
-    const { token } = fence;
+    const { key, token } = fence;
     void this.#watchOwnKey(fence);
     const read: ReadPage = (page) => this.#readStanding(fence, page, signal);
     if (replaceStale) await this.#evictNamesakes(read, token, signal);
-    for (;;) {
+    const first =
+      wait && !onWait && (await services.turns.wait({ name: Buffer.from(name), key, token }, signal));
+    while (!first) {
       const { contender: ahead, revision } = await findAhead(name, read, token);
       if (!ahead) break;
       if (!wait) return undefined;

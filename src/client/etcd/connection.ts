@@ -45,3 +45,26 @@ export class ConnectionError extends Error {
     super(message);
   }
 }
+
+/** A request that gets one answer. */
+export interface Question {
+  readonly path: string;
+  readonly request: Uint8Array;
+  readonly metadata?: Metadata | undefined;
+  resolve(response: Uint8Array): void;
+  reject(error: unknown): void;
+}
+
+export function callOnce(connection: Connection, question: Question): Call {
+  let answer: Uint8Array | undefined;
+  const listener: Listener = {
+    message: (message) => {
+      answer = message;
+    },
+    end: (error) =>
+      answer && !error
+        ? question.resolve(answer)
+        : question.reject(error ?? new ConnectionError("its answer was empty", false)),
+  };
+  return connection.call(question.path, question.request, listener, question.metadata);
+}

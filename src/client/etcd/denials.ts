@@ -1,9 +1,9 @@
 // A server says only "permission denied". These say of what, and to whom.
 
-import { fromBinary } from "@bufbuild/protobuf";
 import { messageOf } from "../../base/errors.js";
 import { ETCD_ERRORS } from "../../wire/etcd-errors.js";
-import * as etcd from "../../wire/generated/etcd_pb.js";
+import * as etcd from "../../wire/generated/etcd_codec.js";
+import type { TxnRequest } from "../../wire/generated/etcd_pb.js";
 import { describeKeys } from "./key-range.js";
 import { DELETE, PUT, RANGE, REVOKE, TXN } from "./methods.js";
 
@@ -31,13 +31,13 @@ export function isDenied(error: unknown): boolean {
 export function describeNeeds(path: string, request: Uint8Array): string {
   switch (path) {
     case RANGE.path:
-      return `read on ${describeKeys(fromBinary(etcd.RangeRequestSchema, request))}`;
+      return `read on ${describeKeys(etcd.RangeRequestCodec.decode(request))}`;
     case PUT.path:
-      return `write on ${describeKeys(fromBinary(etcd.PutRequestSchema, request))}`;
+      return `write on ${describeKeys(etcd.PutRequestCodec.decode(request))}`;
     case DELETE.path:
-      return `write on ${describeKeys(fromBinary(etcd.DeleteRangeRequestSchema, request))}`;
+      return `write on ${describeKeys(etcd.DeleteRangeRequestCodec.decode(request))}`;
     case TXN.path: {
-      const needs = [...new Set(needsOf(fromBinary(etcd.TxnRequestSchema, request)))];
+      const needs = [...new Set(needsOf(etcd.TxnRequestCodec.decode(request)))];
       const rest = needs.splice(NEEDS_SHOWN_MAX);
       return needs.join(", ") + (rest.length > 0 ? ` and ${rest.length} more` : "");
     }
@@ -49,7 +49,7 @@ export function describeNeeds(path: string, request: Uint8Array): string {
 }
 
 /** Compares come last, as the one that fences a tenure's request is seldom at fault. */
-function* needsOf({ compare, success, failure }: etcd.TxnRequest): Generator<string> {
+function* needsOf({ compare, success, failure }: TxnRequest): Generator<string> {
   for (const { request } of [...success, ...failure]) {
     if (request.case === "requestTxn") yield* needsOf(request.value);
     else if (request.case)

@@ -12,6 +12,7 @@ import { Renewals } from "./renewals.js";
 import { Requests } from "./requests.js";
 import { nextChange, type Services } from "./services.js";
 import { EtcdStore } from "./store.js";
+import { Turns } from "./turns.js";
 import { Watches } from "./watches.js";
 
 const TIMEOUT_DEFAULT_MS = 10_000;
@@ -59,7 +60,8 @@ export async function connectEtcd(settings: EtcdSettings): Promise<Client> {
   const { clock, random, processName = "client", warn = () => {} } = settings;
   const { failover, requests } = await openRequests(settings);
   const watches = new Watches(settings, failover, requests.login);
-  const services = { clock, requests, watches, renewals: new Renewals(settings, failover, requests.login) };
+  const renewals = new Renewals(settings, failover, requests.login);
+  const services = { clock, requests, watches, renewals, turns: new Turns(failover, requests.login) };
   const engine: Engine = {
     capabilities: CAPABILITIES,
     store: new EtcdStore(requests, watches),

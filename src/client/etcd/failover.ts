@@ -88,7 +88,6 @@ export class Failover {
 
   /** A request that was served is as good as a probe, which on a busy link would lose to an idle one. */
   vouchFor(link: Link): void {
-    link.served++;
     if (this.#search && link === this.#current && !link.retired.aborted) this.#adopt(link);
   }
 
@@ -172,7 +171,8 @@ export class Failover {
   }
 
   #dial(endpoint: string): Link {
-    const link: Link = new Link(endpoint, this.network.dial(endpoint), () => this.#links.delete(link));
+    const { clock } = this.network;
+    const link: Link = new Link(endpoint, this.network.dial(endpoint), () => this.#links.delete(link), clock);
     this.#links.add(link);
     return link;
   }

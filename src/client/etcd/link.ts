@@ -1,7 +1,8 @@
 import type { Clock } from "../../base/clock.js";
 import { formatDuration } from "../../base/duration.js";
 import { abortable, Scope, type Signal, scoped } from "../signals.js";
-import { type Connection, ConnectionError, type Metadata } from "./connection.js";
+import { Batcher, type Terms } from "./batcher.js";
+import { type Connection, ConnectionError, callOnce, type Metadata } from "./connection.js";
 import { isDenied, wantsLogin } from "./denials.js";
 import { type Method, RANGE, STATUS } from "./methods.js";
 import { Window } from "./window.js";
@@ -18,43 +19,37 @@ export class Link {
   /** Aborts when the client moves on. Reads and streams go with it; a write stays for its answer. */
   readonly retired: Signal = this.#retirement;
   readonly window = new Window(REQUESTS_IN_FLIGHT_MAX);
-  /** How many requests it has served. */
-  served = 0;
   /** 0 if the member would not say. */
   clusterId = 0n;
   version = "";
   #calls = 0;
+  readonly #batcher: Batcher | undefined;
 
   constructor(
     readonly endpoint: string,
     readonly connection: Connection,
     private readonly onClose: () => void,
-  ) {}
+    /** Without one, every request goes alone. */
+    clock?: Clock,
+  ) {
+    this.#batcher = clock && new Batcher(clock, connection, this.retired);
+  }
 
+  /** Given its terms, a request may share a message with others. */
   async call<Request, Response>(
     method: Method<Request, Response>,
     request: Uint8Array,
     signal: Signal,
     metadata?: Metadata,
+    terms?: Terms,
   ): Promise<Response> {
     this.#calls++;
     try {
       const bytes = await abortable<Uint8Array>(signal, (resolve, reject) => {
-        let answer: Uint8Array | undefined;
-        const call = this.connection.call(
-          method.path,
-          request,
-          {
-            message: (message) => {
-              answer = message;
-            },
-            end: (error) =>
-              answer && !error
-                ? resolve(answer)
-                : reject(error ?? new ConnectionError("its answer was empty", false)),
-          },
-          metadata,
-        );
+        const { path } = method;
+        if (terms && this.#batcher)
+          return this.#batcher.send({ path, request, metadata, terms, resolve, reject }, this.#calls === 1);
+        const call = callOnce(this.connection, { path, request, metadata, resolve, reject });
         return () => call.cancel();
       });
       return method.decode(bytes);

@@ -1,14 +1,15 @@
-import {
-  create,
-  type DescMessage,
-  fromBinary,
-  type MessageInitShape,
-  type MessageShape,
-  toBinary,
-} from "@bufbuild/protobuf";
 import { messageOf } from "../../base/errors.js";
-import { Auth } from "../../wire/generated/auth_pb.js";
-import * as etcd from "../../wire/generated/etcd_pb.js";
+import { AuthMethods } from "../../wire/generated/auth_codec.js";
+import {
+  KVMethods,
+  LeaseMethods,
+  MaintenanceMethods,
+  WatchMethods,
+} from "../../wire/generated/etcd_codec.js";
+import type { ResponseHeader } from "../../wire/generated/etcd_pb.js";
+import { LibraryMethods } from "../../wire/generated/library_codec.js";
+import { GrpcError, Status } from "../../wire/grpc.js";
+import type { Codec } from "../../wire/protobuf/codec.js";
 import { ConnectionError } from "./connection.js";
 
 export interface Method<Request, Response> {
@@ -18,49 +19,46 @@ export interface Method<Request, Response> {
   decode(bytes: Uint8Array): Response;
 }
 
-export function method<In extends DescMessage, Out extends DescMessage>(
-  name: string,
-  input: In,
-  output: Out,
-): Method<MessageInitShape<In>, MessageShape<Out>> {
+export function method<Request, Response>(rpc: {
+  readonly path: string;
+  readonly input: Pick<Codec<unknown, Request>, "encode">;
+  readonly output: Pick<Codec<Response>, "decode">;
+}): Method<Request, Response> {
+  const { path, input, output } = rpc;
   return {
-    path: `/etcdserverpb.${name}`,
-    encode: (request) => toBinary(input, create(input, request)),
+    path,
+    encode: input.encode,
     decode(bytes) {
       try {
-        return fromBinary(output, bytes);
+        return output.decode(bytes);
       } catch (error) {
+        const name = path.slice(path.lastIndexOf(".") + 1);
         throw new ConnectionError(`its answer to ${name} is malformed: ${messageOf(error)}`, false);
       }
     },
   };
 }
 
-export const RANGE = method("KV/Range", etcd.RangeRequestSchema, etcd.RangeResponseSchema);
-export const PUT = method("KV/Put", etcd.PutRequestSchema, etcd.PutResponseSchema);
-export const DELETE = method("KV/DeleteRange", etcd.DeleteRangeRequestSchema, etcd.DeleteRangeResponseSchema);
-export const TXN = method("KV/Txn", etcd.TxnRequestSchema, etcd.TxnResponseSchema);
-export const WATCH = method("Watch/Watch", etcd.WatchRequestSchema, etcd.WatchResponseSchema);
-export const GRANT = method("Lease/LeaseGrant", etcd.LeaseGrantRequestSchema, etcd.LeaseGrantResponseSchema);
-export const REVOKE = method(
-  "Lease/LeaseRevoke",
-  etcd.LeaseRevokeRequestSchema,
-  etcd.LeaseRevokeResponseSchema,
-);
-export const KEEP_ALIVE = method(
-  "Lease/LeaseKeepAlive",
-  etcd.LeaseKeepAliveRequestSchema,
-  etcd.LeaseKeepAliveResponseSchema,
-);
-export const STATUS = method("Maintenance/Status", etcd.StatusRequestSchema, etcd.StatusResponseSchema);
-export const AUTHENTICATE = method(
-  "Auth/Authenticate",
-  Auth.method.authenticate.input,
-  Auth.method.authenticate.output,
-);
+export const RANGE = method(KVMethods.range);
+export const PUT = method(KVMethods.put);
+export const DELETE = method(KVMethods.deleteRange);
+export const TXN = method(KVMethods.txn);
+export const WATCH = method(WatchMethods.watch);
+export const GRANT = method(LeaseMethods.leaseGrant);
+export const REVOKE = method(LeaseMethods.leaseRevoke);
+export const KEEP_ALIVE = method(LeaseMethods.leaseKeepAlive);
+export const STATUS = method(MaintenanceMethods.status);
+export const AUTHENTICATE = method(AuthMethods.authenticate);
+// Tenure alone has these.
+export const BATCH = method(LibraryMethods.batch);
+export const AWAIT_TURN = method(LibraryMethods.awaitTurn);
+
+export function lacksMethod(error: unknown): boolean {
+  return error instanceof GrpcError && error.status === Status.UNIMPLEMENTED;
+}
 
 export type RequestOf<M> = M extends Method<infer Request, unknown> ? Request : never;
 
-export function revisionOf(response: { header?: etcd.ResponseHeader | undefined }): bigint {
+export function revisionOf(response: { header?: ResponseHeader | undefined }): bigint {
   return response.header?.revision ?? 0n;
 }

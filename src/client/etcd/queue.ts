@@ -1,10 +1,10 @@
 // The layout that `etcdctl lock`, `etcdctl elect` and Go's concurrency package use too: each contender
 // has the key `<name>/<its lease in hex>`, and the one created first holds the name.
 import {
-  type RangeResponse,
   RangeRequest_SortOrder as SortOrder,
   RangeRequest_SortTarget as SortTarget,
-} from "../../wire/generated/etcd_pb.js";
+} from "../../wire/generated/etcd_codec.js";
+import type { RangeResponse } from "../../wire/generated/etcd_pb.js";
 import type { KeyValue } from "../../wire/generated/mvcc_pb.js";
 import type { Holder } from "../api.js";
 import { textOf } from "../kv.js";

@@ -6,16 +6,15 @@ import { ETCD_ERRORS, type EtcdErrorName } from "../../wire/etcd-errors.js";
 import { GrpcError, Status } from "../../wire/grpc.js";
 import { Backoff, type Surroundings } from "../backoff.js";
 import { RequestError, UnavailableError, UnknownOutcomeError } from "../errors.js";
-import { type MaybeSignal, type Scope, type Signal, scoped } from "../signals.js";
+import { type MaybeSignal, Scope, type Signal, scoped } from "../signals.js";
+import { type Terms, Withheld } from "./batcher.js";
 import { ConnectionError, type Metadata } from "./connection.js";
 import { describeNeeds, isDenied, wantsLogin } from "./denials.js";
 import { type Failover, RETRY_PAUSE } from "./failover.js";
 import type { Link } from "./link.js";
 import { Login } from "./login.js";
 import { AUTHENTICATE, type Method } from "./methods.js";
-
-/** A link that has a request and serves none for this long is in doubt. The request is not given up. */
-const PATIENCE_MS = 500;
+import { Patience } from "./patience.js";
 
 /** etcd gives these answers before it proposes anything. */
 const NOT_NOW = new Set([
@@ -39,14 +38,10 @@ const REFUSALS = new Set<number>([
 /** etcd also gives this answer to the write that crosses its quota, after applying it. */
 const NO_SPACE = ETCD_ERRORS.noSpace[1];
 
-export interface Sending {
-  /** Whether a second copy does no harm, even if the first arrives after it. */
-  readonly repeatable: boolean;
+export interface Sending extends Terms {
   readonly signal?: MaybeSignal;
   /** Stops the request only while it is unsent: an answer on its way is worth more than an abort. */
   readonly unsentSignal?: MaybeSignal;
-  /** Called in the same step as each send, which it can prevent by throwing. */
-  readonly beforeSend?: (() => void) | undefined;
   /** In place of the client's token. */
   readonly metadata?: Metadata;
 }
@@ -58,6 +53,7 @@ export function refusedWith(error: unknown, name: EtcdErrorName): boolean {
 /** Sends single requests, and decides which failures may be retried. */
 export class Requests {
   readonly login: Login;
+  readonly #patiences = new WeakMap<Link, Patience>();
 
   constructor(
     private readonly surroundings: Surroundings,
@@ -70,17 +66,18 @@ export class Requests {
     );
   }
 
-  send<Request, Response>(
+  async send<Request, Response>(
     method: Method<Request, Response>,
     request: Request,
     sending: Sending,
   ): Promise<Response> {
     const bytes = method.encode(request);
-    return scoped([sending.signal, this.failover.closed], async (scope) => {
+    const scope = new Scope(sending.signal, this.failover.closed);
+    try {
       let lastFailure = "no answer";
       scope.after(this.surroundings.clock, this.timeoutMs, () => scope.abort(this.#timedOut(lastFailure)));
-      const backoff = new Backoff(this.surroundings, RETRY_PAUSE);
-      for (let attempt = 0; ; attempt++) {
+      let backoff: Backoff | undefined;
+      for (;;) {
         const { trusted } = this.failover;
         const link = trusted?.window.tryEnter() ? trusted : await this.#enter(scope, sending.unsentSignal);
         const pass = sending.metadata ?? this.login.pass;
@@ -88,7 +85,7 @@ export class Requests {
         try {
           scope.throwIfAborted();
           sending.beforeSend?.();
-          const result = await this.#attempt(link, method, bytes, pass, sending.repeatable, scope);
+          const result = await this.#attempt(link, method, bytes, pass, sending, scope);
           if ("response" in result) return result.response;
           refused =
             !sending.metadata && result.error instanceof GrpcError && this.login.mends(result.error, pass);
@@ -103,9 +100,12 @@ export class Requests {
         }
         // Outside the window, in which the login needs a place too.
         if (refused) await this.login.renew(pass, scope);
-        if (attempt > 0) await backoff.pause(scope);
+        if (backoff) await backoff.pause(scope);
+        else backoff = new Backoff(this.surroundings, RETRY_PAUSE);
       }
-    });
+    } finally {
+      scope.abort();
+    }
   }
 
   /** Sends a repeatable request until it is answered or the signal aborts. */
@@ -137,33 +137,38 @@ export class Requests {
     });
   }
 
-  #attempt<Request, Response>(
+  async #attempt<Request, Response>(
     link: Link,
     method: Method<Request, Response>,
     bytes: Uint8Array,
     pass: Metadata,
-    repeatable: boolean,
+    terms: Terms,
     signal: Signal,
   ): Promise<{ response: Response } | { error: unknown }> {
-    return scoped([signal, repeatable ? link.retired : undefined], async (scope) => {
-      this.#doubtIfSilent(link, scope);
-      try {
-        const response = await link.call(method, bytes, scope, pass);
-        this.failover.vouchFor(link);
-        return { response };
-      } catch (error) {
-        if (!signal.aborted && !isRefusal(error)) this.failover.doubt(link);
-        return { error };
-      }
-    });
+    const scope = terms.repeatable ? new Scope(signal, link.retired) : undefined;
+    const patience = this.#patienceWith(link);
+    let served = false;
+    patience.begin();
+    try {
+      const response = await link.call(method, bytes, scope ?? signal, pass, terms);
+      served = true;
+      this.failover.vouchFor(link);
+      return { response };
+    } catch (error) {
+      if (!signal.aborted && !isRefusal(error) && !(error instanceof Withheld)) this.failover.doubt(link);
+      return { error };
+    } finally {
+      patience.end(served);
+      scope?.abort();
+    }
   }
 
-  #doubtIfSilent(link: Link, scope: Scope): void {
-    const { served } = link;
-    scope.after(this.surroundings.clock, PATIENCE_MS, () => {
-      if (link.served === served) this.failover.doubt(link);
-      this.#doubtIfSilent(link, scope);
-    });
+  #patienceWith(link: Link): Patience {
+    const known = this.#patiences.get(link);
+    if (known) return known;
+    const patience = new Patience(this.surroundings.clock, () => this.failover.doubt(link));
+    this.#patiences.set(link, patience);
+    return patience;
   }
 
   #timedOut(lastFailure: string): UnavailableError {

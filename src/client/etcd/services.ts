@@ -5,6 +5,7 @@ import type { WatchEvent } from "../kv-api.js";
 import type { KeyRange } from "./key-range.js";
 import type { Renewals } from "./renewals.js";
 import type { Requests } from "./requests.js";
+import type { Turns } from "./turns.js";
 import type { Watches } from "./watches.js";
 
 /** What all contenders of one client share. */
@@ -12,6 +13,7 @@ export interface Services {
   readonly clock: Clock;
   readonly requests: Requests;
   readonly renewals: Renewals;
+  readonly turns: Turns;
   readonly watches: Watches;
 }
 

@@ -1,10 +1,9 @@
 import { mark } from "../../base/coverage.js";
 import {
-  type ResponseOp,
   Compare_CompareResult as Result,
   Compare_CompareTarget as Target,
-  type TxnResponse,
-} from "../../wire/generated/etcd_pb.js";
+} from "../../wire/generated/etcd_codec.js";
+import type { ResponseOp, TxnResponse } from "../../wire/generated/etcd_pb.js";
 import type { Condition, Following, Keys, Outcome, Plan, Read, Step, StepResult, Store } from "../engine.js";
 import { CompactedError } from "../errors.js";
 import type { WatchEvent } from "../kv-api.js";
@@ -57,7 +56,7 @@ export class EtcdStore implements Store {
 
   async transact(plan: Plan, signal: MaybeSignal): Promise<Outcome> {
     const steps = [...plan.success, ...plan.failure];
-    const sending = { repeatable: steps.every(({ type }) => type === "get"), signal };
+    const sending = { repeatable: steps.every(isRead), terse: !steps.some(isRead), signal };
     const [first] = plan.success;
     try {
       if (this.fence) return await this.#fenced(this.fence, plan, sending);
@@ -116,6 +115,10 @@ export class EtcdStore implements Store {
     const inner = response.responses[0]?.response;
     return outcomeOf(inner?.case === "responseTxn" ? inner.value : response, revision);
   }
+}
+
+function isRead({ type }: Step): boolean {
+  return type === "get";
 }
 
 function txnOf({ compare, success, failure }: Plan): Txn {

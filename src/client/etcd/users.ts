@@ -1,4 +1,5 @@
 import type { DescMessage, MessageInitShape, MessageShape } from "@bufbuild/protobuf";
+import { codecOf } from "../../wire/protobuf/codec-of.js";
 import { type EtcdSettings, openRequests } from "./engine.js";
 import { method } from "./methods.js";
 
@@ -18,7 +19,11 @@ export async function withAuthService<T>(
   const { failover, requests } = await openRequests(settings);
   try {
     return await use(({ name, input, output }, request) =>
-      requests.send(method(`Auth/${name}`, input, output), request, { repeatable: READS.test(name) }),
+      requests.send(
+        method({ path: `/etcdserverpb.Auth/${name}`, input: codecOf(input), output: codecOf(output) }),
+        request,
+        { repeatable: READS.test(name) },
+      ),
     );
   } finally {
     failover.close();

@@ -1,4 +1,5 @@
-import { type Event, Event_EventType } from "../../wire/generated/mvcc_pb.js";
+import { Event_EventType } from "../../wire/generated/mvcc_codec.js";
+import type { Event } from "../../wire/generated/mvcc_pb.js";
 import type { Following } from "../engine.js";
 import type { UnavailableError } from "../errors.js";
 import type { WatchEvent } from "../kv-api.js";

@@ -1,0 +1,105 @@
+// Many unary calls in one message each way. Each goes through the method that would have served it alone, so
+// permissions and limits are judged in one place.
+import { mark } from "../../base/coverage.js";
+import { BATCH_MAX_BYTES, BATCH_MAX_CALLS, BATCHED_PATHS } from "../../wire/batch.js";
+import { etcdError } from "../../wire/etcd-errors.js";
+import { type BatchedResultInit, LibraryMethods } from "../../wire/generated/library_codec.js";
+import { type BatchedCall, BatchRequestSchema } from "../../wire/generated/library_pb.js";
+import { GrpcError, Status } from "../../wire/grpc.js";
+import type { Metadata, Reply, Service } from "../service.js";
+import { decode, type Route } from "./method.js";
+
+/** On one member. The transport counts a batch as one call, so it cannot bound these. */
+export const BATCHED_OPEN_MAX = 32_768;
+/** Once a response is this long, the answers of its remaining calls are dropped. */
+export const BATCH_ANSWERS_MAX_BYTES = 4 * 2 ** 20;
+
+type Outcome = Reply | GrpcError;
+
+export function batchRoute(service: Service): Route {
+  const batches = new Batches(service);
+  const call = (request: Uint8Array, metadata: Metadata): Promise<Reply> => batches.call(request, metadata);
+  return [LibraryMethods.batch.path, { kind: "unary", call }];
+}
+
+class Batches {
+  /** Finished, but not yet taken by the transport, which never takes one whose client has left. Oldest first. */
+  readonly #untaken = new Set<Outcome[]>();
+  #openCalls = 0;
+
+  constructor(private readonly service: Service) {}
+
+  async call(request: Uint8Array, metadata: Metadata): Promise<Reply> {
+    const calls = callsIn(request);
+    const count = calls.length;
+    this.#admit(count);
+    const outcomes = await Promise.all(calls.map((call) => this.#make(call, metadata)));
+    if (count > 0) this.#untaken.add(outcomes);
+    return () => {
+      const results = resultsOf(outcomes, count);
+      this.#forget(outcomes);
+      return LibraryMethods.batch.output.encode({ results });
+    };
+  }
+
+  #admit(count: number): void {
+    for (const outcomes of this.#untaken) {
+      if (this.#openCalls + count <= BATCHED_OPEN_MAX) break;
+      this.#forget(outcomes);
+    }
+    if (this.#openCalls + count > BATCHED_OPEN_MAX) throw etcdError("tooManyRequests");
+    this.#openCalls += count;
+  }
+
+  #forget(outcomes: Outcome[]): void {
+    this.#untaken.delete(outcomes);
+    this.#openCalls -= outcomes.length;
+    outcomes.length = 0;
+  }
+
+  #make({ method: number, request }: BatchedCall, metadata: Metadata): Promise<Outcome> | Outcome {
+    const method = this.service.get(BATCHED_PATHS.get(number) ?? "");
+    if (method?.kind !== "unary")
+      return new GrpcError(Status.UNIMPLEMENTED, `tenure: a batch cannot hold method ${number}`);
+    return method.call(request, metadata).catch(expected);
+  }
+}
+
+function callsIn(request: Uint8Array): BatchedCall[] {
+  const calls = request.length <= BATCH_MAX_BYTES ? decode(BatchRequestSchema, request).calls : undefined;
+  if (calls && calls.length <= BATCH_MAX_CALLS) return calls;
+  throw new GrpcError(
+    Status.INVALID_ARGUMENT,
+    `tenure: a batch holds at most ${BATCH_MAX_CALLS} calls and ${BATCH_MAX_BYTES} bytes; split it`,
+  );
+}
+
+function resultsOf(outcomes: readonly Outcome[], count: number): BatchedResultInit[] {
+  const results: BatchedResultInit[] = [];
+  let bytes = 0;
+  for (const outcome of outcomes) {
+    if (bytes >= BATCH_ANSWERS_MAX_BYTES) break;
+    const result = resultOf(outcome);
+    bytes += result.response?.length ?? 0;
+    results.push(result);
+  }
+  if (results.length < count) mark("api: dropped answers of a batch");
+  while (results.length < count) results.push({ dropped: true });
+  return results;
+}
+
+function resultOf(outcome: Outcome): BatchedResultInit {
+  try {
+    if (outcome instanceof GrpcError) throw outcome;
+    return { response: outcome() };
+  } catch (error) {
+    const { status, message } = expected(error);
+    return { status, text: message };
+  }
+}
+
+/** Anything else is a bug, and is thrown on. */
+function expected(error: unknown): GrpcError {
+  if (error instanceof GrpcError) return error;
+  throw error;
+}
