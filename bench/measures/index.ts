@@ -8,6 +8,7 @@ import { IDLE } from "./idle.js";
 import { CHECKS, REPAIR } from "./integrity.js";
 import { JOIN } from "./join.js";
 import { LEASE } from "./lease.js";
+import { LIBRARY } from "./library.js";
 import { SATURATION } from "./saturation.js";
 import { SECURE } from "./secure.js";
 import { THROUGHPUTS } from "./throughput.js";
@@ -16,6 +17,7 @@ import { WATCHERS } from "./watchers.js";
 export const MEASURES: readonly Measure[] = [
   ...THROUGHPUTS,
   ...SECURE,
+  LIBRARY,
   HAND_OVERS,
   WATCHERS,
   IDLE,

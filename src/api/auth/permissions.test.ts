@@ -17,6 +17,7 @@ import { Auth } from "../../wire/generated/auth_pb.js";
 import { Election } from "../../wire/generated/election_pb.js";
 import { Cluster, KV, Lease, Maintenance, Watch } from "../../wire/generated/etcd_pb.js";
 import { Health } from "../../wire/generated/health_pb.js";
+import { Library } from "../../wire/generated/library_pb.js";
 import { Lock } from "../../wire/generated/lock_pb.js";
 import { guardRoutes } from "../admin/guard.js";
 import { Metrics } from "../admin/metrics.js";
@@ -57,7 +58,8 @@ const lone = (script) =>
 
 test("every method of the protocol is served, and every route has a declared permission", () =>
   lone(async ({ machine: { run, member } }) => {
-    const methods = RPCS.map(pathOf).sort();
+    // The library's own refuse call by call, which sim/scenarios/short-cuts.test.ts shows.
+    const methods = [...RPCS, ...Library.methods].map(pathOf).sort();
     expect([...run.service.keys()].sort()).toEqual(methods);
     expect(methods).toEqual(expect.arrayContaining([...GATEWAY_ROUTES.values()].map(pathOf)));
     const routes = adminRoutes(member, new Metrics(), run.gate).keys();
