@@ -2,6 +2,7 @@ import type { Metrics } from "../api/admin/metrics.js";
 import { adminRoutes } from "../api/admin/routes.js";
 import { ConsulApi } from "../api/consul/index.js";
 import { etcdService } from "../api/etcd/index.js";
+import { withShortCuts } from "../api/etcd/served.js";
 import { meteredConsul } from "../api/traffic/consul.js";
 import { meteredService } from "../api/traffic/etcd.js";
 import { dashboardRoutes } from "../api/ui/routes.js";
@@ -49,7 +50,8 @@ export class ClientPorts {
     const { hosts, limits } = config;
     const gate = openGate(member, logger, config.auth);
     const etcd = etcdService(member, gate, config.requestLimits);
-    const service = meteredService(etcd, metrics.traffic, "grpc", member.clock);
+    // Added anew, so that the calls in a batch are counted, and not the batch.
+    const service = withShortCuts(meteredService(etcd, metrics.traffic, "grpc", member.clock));
     this.#gateway = new Gateway(
       meteredService(etcd, metrics.traffic, "gateway", member.clock),
       logger,
