@@ -20,7 +20,11 @@ export async function readFileText(path: string): Promise<string> {
   if (bytes.length > FILE_MAX_BYTES) throw refuse(`it is larger than ${FILE_MAX_BYTES / 1024} KiB`);
   const text = decode(bytes);
   if (text.includes("\0")) throw refuse("it is not text. Save it as UTF-8");
-  return text.replace(/^\uFEFF+/, "").replace(/\r+\n|\r/g, "\n");
+  // With every default it would found a new cluster, in another directory.
+  if (text.trim() === "") throw refuse("it is empty. If that is meant, write {} in it");
+  const lines = text.replace(/^\uFEFF+/, "").replace(/\r\n?/g, "\n");
+  // Text that is copied from a web page has no-break spaces.
+  return lines.replace(/^[ \u00a0]+|[:-]\u00a0/gm, (spaces) => spaces.replaceAll("\u00a0", " "));
 }
 
 /** As YAML tells encodings apart: by the byte order mark, or else by the zero in a first ASCII character. */

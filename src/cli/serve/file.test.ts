@@ -49,6 +49,7 @@ test.each(
     "UTF-16, big-endian": Buffer.from(`\uFEFF${PLAIN}`, "utf16le").swap16(),
     "UTF-16 without a BOM": Buffer.from(PLAIN, "utf16le"),
     "a comment in Latin-1": Buffer.concat([Buffer.from("# é\n", "latin1"), Buffer.from(PLAIN)]),
+    "no-break spaces": urls("\n  - http://127.0.0.1:1\n  - http://127.0.0.1:2").replaceAll(" ", "\u00a0"),
     "document marks": `---\n${PLAIN}---\n`,
     "spaces and slashes": urls(" http://127.0.0.1:1/ , http://127.0.0.1:2/  "),
     "a list": urls("\n- http://127.0.0.1:1\n- http://127.0.0.1:2/"),
@@ -91,7 +92,11 @@ test.each(
     ["quota-backend-bytes: 1,5 GiB", /t.yaml:1: .*a size such as/],
     ["\nbcrypt-cost: 99", /from 4 to 14\n {2}--bcrypt-cost comes from .*t.yaml:2$/],
     ["join: localhost", /is not a URL.*\n.*t.yaml:1$/],
-    ["name: [a, b]", /:1: name takes one value/],
+    ["\n", /it is empty/],
+["```yaml\nname: a\n```", /:1: a line cannot begin with ```/],
+['// mine\n{"name": "a"}', /:1: a line cannot begin with \/\//],
+['data-dir: "C:\\tenure"', /:1: .*control character/],
+["name: [a, b]", /:1: name takes one value/],
     ["name:\n  data-dir: x", /:1: name takes a value, not keys/],
     ["data-dir: “x”", /:1: .*curly quotes/],
     [Buffer.from("data-dir: é", "latin1"), /:1: .*not UTF-8/],
@@ -177,7 +182,7 @@ test("a misspelt variable is pointed out, and those of clients and Kubernetes ar
 
 test("what is printed names each source, hides secrets, and gives the same settings as a file", async () => {
   const env = {
-    TENURE_JOIN_USER: 'a "#b"\n\u202e\x7fc',
+    TENURE_JOIN_USER: 'a "#b"\u202ec',
     TENURE_JOIN_PASSWORD: "hunter2",
     ETCD_AUTH_TOKEN_TTL: "90",
   };

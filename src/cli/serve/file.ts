@@ -34,7 +34,11 @@ class FileReader {
     const documents = [...parseAllDocuments(text, options)];
     // A warning is an unknown tag, such as !secret, whose value would be taken for something else.
     const [fault] = documents.flatMap(({ errors, warnings }) => [...errors, ...warnings]);
-    if (fault) this.#refuse(fault.pos[0], `this is not valid YAML or JSON: ${fault.message.slice(0, 200)}`);
+    if (fault) {
+      const stray = /^ *(```|\/\/)/m.exec(text);
+      if (stray) this.#refuse(stray.index, `a line cannot begin with ${stray[1]}. A comment begins with #`);
+      this.#refuse(fault.pos[0], `this is not valid YAML or JSON: ${fault.message.slice(0, 200)}`);
+    }
     const [document, second] = documents.filter(({ contents }) => !isEmpty(contents));
     if (second) this.#refuse(second.contents, "a second document begins here. Remove the --- above it");
     this.#document = document;
@@ -59,6 +63,8 @@ class FileReader {
     const items = isSeq(node) ? node.items.map((item) => this.#resolve(item)) : [node];
     const text = flagText(name, items.map((item) => this.#textOf(item, key, at)).join());
     if (text === "") return;
+    if (flag && /\p{Cc}/u.test(isList(flag) ? text.replace(/\s/g, "") : text))
+      this.#refuse(at, `the value of ${key} holds a control character. Put a path with \\ in single quotes`);
     if (name === "config-file") this.#refuse(at, "one file cannot name another");
     const earlier = this.#settings.get(name);
     if (earlier) this.#refuse(at, `${key} sets --${name}, as line ${earlier.line} does. Keep one of them`);
