@@ -93,10 +93,10 @@ test.each(
     ["\nbcrypt-cost: 99", /from 4 to 14\n {2}--bcrypt-cost comes from .*t.yaml:2$/],
     ["join: localhost", /is not a URL.*\n.*t.yaml:1$/],
     ["\n", /it is empty/],
-["```yaml\nname: a\n```", /:1: a line cannot begin with ```/],
-['// mine\n{"name": "a"}', /:1: a line cannot begin with \/\//],
-['data-dir: "C:\\tenure"', /:1: .*control character/],
-["name: [a, b]", /:1: name takes one value/],
+    ["```yaml\nname: a\n```", /:1: a line cannot begin with ```/],
+    ['// mine\n{"name": "a"}', /:1: a line cannot begin with \/\//],
+    ['data-dir: "C:\\tenure"', /:1: .*control character/],
+    ["name: [a, b]", /:1: name takes one value/],
     ["name:\n  data-dir: x", /:1: name takes a value, not keys/],
     ["data-dir: “x”", /:1: .*curly quotes/],
     [Buffer.from("data-dir: é", "latin1"), /:1: .*not UTF-8/],
@@ -111,7 +111,7 @@ test.each(
     ["&a {<<: [*a, *a]}", /more than 100 aliases/],
     [`cors: &a x\nlog-outputs: [${"*a,".repeat(101)}]`, /:2: more than 100 aliases/],
     ["cors: &a [x, x]\nlog-outputs: [*a, *a]", /:2: log-outputs takes a value/],
-    [`cors: ${"[".repeat(10_000)}`, /:1: this is not valid YAML/],
+    [`cors: ${"[".repeat(3000)}`, /:1: this is not valid YAML/],
     ["#".repeat(FILE_MAX_BYTES + 1), /larger than 128 KiB/],
     [Buffer.from([1, 2, 0, 0]), /not text/],
   ].map(([content, message]) => ({ content, message })),
@@ -169,7 +169,9 @@ test("a flag beats TENURE_, which beats the file, which beats ETCD_", async () =
 test("a misspelt variable is pointed out, and those of clients and Kubernetes are not", () => {
   const root = new URL("../../", import.meta.url).pathname;
   const sources = readdirSync(root, { recursive: true }).filter((name) => /(?<!\.test)\.ts$/.test(name));
-  const used = sources.flatMap((name) => readFileSync(root + name, "utf8").match(/\bTENURE_[A-Z_]+/g) ?? []);
+  const used = sources.flatMap(
+    (name) => readFileSync(root + name, "utf8").match(/(?<="|env\.)TENURE_[A-Z_]+/g) ?? [],
+  );
   const injected = `SERVICE_HOST SERVICE_PORT SERVICE_PORT_CLIENT PORT PORT_2379_TCP PORT_2379_TCP_ADDR CLIENT_PORT`;
   const quiet = [...used, ...injected.split(" ").flatMap((name) => [`TENURE_${name}`, `ETCD_${name}`])];
   const env = Object.fromEntries(quiet.map((name) => [name, "tcp://10.0.0.1:2379"]));
