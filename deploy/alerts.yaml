@@ -58,6 +58,22 @@ groups:
           summary: "A write to the disk of {{ $labels.instance }} hangs."
           runbook_url: docs/operations.md#tenurediskstalled
 
+      - alert: TenureRenewalsSlow
+        expr: histogram_quantile(0.99, rate(tenure_request_seconds_bucket{kind="renew"}[5m])) > 1
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: "Renewals at {{ $labels.instance }} are so slow that holders may lose their tenures."
+          runbook_url: docs/operations.md#tenurerenewalsslow
+
+      - alert: TenureRefusals
+        expr: rate(tenure_refusals_total[2m]) > 0
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} keeps turning clients away at the limit {{ $labels.limit }}."
+          runbook_url: docs/operations.md#tenurerefusals
+
       - alert: TenureQuotaNear
         expr: tenure_data_bytes / tenure_quota_bytes > 0.8
         for: 10m
