@@ -33,10 +33,12 @@ export function apiOf({ layout }: Seat): "etcd" | "consul" {
 }
 
 export function contenderReport(seat: Seat, { owner, value, token }: Claim): ContenderReport {
-  const text = decoded(value.slice(0, VALUE_MAX_BYTES));
+  const cut = value.length >= VALUE_MAX_BYTES;
+  // The cut may have gone through a character.
+  const text = cut ? decoded(value.slice(0, VALUE_MAX_BYTES)).replace(/\uFFFD$/, "") : decoded(value);
   const holder = libraryHolderIn(text) ?? {
     id: seat.layout === Layout.QUEUE ? `${decoded(seat.name)}/${owner}` : owner,
-    value: value.length < VALUE_MAX_BYTES ? text : `${text}…`,
+    value: cut ? `${text}…` : text,
   };
   return { ...holder, token: String(token), lease: owner };
 }

@@ -62,25 +62,23 @@ export class Chronicle {
   }
 
   applied(after: Configuration): void {
-    const [before, decision] = [this.#configuration, this.#decision];
-    if (before && after.version <= before.version) return;
+    const { raft, clock } = this.#host.context;
+    const [before, decision] = [this.#configuration ?? raft.log.configurations.at(0), this.#decision];
+    if (after.version <= before.version) return;
     this.#configuration = after;
     const id = `configuration ${after.version}`;
     if (decision && equals(ConfigurationSchema, decision.after, after)) {
       this.#add({ id, ...decision.motive, ...describeChange(decision.before, after) });
-    } else if (before?.version === after.version - 1n) {
+    } else if (before.version === after.version - 1n) {
       const reason = "an earlier leader decided it, and did not record why";
-      const hearsayAtMs = this.#host.context.clock.monotonicMs() + HEARSAY_AFTER_MS;
+      const hearsayAtMs = clock.monotonicMs() + HEARSAY_AFTER_MS;
       this.#add({ id, kind: "membership", reason, ...describeChange(before, after) }, hearsayAtMs);
     }
   }
 
   tick(): void {
-    const { context, applier } = this.#host;
-    const { log } = context.raft;
-    if (!this.#configuration?.members.length) this.#configuration = log.configurations.at(log.appliedIndex);
     for (const untold of this.#untold) {
-      if (applier.state.timeline.hasEvent(untold.event.id)) this.#untold.delete(untold);
+      if (this.#host.applier.state.timeline.hasEvent(untold.event.id)) this.#untold.delete(untold);
       else this.#send(untold);
     }
   }
