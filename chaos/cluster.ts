@@ -53,7 +53,7 @@ export class Cluster {
     const claims = await Promise.all(
       this.members.map(async (member) => {
         const status = await member
-          .ask((contact) => contact.call(Maintenance.method.status, {}), STATUS_MAX_MS)
+          .ask((contact) => contact.call(Maintenance.method.status, {}, STATUS_MAX_MS))
           .catch(() => undefined);
         return status && status.leader === status.header?.memberId ? [{ member, term: status.raftTerm }] : [];
       }),

@@ -60,7 +60,7 @@ const STRIKES: Record<FaultKind, (strike: Strike) => Promise<unknown>> = {
     }),
   "freeze-holder": ({ clients, dice }) => clients.freezeHolder(dice),
   wipe: (strike) =>
-    seize(strike, mortal(strike), 1, "killed, wiped, removed and added again", async (member) => {
+    retire(strike, "killed, wiped, removed and added again", async (member) => {
       await member.stop("SIGKILL");
       member.server.directory.remove();
       await strike.cluster.remove(member);
@@ -70,9 +70,7 @@ const STRIKES: Record<FaultKind, (strike: Strike) => Promise<unknown>> = {
     const { cluster, journal, calm } = strike;
     const seat = cluster.freeSeat;
     await journal.during([seat.own.name], "replace", `${seat.own.name} added`, () => cluster.add(seat, calm));
-    // Its victim may be in another fault's hands until then.
-    if (mortal(strike).every(({ busy }) => busy)) await calm;
-    await seize(strike, mortal(strike), 1, "removed while it runs", (member) => cluster.remove(member));
+    await retire(strike, "removed while it runs", (member) => cluster.remove(member));
   },
 };
 
@@ -84,8 +82,12 @@ export async function playRound(stage: Stage, round: readonly Fault[]): Promise<
     const ranked = shuffled(dice.fork(), stage.cluster.members).sort(
       (a, b) => +(b === leader) - +(a === leader),
     );
-    stage.journal.struck.set(fault.kind, (stage.journal.struck.get(fault.kind) ?? 0) + 1);
+    const { faults, struck } = stage.journal;
+    const before = faults.length;
     await STRIKES[fault.kind]({ ...stage, ...fault, dice, ranked, calm });
+    // Other faults may have had all its victims.
+    if (faults.slice(before).some(({ kind }) => kind === fault.kind))
+      struck.set(fault.kind, (struck.get(fault.kind) ?? 0) + 1);
   };
   const others = round.filter(({ kind }) => !changesMembers(kind));
   const calm = Promise.all(others.map((fault) => play(fault, Promise.resolve())));
@@ -124,6 +126,15 @@ function restart(strike: Strike, count: number, signal: NodeJS.Signals): Promise
     await sleep(strike.lastsMs);
     await member.start();
   });
+}
+
+async function retire(
+  strike: Strike,
+  text: string,
+  act: (member: Member) => Promise<unknown>,
+): Promise<void> {
+  if (mortal(strike).every(({ busy }) => busy)) await strike.calm;
+  await seize(strike, mortal(strike), 1, text, act);
 }
 
 /** Acts on the first `count` candidates that no other fault has. */

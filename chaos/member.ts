@@ -2,15 +2,16 @@ import { appendFileSync } from "node:fs";
 import type { Server } from "node:net";
 import { join } from "node:path";
 import { openTarget } from "../src/client/target.js";
-import type { Contact } from "../src/doctor/etcd/contact.js";
+import { ANSWER_MAX_MS, type Contact } from "../src/doctor/etcd/contact.js";
 import { withSession } from "../src/doctor/etcd/session.js";
+import { GrpcError } from "../src/wire/grpc.js";
 import { type Address, reserveAddress, ServerProcess } from "../test/support/servers.js";
 import type { Journal } from "./journal.js";
 import type { Network } from "./network.js";
 import type { Options } from "./options.js";
 import { DEFECTS, nodeFlagsFor } from "./planted/defects.js";
 
-const ASK_MAX_MS = 10_000;
+const LINE_MAX_MS = 2 ** 31 - 1;
 /** With these, and the ballast, memory and disk reach their plateau within minutes. */
 const FLAGS = {
   tenure: ["--auto-compaction-retention", "1m", "--scrub-interval", "10s"],
@@ -47,6 +48,7 @@ export class Member {
   busy = false;
   /** It was signalled or removed, so its exit is no news. */
   mayExit = false;
+  #line: Promise<Line> | undefined;
   #ended: Promise<void> = Promise.resolve();
 
   constructor(
@@ -85,9 +87,15 @@ export class Member {
   }
 
   /** As an operator does: on its own port, which no partition touches. */
-  async ask<T>(question: (contact: Contact) => Promise<T>, limitMs = ASK_MAX_MS): Promise<T> {
-    const { url } = this.seat.own;
-    return withSession(await openTarget([url], {}), limitMs, (session) => question(session.open(url)));
+  async ask<T>(question: (contact: Contact) => Promise<T>): Promise<T> {
+    this.#line ??= openLine(this.seat.own.url);
+    const line = this.#line;
+    try {
+      return await question((await line).contact);
+    } catch (error) {
+      if (this.#line === line && !(error instanceof GrpcError)) this.#hangUp();
+      throw error;
+    }
   }
 
   /** Moves the whole lines that it has printed from memory to its log file. */
@@ -102,9 +110,16 @@ export class Member {
     if (divergence) this.surroundings.journal.report("no quarantine", `${this.name} logged ${divergence}`);
   }
 
+  /** Calls that are under way may still be answered. */
+  #hangUp(): void {
+    void this.#line?.then(({ close }) => setTimeout(close, ANSWER_MAX_MS));
+    this.#line = undefined;
+  }
+
   #exited([code, signal]: unknown[], relays: readonly Server[]): void {
     const { network, journal } = this.surroundings;
     this.running = false;
+    this.#hangUp();
     network.pids.delete(this.name);
     for (const relay of relays) relay.close();
     const lastWords = this.server.output.trim().split("\n").slice(-5).join("\n").slice(-1000);
@@ -115,4 +130,21 @@ export class Member {
       `${this.name} exited by itself, with ${signal ?? `code ${code}`}\n${lastWords}`.trim(),
     );
   }
+}
+
+interface Line {
+  readonly contact: Contact;
+  close(): void;
+}
+
+/** A connection to one member, which never fails over. */
+async function openLine(url: string): Promise<Line> {
+  const target = await openTarget([url]);
+  return new Promise((resolve) => {
+    void withSession(
+      target,
+      LINE_MAX_MS,
+      (session) => new Promise<void>((close) => resolve({ contact: session.open(url), close })),
+    );
+  });
 }

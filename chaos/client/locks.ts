@@ -6,16 +6,20 @@ import type { Actor } from "./actor.js";
 import { FENCED } from "./protocol.js";
 
 const TTL_MS = 3000;
-const USE_SPACING_MS = 100;
+const TTL_STRETCH_MAX = 10;
+const USE_SPACING_MS = 200;
 /** How closely the end of a tenure is known. */
 const LOOK_SPACING_MS = 20;
 
 export async function contend(actor: Actor, lock: string): Promise<void> {
   const { client, finishing } = actor;
-  while (!finishing.aborted) {
-    const tenure = await client.lock(lock, { ttl: TTL_MS, signal: finishing }).catch((error) => {
+  for (let failures = 0; !finishing.aborted; ) {
+    // Or nobody would ever win on a machine that is too slow for the TTL.
+    const ttl = TTL_MS * Math.min(TTL_STRETCH_MAX, Math.max(1, failures));
+    const tenure = await client.lock(lock, { ttl, signal: finishing }).catch((error) => {
       if (!finishing.aborted && !(error instanceof CandidacyEndedError)) outcomeOf(error);
     });
+    failures = tenure?.held ? Math.max(0, failures - 1) : failures + 1;
     await (tenure ? hold(actor, tenure) : sleep(USE_SPACING_MS));
   }
 }
@@ -36,12 +40,19 @@ async function hold(actor: Actor, tenure: Tenure): Promise<void> {
   const looking = setInterval(look, LOOK_SPACING_MS);
   // Some outlast their TTL, and so depend on renewals.
   const endMs = heldFromMs + (dice.chance(0.15) ? dice.between(TTL_MS, 2 * TTL_MS) : dice.between(100, 800));
+  let writes = 0;
   while (look() && nowMs() < endMs && !actor.finishing.aborted) {
-    if (actor.freezes.delete(name)) process.kill(process.pid, "SIGSTOP");
+    const frozen = actor.freezes.delete(name);
+    if (frozen) {
+      process.kill(process.pid, "SIGSTOP");
+      look();
+    }
     tell({ type: "use", lock: name, token });
-    void tenure.kv.put(`${FENCED}${name}`, `${token}`).catch((error) => {
-      if (!(error instanceof TenureEndedError)) outcomeOf(error);
-    });
+    // Not awaited: the holder goes on using the resource while the store is silent.
+    if (writes === 0 || frozen) {
+      writes++;
+      void write(tenure).then(() => writes--);
+    }
     await sleep(USE_SPACING_MS);
   }
   clearInterval(looking);
@@ -49,4 +60,10 @@ async function hold(actor: Actor, tenure: Tenure): Promise<void> {
   const { kind, message }: TenureEndedError = tenure.signal.reason;
   tell({ type: "tenure", record, ending: kind, why: message });
   await released;
+}
+
+async function write({ kv, name, token }: Tenure): Promise<void> {
+  await kv.put(`${FENCED}${name}`, `${token}`).catch((error) => {
+    if (!(error instanceof TenureEndedError)) outcomeOf(error);
+  });
 }

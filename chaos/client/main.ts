@@ -9,7 +9,7 @@ import { useRegisters } from "./registers.js";
 import { watch } from "./watch.js";
 
 /** Shorter than many faults, so that requests do time out. */
-const REQUEST_MAX_MS = 3000;
+const REQUEST_MAX_MS = 4000;
 
 const finishing = new AbortController();
 const freezes = new Set<string>();

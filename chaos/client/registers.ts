@@ -10,6 +10,9 @@ import { EPOCH_MS, prefixOfEpoch } from "./protocol.js";
 const RATE_PER_KEY = 50;
 /** So that a write that hangs does not stop the reads. */
 const CALLERS_PER_KEY = 2;
+/** After an answer slower than this a caller rests, which leaves a starved machine time for its leases. */
+const SLOW_MS = 100;
+const REST_MAX_MS = 1000;
 
 export async function useRegisters(actor: Actor): Promise<void> {
   const keys = Math.max(2, Math.ceil(actor.rate / RATE_PER_KEY));
@@ -32,7 +35,8 @@ export async function useRegisters(actor: Actor): Promise<void> {
         const key = `${prefixOfEpoch(epoch)}${caller % keys}`;
         seen = await operate(actor, key, draw(actor, seen, `${actor.name}.${caller}.${count}`));
         const restMs = startMs + actor.dice.between(0, 2 * pauseMs) - actor.nowMs();
-        if (restMs > 0) await sleep(restMs);
+        const slowMs = Math.min(REST_MAX_MS, actor.nowMs() - startMs - SLOW_MS);
+        if (restMs > 0 || slowMs > 0) await sleep(Math.max(restMs, slowMs));
       }
       reach(caller, Number.POSITIVE_INFINITY);
     }),

@@ -3,9 +3,10 @@ import { register } from "node:module";
 import { pathToFileURL } from "node:url";
 import { flipped } from "../../sim/corruption.js";
 import { BUGS } from "../../sim/planted/bugs.js";
+import type { Operation } from "../../src/state/operation.js";
 import type { State } from "../../src/state/state.js";
 import { HEIRLOOM } from "../client/protocol.js";
-import { FLIP, FLIP_UNSCRUBBED, HALT, LEAK } from "./defects.js";
+import { DEFECTS, DOUBLE, FLIP, FLIP_UNSCRUBBED, HALT, LEAK } from "./defects.js";
 
 const VICTIM = "e";
 const LEAK_BYTES_PER_SECOND = 256 * 1024;
@@ -18,7 +19,7 @@ const root = program.href.endsWith("/cli/main.js")
   ? new URL("..", program)
   : new URL("../../src/", import.meta.url);
 
-const patches = bugs.flatMap((bug) => BUGS[bug] ?? []);
+const patches = bugs.flatMap((bug) => BUGS[bug] ?? DEFECTS[bug]?.patches ?? []);
 if (patches.length > 0) register("./loader.js", import.meta.url, { data: { root: root.href, patches } });
 
 if (bugs.includes(LEAK)) {
@@ -26,17 +27,25 @@ if (bugs.includes(LEAK)) {
   setInterval(() => leaked.push(Buffer.alloc(LEAK_BYTES_PER_SECOND, 1)), 1000).unref();
 }
 
-if (searchParams.get("name") === VICTIM && [FLIP, FLIP_UNSCRUBBED, HALT].some((bug) => bugs.includes(bug))) {
+async function beforeEachEntry(act: (state: State, operation: Operation, apply: () => void) => void) {
   const { State: Loaded }: { State: typeof State } = await import(new URL("state/state.js", root).href);
   const { apply } = Loaded.prototype;
-  let armed = true;
-  Loaded.prototype.apply = function (this: State, ...args) {
-    const heirloom = armed && [...this.freeze().live].find(({ key }) => key === HEIRLOOM);
-    if (heirloom) {
-      armed = false;
-      if (bugs.includes(HALT)) throw new Error("a planted bug");
-      Object.assign(heirloom, { value: flipped(heirloom.value, 0) });
-    }
-    return apply.apply(this, args);
+  Loaded.prototype.apply = function (this: State, index, operation) {
+    act(this, operation, () => apply.call(this, index, operation));
+    return apply.call(this, index, operation);
   };
+}
+
+if (bugs.includes(DOUBLE))
+  await beforeEachEntry((_, operation, apply) => operation.case === "put" && apply());
+
+if (searchParams.get("name") === VICTIM && [FLIP, FLIP_UNSCRUBBED, HALT].some((bug) => bugs.includes(bug))) {
+  let armed = true;
+  await beforeEachEntry((state) => {
+    const heirloom = armed && [...state.freeze().live].find(({ key }) => key === HEIRLOOM);
+    if (!heirloom) return;
+    armed = false;
+    if (bugs.includes(HALT)) throw new Error("a planted bug");
+    Object.assign(heirloom, { value: flipped(heirloom.value, 0) });
+  });
 }
