@@ -14,9 +14,9 @@ import { permitted, showPairs } from "./pairs.js";
 import { isStale, leaderHeaders, look } from "./queries.js";
 import { json, Rejection, type Reply, withHeaders } from "./reply.js";
 
-const STEPS_MAX = 64;
+export const STEPS_MAX = 64;
 /** As long as a URL can carry, so that /v1/kv can name whatever a transaction writes. */
-const KEY_MAX_BYTES = 16 * 1024;
+export const KEY_MAX_BYTES = 16 * 1024;
 const VERBS = new Map(
   Object.entries({
     ...{ set: Verb.SET, cas: Verb.CAS, lock: Verb.LOCK, unlock: Verb.UNLOCK },
