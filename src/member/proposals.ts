@@ -9,9 +9,6 @@ import type { Intake, Offer } from "./intake.js";
 import { REQUEST_TIMEOUT_MS, RESEND_AFTER_MS } from "./settings.js";
 import { Unavailable, type UnavailableReason } from "./unavailable.js";
 
-export const PENDING_MAX = 10_000;
-export const PENDING_MAX_BYTES = 64 * 1024 * 1024;
-
 interface Request {
   readonly operation: Operation;
   readonly deadlineMs: number;
@@ -36,7 +33,6 @@ export class Proposals {
   /** Both in order of sequence, and all of `#sent` come before `#unsent`. */
   #sent: Proposal[] = [];
   #unsent: Proposal[] = [];
-  #bytes = 0;
   #sequence = 0n;
   #lastSentMs = 0;
 
@@ -47,10 +43,6 @@ export class Proposals {
 
   get count(): number {
     return this.#sent.length + this.#unsent.length;
-  }
-
-  get full(): boolean {
-    return this.count >= PENDING_MAX || this.#bytes >= PENDING_MAX_BYTES;
   }
 
   add<Case extends Operation["case"]>(operation: Operation & { case: Case }): Promise<Results[Case]> {
@@ -105,7 +97,6 @@ export class Proposals {
     const proposal = this.#sent[0];
     if (proposal?.sequence !== sequence) return;
     this.#sent.shift();
-    this.#bytes -= proposal.command.length;
     if (outcome instanceof Refusal) proposal.request.reject(outcome);
     else proposal.request.resolve(outcome);
   }
@@ -132,7 +123,6 @@ export class Proposals {
     const { operation } = request;
     const command = CommandCodec.encode({ origin, sequence, operation, actor: operation.actor });
     this.#unsent.push({ request, sequence, command, term: 0 });
-    this.#bytes += command.length;
     wake();
   }
 
@@ -150,7 +140,6 @@ export class Proposals {
     for (let first = this.#sent[0]; first && lost(first); first = this.#sent[0]) {
       mark("proposals: proven lost and proposed again");
       this.#sent.shift();
-      this.#bytes -= first.command.length;
       this.#enqueue(first.request);
     }
   }
@@ -159,7 +148,6 @@ export class Proposals {
   #reject(queue: Proposal[], chosen: (proposal: Proposal) => boolean, reason: UnavailableReason): Proposal[] {
     return queue.filter((proposal) => {
       if (!chosen(proposal)) return true;
-      this.#bytes -= proposal.command.length;
       proposal.request.reject(new Unavailable(reason));
       return false;
     });

@@ -1,3 +1,4 @@
+import { crc32 } from "node:zlib";
 import { assert, present } from "../base/assert.js";
 import { mark } from "../base/coverage.js";
 import type { Configuration } from "../wire/generated/configuration_pb.js";
@@ -6,6 +7,10 @@ import type { Entry, Position, Write } from "./durable.js";
 
 /** About what an entry takes in memory beside its data. */
 const ENTRY_OVERHEAD_BYTES = 200;
+
+function checksumOf({ term, kind, data }: Entry): number {
+  return crc32(data) ^ term ^ (kind << 24);
+}
 
 /**
  * The end of the log, in memory, and how much of it is on disk.
@@ -22,6 +27,8 @@ export class Log {
   /** The position before the first entry held. A follower that needs more needs a snapshot. */
   #base: Position;
   #entries: Entry[] = [];
+  /** Of each entry, as it was appended. */
+  #checksums: number[] = [];
   /** Running totals of size: one for the base, then one for each entry. */
   #totalBytes: number[] = [0];
   #appliedIndex: number;
@@ -110,11 +117,24 @@ export class Log {
     return this.#entries.slice(index - this.#base.index, end - this.#base.index);
   }
 
+  /**
+   * As `after`, for entries that go to a peer or into a new file. One that had changed in memory would get a good
+   * checksum there, and those who took it could outvote a member that has the right one.
+   */
+  checkedAfter(index: number, maxBytes: number, throughIndex: number): Entry[] {
+    const entries = this.after(index, maxBytes, throughIndex);
+    let at = index - this.#base.index;
+    for (const entry of entries)
+      assert(checksumOf(entry) === this.#checksums[at++], "a log entry does not change in memory");
+    return entries;
+  }
+
   append(entry: Entry): void {
     const last = this.#entries.at(-1) ?? this.#base;
     assert(entry.index === last.index + 1 && entry.term >= last.term, "the log grows in order");
     this.#totalBytes.push(this.#totalAt(last.index) + entry.data.length + ENTRY_OVERHEAD_BYTES);
     this.#entries.push(entry);
+    this.#checksums.push(checksumOf(entry));
     this.configurations.appended(entry);
   }
 
@@ -165,6 +185,7 @@ export class Log {
     this.#base = this.#restartAfter = { index, term };
     this.configurations.restart(configuration);
     this.#entries = [];
+    this.#checksums = [];
     this.#totalBytes = [0];
     this.#appliedIndex = this.#commitIndex = this.#durableIndex = this.#writtenIndex = index;
   }
@@ -186,6 +207,7 @@ export class Log {
     this.configurations.trim(index);
     // In place: copies of these at every tick were a tenth of a busy member's work.
     this.#entries.splice(0, count);
+    this.#checksums.splice(0, count);
     this.#totalBytes.splice(0, count);
   }
 
@@ -198,6 +220,7 @@ export class Log {
     mark("raft: conflicting entries replaced");
     this.configurations.truncateAfter(index);
     this.#entries.length = index - this.#base.index;
+    this.#checksums.length = this.#entries.length;
     this.#totalBytes.length = this.#entries.length + 1;
     this.#durableIndex = Math.min(this.#durableIndex, index);
     this.#writtenIndex = Math.min(this.#writtenIndex, index);

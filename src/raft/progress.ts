@@ -56,7 +56,7 @@ export class Progress {
     const afterIndex = this.sentIndex;
     const inFlightBytes = log.bytesBetween(Math.max(this.matchIndex, log.base.index), afterIndex);
     const blocked = this.flow === "probe" ? this.#probeSent : inFlightBytes >= IN_FLIGHT_MAX_BYTES;
-    const entries = blocked ? [] : log.after(afterIndex, APPEND_MAX_BYTES, throughIndex);
+    const entries = blocked ? [] : log.checkedAfter(afterIndex, APPEND_MAX_BYTES, throughIndex);
     if (this.flow === "pipeline") this.sentIndex += entries.length;
     else this.#probeSent = true;
     return { afterIndex, entries };

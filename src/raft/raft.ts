@@ -8,13 +8,8 @@ import { Leader, type Urgency } from "./leader.js";
 import type { Log } from "./log.js";
 import { Membership } from "./membership.js";
 import { type Append, type Ballot, type Message, NOBODY, type Send, type VoteRequest } from "./message.js";
-import {
-  DEFER_TICKS,
-  DISK_STALL_TICKS,
-  ELECTION_MAX_TICKS,
-  ELECTION_MIN_TICKS,
-  LOYALTY_TICKS,
-} from "./timing.js";
+import { DEFER_TICKS, ELECTION_MAX_TICKS, ELECTION_MIN_TICKS, LOYALTY_TICKS } from "./timing.js";
+import { Writes } from "./writes.js";
 
 export interface Outgoing {
   readonly to: bigint;
@@ -34,10 +29,8 @@ export class Raft {
   standsAside = false;
   #membership: Membership;
   #role: Follower | Candidate | Leader;
-  /** Replaced whole on each change, so identity tells whether it is the one on disk. */
   #vote: Vote;
-  #durableVote: Vote;
-  #writing: { readonly vote: Vote; ticks: number } | undefined;
+  readonly #writes: Writes;
   #outbox: Outgoing[] = [];
   #jitter = 0;
   #leaderSilentTicks = 0;
@@ -59,7 +52,7 @@ export class Raft {
     readonly lossTerm = -1,
   ) {
     this.#membership = new Membership(id, log.configurations.latest);
-    this.#durableVote = vote;
+    this.#writes = new Writes(log, vote);
     // A leader's snapshot can reach the disk before its term does.
     this.#vote = vote.term < log.last.term ? { term: log.last.term, votedFor: NOBODY } : vote;
     this.#role = new Follower(this.term, NOBODY, log, this.#send);
@@ -110,7 +103,7 @@ export class Raft {
   }
 
   get diskStalled(): boolean {
-    return (this.#writing?.ticks ?? 0) >= DISK_STALL_TICKS;
+    return this.#writes.stalled;
   }
 
   /** Gives a member that knew no voters the configuration with which it enters its cluster. */
@@ -123,7 +116,7 @@ export class Raft {
   /** `jitter` is a fresh random number in [0, 1). */
   tick(jitter: number): void {
     this.#jitter = jitter;
-    if (this.#writing) this.#writing.ticks++;
+    this.#writes.tick();
     const role = this.#role;
     if (role.name !== "follower") role.tick();
     if (role.name !== "leader") {
@@ -228,29 +221,26 @@ export class Raft {
     if (role.name === "leader" && this.standsAside) role.makeWay();
     if (role.name === "leader") role.flush(which);
     // A follower whose disk hangs can commit nothing, so it falls silent rather than pass for part of a quorum.
-    else if (role.name === "follower" && !this.diskStalled) role.flush(this.#durableVote.term === this.term);
+    else if (role.name === "follower" && !this.diskStalled)
+      role.flush(this.#writes.durableVote.term === this.term);
     const messages = this.#outbox;
     this.#outbox = [];
     return messages;
   }
 
-  /** One write is in flight at a time. What gathers meanwhile is the next one: that is the group commit. */
   takeWrite(): Write | undefined {
-    const voteChanged = this.#vote !== this.#durableVote;
-    if (this.#writing || !(voteChanged || this.log.hasUnwritten)) return undefined;
-    this.#writing = { vote: this.#vote, ticks: 0 };
-    const write = this.log.takeUnwritten();
-    return voteChanged ? { ...write, vote: this.#vote } : write;
+    return this.#writes.take(this.#vote);
   }
 
   writeDone(): void {
-    assert(this.#writing, "a write ends after it began");
-    const voteStored = this.#writing.vote === this.#vote && this.#durableVote !== this.#vote;
-    this.#durableVote = this.#writing.vote;
-    this.#writing = undefined;
-    this.log.writeDone();
+    const wasStored = this.#voteStored;
+    this.#writes.done();
     this.leadership?.advanceCommit();
-    if (voteStored) this.#announceVote();
+    if (this.#voteStored && !wasStored) this.#announceVote();
+  }
+
+  get #voteStored(): boolean {
+    return this.#vote === this.#writes.durableVote;
   }
 
   get #mayLead(): boolean {
@@ -348,7 +338,7 @@ export class Raft {
     } else {
       if (this.#vote.votedFor === NOBODY) this.#vote = { term, votedFor: from };
       if (this.leader === NOBODY) this.stepDown("voted for another member");
-      if (this.#vote === this.#durableVote) this.#announceVote();
+      if (this.#voteStored) this.#announceVote();
     }
   }
 

@@ -6,9 +6,15 @@ import { Buffer } from "node:buffer";
  */
 export type Text = string;
 
+/** A short copy costs less than a new Buffer over the same memory. */
+const scratch = Buffer.alloc(2048);
+
 export function toText(bytes: Uint8Array): Text {
-  if (bytes.length === 0) return "";
-  return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString("latin1");
+  const { length } = bytes;
+  if (length === 0) return "";
+  if (length > scratch.length) return Buffer.from(bytes.buffer, bytes.byteOffset, length).toString("latin1");
+  scratch.set(bytes);
+  return scratch.toString("latin1", 0, length);
 }
 
 export function toBytes(text: Text): Uint8Array {

@@ -30,14 +30,14 @@ interface Plan {
  * Every compare, nested ones too, sees the state before the transaction. Every refusal is found before
  * the first write, so nothing is ever undone.
  */
-export function runTxn(keys: Keyspace, leases: Leases, request: TxnRequest): TxnResponse {
+export function runTxn(keys: Keyspace, leases: Leases, request: TxnRequest, answered = true): TxnResponse {
   const requests: Request[] = [];
   const plan = planOf(keys, request, requests);
   checkPuts(keys, leases, requests);
   for (const { case: kind, value } of requests) {
     if (kind === "requestRange" && value.revision !== 0n) checkRevision(keys, value.revision);
   }
-  const response = runPlan({ keys, leases, revision: keys.revision + 1, readBytes: 0 }, plan);
+  const response = runPlan({ keys, leases, revision: keys.revision + 1, answered, readBytes: 0 }, plan);
   response.header = headerAt(keys.revision);
   return response;
 }
@@ -73,6 +73,8 @@ interface Run {
   readonly leases: Leases;
   /** The revision of its writes. */
   readonly revision: number;
+  /** Otherwise nobody reads the response, so its keys and values are left out. */
+  readonly answered: boolean;
   /** The size of its ranges' responses so far. */
   readBytes: number;
 }
@@ -94,11 +96,11 @@ function runStep(run: Run, step: Request | Plan): ResponseOp["response"] {
   const { keys, leases, revision } = run;
   switch (step.case) {
     case "requestRange":
-      return runRange(run, step.value);
+      return run.answered ? runRange(run, step.value) : { case: undefined };
     case "requestPut":
       return { case: "responsePut", value: put(keys, leases, step.value, revision) };
     case "requestDeleteRange":
-      return { case: "responseDeleteRange", value: deleteRange(keys, step.value, revision) };
+      return { case: "responseDeleteRange", value: deleteRange(keys, step.value, revision, run.answered) };
     case "plan":
       return { case: "responseTxn", value: runPlan(run, step) };
     case undefined:

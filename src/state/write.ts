@@ -41,6 +41,7 @@ export function deleteRange(
   keys: Keyspace,
   request: DeleteRangeRequest,
   revision: number,
+  answered = true,
 ): DeleteRangeResponse {
   const entries = [...keys.scan(rangeOf(request))];
   for (const entry of entries) keys.remove(entry, revision);
@@ -48,6 +49,6 @@ export function deleteRange(
     $typeName: "etcdserverpb.DeleteRangeResponse",
     header: headerAt(keys.revision),
     deleted: BigInt(entries.length),
-    prevKvs: request.prevKv ? entries.map((entry) => toKeyValue(entry)) : [],
+    prevKvs: request.prevKv && answered ? entries.map((entry) => toKeyValue(entry)) : [],
   };
 }

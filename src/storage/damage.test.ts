@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { marks } from "../base/coverage.js";
+import { SEAL_DELAY_MS } from "./sealer.js";
 import { bytesOf, copyOf, entriesOf, Machine, sealed } from "./storage.fixture.js";
-import { SEAL_DELAY_MS } from "./storage.js";
 
 const FIRST_LOG = "log-0000000000000001";
 /** A record's header, which is all that a new directory's segment holds. */

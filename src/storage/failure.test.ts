@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
+import { SEAL_DELAY_MS } from "./sealer.js";
 import { bytesOf, entriesOf, intercept, Machine } from "./storage.fixture.js";
-import { SEAL_DELAY_MS } from "./storage.js";
 
 /** Holds one entry. Once `failing` is set to a call, such as "sync log", that call fails once. */
 async function opened() {

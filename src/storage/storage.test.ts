@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
+import { SEAL_DELAY_MS } from "./sealer.js";
 import { bytesOf, CONFIGURATION, entriesOf, intercept, Machine } from "./storage.fixture.js";
-import { SEAL_DELAY_MS } from "./storage.js";
 
 /** With segments of one byte, every write begins a segment. */
 async function opened(segmentBytes = undefined) {

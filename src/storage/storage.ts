@@ -1,7 +1,6 @@
 import { assert } from "../base/assert.js";
-import type { Clock, Timer } from "../base/clock.js";
+import type { Clock } from "../base/clock.js";
 import { mark } from "../base/coverage.js";
-import { messageOf } from "../base/errors.js";
 import type { Logger } from "../base/logger.js";
 import type { Random } from "../base/random.js";
 import type { Entry, Vote, Write } from "../raft/durable.js";
@@ -15,17 +14,17 @@ import { type Chunks, Evidence } from "./evidence.js";
 import { Log } from "./log.js";
 import { examine, type Inspection, tidy } from "./recovery.js";
 import { discardAside, lastSequence, setAside } from "./salvage.js";
+import { Sealer } from "./sealer.js";
 import { Serial } from "./serial.js";
 import type { SnapshotHeader } from "./snapshot-file.js";
-import { PendingSnapshot, type SnapshotWriter } from "./snapshot-writer.js";
+import type { SnapshotWriter } from "./snapshot-writer.js";
+import { Snapshots } from "./snapshots.js";
 import { Upkeep } from "./upkeep.js";
 import { VoteFile } from "./vote-file.js";
 
 export type { SnapshotHeader, SnapshotWriter };
 
 const SEGMENT_BYTES = 32 * 2 ** 20;
-/** How long after a write the manifest vouches for it. Until then, damage to it can pass for a tear. */
-export const SEAL_DELAY_MS = 500;
 /** The note is written again with every manifest. */
 export const NOTE_MAX_BYTES = 4096;
 
@@ -59,22 +58,16 @@ export interface Recovered {
  */
 export class Storage {
   readonly upkeep: Upkeep;
-  readonly #clock: Clock;
-  readonly #logger: Logger;
   readonly #directory: Directory;
   readonly #log: Log;
   readonly #votes: VoteFile;
   readonly #catalog: Catalog;
-  readonly #snapshots = new Set<PendingSnapshot>();
+  readonly #snapshots: Snapshots;
+  readonly #sealer: Sealer;
   /** Whatever appends to the log. */
   readonly #appends = new Serial();
   readonly #evidence: Evidence;
-  /** How often the state has been replaced. */
-  #swaps = 0;
-  /** The log's `appendedBytes` when the installed snapshot was begun. */
-  #snapshotMarkBytes = 0;
   #writing: Promise<void> | undefined;
-  #sealTimer: Timer | undefined;
   #closing: Promise<void> | undefined;
 
   /** All that it returns is durable. It changes nothing in a directory that it refuses. */
@@ -118,13 +111,13 @@ export class Storage {
     catalog: Catalog,
     evidence: Evidence,
   ) {
-    this.#clock = options.clock;
-    this.#logger = options.logger;
     this.#directory = directory;
     this.#log = log;
     this.#votes = votes;
     this.#catalog = catalog;
     this.#evidence = evidence;
+    this.#snapshots = new Snapshots(directory, log, catalog, this.#appends);
+    this.#sealer = new Sealer(directory, catalog, options.clock, options.logger);
     this.upkeep = new Upkeep({ directory, log, votes, catalog, evidence, appends: this.#appends });
   }
 
@@ -155,7 +148,7 @@ export class Storage {
 
   /** How much the log has grown since the installed snapshot was begun. */
   get logBytesSinceSnapshot(): number {
-    return this.#log.appendedBytes - this.#snapshotMarkBytes;
+    return this.#snapshots.logBytesSince;
   }
 
   /** Replaces the identity, atomically. */
@@ -213,38 +206,7 @@ export class Storage {
   /** Several may be open beside `write`. The one with the highest index wins, in whatever order they commit. */
   async beginSnapshot(header: SnapshotHeader): Promise<SnapshotWriter> {
     this.#throwIfEnded();
-    const markBytes = this.#log.appendedBytes;
-    const swaps = this.#swaps;
-    const check = (): void => {
-      if (swaps !== this.#swaps) throw new StorageError("outdated", "the state was replaced meanwhile");
-    };
-    const snapshot: PendingSnapshot = new PendingSnapshot(this.#directory, {
-      install: async (temporary, listing) => {
-        if (await this.#catalog.installSnapshot(temporary, listing, check))
-          this.#snapshotMarkBytes = markBytes;
-        await this.#catalog.removed();
-      },
-      replace: (temporary, listing, log, swap) => {
-        const entries = (): Entry[] | undefined => {
-          this.#directory.throwIfFailed();
-          check();
-          const applied = Math.max(header.index, this.#catalog.snapshotIndex) <= log.appliedIndex;
-          return applied ? this.#log.entriesAfter(header, log) : undefined;
-        };
-        const done = (): void => {
-          this.#snapshotMarkBytes = markBytes;
-          if (swap) this.#swaps++;
-          swap?.();
-        };
-        return this.#appends.run(() =>
-          this.#catalog.replaceSnapshot(temporary, listing, { position: header, entries, done }),
-        );
-      },
-      ended: () => this.#snapshots.delete(snapshot),
-    });
-    this.#snapshots.add(snapshot);
-    await snapshot.begin(header);
-    return snapshot;
+    return this.#snapshots.begin(header);
   }
 
   /** Waits for what is in flight, aborts open snapshots and seals the log. It leaves the Disk open. */
@@ -257,35 +219,15 @@ export class Storage {
     assert((write.restartAfter?.index ?? 0) <= this.#catalog.snapshotIndex, "the log restarts at a snapshot");
     if (write.vote !== undefined) await this.#votes.write(write.vote);
     if (await this.#log.append(write)) await this.#catalog.seal();
-    if (this.#closing !== undefined) return;
-    this.#sealTimer ??= this.#clock.after(SEAL_DELAY_MS, () => void this.#sealLater());
-  }
-
-  async #sealLater(): Promise<void> {
-    this.#sealTimer = undefined;
-    if (this.#directory.failed) return;
-    await this.#seal().catch((error) => {
-      this.#logger.error({ cause: messageOf(error) }, "the disk failed, and nothing more will be stored");
-    });
-  }
-
-  /** A seal only sharpens recovery's judgement, so it rejects only if the failure is final. */
-  async #seal(): Promise<void> {
-    try {
-      await this.#catalog.seal();
-    } catch (error) {
-      this.#directory.throwIfFailed();
-      mark("storage: a seal was skipped");
-      this.#logger.warn({ cause: messageOf(error) }, "could not seal the log; no write is lost");
-    }
+    if (this.#closing === undefined) this.#sealer.sealSoon();
   }
 
   async #close(): Promise<void> {
-    this.#sealTimer?.cancel();
+    this.#sealer.cancel();
     await this.upkeep.stop();
-    await Promise.allSettled([this.#writing, ...[...this.#snapshots].map((snapshot) => snapshot.abort())]);
+    await Promise.allSettled([this.#writing, ...this.#snapshots.abortAll()]);
     try {
-      if (!this.#directory.failed) await this.#seal();
+      await this.#sealer.seal();
     } finally {
       await this.#catalog.drained();
       await this.#evidence.drained();

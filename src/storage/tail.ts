@@ -4,7 +4,7 @@ import type { Entry, Position } from "../raft/durable.js";
 export interface MemoryLog {
   readonly appliedIndex: number;
   holds(position: Position): boolean;
-  after(index: number, maxBytes: number, throughIndex: number): Entry[];
+  checkedAfter(index: number, maxBytes: number, throughIndex: number): Entry[];
 }
 
 /** The entries on disk that are not known to be committed, which memory may have replaced since. */
@@ -34,6 +34,6 @@ export class Tail {
     if (skipped > 0) {
       return this.#entries[skipped - 1]?.term === position.term ? this.#entries.slice(skipped) : undefined;
     }
-    return log.after(position.index, Number.POSITIVE_INFINITY, this.#afterIndex).concat(this.#entries);
+    return log.checkedAfter(position.index, Number.POSITIVE_INFINITY, this.#afterIndex).concat(this.#entries);
   }
 }

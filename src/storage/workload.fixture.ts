@@ -1,8 +1,8 @@
 // A seeded stand-in for a member, and a model of what its storage may hold after a crash.
 import { isDeepStrictEqual } from "node:util";
 import { sleep } from "../base/clock.js";
+import { SEAL_DELAY_MS } from "./sealer.js";
 import { bytesOf, CONFIGURATION, entriesOf, Machine } from "./storage.fixture.js";
-import { SEAL_DELAY_MS } from "./storage.js";
 
 export class Violation extends Error {}
 

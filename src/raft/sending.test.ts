@@ -42,3 +42,13 @@ test("entries go out with the leader's own write, and carry the commit index", (
   // The write may hang, and the followers need not wait for that.
   expect(summary(group.a.takeMessages("all"))[0]).toEqual([2, 2, 2]);
 });
+
+test.each([
+  ["data", (entry) => entry.data.fill(1)],
+  ["kind", (entry) => Object.assign(entry, { kind: 0 })],
+])("an entry whose %s has changed in the leader's memory is not sent", (_, change) => {
+  const group = Group.led();
+  group.propose("a");
+  change(group.a.log.after(1, Infinity)[0]);
+  expect(() => group.sent()).toThrow("a log entry does not change in memory");
+});
