@@ -1,0 +1,60 @@
+import { execFile, spawn } from "node:child_process";
+import { once } from "node:events";
+import { readFileSync, symlinkSync } from "node:fs";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { promisify } from "node:util";
+import { expect, onTestFinished } from "vitest";
+import { scratchDirectory } from "../../support/scratch.js";
+import { TENURE } from "../../support/servers.js";
+
+export const ROOT = fileURLToPath(new URL("../../..", import.meta.url));
+export const SLOW = { timeout: 300_000 };
+export const PATIENTLY = { timeout: 120_000, interval: 100 };
+
+export const read = (path) => readFileSync(join(ROOT, path), "utf8");
+
+/** The code blocks of one section of a page. */
+export function examples(heading, page = "docs/operations.md") {
+  const [section] = read(page).split(`# ${heading}\n`)[1].split(/^##+ /m);
+  return [...section.matchAll(/^```\w+\n(.*?)^```/gms)].map(([, block]) => block);
+}
+
+/** A scratch directory, and a shell there that has the command `tenure` and stops at the first failure. */
+export function makeShell(variables = {}) {
+  const cwd = scratchDirectory();
+  symlinkSync(TENURE, join(cwd, "tenure"));
+  symlinkSync(join(ROOT, "deploy"), join(cwd, "deploy"));
+  const env = { HOME: cwd, ...variables, PATH: `${cwd}:${variables.PATH ?? process.env.PATH}:/usr/sbin` };
+  const sh = async (script) => {
+    const { stdout, stderr } = await promisify(execFile)("sh", ["-ec", script], { cwd, env, ...SLOW });
+    return stdout + stderr;
+  };
+  return { cwd, env, sh };
+}
+
+/** A process that ends with the test. */
+export function launch([program, ...args], options) {
+  const child = spawn(program, args, options);
+  const exited = once(child, "close").then(([code]) => code);
+  const stop = (signal = "SIGTERM") => {
+    child.kill(signal);
+    return exited;
+  };
+  const running = { child, exited, output: "", stop };
+  for (const stream of [child.stdout, child.stderr]) stream.on("data", (text) => (running.output += text));
+  onTestFinished(() => running.stop("SIGKILL"));
+  return running;
+}
+
+/** Waits until a URL answers so, and resolves to the body. */
+export async function answers(url, status) {
+  let body = "";
+  const ask = async () => {
+    const response = await fetch(url);
+    body = await response.text();
+    return response.status;
+  };
+  await expect.poll(ask, { ...PATIENTLY, message: url }).toBe(status);
+  return body;
+}

@@ -1,0 +1,41 @@
+import { execFileSync } from "node:child_process";
+import { rmSync } from "node:fs";
+import { join } from "node:path";
+import { expect, onTestFinished, test } from "vitest";
+import { memberPath } from "../../../src/wire/admin.js";
+import { reserveAddress, ServerProcess, startServer } from "../../support/servers.js";
+import { answers, PATIENTLY, SLOW } from "./harness.js";
+
+test("a learner is not ready, and a member without a quorum is alive", SLOW, async () => {
+  const first = await startServer("tenure");
+  onTestFinished(() => first.remove());
+  const address = await reserveAddress("b");
+  const change = async (action, body) =>
+    (await fetch(first.url + memberPath(action), { method: "POST", body: JSON.stringify(body) })).status;
+  expect(await change("add", { role: "learner", peerUrls: [address.peerUrl] })).toBe(200);
+  const second = new ServerProcess("tenure", address, ["--join", first.url]);
+  onTestFinished(() => second.remove());
+  await second.start();
+  expect(await answers(`${second.url}/readyz`, 503)).toMatch(/learner/);
+  await expect.poll(() => change("promote", { member: "b" }), PATIENTLY).toBe(200);
+  await answers(`${second.url}/readyz`, 200);
+
+  await first.kill();
+  await answers(`${second.url}/readyz`, 503);
+  for (const path of ["/livez", "/health?serializable=true"]) await answers(second.url + path, 200);
+});
+
+test("while a member reads its data, its metrics port says that it is alive and not ready", async () => {
+  const { url } = await reserveAddress("metrics");
+  const server = await startServer("tenure", ["--listen-metrics-urls", url]);
+  onTestFinished(() => server.remove());
+  await server.kill("SIGTERM");
+  // Reading a pipe that nobody writes to is a recovery that never ends.
+  const manifest = join(server.directory.path, "manifest");
+  rmSync(manifest);
+  execFileSync("mkfifo", [manifest]);
+  server.spawn();
+  await answers(`${url}/livez`, 200);
+  expect(await answers(`${url}/readyz`, 503)).toMatch(/reading its data directory/);
+  await expect(fetch(server.url)).rejects.toMatchObject({ cause: { code: "ECONNREFUSED" } });
+});
