@@ -76,15 +76,16 @@ export class Applier {
           "make this member differ from the others. Upgrade Tenure here",
       );
     }
-    const outcome = this.#execute(index, operation);
+    const isOwn = command.origin === this.#context.origin;
+    const outcome = this.#execute(index, operation, isOwn);
     if (operation.case === "scrub") this.onScrub?.({ index, term }, operation.value.configurationVersion);
     if (outcome instanceof Outcome) this.onConsul?.(outcome);
-    if (command.origin === this.#context.origin) this.#proposals.settle(command.sequence, outcome);
+    if (isOwn) this.#proposals.settle(command.sequence, outcome);
   }
 
-  #execute(index: number, operation: Operation): Result | Refusal {
+  #execute(index: number, operation: Operation, answered: boolean): Result | Refusal {
     try {
-      const result = this.#state.apply(index, operation);
+      const result = this.#state.apply(index, operation, answered);
       for (const id of leasesNamedBy(operation))
         this.#syncLease(id, index, operation.case === "noteRemaining");
       return result;

@@ -83,12 +83,15 @@ export class State {
     return this.history.bytes;
   }
 
-  /** Applies the log entry at `index`, or throws a Refusal having changed nothing but the time. */
-  apply(index: number, operation: Operation): Result {
+  /**
+   * Applies the log entry at `index`, or throws a Refusal having changed nothing but the time. Unless it is
+   * `answered` here, the result leaves out the keys that it read or deleted, which may be all of them.
+   */
+  apply(index: number, operation: Operation, answered = true): Result {
     if (operation.timeMs) this.timeline.setTime(Number(operation.timeMs));
     authorize(this, operation);
     const position = this.history.log.end;
-    const result = this.#carryOut(index, operation);
+    const result = this.#carryOut(index, operation, answered);
     followKeys(this.timeline, this.history.log, position, operation.case, this.#digest);
     this.#chain(index, operation, position);
     return result;
@@ -107,15 +110,15 @@ export class State {
     if (operation.case === "auth") this.#auth.feed(digest);
   }
 
-  #carryOut(index: number, { case: kind, value }: Operation): Result {
+  #carryOut(index: number, { case: kind, value }: Operation, answered: boolean): Result {
     const [keys, leases] = [this.#keys, this.#leases];
     switch (kind) {
       case "put":
         return put(keys, leases, value, keys.revision + 1);
       case "deleteRange":
-        return deleteRange(keys, value, keys.revision + 1);
+        return deleteRange(keys, value, keys.revision + 1, answered);
       case "txn":
-        return runTxn(keys, leases, value);
+        return runTxn(keys, leases, value, answered);
       case "compact":
         keys.compact(Number(value.revision));
         break;
