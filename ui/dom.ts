@@ -1,4 +1,4 @@
-import { printable, UNPRINTABLE } from "./text.js";
+import { printable, UNPRINTABLE, UNPRINTABLE_IN_LINES } from "./text.js";
 
 export type Child = Node | string | number | false | null | undefined | readonly Child[];
 type Attributes = Readonly<Record<string, string | number | boolean | undefined>>;
@@ -31,9 +31,8 @@ function append(parent: Element, child: Child): void {
 }
 
 function appendText(parent: Element, text: string): void {
-  const parts = parent instanceof SVGElement ? [printable(text)] : text.split(UNPRINTABLE);
-  for (const [at, part] of parts.entries()) {
-    const plain = at % 2 === 0 || (parent.localName === "pre" && /^(\t|\r?\n)+$/.test(part));
-    if (part !== "") parent.append(plain ? part : h("span.escape", {}, printable(part)));
-  }
+  const unprintable = parent.localName === "pre" ? UNPRINTABLE_IN_LINES : UNPRINTABLE;
+  const parts = parent instanceof SVGElement ? [printable(text)] : text.split(unprintable);
+  for (const [at, part] of parts.entries())
+    if (part !== "") parent.append(at % 2 === 0 ? part : h("span.escape", {}, printable(part)));
 }

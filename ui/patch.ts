@@ -4,8 +4,11 @@
  */
 export function patch(parent: Node, wanted: readonly Node[]): void {
   const spare = new Map<string, ChildNode[]>();
-  for (const node of parent.childNodes) spare.set(keyOf(node), [...(spare.get(keyOf(node)) ?? []), node]);
-  const pairs = wanted.map((node) => [spare.get(keyOf(node))?.shift(), node] as const);
+  for (const node of [...parent.childNodes].reverse()) {
+    const key = keyOf(node);
+    if (!spare.get(key)?.push(node)) spare.set(key, [node]);
+  }
+  const pairs = wanted.map((node) => [spare.get(keyOf(node))?.pop(), node] as const);
   for (const node of [...spare.values()].flat()) node.remove();
 
   let next = parent.firstChild;
@@ -36,9 +39,9 @@ function update(present: Node, wanted: Node): void {
   patch(present, [...wanted.childNodes]);
 }
 
-/** New text would end a selection that begins or ends in it. A verdict never waits for that. */
+/** New text would end a selection that begins or ends in it. A verdict or a state never waits for that. */
 function isBeingCopied(text: Node): boolean {
   const selection = getSelection();
-  if (!selection || selection.isCollapsed || text.parentElement?.closest(".verdict, header")) return false;
+  if (!selection || selection.isCollapsed || text.parentElement?.closest(".verdict, .status")) return false;
   return selection.anchorNode === text || selection.focusNode === text;
 }

@@ -3,23 +3,32 @@ import type { Bytes } from "./wire.js";
 
 /** Controls, bidirectional and other invisible marks, and the stand-ins for bytes that are not UTF-8. */
 export const UNPRINTABLE = /([\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}]+)/gu;
+/** The same, but for tabs and line breaks. */
+export const UNPRINTABLE_IN_LINES = /((?:(?![\t\n]|\r\n)[\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}])+)/gu;
 const STAND_IN_BASE = 0xdc00;
-const SEQUENCE = /[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}|[\xf0-\xf4][\x80-\xbf]{3}|[\x80-\xff]/g;
-const UTF8 = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true });
+const TAIL = "[\x80-\xbf]";
+/** A character of UTF-8, or else one byte. A decoder that throws would take seconds over a binary value. */
+const SEQUENCE = new RegExp(
+  [
+    `[\xc2-\xdf]${TAIL}`,
+    `(?:\xe0[\xa0-\xbf]|\xed[\x80-\x9f]|[\xe1-\xec\xee\xef]${TAIL})${TAIL}`,
+    `(?:\xf0[\x90-\xbf]|\xf4[\x80-\x8f]|[\xf1-\xf3]${TAIL})${TAIL}{2}`,
+    "[\x80-\xff]",
+  ].join("|"),
+  "g",
+);
+const UTF8 = new TextDecoder("utf-8", { ignoreBOM: true });
 
-export const hexOf = (code: number, digits = 2): string => code.toString(16).padStart(digits, "0");
+const hexOf = (code: number, digits = 2): string => code.toString(16).padStart(digits, "0");
 const codesOf = (bytes: Bytes): number[] => Array.from(bytes, (each) => each.charCodeAt(0));
 
 /** Reads UTF-8. Any other byte becomes a lone surrogate, which no valid text has. */
 export function decode(bytes: Bytes): string {
-  return bytes.replace(SEQUENCE, (sequence) => {
-    const codes = codesOf(sequence);
-    try {
-      return UTF8.decode(Uint8Array.from(codes));
-    } catch {
-      return String.fromCharCode(...codes.map((code) => STAND_IN_BASE + code));
-    }
-  });
+  return bytes.replace(SEQUENCE, (sequence) =>
+    sequence.length === 1
+      ? String.fromCharCode(STAND_IN_BASE + sequence.charCodeAt(0))
+      : UTF8.decode(Uint8Array.from(codesOf(sequence))),
+  );
 }
 
 export function encode(text: string): Bytes {

@@ -58,11 +58,10 @@ export class RollCall {
 
   #own(): Condition {
     const { context, roster } = this.replica;
-    const { leader, term, problems, warnings, integrity, followers, role } = statusOf(
-      this.replica,
-      this.formation,
-    );
-    const observed = role === "leader" ? [{ id: context.id, lag: 0 }, ...followers] : [];
+    const { leader, term, problems, warnings, integrity, followers } = statusOf(this.replica, this.formation);
+    const observed = context.raft.leadership?.committedInTerm
+      ? [{ id: context.id, lag: 0 }, ...followers]
+      : [];
     return create(ConditionSchema, {
       ...{ version: context.self.version, leader, term: BigInt(term), problems, warnings },
       alarms: integrity.alarms.filter(({ member }) => member === hex(context.id)).map(({ kind }) => kind),
@@ -71,7 +70,7 @@ export class RollCall {
       observations: observed.map(({ id, lag }) => ({
         member: id,
         healthy: roster.health.healthy(id),
-        lag: BigInt(lag),
+        lag: lag < context.raft.log.lastIndex ? BigInt(lag) : undefined,
         silentMs: BigInt(roster.health.silentMs(id)),
       })),
     });

@@ -53,8 +53,9 @@ export function frame(scene: Scene, { loginFault, theme }: Choices): { title: st
       token.value &&
       h("button", { "data-action": "logOut", "data-key": "out" }, "Log out"),
   ];
+  const age = live ? (data?.staleness ? "behind" : "live") : "stale";
   const content =
-    data && h(`div.content.${live ? "live" : "stale"}`, { "data-key": page }, view?.(scene, data));
+    data && h(`div.content.${age}${page && ".stored"}`, { "data-key": page }, view?.(scene, data));
   return {
     title: printable([verdict?.headline, data?.member, "Tenure"].filter(Boolean).join(" · ")),
     body: [

@@ -1,7 +1,7 @@
 import { linkTo } from "../address.js";
 import { type Child, h } from "../dom.js";
 import { count, size } from "../format.js";
-import { decode, hexDump, looksBinary } from "../text.js";
+import { decode, hexDump, looksBinary, printable } from "../text.js";
 import type { Api, Bytes, KeyDetail, KeyPage } from "../wire.js";
 import { choices, empty, filter, loaded, name, pager, preview, type Scene, section } from "./parts.js";
 import { type Row, table } from "./table.js";
@@ -80,7 +80,10 @@ function rowOf(api: Api, prefix: Bytes, row: KeyPage["rows"][number]): Row {
 function value(scene: Scene, detail: KeyDetail): Child {
   const { key, keyBytes, value, valueBytes, offset, partBytes, created, modified, owner } = detail;
   const api = apiOf(scene);
-  const hex = scene.query.as ? scene.query.as === "hex" : looksBinary(value);
+  const binary = looksBinary(value);
+  const hex = scene.query.as ? scene.query.as === "hex" : binary;
+  // Each escape is an element, and a binary value would need thousands.
+  const text = (): string => (binary ? printable(decode(value)) : decode(value));
   const fact = (label: string, words: Child): Element => h("div", {}, h("dt", {}, label), h("dd", {}, words));
   const as = (form: string): string => linkTo("keys", { ...scene.query, as: form });
   const end = offset + value.length;
@@ -107,7 +110,7 @@ function value(scene: Scene, detail: KeyDetail): Child {
     h(
       `pre.${hex ? "hex" : "text"}`,
       { tabindex: 0, "aria-label": "Value" },
-      hex ? hexDump(value, offset) : decode(value),
+      hex ? hexDump(value, offset) : text(),
     ),
     pager(
       "keys",

@@ -24,14 +24,16 @@ export function toneOf(entry: Entry): Tone {
   return ["autopilot", "repair", "restore"].includes(entry.kind) ? "warning" : "plain";
 }
 
+/** By the name alone, so that it stays the same as others come and go. */
+function colourOf(who: string): number {
+  return [...who].reduce((sum, character) => sum + character.charCodeAt(0), 0) % COLOURS;
+}
+
 /** Takes entries newest first. */
 export function lanes(entries: readonly Entry[], startMs: number, endMs: number): Element {
   const at = (timeMs: number): number =>
     Math.min(100, Math.max(0, (100 * (timeMs - startMs)) / (endMs - startMs)));
   const percent = (value: number): string => `${value.toFixed(2)}%`;
-  const holders = [
-    ...new Set(entries.map((each) => (each.type === "event" ? each.member : labelOf(each)))),
-  ].sort();
   const bar = (who: string, fromMs: number | null, toMs: number, words: string): Child => {
     const [x, width] = [at(fromMs ?? startMs), at(toMs) - at(fromMs ?? startMs)];
     const label = width >= LABELLED_FROM_PERCENT && h("text", { x: 7, y: 14 }, who);
@@ -42,7 +44,7 @@ export function lanes(entries: readonly Entry[], startMs: number, endMs: number)
       h("rect.edge", { width: 2, height: "100%" }),
       label,
     ];
-    return toMs >= startMs && h(`svg.bar.colour-${holders.indexOf(who) % COLOURS}`, box, parts);
+    return toMs >= startMs && h(`svg.bar.colour-${colourOf(who)}`, box, parts);
   };
   const dot = (entry: Entry, words: string): Child => {
     const timeMs = timeOf(entry) ?? 0;

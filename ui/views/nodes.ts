@@ -52,7 +52,7 @@ function rowOf(curator: Bytes, { name: node, record }: NodeRow): Row {
   const cells = [
     link,
     status(TONES.get(state) ?? "plain", state),
-    h("bdi.mono", {}, address),
+    address && h("bdi.mono", {}, address),
     tags(roles),
     tags(labels),
     h("bdi", {}, version),

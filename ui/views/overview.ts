@@ -8,7 +8,8 @@ import { recentTimeline } from "./timeline.js";
 import { traffic } from "./traffic.js";
 
 export function overview(scene: Scene, data: Overview): Child {
-  return [members(data), figures(data), someElections(scene), recentTimeline(scene), traffic(data)];
+  const stored = h("div.content.stored", {}, someElections(scene), recentTimeline(scene));
+  return [members(data), figures(data), stored, traffic(data)];
 }
 
 function figures({
@@ -28,15 +29,11 @@ function figures({
     h("div", {}, h("dt", {}, label), h("dd", {}, value));
   const small = (words: string): Element => h("small", {}, words);
   const margin =
-    tolerance === null
-      ? NOTHING
-      : tolerance > 0
-        ? plural(tolerance, "failure")
-        : status("warning", "no failure");
+    tolerance === null ? NOTHING : tolerance > 0 ? plural(tolerance, "voter") : status("warning", "none");
   return h(
     "dl.figures.card",
     {},
-    figure("Can take", margin),
+    figure("Failure tolerance", margin),
     figure("Alarms", alarms.length > 0 ? status("critical", alarms.join(", ")) : "none"),
     figure("Leader", h("bdi", {}, leader ?? status("critical", "none")), small(` term ${term}`)),
     figure("Revision", revision),

@@ -17,13 +17,18 @@ export function judge(feed: Feed<Overview>): Verdict | undefined {
   const who = feed.data?.member ?? "The member";
   const { status = 0, message = "its answer is overdue" } = feed.failure ?? {};
   const headline = status === 503 ? `${who} cannot show the cluster` : `${who} does not answer`;
-  return { severity: "critical", headline, detail: sentence(message), findings: [] };
+  return {
+    severity: "critical",
+    headline,
+    detail: status === 0 ? sentence(message) : `${message}.`,
+    findings: [],
+  };
 }
 
 export function banner(verdict: Verdict | undefined, feed: Feed<Overview>): Element {
   const { severity = "plain", headline = "Loading…", detail = "", findings = [] } = verdict ?? {};
   const items = findings.map(({ severity, members, text }) =>
-    h("li", {}, status(severity, h("b", {}, members.join(", "))), " ", h("bdi", {}, prose(sentence(text)))),
+    h("li", {}, status(severity, h("b", {}, `${members.join(", ")}:`)), " ", h("bdi", {}, prose(`${text}.`))),
   );
   return h(
     `div.verdict.${severity}`,

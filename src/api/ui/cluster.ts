@@ -34,8 +34,8 @@ export async function clusterView(
     return {
       ...{ name: labelOf(each), id: hex(each.id), role: each.role, clientUrls: each.clientUrls },
       leads: each.id === leaderId,
-      health: healthOf(each, own, observed, each.id === leaderId || member.id === each.id),
-      lag: observed ? Number(observed.lag) : null,
+      health: healthOf(each, own, observed, each.id === leaderId),
+      lag: observed?.lag === undefined ? null : Number(observed.lag),
       silentMs: observed ? Number(observed.silentMs) : null,
       version: own?.version ?? null,
       digest: COMPARISON_RESULTS.find((result) => result === own?.digest) ?? null,
@@ -78,14 +78,14 @@ function healthOf(
   { started }: Listed,
   own: Condition | undefined,
   observed: Observation | undefined,
-  heard: boolean,
+  leads: boolean,
 ): MemberView["health"] {
   if (own?.alarms.includes("quarantined")) return "quarantined";
   if (own?.problems.length) return "not-serving";
   if (observed?.healthy) return "healthy";
   if (!own && !started) return "not-started";
   if (observed) return observed.silentMs >= SILENT_FROM_MS || !own ? "silent" : "behind";
-  return own || heard ? "unknown" : "silent";
+  return own || leads ? "unknown" : "silent";
 }
 
 function quotaWarnings({ state }: Member, { quotaBytes }: MemberStatus): string[] {

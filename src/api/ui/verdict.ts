@@ -24,7 +24,7 @@ function outageOf({ member, cluster, leader, tolerance, members, quorum }: Facts
     return ["critical", "The cluster has not formed", `${member} serves no client until it has.`];
   if (leader === null) {
     const reached = voters.filter(({ version }) => version !== null).length;
-    const stopped = "No write succeeds here, and no lease expires.";
+    const stopped = "No write succeeds here. While nobody leads, no lease expires.";
     if (reached >= quorum)
       return [
         "critical",
@@ -83,14 +83,15 @@ function observationOf(
     { severity, members: [name], text },
   ];
   if (health === "not-started") return finding("warning", "has not started yet");
-  if (health === "behind") return finding("warning", `is catching up, and lacks ${lag} entries`);
+  if (health === "behind")
+    return finding("warning", `is behind the leader${lag === null ? "" : ` by ${lag} entries`}`);
   if (health !== "silent")
     return version === null && alarms.length > 0 ? finding("warning", `alarm: ${alarms.join(", ")}`) : [];
   const silence =
     silentMs === null
-      ? `does not answer ${facts.member}`
-      : `has not answered the leader for ${formatDuration(Math.ceil(silentMs / 1000) * 1000)}`;
-  return finding("critical", `${silence}. Check its process, its disk and the network to it`);
+      ? `no answer to ${facts.member}`
+      : `no answer to the leader for ${formatDuration(Math.floor(silentMs / 1000) * 1000)}`;
+  return finding("critical", `${silence}. Check the process, its disk and the network`);
 }
 
 /** One line for what several members have in common. */
