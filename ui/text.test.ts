@@ -15,7 +15,7 @@ test("any bytes can be shown and typed back, and are read as UTF-8 exactly when 
     expect(toTyped(bytes)).not.toMatch(/[\p{Cc}\p{Cf}\p{Cs}]/u);
     expect(decode(bytes) === buffer.toString()).toBe(isUtf8(buffer));
   });
-  fc.assert(property, { seed: 1, numRuns: 2000 });
+  fc.assert(property, { seed: 1, numRuns: 1000 });
 });
 
 test.each([

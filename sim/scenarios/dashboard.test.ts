@@ -96,11 +96,11 @@ test("a member whose disk hangs says so to a viewer, and that is no sign of life
     sick.disk.resume();
   }));
 
-test("a member that gets no entries says that what it shows is behind", () =>
+test("a member that its leader does not count as caught up says that it may be behind", () =>
   simulate({}, async (world) => {
     const leader = await world.leader();
     const [slow] = world.others(leader);
-    hold(world, ({ from, kind }) => from === slow.name && kind === "appendAck");
+    hold(world, ({ from, kind }) => from === slow && kind === "appendAck");
     await world.put("k", "v");
     await world.advance(2000);
     expect((await dashboardAt(world, slow)()).staleness).toBe("is behind the leader");

@@ -31,8 +31,11 @@ function refusalOf(
   const { host = "", origin, "sec-fetch-site": site = "none", "sec-fetch-dest": destination } = headers;
   const secure = "encrypted" in socket;
   const followsLink = method === "GET" && destination === "document";
+  const forDashboard = url.startsWith(DASHBOARD_PATH);
+  // A proxy may have changed the scheme and host that the page's scripts name, but not the browser's own verdict.
+  const vouched = forDashboard && site === "same-origin";
   if (
-    (origin !== undefined && origin !== `${secure ? "https" : "http"}://${host}`) ||
+    (origin !== undefined && !vouched && origin !== `${secure ? "https" : "http"}://${host}`) ||
     (site !== "none" && site !== "same-origin" && !followsLink)
   ) {
     return ["origin", "a web page from elsewhere may not call this server"];
@@ -43,10 +46,7 @@ function refusalOf(
 
   // Over TLS the browser has checked the name. On a network, programs use names that no flag lists.
   const mayBeRebound =
-    known.always ||
-    origin !== undefined ||
-    url.startsWith(DASHBOARD_PATH) ||
-    isLoopbackHost(plainAddress(socket.localAddress));
+    known.always || origin !== undefined || forDashboard || isLoopbackHost(plainAddress(socket.localAddress));
   if (secure || !mayBeRebound || host === "") return undefined;
   const name = host
     .toLowerCase()

@@ -46,7 +46,14 @@ const OPEN = [
   "/version",
   "/metrics",
 ];
-const FOR_ANY_USER = ["LeaseGrant", "LeaseTimeToLive", "LeaseLeases", "AuthStatus", "/tenure/v1/status"];
+const FOR_ANY_USER = [
+  "LeaseGrant",
+  "LeaseTimeToLive",
+  "LeaseLeases",
+  "AuthStatus",
+  "/tenure/v1/status",
+  "/tenure/v1/history",
+];
 
 const watchOf = (value) => ({ requestUnion: { case: "createRequest", value } });
 const lone = (script) =>

@@ -5,7 +5,6 @@ import { transaction } from "../../state/consul/consul.fixture.js";
 import { put, span } from "../../state/state.fixture.js";
 import { State } from "../../state/state.js";
 import { Permission_Type } from "../../wire/generated/auth_pb.js";
-import { Verb } from "../../wire/generated/consul_pb.js";
 import { KEYS_PER_PAGE, keyDetail, keyPage, PART_BYTES } from "./keys.js";
 import { nodePage } from "./nodes.js";
 import { KEY_SHOWN_BYTES } from "./query.js";
@@ -14,10 +13,7 @@ import { pageOf, Shelf } from "./shelf.js";
 function stateWith(pairs, api = "etcd") {
   const state = new State();
   for (const [at, [key, value]] of pairs.entries())
-    state.apply(
-      at + 1,
-      api === "etcd" ? put(key, value) : transaction([Verb.SET, key, { value: Buffer.from(value) }]),
-    );
+    state.apply(at + 1, api === "etcd" ? put(key, value) : transaction({ verb: "SET", key, value }));
   return state;
 }
 

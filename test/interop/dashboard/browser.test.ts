@@ -9,6 +9,8 @@ import { ANN, ROOT, secured } from "../auth/harness.js";
 import { clientOf, focused, shown, tabTo, useBrowser } from "./harness.js";
 
 const MARKUP = '<img src=x onerror="alert(1)">';
+/** Like the default, it only catches a hang. */
+const MANY_STEPS = { timeout: 180_000 };
 const PHONE = { viewport: { width: 320, height: 640 } };
 
 function scratch() {
@@ -76,84 +78,96 @@ isolated(import.meta.url, () => {
     await shown(page, ".verdict").toContain("The connection failed");
   });
 
-  test("an embedded member shows users' bytes as text in every view, within a phone's width", async () => {
-    const { url, client } = await embedded();
-    const odd = `${MARKUP.replace("src=x", "")}\u202e\x07${"w".repeat(80)}`;
-    const spelt = odd.replace("\u202e\x07", "\\u{202e}\\x07");
-    const status = { address: odd, version: "1" };
-    const record = { format: 1, state: odd, status, roles: [odd], labels: { [odd]: odd }, updatedAt: odd };
-    await client.kv.put(odd, `<script>alert(1)</script>\n${odd}`);
-    await client.kv.put(`_curator/main/nodes/${odd}`, JSON.stringify(record));
-    await client.kv.put("binary", Buffer.alloc(40_000, "\xff\0\x01A", "latin1"));
-    await client.lock(`lock ${odd}`, { id: MARKUP, ttl: 120_000 });
-    await holdInConsul(url, "service/leader", odd);
+  test(
+    "an embedded member shows users' bytes as text in every view, within a phone's width",
+    MANY_STEPS,
+    async () => {
+      const { url, client } = await embedded();
+      const odd = `${MARKUP.replace("src=x", "")}\u202e\x07${"w".repeat(80)}`;
+      const spelt = odd.replace("\u202e\x07", "\\u{202e}\\x07");
+      const status = { address: odd, version: "1" };
+      const record = { format: 1, state: odd, status, roles: [odd], labels: { [odd]: odd }, updatedAt: odd };
+      await client.kv.put(odd, `<script>alert(1)</script>\n${odd}`);
+      await client.kv.put(`_curator/main/nodes/${odd}`, JSON.stringify(record));
+      await client.kv.put("binary", Buffer.alloc(40_000, "\xff\0\x01A", "latin1"));
+      await client.lock(`lock ${odd}`, { id: MARKUP, ttl: 120_000 });
+      await holdInConsul(url, "service/leader", odd);
 
-    const page = await open(`${url}/ui/`, PHONE);
-    const check = async (selector, text) => {
-      await shown(page, selector).toContain(text);
-      expect(await page.locator("main :is(img, script)").count()).toBe(0);
-      expect(await page.locator("body").textContent()).not.toMatch(/\u202e|(?!\n)\p{Cc}/u);
-      expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(PHONE.viewport.width);
-    };
-    const follow = (name) => page.getByRole("link", { name }).first().click();
-    await check(".entries", MARKUP);
-    await follow("Elections");
-    await check(".elections", `service/leader Consul\n${spelt}`);
-    await follow("lock <img");
-    await check(".queue", MARKUP);
-    await follow("Nodes");
-    await check(".nodes", `${spelt}=${spelt}`);
-    await follow("Keys");
-    await check(".keys", "binary ff 00 01 41");
-    await follow(/^<img/);
-    await check("pre", `<script>alert(1)</script>\n${spelt}`);
-    await page.goBack();
-    await follow("binary");
-    await follow("Next part");
-    await check("pre", "00008000 ff 00 01 41");
-    await follow("Keys");
-    await follow("Consul");
-    await follow("service/");
-    await check(".keys", spelt);
-  });
+      const page = await open(`${url}/ui/`, PHONE);
+      const check = async (selector, text) => {
+        await shown(page, selector).toContain(text);
+        expect(await page.locator("main :is(img, script)").count()).toBe(0);
+        expect(await page.locator("body").textContent()).not.toMatch(/\u202e|(?!\n)\p{Cc}/u);
+        expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(PHONE.viewport.width);
+      };
+      const follow = (name) => page.getByRole("link", { name }).first().click();
+      await check(".entries", MARKUP);
+      await follow("Elections");
+      await check(".elections", `service/leader Consul\n${spelt}`);
+      await follow("lock <img");
+      await check(".queue", MARKUP);
+      await follow("Nodes");
+      await check(".nodes", `${spelt}=${spelt}`);
+      await follow("Keys");
+      await check(".keys", "binary ff 00 01 41");
+      await follow(/^<img/);
+      await check("pre", `<script>alert(1)</script>\n${spelt}`);
+      await page.goBack();
+      await follow("binary");
+      await follow("Next part");
+      await check("pre", "00008000 ff 00 01 41");
+      await follow("Keys");
+      await follow("Consul");
+      await follow("service/");
+      await check(".keys", spelt);
+    },
+  );
 
-  test("the keyboard reaches everything, and updates keep its focus, what it typed and a selection", async () => {
-    const { url, client } = await embedded();
-    await Promise.all(
-      Array.from({ length: 120 }, (_, at) => client.kv.put(`jobs/${100 + at}`, `value ${at}`)),
-    );
-    const page = await open(`${url}/ui/`, { colorScheme: "dark" });
-    const press = async (name) => {
-      await tabTo(page, name);
-      await page.keyboard.press("Enter");
-    };
-    const change = async (key) => {
-      await client.kv.put(key, "new");
-      await shown(page, ".keys tbody").toContain(`${key.replace("jobs/", "")} new`);
-    };
-    await shown(page, "h1").toBe("Healthy");
-    await press("Keys");
-    const background = () => page.evaluate(() => getComputedStyle(document.documentElement).backgroundColor);
-    const dark = await background();
-    await press("Theme: auto");
-    expect(await background()).not.toBe(dark);
-    await tabTo(page, "prefix");
-    await page.keyboard.type("jo");
-    await change("first");
-    await page.keyboard.type("bs/\n");
-    await shown(page, ".keys tbody").toContain("199 value 99");
+  test(
+    "the keyboard reaches everything, and updates keep its focus, what it typed and a selection",
+    MANY_STEPS,
+    async () => {
+      const { url, client } = await embedded();
+      await Promise.all(
+        Array.from({ length: 120 }, (_, at) => client.kv.put(`jobs/${100 + at}`, `value ${at}`)),
+      );
+      const page = await open(`${url}/ui/`, { colorScheme: "dark" });
+      const press = async (name) => {
+        await tabTo(page, name);
+        await page.keyboard.press("Enter");
+      };
+      const change = async (key) => {
+        await client.kv.put(key, "new");
+        await shown(page, ".keys tbody").toContain(`${key.replace("jobs/", "")} new`);
+      };
+      await shown(page, "h1").toBe("Healthy");
+      await press("Keys");
+      const background = () =>
+        page.evaluate(() => getComputedStyle(document.documentElement).backgroundColor);
+      const dark = await background();
+      await press("Theme: auto");
+      expect(await background()).not.toBe(dark);
+      await tabTo(page, "prefix");
+      await page.keyboard.type("jo");
+      await change("first");
+      await page.keyboard.type("bs/\n");
+      await shown(page, ".keys tbody").toContain("199 value 99");
 
-    await tabTo(page, "101");
-    await page
-      .getByText("value 2", { exact: true })
-      .evaluate((cell) => getSelection().selectAllChildren(cell));
-    await change("jobs/000");
-    expect([await focused(page), await page.evaluate(() => `${getSelection()}`)]).toEqual(["101", "value 2"]);
-    await page.getByRole("link", { name: "Next page" }).press("Enter");
-    await shown(page, ".keys tbody th").toMatch(/^199\n(\d+\n){19}219$/);
-    await press("200");
-    await shown(page, "pre").toBe("value 100");
-  });
+      await tabTo(page, "101");
+      await page
+        .getByText("value 2", { exact: true })
+        .evaluate((cell) => getSelection().selectAllChildren(cell));
+      await change("jobs/000");
+      expect([await focused(page), await page.evaluate(() => `${getSelection()}`)]).toEqual([
+        "101",
+        "value 2",
+      ]);
+      await page.getByRole("link", { name: "Next page" }).press("Enter");
+      await shown(page, ".keys tbody th").toMatch(/^199\n(\d+\n){19}219$/);
+      await press("200");
+      await shown(page, "pre").toBe("value 100");
+    },
+  );
 
   test("with auth on, a user logs in and sees only their own keys, and the page can write nothing", async () => {
     const { members, endpoints } = await secured("tenure", 1);

@@ -54,7 +54,7 @@ export function shown(page, selector) {
 }
 
 export const focused = (page) =>
-  page.evaluate(() => document.activeElement.getAttribute("name") ?? document.activeElement.innerText);
+  page.evaluate(() => document.activeElement.getAttribute("name") ?? document.activeElement.textContent);
 
 /** Presses Tab until the control with this text or name has the focus. */
 export async function tabTo(page, wanted) {
