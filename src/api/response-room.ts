@@ -1,7 +1,7 @@
 import type { Settings } from "../member/settings.js";
 
 /** What the objects for one key of a response take of the heap, and those of its JSON beside them. */
-const KEY_HEAP_BYTES = 500;
+export const KEY_HEAP_BYTES = 500;
 const JSON_KEY_HEAP_BYTES = 1000;
 /** Bytes become base64, and are copied when the JSON is joined and again when it is sent. */
 const JSON_HEAP_PER_BYTE = 4;

@@ -16,7 +16,7 @@ const HEADERS = {
   "tenure-version": VERSION,
 };
 /** Room for the largest message in base64, with the JSON around it. */
-const BODY_PER_MESSAGE_BYTE = 1.5;
+export const BODY_PER_MESSAGE_BYTE = 1.5;
 /** What keeping a chunk costs beside its bytes. A client may send many small ones. */
 const OVERHEAD_BYTES = 256;
 /** What an open call costs. Node reads on while a client pipelines calls that are never answered. */

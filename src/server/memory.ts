@@ -38,7 +38,7 @@ function heapBytesOf({ heapLimitBytes, processBytes }: Memory): number {
 
 /** What open calls and unread responses may hold, on each of the three APIs. */
 export function heldBytesIn(memory: Memory): number {
-  return Math.floor(Math.max(16 * MIB, heapBytesOf(memory) / 6));
+  return Math.floor(heapBytesOf(memory) / 4);
 }
 
 /**

@@ -21,14 +21,15 @@ export function tuningOf(options: ServeOptions): Tuning {
   const streamsMax = countOf(options, "maxConcurrentStreams", 1, 2 ** 32 - 1) ?? CLIENT_LIMITS.streamsMax;
   const writeMaxBytes =
     countOf(options, "maxRequestBytes", 1, REQUEST_CEILING_BYTES) ?? REQUEST_LIMITS.writeMaxBytes;
+  const fittingBytes = Math.max(heldBytesIn(measureMemory()), 8 * writeMaxBytes);
+  const heldMaxBytes = Math.min(CLIENT_LIMITS.heldMaxBytes, fittingBytes);
   return {
     limits: {
       ...CLIENT_LIMITS,
       streamsMax: Math.min(streamsMax, CLIENT_LIMITS.streamsMax),
-      heldMaxBytes: Math.min(
-        CLIENT_LIMITS.heldMaxBytes,
-        Math.max(heldBytesIn(measureMemory()), 8 * writeMaxBytes),
-      ),
+      heldMaxBytes,
+      // Or one large response would be taken for a flood.
+      unsentMaxBytes: Math.min(CLIENT_LIMITS.unsentMaxBytes, Math.floor(heldMaxBytes / 4)),
       messageMaxBytes: CLIENT_LIMITS.messageMaxBytes - REQUEST_LIMITS.writeMaxBytes + writeMaxBytes,
     },
     requestLimits: {

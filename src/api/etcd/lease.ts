@@ -19,8 +19,8 @@ import { KeepAlive } from "./keep-alive.js";
 import { type Route, stream, unary } from "./method.js";
 
 /** A shorter TTL is raised to this, as etcd does with its default timing. */
-const TTL_MIN_SECONDS = 2n;
-const TTL_MAX_SECONDS = 9_000_000_000n;
+export const TTL_MIN_SECONDS = 2n;
+export const TTL_MAX_SECONDS = 9_000_000_000n;
 
 export function leaseRoutes(member: Member, gate: Gate): Route[] {
   return [
