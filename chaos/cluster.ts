@@ -63,7 +63,7 @@ export class Cluster {
 
   /** Removes it from the cluster, and then ends its process and deletes its data. */
   async remove(member: Member): Promise<void> {
-    member.mayExit = true;
+    member.leaving = true;
     const removal = async (contact: Contact) => {
       await contact.call(memberRemove, { ID: member.id }).catch(async (error) => {
         // An earlier attempt may have worked.
@@ -91,14 +91,18 @@ export class Cluster {
       const seats = [...this.members.map((member) => member.seat), seat];
       flags = ["--initial-cluster-state=existing", "--initial-cluster", listOf(seats)];
     }
-    const member = Object.assign(new Member(this.surroundings, seat, flags), { id, busy: true });
+    const member = Object.assign(new Member(this.surroundings, seat, flags), {
+      id,
+      busy: true,
+      joining: true,
+    });
     this.members.push(member);
     await member.start();
     await this.#insist(`the promotion of ${name}`, async (contact) => {
       const listed = (await membersSeenBy(contact)).find(({ ID }) => ID === id);
       if (listed?.isLearner !== false) await contact.call(memberPromote, { ID: id });
     });
-    member.busy = false;
+    member.busy = member.joining = false;
   }
 
   /** Asks the members in turn until one carries it out. */

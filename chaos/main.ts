@@ -2,6 +2,7 @@
 // other. So nothing is left behind even if one of them gets SIGKILL.
 import { fork } from "node:child_process";
 import { once } from "node:events";
+import { mkdirSync } from "node:fs";
 import { constants } from "node:os";
 import { messageOf } from "../src/base/errors.js";
 import { makeDirectory } from "../test/support/directory.js";
@@ -13,8 +14,9 @@ async function main(): Promise<number> {
     console.log(USAGE);
     return 0;
   }
+  mkdirSync(options.out, { recursive: true });
   const scratch = makeDirectory();
-  const run = fork(new URL("run.js", import.meta.url), [JSON.stringify(options)], {
+  const run = fork(new URL("run.js", import.meta.url), [JSON.stringify(options), scratch.path], {
     detached: true,
     env: { ...process.env, TMPDIR: scratch.path },
   });

@@ -10,7 +10,10 @@ import type { Journal } from "./journal.js";
 import type { Network } from "./network.js";
 import type { Options } from "./options.js";
 import { DEFECTS, nodeFlagsFor } from "./planted/defects.js";
+import { machineMs, until } from "./time.js";
 
+/** `--join` gives up after this long, which a starved machine can cause. */
+const JOIN_MAX_MS = 60_000;
 const LINE_MAX_MS = 2 ** 31 - 1;
 /** With these, and the ballast, memory and disk reach their plateau within minutes. */
 const FLAGS = {
@@ -46,10 +49,13 @@ export class Member {
   running = false;
   /** A fault has it, so no other may kill or freeze it. */
   busy = false;
-  /** It was signalled or removed, so its exit is no news. */
-  mayExit = false;
+  /** Its removal has been asked for, so its exit is no news. */
+  leaving = false;
+  /** It has yet to be promoted. */
+  joining = false;
+  #signalled = false;
+  #startedAtMs = 0;
   #line: Promise<Line> | undefined;
-  #ended: Promise<void> = Promise.resolve();
 
   constructor(
     private readonly surroundings: Surroundings,
@@ -75,15 +81,16 @@ export class Member {
     ];
     this.server.spawn();
     this.running = true;
-    this.mayExit = false;
+    this.#signalled = false;
+    this.#startedAtMs = machineMs();
     network.pids.set(this.name, this.server.child.pid ?? 0);
-    this.#ended = this.server.exited.then((status) => this.#exited(status, relays));
+    void this.server.exited.then((status) => this.#exited(status, relays));
   }
 
   async stop(signal: NodeJS.Signals): Promise<void> {
-    this.mayExit = true;
-    await this.server.kill(signal);
-    await this.#ended;
+    this.#signalled = true;
+    void this.server.kill(signal);
+    await until(`${this.name} to exit`, this.surroundings.options.patienceMs, () => !this.running);
   }
 
   /** As an operator does: on its own port, which no partition touches. */
@@ -124,11 +131,10 @@ export class Member {
     for (const relay of relays) relay.close();
     const lastWords = this.server.output.trim().split("\n").slice(-5).join("\n").slice(-1000);
     this.drain();
-    if (this.mayExit) return;
-    journal.report(
-      "no halt",
-      `${this.name} exited by itself, with ${signal ?? `code ${code}`}\n${lastWords}`.trim(),
-    );
+    if (this.leaving || (this.#signalled && !code)) return;
+    const text = `${this.name} exited by itself, with ${signal ?? `code ${code}`}\n${lastWords}`.trim();
+    if (this.joining && machineMs() - this.#startedAtMs >= JOIN_MAX_MS) journal.doubt("no halt", text);
+    else journal.report("no halt", text);
   }
 }
 

@@ -1,7 +1,8 @@
 // The process of a run, which main.ts starts. However it ends, it gives a verdict and writes its timeline.
 import { cpSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
-import { constants, tmpdir } from "node:os";
+import { constants } from "node:os";
 import { join } from "node:path";
+import { present } from "../src/base/assert.js";
 import { Cluster } from "./cluster.js";
 import { Journal } from "./journal.js";
 import { Network } from "./network.js";
@@ -15,13 +16,11 @@ const EXIT_CODES = { ok: 0, illegal: 1, unknown: 3 };
 const HALT_CHECK_SPACING_MS = 500;
 
 const options: Options = JSON.parse(process.argv[2] ?? "");
-// main.ts made it for this run alone.
-const scratch = tmpdir();
+const scratch = present(process.argv[3], "main.ts names the directory that it made for this run");
 const logs = join(scratch, "logs");
 // This runs after the handler that kills the children, which an import has set.
 process.on("exit", () => rmSync(scratch, { recursive: true, force: true, maxRetries: 5 }));
 mkdirSync(logs);
-mkdirSync(options.out, { recursive: true });
 
 const journal = new Journal(options);
 const surroundings = { options, journal, logs, network: new Network() };
@@ -49,6 +48,7 @@ for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"] as const) {
   process.on(signal, () => cutShort(`it was ended by ${signal}`, 128 + constants.signals[signal]));
 }
 process.on("disconnect", () => cutShort("its parent process died"));
+if (!process.connected) cutShort("its parent process died");
 process.on("uncaughtException", (error) => cutShort(`it failed: ${error.stack}`));
 // Nobody reading is no reason to stop.
 for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});

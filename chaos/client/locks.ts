@@ -31,11 +31,18 @@ async function hold(actor: Actor, tenure: Tenure): Promise<void> {
   const heldFromMs = nowMs();
   if (!tenure.held) return tenure.release();
   const record = { client: actor.name, name, token, heldFromMs, heldUntilMs: heldFromMs };
+  let owedUntilMs = heldFromMs;
+  let endedAtMs = Number.POSITIVE_INFINITY;
+  tenure.signal.addEventListener("abort", () => {
+    endedAtMs = nowMs();
+  });
   const look = (): boolean => {
     const atMs = nowMs();
-    const { held } = tenure;
-    if (held) record.heldUntilMs = atMs;
-    return held;
+    const { held, remainingMs } = tenure;
+    if (!held) return false;
+    record.heldUntilMs = atMs;
+    owedUntilMs = atMs + remainingMs;
+    return true;
   };
   const looking = setInterval(look, LOOK_SPACING_MS);
   // Some outlast their TTL, and so depend on renewals.
@@ -58,7 +65,9 @@ async function hold(actor: Actor, tenure: Tenure): Promise<void> {
   clearInterval(looking);
   const released = tenure.release();
   const { kind, message }: TenureEndedError = tenure.signal.reason;
-  tell({ type: "tenure", record, ending: kind, why: message });
+  // After a pause, news of the key's end can be read before the clock is.
+  const ending = kind === "released" || endedAtMs < owedUntilMs ? kind : "expired";
+  tell({ type: "tenure", record, ending, why: message });
   await released;
 }
 
