@@ -114,7 +114,7 @@ export const FLAG_GROUPS: Readonly<Record<string, readonly Flag[]>> = {
     ),
     flag(
       "quota-backend-bytes <bytes>",
-      "the most live data to hold (default: 2 GiB or half the heap)",
+      "the most live data to hold (default: what fits, up to 2 GiB)",
       bytes,
     ),
     flag("auto-compaction-retention <duration>", "how much history to keep (default: 1h)", retention),
