@@ -205,7 +205,7 @@ export class Log {
     if (count === 0) return;
     this.#base = this.positionAt(index);
     this.configurations.trim(index);
-    // In place: copies of these at every tick were a tenth of a busy member's work.
+    // In place, as a copy would have to grow again at the next append.
     this.#entries.splice(0, count);
     this.#checksums.splice(0, count);
     this.#totalBytes.splice(0, count);

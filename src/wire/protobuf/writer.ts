@@ -58,15 +58,11 @@ export class Writer {
   }
 
   uint64(tag: number, value: bigint): void {
-    if (BigInt.asUintN(64, value) !== value) throw outOfRange(value, "uint64");
-    scratch.setBigUint64(0, value, true);
-    this.#longVarint(scratch.getUint32(0, true), scratch.getUint32(4, true));
-    this.#tag(tag);
+    this.#integer(tag, value, false);
   }
 
   int64(tag: number, value: bigint): void {
-    if (BigInt.asIntN(64, value) !== value) throw outOfRange(value, "int64");
-    this.uint64(tag, BigInt.asUintN(64, value));
+    this.#integer(tag, value, true);
   }
 
   fixed32(tag: number, value: number): void {
@@ -105,6 +101,19 @@ export class Writer {
       this.#raw(data);
       this.#tag(no * 8 + wireType);
     }
+  }
+
+  #integer(tag: number, value: bigint, signed: boolean): void {
+    // Most are small, and any arithmetic on a bigint is slow.
+    const small = Number(value);
+    if (small >>> 0 === small) this.#varint(small >>> 0);
+    else {
+      const fitting = signed ? BigInt.asIntN(64, value) : BigInt.asUintN(64, value);
+      if (fitting !== value) throw outOfRange(value, signed ? "int64" : "uint64");
+      scratch.setBigUint64(0, value, true);
+      this.#longVarint(scratch.getUint32(0, true), scratch.getUint32(4, true));
+    }
+    this.#tag(tag);
   }
 
   #raw(bytes: Uint8Array): void {
