@@ -2,6 +2,7 @@
 import type { DescMessage, Message, MessageShape } from "@bufbuild/protobuf";
 import { mark } from "../../base/coverage.js";
 import { messageOf } from "../../base/errors.js";
+import { countRefusal } from "../../base/refusals.js";
 import type { Member } from "../../member/member.js";
 import { etcdError } from "../../wire/etcd-errors.js";
 import { type ResponseHeader, TxnRequestSchema } from "../../wire/generated/etcd_pb.js";
@@ -128,7 +129,9 @@ export function decode<I extends DescMessage>(schema: I, bytes: Uint8Array): Mes
     if (!(error instanceof TooManyFields))
       throw new GrpcError(Status.INTERNAL, `grpc: error unmarshalling request: ${messageOf(error)}`);
   }
-  if (schema.typeName === TxnRequestSchema.typeName) throw etcdError("tooManyOperations");
+  const isTxn = schema.typeName === TxnRequestSchema.typeName;
+  countRefusal(isTxn ? "txn_size" : "request_size");
+  if (isTxn) throw etcdError("tooManyOperations");
   throw new GrpcError(Status.INVALID_ARGUMENT, `tenure: the request has more than ${FIELDS_MAX} fields`);
 }
 

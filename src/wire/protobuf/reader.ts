@@ -58,7 +58,7 @@ export class Reader {
 
   /** Reads a nested message, or a packed list, into the target. */
   nested<T>(read: (reader: Reader, target?: T) => T, target?: T): T {
-    if (++this.#depth > DEPTH_MAX) throw new Error(`messages are nested more than ${DEPTH_MAX} deep`);
+    if (++this.#depth > DEPTH_MAX) throw new TooManyFields(`messages are nested more than ${DEPTH_MAX} deep`);
     const outerEnd = this.#end;
     const length = this.#length();
     this.#end = this.#at + length;
