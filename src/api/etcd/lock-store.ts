@@ -1,24 +1,13 @@
 // Election and Lock are clients of KV, Lease and Watch that run inside the member. They call those with
 // their caller's metadata, so they can do nothing that the caller could not.
-import {
-  create,
-  type DescMessage,
-  fromBinary,
-  type MessageInitShape,
-  type MessageShape,
-  toBinary,
-} from "@bufbuild/protobuf";
+import type { DescMessage, MessageInitShape, MessageShape } from "@bufbuild/protobuf";
 import { assert } from "../../base/assert.js";
 import { deferred } from "../../base/deferred.js";
 import { errorOfCancelReason } from "../../wire/etcd-errors.js";
-import {
-  Watch,
-  type WatchCreateRequestSchema,
-  WatchRequestSchema,
-  type WatchResponse,
-  WatchResponseSchema,
-} from "../../wire/generated/etcd_pb.js";
+import { WatchRequestCodec, WatchResponseCodec } from "../../wire/generated/etcd_codec.js";
+import { Watch, type WatchCreateRequestSchema, type WatchResponse } from "../../wire/generated/etcd_pb.js";
 import { GrpcError, Status } from "../../wire/grpc.js";
+import { codecOf } from "../../wire/protobuf/codec-of.js";
 import type { Metadata, Service } from "../service.js";
 import { type LongCall, longCall, pathOf } from "./long-call.js";
 import type { Route, Rpc } from "./method.js";
@@ -40,8 +29,8 @@ export class Store {
   ): Promise<MessageShape<O>> {
     const method = this.service.get(pathOf(rpc));
     assert(method?.kind === "unary", "the service has the methods that locks are built on");
-    const reply = await method.call(toBinary(rpc.input, create(rpc.input, request)), this.metadata);
-    return fromBinary(rpc.output, reply());
+    const reply = await method.call(codecOf(rpc.input).encode(request), this.metadata);
+    return codecOf(rpc.output).decode(reply());
   }
 
   /** The first response with events for any of these watches. It has none if they were compacted away. */
@@ -54,7 +43,7 @@ export class Store {
     assert(method?.kind === "stream", "the service has Watch");
     const change = deferred<WatchResponse>();
     const send = (bytes: Uint8Array): boolean => {
-      const response = fromBinary(WatchResponseSchema, bytes);
+      const response = WatchResponseCodec.decode(bytes);
       if (response.events.length > 0 || response.compactRevision > 0n) change.resolve(response);
       else if (response.canceled) change.reject(errorOfCancelReason(response.cancelReason));
       return true;
@@ -65,10 +54,8 @@ export class Store {
     const handler = method.open({ send, end, resume() {} }, this.metadata);
     signal.addEventListener("abort", abort);
     try {
-      for (const value of watches) {
-        const request = create(WatchRequestSchema, { requestUnion: { case: "createRequest", value } });
-        handler.receive(toBinary(WatchRequestSchema, request));
-      }
+      for (const value of watches)
+        handler.receive(WatchRequestCodec.encode({ requestUnion: { case: "createRequest", value } }));
       return await change.promise;
     } finally {
       signal.removeEventListener("abort", abort);
