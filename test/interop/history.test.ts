@@ -51,12 +51,12 @@ test("it says that other servers keep no record", async (context) => {
 });
 
 test("it answers without a quorum, and says so", async (context) => {
-  const cluster = await startCluster("tenure", 3);
+  const cluster = await startCluster("tenure", 2);
   context.onTestFinished(() => cluster.remove());
   const scene = new Scene(context, cluster.endpoints);
   await scene.run(["lock", "cron", "--id", "a", "--", "true"]);
-  await scene.run(["history", "--endpoints", cluster.members[2].url]);
-  for (const server of cluster.members.slice(0, 2)) await server.remove();
+  await scene.run(["history", "--endpoints", cluster.members[1].url]);
+  await cluster.members[0].remove();
   expect(await scene.run(["history", "cron"])).toMatchObject({
     code: 0,
     stdout: expect.stringContaining("revoked"),
