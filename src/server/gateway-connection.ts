@@ -1,8 +1,9 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import type { Socket } from "node:net";
 import type { DescMethod } from "@bufbuild/protobuf";
-import { GatewayCall } from "../api/gateway/call.js";
+import { GatewayCall, type Outlet } from "../api/gateway/call.js";
 import { readRequests } from "../api/gateway/requests.js";
+import type { Pacer } from "../api/pacer.js";
 import type { Metadata, Service } from "../api/service.js";
 import { countRefusal } from "../base/refusals.js";
 import { VERSION } from "../base/version.js";
@@ -32,6 +33,7 @@ export class GatewayConnection {
     readonly socket: Socket,
     private readonly service: Service,
     private readonly limits: ClientLimits,
+    private readonly pacer: Pacer,
     private readonly onHeld: (changeBytes: number) => void,
   ) {
     // A watch may be silent for good, so only probes show that its client's machine is gone.
@@ -43,7 +45,7 @@ export class GatewayConnection {
     let chunks: Buffer[] | undefined = [];
     let bodyBytes = 0;
     let weight = CALL_BYTES;
-    const call = new GatewayCall(rpc, {
+    const outlet: Outlet = {
       write: (line) => {
         if (!response.headersSent) response.writeHead(200, HEADERS);
         return response.write(line, this.#holdUntilSent(line));
@@ -57,7 +59,8 @@ export class GatewayConnection {
         }
         response.end(text, this.#holdUntilSent(text));
       },
-    });
+    };
+    const call = new GatewayCall(rpc, outlet, this.pacer);
     this.#calls.set(call, response);
     this.#hold(CALL_BYTES);
     response.on("drain", () => call.drained());

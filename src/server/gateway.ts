@@ -1,8 +1,10 @@
 import { type IncomingMessage, type ServerResponse, STATUS_CODES } from "node:http";
 import type { Socket } from "node:net";
 import { rpcAt } from "../api/gateway/routes.js";
+import { Pacer } from "../api/pacer.js";
 import { AS_JSON } from "../api/response-room.js";
 import type { Metadata, Service } from "../api/service.js";
+import { systemClock } from "../base/clock.js";
 import { mark } from "../base/coverage.js";
 import type { Logger } from "../base/logger.js";
 import { countRefusal } from "../base/refusals.js";
@@ -12,6 +14,7 @@ import { CLIENT_LIMITS, type ClientLimits } from "./grpc-limits.js";
 /** etcd's JSON gateway, on HTTP/1.1 requests that someone else accepts. */
 export class Gateway {
   readonly #connections = new Map<Socket, GatewayConnection>();
+  readonly #pacer = new Pacer(systemClock);
   #heldBytes = 0;
 
   constructor(
@@ -43,10 +46,16 @@ export class Gateway {
   #connectionOf(socket: Socket): GatewayConnection {
     const known = this.#connections.get(socket);
     if (known) return known;
-    const connection = new GatewayConnection(socket, this.service, this.limits, (changeBytes) => {
-      if (this.#connections.has(socket)) this.#heldBytes += changeBytes;
-      if (this.#heldBytes > this.limits.heldMaxBytes) this.#cutLargest();
-    });
+    const connection = new GatewayConnection(
+      socket,
+      this.service,
+      this.limits,
+      this.#pacer,
+      (changeBytes) => {
+        if (this.#connections.has(socket)) this.#heldBytes += changeBytes;
+        if (this.#heldBytes > this.limits.heldMaxBytes) this.#cutLargest();
+      },
+    );
     this.#connections.set(socket, connection);
     socket.on("close", () => this.#forget(connection));
     return connection;

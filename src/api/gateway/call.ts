@@ -1,6 +1,7 @@
 import type { DescMethod } from "@bufbuild/protobuf";
 import { GrpcError, Status } from "../../wire/grpc.js";
 import { pathOf } from "../etcd/long-call.js";
+import type { Pacer } from "../pacer.js";
 import type { Caller, Metadata, Service, StreamHandler } from "../service.js";
 import { errorText, httpStatusOf, responseText, streamErrorText } from "./responses.js";
 
@@ -22,6 +23,7 @@ export class GatewayCall implements Caller {
   constructor(
     private readonly rpc: DescMethod,
     private readonly outlet: Outlet,
+    private readonly pacer: Pacer,
   ) {}
 
   /** Whether it lasts for as long as the client likes. */
@@ -47,7 +49,7 @@ export class GatewayCall implements Caller {
         return;
       }
       void method.call(requests[0] ?? new Uint8Array(), metadata).then(
-        (reply) => this.#guarded(() => this.send(reply())),
+        (reply) => this.pacer.run(() => this.#guarded(() => this.send(reply()))),
         (error) => this.end(expected(error)),
       );
     });
