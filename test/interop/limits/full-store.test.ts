@@ -1,5 +1,7 @@
 // Each member here has a small heap, and would die of any share that was too large.
 import { expect, test } from "vitest";
+import { h2load } from "../../../bench/h2load.js";
+import { GRANT } from "../../../src/client/etcd/methods.js";
 import { KV, Lease, Watch } from "../../../src/wire/generated/etcd_pb.js";
 import {
   ALL,
@@ -103,7 +105,9 @@ test("leases, watches and Consul's keys fill a member together, each up to its l
   create("one more");
   expect([await watch.next(), await watch.next()]).toMatchObject([{ canceled: true }, { canceled: false }]);
 
-  expect(await untilRefused(() => grpc.call(Lease.method.leaseGrant, { TTL: 600n }), 128)).toMatchObject({
+  await h2load(member, GRANT, { TTL: 600n }, { connections: 1, streams: 256 }, { count: 37_000 });
+  expect(await metric(member, "leases")).toBe(36_864);
+  expect(await grpc.call(Lease.method.leaseGrant, { TTL: 600n })).toMatchObject({
     status: 8,
     text: expect.stringContaining("limit of leases"),
   });
