@@ -9,6 +9,7 @@ import { CHECKS, REPAIR } from "./integrity.js";
 import { JOIN } from "./join.js";
 import { LEASE } from "./lease.js";
 import { LIBRARY } from "./library.js";
+import { OVERLOADS } from "./overload.js";
 import { SATURATION } from "./saturation.js";
 import { SECURE } from "./secure.js";
 import { THROUGHPUTS } from "./throughput.js";
@@ -28,6 +29,7 @@ export const MEASURES: readonly Measure[] = [
   BACKUP,
   ...FLEETS,
   SATURATION,
+  ...OVERLOADS,
   CHECKS,
   REPAIR,
 ];

@@ -7,6 +7,7 @@ import type { Access } from "../../state/auth/access.js";
 import type { Tables } from "../../state/consul/tables.js";
 import { catchUp } from "../auth/catch-up.js";
 import type { Need } from "../auth/visit.js";
+import { Pacer } from "../pacer.js";
 import { parseUint64 } from "./body.js";
 import type { Call } from "./call.js";
 import { NS_PER_MS, parseGoDuration } from "./duration.js";
@@ -59,6 +60,7 @@ export function look({ member, visit }: Call, need: Need): [Tables, Access | und
 /** Answers reads, at once or when what they show has changed. */
 export class Queries {
   readonly waiters: Waiters;
+  readonly #pacer: Pacer;
   /** What the queries that one change woke have in common, so that each thing is worked out once. */
   readonly #shared = new Map<string, Sight>();
 
@@ -67,6 +69,7 @@ export class Queries {
     private readonly random: Random,
   ) {
     this.waiters = new Waiters(member);
+    this.#pacer = new Pacer(member.clock);
   }
 
   async answer(call: Call, view: View): Promise<Reply> {
@@ -82,6 +85,8 @@ export class Queries {
       if (failure) throw failure;
     }
 
+    // Only the first look: queries that wake together share their work within one turn.
+    for (let pause = this.#pacer.pause(); pause; pause = this.#pacer.pause()) await pause;
     for (let woken = false; ; woken = true) {
       const sight = this.#sight(call, view, woken);
       const leftMs = endMs - member.clock.monotonicMs();
