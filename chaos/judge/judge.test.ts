@@ -83,7 +83,7 @@ test("memory and disk are level through a warm-up, spikes and cycles, but not th
       const steady = {
         pid: 1,
         memoryBytes: second % 500 ? Math.min(second, 200) : 900,
-        diskBytes: second % 128,
+        diskBytes: (second % 128) * 2 ** 18,
       };
       return { atMs: second * 1000, usage: { a: { ...steady, ...usageAt(second) } } };
     });
@@ -91,10 +91,12 @@ test("memory and disk are level through a warm-up, spikes and cycles, but not th
   };
   expect(levels(() => ({}))).toEqual(["memory true", "disk true"]);
   expect(levels((second) => ({ memoryBytes: 200 + second / 50 }))).toEqual(["memory false", "disk true"]);
-  expect(levels((second) => ({ diskBytes: (second % 128) + second / 50 }))).toEqual([
+  expect(levels((second) => ({ diskBytes: ((second % 128) + second / 10) * 2 ** 18 }))).toEqual([
     "memory true",
     "disk false",
   ]);
+  const segmentLater = (second) => ({ diskBytes: ((second % 128) + (second > 1800 ? 128 : 0)) * 2 ** 18 });
+  expect(levels(segmentLater)).toEqual(["memory true", "disk true"]);
   expect(levels((second) => ({ pid: Math.floor(second / 600) }))).toEqual([]);
 });
 

@@ -6,6 +6,8 @@ const WARM_UP_MS = 5 * 60_000;
 /** Each third of what follows then spans a whole cycle of log and snapshot. */
 export const LEVEL_RUN_MIN_MS = 15 * 60_000;
 const GROWTH_MAX = 0.15;
+/** A disk's peak varies by a segment of the log, with where in one the snapshots happen to fall. */
+const SLACK_BYTES = { memory: 0, disk: 32 * 2 ** 20 };
 
 export interface Trend {
   readonly name: string;
@@ -27,7 +29,13 @@ export function trendsOf(name: string, samples: readonly Sample[]): Trend[] {
   const third = Math.ceil(warm.length / 3);
   const trend = (what: Trend["what"], figureOf: (usages: Usage[]) => number): Trend => {
     const [earlyBytes, lateBytes] = [figureOf(warm.slice(0, third)), figureOf(warm.slice(-third))];
-    return { name, what, earlyBytes, lateBytes, level: lateBytes <= earlyBytes * (1 + GROWTH_MAX) };
+    return {
+      name,
+      what,
+      earlyBytes,
+      lateBytes,
+      level: lateBytes <= earlyBytes * (1 + GROWTH_MAX) + SLACK_BYTES[what],
+    };
   };
   // Memory has spikes that mean nothing, while a disk fills and empties in a cycle whose top is what counts.
   const memory = trend("memory", (usages) => median(usages.map(({ memoryBytes }) => memoryBytes)));
