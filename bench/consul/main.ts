@@ -29,7 +29,7 @@ async function run(measure: ConsulMeasure, quick: boolean): Promise<string[]> {
       for (const each of round % 2 === 1 ? [tenure, consul] : [consul, tenure]) {
         if (measure.fresh) await each.servers?.remove();
         if (measure.fresh || !each.servers) each.servers = await each.start();
-        const values = await measure.round(await leaderAmong(each.servers), quick);
+        const values = await measure.round(await leaderAmong(each.servers), quick, each.servers.members);
         console.error(
           `${measure.name} on ${each.name}, round ${round}: ${values.map((value) => value.toFixed(1))}`,
         );

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { residentBytes } from "../machine.js";
 import { alwaysUnder, check, type Measure, membersText, ratioAtLeast, VALUE_BYTES } from "../measure.js";
+import { type Pace, paceFigures, paceOf } from "../pace.js";
 import { type Connection, withConnections } from "./connection.js";
 import type { Server } from "./servers.js";
 
@@ -10,7 +11,7 @@ const QUERIES = 10_000;
 const REST_MS = 3000;
 
 export interface ConsulMeasure extends Pick<Measure, "name" | "members" | "rounds" | "fresh" | "figures"> {
-  round(leader: Server, quick: boolean): Promise<number[]>;
+  round(leader: Server, quick: boolean, members: readonly Server[]): Promise<number[]>;
 }
 
 /** Consul stores nothing for a value that is there already, so none is sent twice. */
@@ -18,41 +19,38 @@ let serial = 0;
 
 const writes = (members: number): ConsulMeasure => ({
   ...{ name: `writes-${members}`, members, rounds: 5, fresh: false },
-  figures: [
-    {
-      title: `KV writes by ${WRITERS} clients, ${membersText(members)}`,
-      unit: "per s",
-      target: ratioAtLeast(2),
-    },
-  ],
-  round: ({ url }, quick) =>
+  figures: paceFigures(`KV writes by ${WRITERS} clients, ${membersText(members)}`, ratioAtLeast(2)),
+  round: ({ url }, quick, servers) =>
     withConnections(url, WRITERS, async (first, all) => {
       const each = quick ? 4 : 300;
       const indexNow = async (): Promise<number> => (await first.ask("GET", "kv/none?consistent")).index;
-      const [before, startMs] = [await indexNow(), performance.now()];
-      const write = async (connection: Connection, at: number): Promise<void> => {
-        for (let count = 0; count < each; count++)
-          await connection.put(`kv/writes/${at}`, String(++serial).padEnd(VALUE_BYTES, "x"));
-      };
-      await Promise.all(all.map(write));
-      const tookMs = performance.now() - startMs;
+      const before = await indexNow();
+      const figures = await paceOf(servers, () => write(all, each));
       const rise = (await indexNow()) - before;
       check(rise >= each * WRITERS, `${each * WRITERS} writes raised the index by ${rise}`);
-      return [(1000 * each * WRITERS) / tookMs];
+      return figures;
     }),
 });
+
+async function write(all: readonly Connection[], each: number): Promise<Pace> {
+  const latenciesMs: number[] = [];
+  const startMs = performance.now();
+  const writer = async (connection: Connection, at: number): Promise<void> => {
+    for (let count = 0; count < each; count++) {
+      const sentMs = performance.now();
+      await connection.put(`kv/writes/${at}`, String(++serial).padEnd(VALUE_BYTES, "x"));
+      latenciesMs.push(performance.now() - sentMs);
+    }
+  };
+  await Promise.all(all.map(writer));
+  return { perSecond: (1000 * latenciesMs.length) / (performance.now() - startMs), latenciesMs };
+}
 
 /** Each contender does as Consul's own client does: it watches the key, and tries to acquire it when it is free. */
 const HAND_OVERS: ConsulMeasure = {
   ...{ name: "hand-over", members: 3, rounds: 5, fresh: false },
-  figures: [
-    {
-      title: `lock hand-overs among ${CONTENDERS} contenders, 3 members`,
-      unit: "per s",
-      target: ratioAtLeast(2),
-    },
-  ],
-  round: ({ url }, quick) =>
+  figures: paceFigures(`lock hand-overs among ${CONTENDERS} contenders, 3 members`, ratioAtLeast(2)),
+  round: ({ url }, quick, servers) =>
     withConnections(url, CONTENDERS, async (first, all) => {
       const [wanted, key] = [quick ? 20 : 500, `kv/locks/${++serial}`];
       const sessions: string[] = [];
@@ -77,9 +75,16 @@ const HAND_OVERS: ConsulMeasure = {
           );
         }
       };
-      // The others still wait then, and end with their connections.
-      await Promise.race(all.map(contend));
-      return [(1000 * (wonMs.length - 1)) / (Math.max(...wonMs) - Math.min(...wonMs))];
+      return paceOf(servers, async () => {
+        // The others still wait then, and end with their connections.
+        await Promise.race(all.map(contend));
+        // A holder releases at once, so a latency runs from one win to the next.
+        const latenciesMs = wonMs.slice(1).map((atMs, at) => atMs - (wonMs[at] ?? 0));
+        return {
+          perSecond: (1000 * latenciesMs.length) / (Math.max(...wonMs) - Math.min(...wonMs)),
+          latenciesMs,
+        };
+      });
     }),
 };
 

@@ -1,6 +1,6 @@
 // The library's batches and its waits on the server, which must change nothing but the speed.
 import { expect, test } from "vitest";
-import { BATCHED_OPEN_MAX } from "../../src/api/etcd/batch.js";
+import { batchRoute } from "../../src/api/etcd/batch.js";
 import { marks } from "../../src/base/coverage.js";
 import { BATCH_MAX_BYTES, BATCH_MAX_CALLS } from "../../src/wire/batch.js";
 import { KVMethods } from "../../src/wire/generated/etcd_codec.js";
@@ -136,12 +136,13 @@ test("a member bounds a batch, the calls in progress, and the answers that nobod
     const { call } = callsIn(world);
     for (const calls of [times(BATCH_MAX_CALLS + 1, () => put("k")), [put("k".repeat(BATCH_MAX_BYTES))]])
       expect(await call(batch, { calls }, {})).toContain("split it");
-    const { path, input, output } = LibraryMethods.batch;
+    const { input, output } = LibraryMethods.batch;
     const request = input.encode({
       calls: times(BATCH_MAX_CALLS, () => ({ method: BatchedMethod.RANGE, request: put("k").request })),
     });
-    const send = () => world.machines[0].run.service.get(path).call(request, {});
-    const begun = times(BATCHED_OPEN_MAX / BATCH_MAX_CALLS, send);
+    const [, method] = batchRoute(world.machines[0].run.service, 3 * BATCH_MAX_CALLS);
+    const send = () => method.call(request, {});
+    const begun = times(3, send);
     await expect(send()).rejects.toThrow(TOO_MANY);
     const replies = await world.settle(Promise.all(begun));
     await world.settle(send());

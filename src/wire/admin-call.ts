@@ -3,8 +3,8 @@ import { type IncomingMessage, request } from "node:http";
 import { codeOf, messageOf } from "../base/errors.js";
 import type { Credentials } from "./access.js";
 import type { Certificates } from "./tls/certificates.js";
-import { openSocket } from "./tls/dial.js";
-import { dialFault, handshakeCut, refusesCertificate } from "./tls/faults.js";
+import { mayHaveArrived, openSocket } from "./tls/dial.js";
+import { dialFault, handshakeCut } from "./tls/faults.js";
 
 const BODY_MAX_BYTES = 1024 * 1024;
 
@@ -76,17 +76,6 @@ export async function callAdmin<Report>(
     signal,
   });
   const timer = setTimeout(() => call.destroy(new Error(`no answer in ${timeoutMs} ms`)), timeoutMs);
-  let sent = false;
-  call.once("finish", () => {
-    sent = true;
-  });
-  // "finish" also comes when the handshake has failed.
-  let secured = false;
-  call.once("socket", (socket) =>
-    socket.once("secureConnect", () => {
-      secured = true;
-    }),
-  );
   call.on("error", () => {});
   call.end(body && JSON.stringify(body));
 
@@ -97,9 +86,9 @@ export async function callAdmin<Report>(
     if (options.text && response.statusCode === 200) return ((await readText(response)) ?? "") as Report;
     answer = await readJson(response);
   } catch (error) {
+    const sent = mayHaveArrived(call.socket, error);
     const fault = dialFault(error, certificates?.current.own);
-    if (fault && (!secured || refusesCertificate(error)))
-      throw new AdminError("unreachable", `${origin}: ${fault}`, false);
+    if (fault && !sent) throw new AdminError("unreachable", `${origin}: ${fault}`, false);
     const why = handshakeCut(error) ?? codeOf(error) ?? messageOf(error);
     if (why.startsWith("HPE_")) throw notTenure(origin);
     throw new AdminError(sent ? "unanswered" : "unreachable", `${origin}: ${why}`, true);

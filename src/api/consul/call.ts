@@ -48,14 +48,16 @@ export function decodePercents(text: string): Text {
 
 export function parseQuery(text: string): Map<string, Text> {
   const query = new Map<string, Text>();
-  for (const pair of text === "" ? [] : text.replaceAll("+", " ").split("&").reverse()) {
-    const [name = "", ...value] = pair.split("=");
-    query.set(decodePercents(name), decodePercents(value.join("=")));
+  if (text === "") return query;
+  for (const pair of text.replaceAll("+", " ").split("&").reverse()) {
+    const at = pair.indexOf("=");
+    if (at < 0) query.set(decodePercents(pair), "");
+    else query.set(decodePercents(pair.slice(0, at)), decodePercents(pair.slice(at + 1)));
   }
   return query;
 }
 
 /** Bytes read as UTF-8. */
 export function readable(text: Text): string {
-  return Buffer.from(text, "latin1").toString();
+  return /[\x80-\xff]/.test(text) ? Buffer.from(text, "latin1").toString() : text;
 }

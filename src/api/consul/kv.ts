@@ -3,6 +3,7 @@ import { toBytes } from "../../state/text.js";
 import { type Change, type Step, Verb } from "../../wire/generated/consul_pb.js";
 import { parseUint64 } from "./body.js";
 import { type Call, type Route, readable, VALUE_MAX_BYTES } from "./call.js";
+import { Contests } from "./contests.js";
 import { faultText } from "./faults.js";
 import { kvView } from "./kv-reads.js";
 import type { Queries } from "./queries.js";
@@ -11,7 +12,11 @@ import { json, Rejection, type Reply } from "./reply.js";
 const NO_VALUE = new Uint8Array();
 
 export function kvRoute(queries: Queries): Route {
-  return ["/v1/kv/", { GET: (call) => queries.answer(call, kvView(call)), PUT: put, DELETE: remove }];
+  const contests = new Contests();
+  return [
+    "/v1/kv/",
+    { GET: (call) => queries.answer(call, kvView(call)), PUT: (call) => put(call, contests), DELETE: remove },
+  ];
 }
 
 // Messages are built as literals here: `create` costs more than the write itself.
@@ -23,7 +28,7 @@ export function transact(call: Call, steps: Step[]): Promise<Outcome> {
   return propose(call, { case: "transaction", value: { $typeName: "tenure.consul.Transaction", steps } });
 }
 
-function put(call: Call): Promise<Reply> {
+async function put(call: Call, contests: Contests): Promise<Reply> {
   const { query, rest, request } = call;
   if (rest === "") throw new Rejection(400, "Missing key name");
   const verb = verbOf(call, { cas: Verb.CAS, acquire: Verb.LOCK, release: Verb.UNLOCK }) ?? Verb.SET;
@@ -31,24 +36,32 @@ function put(call: Call): Promise<Reply> {
   if (length > VALUE_MAX_BYTES)
     throw new Rejection(413, `Request body(${length} bytes) too large, max size: ${VALUE_MAX_BYTES} bytes.`);
   const session = readable(query.get("acquire") ?? query.get("release") ?? "").toLowerCase();
-  return run(call, verb, request.body, session);
+  const step = stepOf(call, verb, request.body, session);
+  return json(
+    call,
+    await (verb === Verb.LOCK ? contests.acquire(call, step, () => run(call, step)) : run(call, step)),
+  );
 }
 
-function remove(call: Call): Promise<Reply> {
+async function remove(call: Call): Promise<Reply> {
   const verb = verbOf(call, { cas: Verb.DELETE_CAS, recurse: Verb.DELETE_TREE }) ?? Verb.DELETE;
   if (call.rest === "" && verb !== Verb.DELETE_TREE) throw new Rejection(400, "Missing key name");
-  return run(call, verb, NO_VALUE, "");
+  return json(call, await run(call, stepOf(call, verb, NO_VALUE, "")));
 }
 
-async function run(call: Call, verb: Verb, value: Uint8Array, session: string): Promise<Reply> {
+function stepOf(call: Call, verb: Verb, value: Uint8Array, session: string): Step {
   const [key, flags, index] = [toBytes(call.rest), numberIn(call, "flags"), numberIn(call, "cas")];
-  const step: Step = { $typeName: "tenure.consul.Step", verb, key, value, flags, index, session };
+  return { $typeName: "tenure.consul.Step", verb, key, value, flags, index, session };
+}
+
+async function run(call: Call, step: Step): Promise<boolean> {
   const [failure] = (await transact(call, [step])).failures;
   if (failure?.fault === "no-session") throw new Rejection(500, faultText(step, failure));
-  return json(call, failure === undefined);
+  return failure === undefined;
 }
 
 function verbOf({ query }: Call, verbs: Readonly<Record<string, Verb>>): Verb | undefined {
+  if (query.size === 0) return undefined;
   const given = Object.keys(verbs).filter((name) => query.has(name));
   if (given.length > 1) throw new Rejection(400, `Conflicting flags: ${given.join(", ")}`);
   return given[0] === undefined ? undefined : verbs[given[0]];

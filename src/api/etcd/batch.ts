@@ -10,14 +10,14 @@ import type { Metadata, Reply, Service } from "../service.js";
 import { decode, type Route } from "./method.js";
 
 /** On one member. The transport counts a batch as one call, so it cannot bound these. */
-export const BATCHED_OPEN_MAX = 32_768;
+const OPEN_MAX_CALLS = 32_768;
 /** Once a response is this long, the answers of its remaining calls are dropped. */
-export const BATCH_ANSWERS_MAX_BYTES = 4 * 2 ** 20;
+const BATCH_ANSWERS_MAX_BYTES = 4 * 2 ** 20;
 
 type Outcome = Reply | GrpcError;
 
-export function batchRoute(service: Service): Route {
-  const batches = new Batches(service);
+export function batchRoute(service: Service, openMaxCalls = OPEN_MAX_CALLS): Route {
+  const batches = new Batches(service, openMaxCalls);
   const call = (request: Uint8Array, metadata: Metadata): Promise<Reply> => batches.call(request, metadata);
   return [LibraryMethods.batch.path, { kind: "unary", call }];
 }
@@ -27,7 +27,10 @@ class Batches {
   readonly #untaken = new Set<Outcome[]>();
   #openCalls = 0;
 
-  constructor(private readonly service: Service) {}
+  constructor(
+    private readonly service: Service,
+    private readonly openMaxCalls: number,
+  ) {}
 
   async call(request: Uint8Array, metadata: Metadata): Promise<Reply> {
     const calls = callsIn(request);
@@ -44,10 +47,10 @@ class Batches {
 
   #admit(count: number): void {
     for (const outcomes of this.#untaken) {
-      if (this.#openCalls + count <= BATCHED_OPEN_MAX) break;
+      if (this.#openCalls + count <= this.openMaxCalls) break;
       this.#forget(outcomes);
     }
-    if (this.#openCalls + count > BATCHED_OPEN_MAX) throw etcdError("tooManyRequests");
+    if (this.#openCalls + count > this.openMaxCalls) throw etcdError("tooManyRequests");
     this.#openCalls += count;
   }
 

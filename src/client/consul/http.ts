@@ -4,8 +4,8 @@ import { codeOf, messageOf } from "../../base/errors.js";
 import { isSecure } from "../../base/urls.js";
 import type { Access } from "../../wire/access.js";
 import { Certificates } from "../../wire/tls/certificates.js";
-import { openSocket } from "../../wire/tls/dial.js";
-import { dialFault, handshakeCut, refusesCertificate } from "../../wire/tls/faults.js";
+import { mayHaveArrived, openSocket } from "../../wire/tls/dial.js";
+import { dialFault, handshakeCut } from "../../wire/tls/faults.js";
 import { onAbort, type Signal } from "../signals.js";
 import { Failure, type Request, type Response, type Transport } from "./transport.js";
 
@@ -26,7 +26,6 @@ export async function openTransport({ tls, aclToken }: Access): Promise<Transpor
 
 class Http implements Transport {
   readonly #agents = new Map<string, Agent>();
-  readonly #established = new WeakSet<Socket>();
 
   constructor(
     private readonly certificates: Certificates | undefined,
@@ -43,11 +42,11 @@ class Http implements Transport {
         call.on("error", reject).once("response", resolve).end(body);
       }).then(read);
     } catch (error) {
-      const sent = call.socket !== null && this.#established.has(call.socket);
+      const sent = mayHaveArrived(call.socket, error);
       call.destroy();
       if (error instanceof Failure) throw error;
       const fault = dialFault(error, this.certificates?.current.own) ?? handshakeCut(error);
-      if (fault && (!sent || refusesCertificate(error))) {
+      if (fault && !sent) {
         // The advice is for other engines' schemes.
         throw new Failure("unsent", fault.replace("http://", "consul:// without TLS settings"));
       }
@@ -76,10 +75,7 @@ class Http implements Transport {
     const socket = openSocket(origin, this.certificates, { protocol: "http/1.1" });
     const timer = setTimeout(() => socket.destroy(new Error("no connection")), CONNECT_MAX_MS);
     socket.once("close", () => clearTimeout(timer));
-    return socket.once(isSecure(origin) ? "secureConnect" : "connect", () => {
-      clearTimeout(timer);
-      this.#established.add(socket);
-    });
+    return socket.once(isSecure(origin) ? "secureConnect" : "connect", () => clearTimeout(timer));
   }
 }
 

@@ -8,7 +8,7 @@ import type { Login } from "./login.js";
 import { AWAIT_TURN, lacksMethod } from "./methods.js";
 
 /** Each takes one of the connection's streams, of which a proxy may allow only a hundred. */
-export const TURNS_OPEN_MAX = 32;
+const TURNS_OPEN_MAX = 32;
 
 /** Lets a Tenure member do a contender's waiting, which saves the round trips between a release and the next win. */
 export class Turns {

@@ -3,7 +3,7 @@ import { connect as connectPlain, isIP, type Socket } from "node:net";
 import { checkServerIdentity, connect as connectTls } from "node:tls";
 import { endpointOf, isSecure } from "../../base/urls.js";
 import type { Certificates } from "./certificates.js";
-import { UnwantedCertificate } from "./faults.js";
+import { refusesCertificate, UnwantedCertificate } from "./faults.js";
 
 interface SocketOptions {
   /** To ask for by ALPN. */
@@ -14,11 +14,27 @@ interface SocketOptions {
   readonly examine?: (certificate: X509Certificate) => string | undefined;
 }
 
+const established = new WeakSet<Socket>();
+
+/** Whether a request that failed so, on a socket from `openSocket`, can have reached the server. */
+export function mayHaveArrived(socket: Socket | null, error: unknown): boolean {
+  return socket !== null && established.has(socket) && !refusesCertificate(error);
+}
+
 /** Connects to a URL. Over TLS, nothing that is written leaves before the server's certificate is verified. */
 export function openSocket(
   url: string,
   certificates: Certificates | undefined,
-  { protocol, from, examine }: SocketOptions = {},
+  options: SocketOptions = {},
+): Socket {
+  const socket = dial(url, certificates, options);
+  return socket.once(isSecure(url) ? "secureConnect" : "connect", () => established.add(socket));
+}
+
+function dial(
+  url: string,
+  certificates: Certificates | undefined,
+  { protocol, from, examine }: SocketOptions,
 ): Socket {
   const { host, port } = endpointOf(url);
   if (!isSecure(url)) return connectPlain({ host, port, noDelay: true });
