@@ -1,8 +1,15 @@
 /** Randomness, passed in so that a seed replays a simulated run. Returns a number in [0, 1). */
 export type Random = () => number;
 
+/** Asking the system costs about as much for all of these as for one. */
+const drawn = new Uint32Array(256);
+let left = 0;
+
 /** Draws from the system's generator, so that ids made on different machines do not collide. */
-export const systemRandom: Random = () => (crypto.getRandomValues(new Uint32Array(1))[0] ?? 0) / 2 ** 32;
+export const systemRandom: Random = () => {
+  if (left === 0) left = crypto.getRandomValues(drawn).length;
+  return (drawn[--left] ?? 0) / 2 ** 32;
+};
 
 /** A positive id that fits a signed 64-bit field. */
 export function randomId(random: Random): bigint {

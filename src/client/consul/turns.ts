@@ -1,8 +1,9 @@
+import { Rotation } from "../../base/rotation.js";
 import { abortable, type Signal } from "../signals.js";
 
 /** Lets a bounded number of jobs run at once, in the order in which they came. */
 export class Turns {
-  readonly #waiting = new Set<() => void>();
+  readonly #waiting = new Rotation<() => void>();
 
   constructor(private free: number) {}
 
@@ -17,8 +18,8 @@ export class Turns {
     try {
       return await job();
     } finally {
-      const [next] = this.#waiting;
-      if (next && this.#waiting.delete(next)) next();
+      const next = this.#waiting.take();
+      if (next) next();
       else this.free++;
     }
   }

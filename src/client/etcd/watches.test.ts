@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { CREATE_AGAIN } from "../../wire/watch.js";
 import { connected, scriptedWorld } from "../client.fixture.js";
 
 const creations = (member) =>
@@ -116,4 +117,33 @@ test("a watch that the server refuses fails with the reason", async () => {
     cancelReason: "too many watches",
   });
   await expect(time.settle(client.kv.watch("a").next())).rejects.toThrow("too many watches");
+});
+
+const refusal = (cancelReason) => ({ watchId: -1n, created: true, canceled: true, cancelReason });
+
+test("a watch that is refused only for coming with too many others is created again", async () => {
+  const { time, member, client } = await connected();
+  const { Watch } = member.answers;
+  member.answers.Watch = (request) =>
+    creations(member).length === 1 ? refusal(`tenure: 10000 ${CREATE_AGAIN}`) : Watch(request);
+  const seen = follow(client, { fromRevision: 5n });
+  await time.advance(10);
+  emit(member, [["a", 5n]]);
+  await time.advance(10);
+  expect([creations(member).length, seen]).toEqual([2, ["a@5"]]);
+});
+
+test("the refusal of a watch that was given up does not end the next", async () => {
+  const { time, member, client } = await connected();
+  member.answers.Watch = () => {};
+  const stop = new AbortController();
+  follow(client, { fromRevision: 5n, signal: stop.signal });
+  await time.advance(10);
+  const seen = follow(client, { fromRevision: 5n });
+  await time.advance(10);
+  stop.abort();
+  creations(member)[0].reply(refusal("too many watches"));
+  emit(member, [["a", 5n]]);
+  await time.advance(10);
+  expect(seen).toEqual(["a@5"]);
 });

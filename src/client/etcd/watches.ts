@@ -1,7 +1,9 @@
 import type { Timer } from "../../base/clock.js";
 import { mark } from "../../base/coverage.js";
 import { formatDuration } from "../../base/duration.js";
+import { Rotation } from "../../base/rotation.js";
 import type { WatchResponse } from "../../wire/generated/etcd_pb.js";
+import { CREATE_AGAIN } from "../../wire/watch.js";
 import type { Surroundings } from "../backoff.js";
 import type { Following } from "../engine.js";
 import { CompactedError, RequestError, UnavailableError } from "../errors.js";
@@ -30,6 +32,8 @@ function ordersProgress(version: string): boolean {
 export class Watches {
   readonly #watchers = new Set<Watcher>();
   readonly #attached = new Map<bigint, Watcher>();
+  /** Creations are answered in order, and a refusal carries no id. */
+  readonly #unanswered = new Rotation<bigint>();
   readonly #stream: SharedStream<RequestOf<typeof WATCH>, WatchResponse>;
   #lastId = 0n;
   #ordersProgress = false;
@@ -45,6 +49,7 @@ export class Watches {
       opened: (link) => {
         this.#ordersProgress = ordersProgress(link.version);
         this.#attached.clear();
+        this.#unanswered.clear();
         for (const watcher of this.#watchers) {
           watcher.id = undefined;
           this.#feed(watcher);
@@ -111,6 +116,7 @@ export class Watches {
     const watchId = ++this.#lastId;
     watcher.attach(watchId);
     this.#attached.set(watchId, watcher);
+    this.#unanswered.add(watchId);
     const value = {
       ...watcher.range,
       watchId,
@@ -137,14 +143,20 @@ export class Watches {
       }
       return;
     }
-    const watcher =
-      response.watchId === EVERY_WATCH ? this.#oldestUncreated() : this.#attached.get(response.watchId);
+    const id = response.watchId === EVERY_WATCH ? this.#unanswered.take() : response.watchId;
+    if (id === undefined) return;
+    if (response.created) this.#unanswered.delete(id);
+    const watcher = this.#attached.get(id);
     if (!watcher) return;
     watcher.setStale(undefined);
     if (response.compactRevision > 0n) {
       mark("client: a watch fell behind compaction");
       // A watch needs the revision before its first.
       watcher.fail(new CompactedError(watcher.nextRevision, response.compactRevision + 1n));
+    } else if (response.cancelReason.endsWith(CREATE_AGAIN)) {
+      this.#attached.delete(id);
+      watcher.id = undefined;
+      this.#feed(watcher);
     } else if (response.canceled) {
       const reason = response.cancelReason || "it gave no reason";
       const error = new RequestError(`the server ended the watch: ${reason}`);
@@ -157,11 +169,6 @@ export class Watches {
     else if (response.events.length === 0) watcher.progress(revisionOf(response));
     else watcher.accept(response.events, response.fragment);
     if (!watcher.hungry) this.#detach(watcher);
-  }
-
-  /** A refusal to create a watch carries no id, but creations are answered in order. */
-  #oldestUncreated(): Watcher | undefined {
-    return [...this.#attached.values()].find(({ created }) => !created);
   }
 
   #askForProgressLater(): void {

@@ -1,8 +1,9 @@
+import { Rotation } from "../../base/rotation.js";
 import { abortable, type Signal } from "../signals.js";
 
 /** Lets a limited number in at once, and the rest in the order in which they came. */
 export class Window {
-  readonly #waiting = new Set<() => void>();
+  readonly #waiting = new Rotation<() => void>();
   #free: number;
 
   constructor(size: number) {
@@ -24,8 +25,8 @@ export class Window {
   }
 
   leave(): void {
-    const [admit] = this.#waiting;
-    if (admit && this.#waiting.delete(admit)) admit();
+    const admit = this.#waiting.take();
+    if (admit) admit();
     else this.#free++;
   }
 

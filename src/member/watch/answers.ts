@@ -1,12 +1,13 @@
 import { mark } from "../../base/coverage.js";
+import { Rotation } from "../../base/rotation.js";
 import type { WatchResponse } from "../../wire/generated/etcd_pb.js";
+import { CREATE_AGAIN } from "../../wire/watch.js";
 import { refusal } from "./responses.js";
-import { Rotation } from "./rotation.js";
 
 /** With so many unread, a stream takes no new watch. Cancelling the watches that it has adds one each. */
 export const UNREAD_ANSWERS_MAX = 10_000;
 
-const OVERFLOW = `tenure: ${UNREAD_ANSWERS_MAX} answers on this stream were unread; read them, then create the watch again`;
+const OVERFLOW = `tenure: ${UNREAD_ANSWERS_MAX} ${CREATE_AGAIN}`;
 
 /** What a stream owes for creates and cancels. Clients match answers to creates by their order. */
 export class Answers {
@@ -31,8 +32,7 @@ export class Answers {
   }
 
   take(revision: number): WatchResponse | undefined {
-    const answer = this.#queue.next();
-    if (answer) this.#queue.delete(answer);
+    const answer = this.#queue.take();
     if (answer || this.#refusals === 0) return answer;
     this.#refusals--;
     return refusal(revision, OVERFLOW);

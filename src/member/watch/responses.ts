@@ -10,8 +10,8 @@ export const NO_WATCH_ID = -1n;
 const FRAGMENT_BYTES = 2 * 1024 * 1024;
 
 // Rough costs of building, encoding and sending, in units of a look at one change.
-const RESPONSE_COST = 128;
-const EVENT_COST = 32;
+const RESPONSE_COST = 48;
+const EVENT_COST = 16;
 const BYTES_PER_COST = 128;
 
 /** An event, not yet copied out of history. */
@@ -80,9 +80,14 @@ export function costOf({ events }: WatchResponse): number {
   return RESPONSE_COST + events.length * EVENT_COST + bytes / BYTES_PER_COST;
 }
 
+/** The watches that a write woke are served in a row, and share one copy of it. */
+let latest: (Match & { readonly event: Event }) | undefined;
+
 function toEvent({ change, before }: Match): Event {
+  if (latest?.change === change && latest.before === before) return latest.event;
   const type = isDeletion(change) ? EventType.DELETE : EventType.PUT;
   const event: Event = { $typeName: "mvccpb.Event", type, kv: toKeyValue(change) };
   if (before) event.prevKv = toKeyValue(before);
+  latest = { change, before, event };
   return event;
 }

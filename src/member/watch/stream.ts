@@ -1,12 +1,12 @@
 import type { Clock, Timer } from "../../base/clock.js";
 import { mark } from "../../base/coverage.js";
+import { Rotation } from "../../base/rotation.js";
 import { type KeyRange, rangeOf } from "../../state/key-range.js";
 import type { WatchCreateRequest, WatchRequest, WatchResponse } from "../../wire/generated/etcd_pb.js";
 import { Answers } from "./answers.js";
 import type { Feed } from "./feed.js";
 import { ProgressRequests } from "./progress.js";
 import { compacted, costOf, eventResponses, NO_WATCH_ID, refusal, response } from "./responses.js";
-import { Rotation } from "./rotation.js";
 import { Watch } from "./watch.js";
 
 export const STREAM_WATCHES_MAX = 65_536;

@@ -1,8 +1,8 @@
 import type { Clock } from "../../base/clock.js";
+import { Rotation } from "../../base/rotation.js";
 import type { Auth } from "../../state/auth/auth.js";
 import type { State } from "../../state/state.js";
 import { Feed } from "./feed.js";
-import { Rotation } from "./rotation.js";
 import { Stream, type StreamHost, type WatchSink, type WatchStream } from "./stream.js";
 
 export type { WatchSink, WatchStream };
