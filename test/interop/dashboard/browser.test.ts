@@ -49,7 +49,7 @@ isolated(import.meta.url, () => {
     client.lock("scheduler", { id: "web-2", ttl: 120_000 }).catch(() => {});
     const page = await open(`${viewer.url}/ui`);
     await shown(page, ".verdict").toMatch(/^Healthy\s+3 of 3 voters are healthy/);
-    await shown(page, ".members tbody").toMatch(/(healthy.*agrees.*\s*){3}/);
+    await shown(page, ".members tbody").toMatch(/^(.* healthy .* agrees .*\n?){3}$/);
     await shown(page, ".elections tbody").toMatch(
       new RegExp(`scheduler web-1 ${token} .* of 2 min\\s+web-2`),
     );
@@ -83,7 +83,7 @@ isolated(import.meta.url, () => {
     MANY_STEPS,
     async () => {
       const { url, client } = await embedded();
-      const odd = `${MARKUP.replace("src=x", "")}\u202e\x07${"w".repeat(80)}`;
+      const odd = `${MARKUP}\u202e\x07${"w".repeat(80)}`;
       const spelt = odd.replace("\u202e\x07", "\\u{202e}\\x07");
       const status = { address: odd, version: "1" };
       const record = { format: 1, state: odd, status, roles: [odd], labels: { [odd]: odd }, updatedAt: odd };
