@@ -107,3 +107,16 @@ test("failures go to a warning when there is no onError, or when it throws too",
   await time.advance(100);
   expect(warnings).toEqual(["first", "second"]);
 });
+
+test("elections that begin together join a few at a time, and those that fail make room", async () => {
+  const { time, member, client } = await connected();
+  const { LeaseGrant } = member.answers;
+  member.answers.LeaseGrant = () => {};
+  let wins = 0;
+  for (let at = 0; at < 200; at++) void client.election(`shard-${at}`).run({ leader: () => wins++ });
+  await time.advance(100);
+  expect(member.of("LeaseGrant")).toHaveLength(128);
+  member.answers.LeaseGrant = LeaseGrant;
+  await time.advance(11_000);
+  expect(wins).toBe(200);
+});

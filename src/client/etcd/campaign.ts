@@ -24,6 +24,18 @@ import { compareOf, EtcdStore, type Fence, standing } from "./store.js";
 const RELEASE_WAIT_MS = 2000;
 
 export async function campaign(services: Services, request: Campaign): Promise<Win | undefined> {
+  const { joining } = services;
+  if (!request.wait) return begin(services, request, () => {});
+  if (!joining.tryEnter()) await joining.enter(request.signal);
+  let inside = true;
+  const leave = (): void => {
+    if (inside) joining.leave();
+    inside = false;
+  };
+  return begin(services, request, leave).finally(leave);
+}
+
+async function begin(services: Services, request: Campaign, onJoined: () => void): Promise<Win | undefined> {
   const { clock, requests, renewals } = services;
   const { name, ttlMs, signal } = request;
   if (!request.wait && !request.replaceStale) {
@@ -46,7 +58,7 @@ export async function campaign(services: Services, request: Campaign): Promise<W
     revision: revisionOf(granted),
     renew: (renewing) => renewals.renew(granted.ID, ttlMs, renewing),
   });
-  return new Contender(services, request, granted.ID, lease).contend();
+  return new Contender(services, request, granted.ID, lease, onJoined).contend();
 }
 
 /** One lease and its one key, from joining the queue until letting go. Neither is ever used again. */
@@ -58,6 +70,7 @@ class Contender {
     private readonly request: Campaign,
     private readonly leaseId: bigint,
     private readonly lease: Lease,
+    private readonly onJoined: () => void,
   ) {
     this.#key = keyOf(request.name, leaseId);
   }
@@ -90,6 +103,7 @@ class Contender {
     const { name, wait, replaceStale } = this.request;
     let { onWait } = this.request;
     const fence = await this.#join(signal);
+    this.onJoined();
     const { key, token } = fence;
     void this.#watchOwnKey(fence);
     const read: ReadPage = (page) => this.#readStanding(fence, page, signal);

@@ -14,8 +14,11 @@ import { nextChange, type Services } from "./services.js";
 import { EtcdStore } from "./store.js";
 import { Turns } from "./turns.js";
 import { Watches } from "./watches.js";
+import { Window } from "./window.js";
 
 const TIMEOUT_DEFAULT_MS = 10_000;
+/** The rest wait with no lease and no time-out. Thousands that began together would otherwise run out together. */
+const JOINING_MAX = 128;
 const SLASH = "/".charCodeAt(0);
 
 const CAPABILITIES: Capabilities = Object.freeze({
@@ -61,7 +64,14 @@ export async function connectEtcd(settings: EtcdSettings): Promise<Client> {
   const { failover, requests } = await openRequests(settings);
   const watches = new Watches(settings, failover, requests.login);
   const renewals = new Renewals(settings, failover, requests.login);
-  const services = { clock, requests, watches, renewals, turns: new Turns(failover, requests.login) };
+  const services = {
+    clock,
+    requests,
+    watches,
+    renewals,
+    joining: new Window(JOINING_MAX),
+    turns: new Turns(failover, requests.login),
+  };
   const engine: Engine = {
     capabilities: CAPABILITIES,
     store: new EtcdStore(requests, watches),

@@ -7,12 +7,15 @@ import type { Renewals } from "./renewals.js";
 import type { Requests } from "./requests.js";
 import type { Turns } from "./turns.js";
 import type { Watches } from "./watches.js";
+import type { Window } from "./window.js";
 
 /** What all contenders of one client share. */
 export interface Services {
   readonly clock: Clock;
   readonly requests: Requests;
   readonly renewals: Renewals;
+  /** Holds the campaigns that have yet to join their queues. */
+  readonly joining: Window;
   readonly turns: Turns;
   readonly watches: Watches;
 }
