@@ -99,6 +99,7 @@ function greeting({ dataDir }: Config, endpoints: string): string {
     : "";
   return `
 Tenure is serving at ${endpoints}, with its data in ${dataDir}
+Its dashboard is at ${endpoints.split(",")[0]}/ui
 
 Run this in two more terminals. The job runs in one; stop that one, and the other takes over.
 

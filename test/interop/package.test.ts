@@ -33,7 +33,7 @@ const server = await serve({ dataDir: "data", listenClientUrls: "CLIENT_URL", li
 const client = await connect("CLIENT_URL");
 const lock: Tenure = await client.lock("consumer");
 const token: bigint = lock.token;
-console.log(typeof token);
+console.log(typeof token, (await fetch("CLIENT_URL/ui/main.js")).status);
 await client.close();
 await server.close();
 `;
@@ -125,7 +125,7 @@ describe("the package", { timeout: INSTALL_LIMIT_MS }, () => {
       const files = await here(join(ROOT, "node_modules/.bin/tsc"), ...flags);
       expect(files).toContain("tenure/dist/server/index.d.ts");
       expect(files).not.toMatch(/generated|@bufbuild/);
-      expect(await here(process.execPath, "consumer.js")).toBe("bigint\n");
+      expect(await here(process.execPath, "consumer.js")).toBe("bigint 200\n");
 
       const serve = ["serve", "--listen-client-urls", url, "--listen-peer-urls", peerUrl];
       await scene.says(scene.spawn(["node_modules/.bin/tenure", ...serve]), "serving at");
