@@ -100,7 +100,7 @@ describe("one port", () => {
       socket.write(PREFACE);
       await once(socket, "data");
       for (const each of when === "before" ? [...calls, ack] : [ack, ...calls]) socket.write(each);
-      await until(() => expect(authorities).toEqual(["http:--a", "http:--a"]));
+      await until(() => expect(authorities).toEqual(["http://a", "http://a"]));
     },
   );
 
@@ -127,7 +127,7 @@ describe("one port", () => {
 });
 
 describe("back-pressure", () => {
-  test("a response far larger than Node's session memory does not fail the calls beside it", async () => {
+  test("a response of many megabytes does not fail the calls beside it", async () => {
     const { client } = await listen({ "/large": unary(() => () => Buffer.alloc(24 * MIB, 7)) });
     const large = start(client, "/large");
     large.stream.pause();
@@ -289,7 +289,7 @@ describe("bounds", () => {
     expect(marks.get("grpc: a half-sent request timed out")).toBe(3);
   });
 
-  test("a connection that sends much and never acknowledges the settings is closed", async () => {
+  test("a connection that breaks the protocol is closed, however much more it sends", async () => {
     const { socket, closed } = await rawSocket(
       (await listen({}, { limits: { arrivalMaxMs: 600_000 } })).listener,
     );
@@ -299,14 +299,21 @@ describe("bounds", () => {
     await closed;
   });
 
-  test("a connection beyond the limit is closed", async () => {
-    const { client, listener } = await listen({}, { limits: { connectionsMax: 1 } });
-    await start(client, "/echo").ended;
-    const { socket, closed } = await rawSocket(listener);
-    socket.resume();
-    await closed;
-    expect((await start(client, "/echo").ended).status).toBe(Status.OK);
-  });
+  test.each([{ connectionsMax: 1 }, { heldMaxBytes: 48 * 1024 }])(
+    "a connection beyond %j is told so, until there is room",
+    async (limits) => {
+      const { client, url, connectClient } = await listen({}, { limits });
+      await start(client, "/echo").ended;
+      const why = expect.stringContaining("limit of 1 connections");
+      const surplus = connectClient();
+      expect(await start(surplus, "/echo").ended).toEqual({ status: Status.RESOURCE_EXHAUSTED, text: why });
+      const response = await fetch(url);
+      expect([response.status, await response.text()]).toEqual([503, why]);
+      expect((await start(client, "/echo").ended).status).toBe(Status.OK);
+      for (const each of [client, surplus]) each.close();
+      await until(async () => expect((await fetch(url)).status).toBe(200));
+    },
+  );
 
   test("a stream's handler is closed once, whether the call is reset or the connection drops", async () => {
     const method = streaming();

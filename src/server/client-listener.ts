@@ -3,12 +3,19 @@ import { createServer as createHttpServer, type IncomingMessage, type ServerResp
 import { type AddressInfo, createServer, type Socket } from "node:net";
 import type { Service } from "../api/service.js";
 import { messageOf } from "../base/errors.js";
+import { countRefusal } from "../base/refusals.js";
 import { type KnownHosts, turnAwayPage } from "./browser-guard.js";
 import { ClientDoor, type DoorOptions, type Visitor } from "./client-door.js";
+import { refuseSurplus } from "./client-refusal.js";
 import { CLIENT_LIMITS, type ClientLimits } from "./grpc-limits.js";
 import { readOpening } from "./grpc-opening.js";
 import { GrpcServer } from "./grpc-server.js";
 import { TLS_ON_PLAIN_PORT } from "./tls/acceptor.js";
+
+/** What any socket counts for in the bound on memory, from when it is accepted. */
+const CONNECTION_BYTES = 16 * 1024;
+/** How many connections past the limit may be open, to be told so. Still more are closed at once. */
+const SURPLUS_MAX = 256;
 
 export interface ClientListenerOptions extends DoorOptions {
   readonly host: string;
@@ -31,7 +38,13 @@ export async function listenForClients(options: ClientListenerOptions): Promise<
   const { host, port, logger, hosts = { names: [], always: false } } = options;
   const limits = { ...CLIENT_LIMITS, ...options.limits };
   const server = createServer({ noDelay: true });
-  server.maxConnections = limits.connectionsMax;
+  // Idle connections may take half of the memory, and no more.
+  const connectionsMax = Math.min(
+    limits.connectionsMax,
+    Math.floor(limits.heldMaxBytes / 2 / CONNECTION_BYTES),
+  );
+  const full = `this member has its limit of ${connectionsMax} connections; close some, or use another member`;
+  server.maxConnections = connectionsMax + SURPLUS_MAX;
   await once(server.listen({ host, port }), "listening");
   server.on("error", (error) => logger.warn({ error: messageOf(error) }, "could not accept a client"));
 
@@ -55,11 +68,24 @@ export async function listenForClients(options: ClientListenerOptions): Promise<
 
   const sockets = new Set<Socket>();
   const opening = new Set<Socket>();
+  let served = 0;
+  const noteSurplus = (from: string | undefined): void => {
+    countRefusal("connections");
+    door.log.warn(full, { from });
+  };
   const door: ClientDoor = new ClientDoor(options, (socket, visitor) => {
     if (!server.listening) return void socket.destroy();
+    if (served >= connectionsMax) {
+      noteSurplus(socket.remoteAddress);
+      return refuseSurplus(socket, full);
+    }
+    served++;
     opening.add(socket);
-    socket.once("close", () => opening.delete(socket));
-    readOpening(socket, limits, (protocol) => {
+    socket.once("close", () => {
+      served--;
+      opening.delete(socket);
+    });
+    readOpening(socket, limits.arrivalMaxMs, (protocol) => {
       opening.delete(socket);
       if (protocol === "http2") return grpc.accept(socket, visitor);
       // The HTTP server's complaint is what tells such a client that there is no TLS here.
@@ -68,10 +94,16 @@ export async function listenForClients(options: ClientListenerOptions): Promise<
       http.emit("connection", socket);
     });
   });
+  server.on("drop", (dropped) => noteSurplus(dropped?.remoteAddress));
   server.on("connection", (socket) => {
     sockets.add(socket);
+    // The surplus does not count, or it could have a served connection cut.
+    if (sockets.size <= connectionsMax) grpc.hold(CONNECTION_BYTES);
     socket.on("error", () => socket.destroy());
-    socket.on("close", () => sockets.delete(socket));
+    socket.on("close", () => {
+      if (sockets.size <= connectionsMax) grpc.hold(-CONNECTION_BYTES);
+      sockets.delete(socket);
+    });
     door.accept(socket);
   });
 

@@ -1,87 +1,63 @@
-import type { OutgoingHttpHeaders, ServerHttp2Stream } from "node:http2";
-import type { Metadata } from "../api/service.js";
 import { mark } from "../base/coverage.js";
-import { encodeStatusText, FrameReader, GrpcError, Status } from "../wire/grpc.js";
-import type { Connection, OpenCall } from "./grpc-connection.js";
+import { countRefusal } from "../base/refusals.js";
+import { GrpcError, messageLengthAt, PREFIX_BYTES, Status } from "../wire/grpc.js";
+import type { Connection } from "./grpc-connection.js";
+import { HEADERS, OK, refusalOf, trailersOf } from "./grpc-status.js";
+import { ByteQueue } from "./http2/byte-queue.js";
+import type { Stream, StreamListener } from "./http2/stream.js";
 
-const HEADERS = { ":status": 200, "content-type": "application/grpc" };
-const WITH_TRAILERS = { waitForTrailers: true, sendDate: false };
-const OK = { "grpc-status": "0" };
-/** What keeping a chunk costs beside its bytes. A client may send a request one byte at a time. */
-const CHUNK_OVERHEAD_BYTES = 256;
+/** How many times within `arrivalMaxMs` the calls are checked. A timer for each would slow every call. */
+export const SWEEPS = 4;
 /** What an open call costs beside its metadata. Anyone can open one, and a stream need never end. */
-const CALL_BYTES = 4096;
-
-function statusOf(error: GrpcError): OutgoingHttpHeaders {
-  return { "grpc-status": String(error.status), "grpc-message": encodeStatusText(error.message) };
-}
-
-/** Answers with a status alone, and tells a client that is still sending to stop. */
-export function refuse(stream: ServerHttp2Stream, error: GrpcError, httpStatus = 200): void {
-  if (stream.closed || stream.destroyed) return;
-  stream.respond({ ...HEADERS, ":status": httpStatus, ...statusOf(error) }, { endStream: true });
-  release(stream);
-}
-
-/** Frees a stream whose status is on its way, without waiting for the client to end its half. */
-function release(stream: ServerHttp2Stream): void {
-  if (stream.readableEnded) return;
-  stream.resume();
-  // Node submits trailers in an immediate, and a reset before that would take their place.
-  setImmediate(() => stream.close());
-}
-
-function bytesIn(metadata: Metadata): number {
-  let bytes = 0;
-  for (const name in metadata) bytes += name.length + String(metadata[name]).length;
-  return bytes;
-}
+export const CALL_BYTES = 4096;
+/** Filled anew for each response, which the sender copies at once. */
+const prefix = Buffer.alloc(PREFIX_BYTES);
 
 /** What unary and streaming calls share: reading messages, counting memory, and ending with a status. */
-export abstract class Call implements OpenCall {
-  /** Once true, nothing more is read or sent. */
-  protected over = false;
-  /** Since when the client has owed the rest of a request. */
-  protected owedSinceMs: number | undefined;
-  #reader: FrameReader | undefined;
+export abstract class Call implements StreamListener {
+  /** For how many sweeps the client has owed the rest of a request. */
+  protected owedSweeps: number | undefined = undefined;
+  /** A copy of the requests that have not been taken, so that no call keeps a socket's buffer alive. */
+  protected readonly inbox = new ByteQueue();
+  /** The weight of the responses that have had to wait, since the last time that none did. */
+  protected unsentBytes = 0;
   #heldBytes = 0;
-  /** The share of `#heldBytes` that is a message still arriving. */
-  #arrivingBytes = 0;
-  #released = false;
-  #trailers: OutgoingHttpHeaders = OK;
+  #headersSent = false;
+  #over = false;
 
   constructor(
-    protected readonly stream: ServerHttp2Stream,
+    protected readonly stream: Stream<Call>,
     protected readonly connection: Connection,
-    metadata: Metadata,
+    /** What the call holds beside its inbox and its responses. */
+    protected ownBytes: number,
   ) {
-    this.#reader = new FrameReader(connection.limits.messageMaxBytes);
-    connection.calls.add(this);
-    stream.on("data", (chunk: Buffer) => this.#read(chunk));
-    stream.on("end", () => this.#readEnd());
-    stream.on("close", () => {
-      this.over = true;
-      connection.calls.delete(this);
-      this.hold(-this.#heldBytes);
-      this.#released = true;
-      this.closed();
-    });
-    this.hold(CALL_BYTES + bytesIn(metadata));
+    stream.listener = this;
   }
 
-  /** Takes the messages that a chunk completed. It may throw a `GrpcError`, as may `requestsEnded`. */
-  protected abstract received(messages: Buffer[], partial: boolean): void;
-  protected abstract requestsEnded(): void;
-  protected abstract closed(): void;
+  /** Acts on the inbox, and on the end of the requests. It may throw a `GrpcError`. */
+  protected abstract advance(): void;
+  abstract drained(): void;
+  abstract closed(): void;
+  /** The server is closing. */
   abstract stop(): void;
 
-  /** A reset shows on the stream before its "close" event does. */
+  /** Once true, nothing more is read or sent. */
   protected get gone(): boolean {
-    return this.over || this.stream.closed || this.stream.destroyed;
+    return this.#over || this.stream.closed || this.connection.destroyed;
   }
 
-  expire(beforeMs: number): void {
-    if (this.gone || this.owedSinceMs === undefined || this.owedSinceMs >= beforeMs) return;
+  data(bytes: Buffer, start: number, end: number): void {
+    if (this.gone) return;
+    this.inbox.append(bytes, start, end);
+    this.proceed();
+  }
+
+  requestEnded(): void {
+    this.proceed();
+  }
+
+  sweep(): void {
+    if (this.gone || this.owedSweeps === undefined || ++this.owedSweeps <= SWEEPS) return;
     mark("grpc: a half-sent request timed out");
     const waitMs = this.connection.limits.arrivalMaxMs;
     this.end(new GrpcError(Status.DEADLINE_EXCEEDED, `grpc: the request did not arrive within ${waitMs} ms`));
@@ -89,14 +65,20 @@ export abstract class Call implements OpenCall {
 
   end(error?: GrpcError): void {
     if (this.gone) return;
-    this.over = true;
-    this.#reader = undefined;
-    if (error && !this.stream.headersSent) {
-      refuse(this.stream, error);
-      return;
+    if (!error) this.sendHeaders();
+    this.#over = true;
+    const fields = error && (this.#headersSent ? trailersOf(error) : refusalOf(error));
+    this.connection.session.sender.finish(this.stream, fields ?? OK);
+  }
+
+  protected proceed(): void {
+    if (this.gone) return;
+    try {
+      this.advance();
+    } catch (error) {
+      this.fail(error);
     }
-    if (error) this.#trailers = statusOf(error);
-    this.stream.end();
+    this.count();
   }
 
   /** Ends the call on an expected error. Any other is a bug, and goes on up to stop the process. */
@@ -105,51 +87,59 @@ export abstract class Call implements OpenCall {
     this.end(error);
   }
 
-  protected sendHeaders(): void {
-    this.stream.respond(HEADERS, WITH_TRAILERS);
-    this.stream.on("wantTrailers", () => {
-      this.stream.sendTrailers(this.#trailers);
-      release(this.stream);
-    });
+  /** The next request, if all of it has arrived. */
+  protected takeRequest(): Buffer | undefined {
+    const { inbox } = this;
+    if (inbox.length >= PREFIX_BYTES) {
+      const length = this.#nextLength();
+      if (inbox.length >= PREFIX_BYTES + length) {
+        inbox.skip(PREFIX_BYTES);
+        return inbox.take(length);
+      }
+    }
+    if (inbox.length > 0 && this.stream.requestEnded) {
+      throw new GrpcError(Status.INTERNAL, "grpc: the request ended in the middle of a message");
+    }
+    return undefined;
   }
 
-  /** Counts memory against the connection, until it is given back or the stream closes. */
-  protected hold(changeBytes: number): void {
-    if (this.#released) return;
-    this.#heldBytes += changeBytes;
+  protected sendHeaders(): void {
+    if (this.#headersSent) return;
+    this.#headersSent = true;
+    this.connection.session.sender.headers(this.stream, HEADERS);
+  }
+
+  /** Returns false if the response has to wait. */
+  protected sendResponse(response: Uint8Array): boolean {
+    this.sendHeaders();
+    prefix.writeUInt32BE(response.length, 1);
+    if (this.connection.session.sender.data(this.stream, prefix, response)) return true;
+    // One response counts for only so much, so that a single large one is never taken for a flood.
+    this.unsentBytes += Math.min(PREFIX_BYTES + response.length, this.connection.limits.unsentMaxBytes);
+    this.count();
+    return false;
+  }
+
+  /** Whether the call's memory is still in use. */
+  protected get alive(): boolean {
+    return !this.stream.closed;
+  }
+
+  /** Brings the connection's count of memory up to date. */
+  protected count(): void {
+    const heldBytes = this.alive ? this.ownBytes + this.inbox.heldBytes + this.unsentBytes : 0;
+    const changeBytes = heldBytes - this.#heldBytes;
+    this.#heldBytes = heldBytes;
     this.connection.hold(changeBytes);
   }
 
-  /** One response counts for only so much, so that a single large one is never taken for a flood. */
-  protected weightOf(response: Buffer): number {
-    return Math.min(response.length, this.connection.limits.unsentMaxBytes);
-  }
-
-  #read(chunk: Buffer): void {
-    if (this.gone || !this.#reader) return;
+  #nextLength(): number {
     try {
-      const messages = this.#reader.push(chunk);
-      const partial = this.#reader.partial;
-      const earlierBytes = messages.length === 0 ? this.#arrivingBytes : 0;
-      const arrivingBytes = partial ? earlierBytes + chunk.length + CHUNK_OVERHEAD_BYTES : 0;
-      this.hold(arrivingBytes - this.#arrivingBytes);
-      this.#arrivingBytes = arrivingBytes;
-      this.received(messages, partial);
+      return messageLengthAt(this.inbox.bytes, this.inbox.start, this.connection.limits.messageMaxBytes);
     } catch (error) {
-      this.fail(error);
-    }
-  }
-
-  #readEnd(): void {
-    if (this.gone) return;
-    try {
-      if (this.#reader?.partial) {
-        throw new GrpcError(Status.INTERNAL, "grpc: the request ended in the middle of a message");
-      }
-      this.owedSinceMs = undefined;
-      this.requestsEnded();
-    } catch (error) {
-      this.fail(error);
+      if (error instanceof GrpcError && error.status === Status.RESOURCE_EXHAUSTED)
+        countRefusal("request_size");
+      throw error;
     }
   }
 }

@@ -6,6 +6,8 @@ export const CLIENT_LIMITS = {
   connectionsMax: 16_384,
   /** Calls open at once on one connection. A client queues the rest. */
   streamsMax: 16_384,
+  /** Calls of one connection that were cancelled and are still running. Past it, its new calls are refused. */
+  abandonedMax: 16_384,
   headersMaxBytes: 16 * KIB,
   /** As in etcd, more than a request may be, so that one just too large gets etcd's own error. */
   messageMaxBytes: 2 * MIB,
@@ -16,8 +18,6 @@ export const CLIENT_LIMITS = {
   unsentMaxBytes: 32 * MIB,
   /** Open calls, their requests and unsent responses, on all connections. Past it, the largest holder is cut. */
   heldMaxBytes: 512 * MIB,
-  /** What a new connection may send before it has acknowledged the server's first frame. */
-  openingMaxBytes: 512 * KIB,
   /** How long to wait for a connection's first bytes, the rest of a request, or the answer to a ping. */
   arrivalMaxMs: 60_000,
   /** How long an HTTP connection may be idle. Closing it sooner races with clients that poll. */

@@ -1,108 +1,103 @@
-import type { ServerHttp2Stream } from "node:http2";
 import type { Caller, Metadata, StreamHandler, StreamMethod } from "../api/service.js";
 import { mark } from "../base/coverage.js";
 import { etcdError } from "../wire/etcd-errors.js";
-import { frame, type GrpcError } from "../wire/grpc.js";
+import type { GrpcError } from "../wire/grpc.js";
 import { Call } from "./grpc-call.js";
 import type { Connection } from "./grpc-connection.js";
+import type { Stream } from "./http2/stream.js";
+
+/** With this much waiting to be sent, the handler is asked to hold back. */
+const UNSENT_BYTES = 16 * 1024;
 
 /** Requests and responses in any number, each direction held back by HTTP/2's flow control. */
 export class StreamCall extends Call implements Caller {
   #handler: StreamHandler | undefined;
-  /** Requests that had arrived when the handler asked for a pause, the next one last. */
-  #requests: Buffer[] = [];
-  #paused = false;
-  #lastArrived = false;
+  #toldOfEnd = false;
 
-  constructor(stream: ServerHttp2Stream, connection: Connection, method: StreamMethod, metadata: Metadata) {
-    super(stream, connection, metadata);
-    stream.on("drain", () => {
-      if (!this.gone) this.#handler?.resume();
-    });
+  constructor(
+    stream: Stream<Call>,
+    connection: Connection,
+    ownBytes: number,
+    method: StreamMethod,
+    metadata: Metadata,
+  ) {
+    super(stream, connection, ownBytes);
     try {
       this.#handler = method.open(this, metadata);
-      if (!this.gone && !stream.headersSent) this.sendHeaders();
+      if (!this.gone) this.sendHeaders();
     } catch (error) {
       this.fail(error);
     }
+    this.count();
   }
 
   send(response: Uint8Array): boolean {
-    if (this.gone) return false;
-    if (!this.stream.headersSent) this.sendHeaders();
-    const framed = frame(response);
-    const weight = this.weightOf(framed);
-    const room = this.stream.write(framed, () => this.hold(-weight));
-    this.hold(weight);
-    return room;
+    return !this.gone && (this.sendResponse(response) || this.unsentBytes < UNSENT_BYTES);
   }
 
   resume(): void {
     queueMicrotask(() => {
-      if (this.gone || !this.#paused) return;
-      this.#paused = false;
-      this.hold(-this.connection.limits.streamWindowBytes);
-      // Takes effect in the next tick, unless a waiting request pauses the stream again.
-      this.stream.resume();
-      try {
-        this.#deliver();
-      } catch (error) {
-        this.fail(error);
-      }
+      if (this.gone || !this.stream.paused) return;
+      this.stream.paused = false;
+      this.proceed();
+      this.connection.session.invite(this.stream);
     });
   }
 
   override end(error?: GrpcError): void {
-    if (!this.gone && !error && !this.stream.headersSent) this.sendHeaders();
     super.end(error);
     // A client that does not read keeps the stream open, but need not keep the handler.
-    queueMicrotask(() => this.closed());
+    this.#closeHandler();
   }
 
   stop(): void {
     this.end(etcdError("stopped"));
   }
 
-  protected received(messages: Buffer[], partial: boolean): void {
-    if (!partial) this.owedSinceMs = undefined;
-    else if (messages.length > 0 || this.owedSinceMs === undefined) this.owedSinceMs = performance.now();
-    this.#requests = messages.reverse().concat(this.#requests);
-    this.#deliver();
+  drained(): void {
+    const heldBack = this.unsentBytes >= UNSENT_BYTES;
+    this.unsentBytes = 0;
+    this.count();
+    if (!heldBack) return;
+    // In another turn, so that a handler with much to send lets the event loop go on.
+    setImmediate(() => {
+      if (!this.gone && this.unsentBytes < UNSENT_BYTES) this.#handler?.resume();
+    });
   }
 
-  override expire(beforeMs: number): void {
-    // A client that we hold back is not late.
-    if (!this.#paused) super.expire(beforeMs);
-    else if (this.owedSinceMs !== undefined) this.owedSinceMs = performance.now();
+  closed(): void {
+    this.count();
+    this.#closeHandler();
   }
 
-  protected requestsEnded(): void {
-    this.#lastArrived = true;
-    this.#deliver();
-  }
-
-  protected closed(): void {
-    const handler = this.#handler;
-    this.#handler = undefined;
-    handler?.close();
-  }
-
-  #deliver(): void {
-    while (!this.gone && !this.#paused) {
-      const request = this.#requests.pop();
+  protected advance(): void {
+    while (!this.gone && !this.stream.paused) {
+      const request = this.takeRequest();
       if (!request) {
-        if (this.#lastArrived) this.#handler?.requestsEnded();
+        this.#awaitRequest();
         return;
       }
-      if (!this.#handler?.receive(request)) this.#pause();
+      // This also covers a pause: a client that the server holds back is not late.
+      this.owedSweeps = undefined;
+      if (this.#handler?.receive(request)) continue;
+      mark("grpc: a stream's requests were held back");
+      this.stream.paused = true;
     }
   }
 
-  #pause(): void {
-    mark("grpc: a stream's requests were held back");
-    this.#paused = true;
-    this.stream.pause();
-    // The client may still fill the window, and Node keeps what arrives.
-    this.hold(this.connection.limits.streamWindowBytes);
+  #awaitRequest(): void {
+    if (this.inbox.length > 0) this.owedSweeps ??= 0;
+    if (!this.stream.requestEnded || this.#toldOfEnd) return;
+    this.#toldOfEnd = true;
+    this.#handler?.requestsEnded();
+  }
+
+  /** Later, because the handler may be the one that is calling. */
+  #closeHandler(): void {
+    queueMicrotask(() => {
+      const handler = this.#handler;
+      this.#handler = undefined;
+      handler?.close();
+    });
   }
 }

@@ -1,67 +1,94 @@
-import type { ServerHttp2Stream } from "node:http2";
 import type { Metadata, Reply, UnaryMethod } from "../api/service.js";
 import { present } from "../base/assert.js";
-import { frame, GrpcError, Status } from "../wire/grpc.js";
+import { GrpcError, Status } from "../wire/grpc.js";
 import { Call } from "./grpc-call.js";
 import type { Connection } from "./grpc-connection.js";
+import type { Responder } from "./grpc-room.js";
+import type { Stream } from "./http2/stream.js";
 
 /** One request, one response. */
-export class UnaryCall extends Call {
+export class UnaryCall extends Call implements Responder {
   #request: Buffer | undefined;
   #reply: Reply | undefined;
-  #responseBytes = 0;
+  #roomBytes = 0;
+  /** The service cannot be told to stop, so a cancelled call counts until it has answered. */
+  #running = false;
 
   constructor(
-    stream: ServerHttp2Stream,
+    stream: Stream<Call>,
     connection: Connection,
+    ownBytes: number,
     private readonly method: UnaryMethod,
     private readonly metadata: Metadata,
   ) {
-    super(stream, connection, metadata);
-    this.owedSinceMs = performance.now();
+    super(stream, connection, ownBytes);
+    this.owedSweeps = 0;
+    this.count();
   }
 
   /** It may finish: the listener bounds the wait. */
   stop(): void {}
 
-  protected received(messages: Buffer[], partial: boolean): void {
-    if (messages.length + Number(partial) + Number(this.#request !== undefined) > 1) {
-      throw new GrpcError(Status.INTERNAL, "grpc: this method takes one request message, and got more");
-    }
-    if (!messages[0]) return;
-    this.#request = messages[0];
-    this.hold(this.#request.length);
+  drained(): void {}
+
+  closed(): void {
+    if (this.#running) this.connection.abandoned++;
+    this.connection.room.leave(this, this.#roomBytes);
+    this.count();
   }
 
-  protected requestsEnded(): void {
-    if (!this.#request) {
-      throw new GrpcError(Status.INTERNAL, "grpc: this method takes one request message, and got none");
-    }
-    this.method.call(this.#request, this.metadata).then(
-      (reply) => {
-        this.#reply = reply;
-        if (!this.gone) this.connection.whenRoom(this.#respond);
-      },
-      (error) => this.fail(error),
-    );
-  }
-
-  protected closed(): void {
-    this.connection.leaveRoom(this.#respond, this.#responseBytes);
-  }
-
-  readonly #respond = (): void => {
+  respond(): void {
     if (this.gone) return;
     try {
-      const response = frame(present(this.#reply, "a call responds after its reply is ready")());
-      this.#responseBytes = response.length;
-      this.connection.takeRoom(response.length);
-      this.sendHeaders();
-      this.over = true;
-      this.stream.end(response);
-      this.hold(this.weightOf(response));
+      const response = present(this.#reply, "a call responds after its reply is ready")();
+      this.#reply = undefined;
+      if (!this.sendResponse(response)) {
+        this.#roomBytes = response.length;
+        this.connection.room.take(response.length);
+      }
+      this.end();
     } catch (error) {
       this.fail(error);
     }
-  };
+  }
+
+  protected override get alive(): boolean {
+    return this.#running || !this.stream.closed;
+  }
+
+  protected advance(): void {
+    if (!this.#request) {
+      const { heldBytes } = this.inbox;
+      this.#request = this.takeRequest();
+      if (this.#request) this.ownBytes += heldBytes;
+    }
+    if (this.#request && this.inbox.length > 0) {
+      throw new GrpcError(Status.INTERNAL, "grpc: this method takes one request message, and got more");
+    }
+    if (!this.stream.requestEnded) return;
+    if (!this.#request) {
+      throw new GrpcError(Status.INTERNAL, "grpc: this method takes one request message, and got none");
+    }
+    this.owedSweeps = undefined;
+    const answer = this.method.call(this.#request, this.metadata);
+    this.#running = true;
+    answer.then(
+      (reply) => {
+        this.#answered();
+        this.#reply = reply;
+        if (!this.gone) this.connection.room.enter(this);
+      },
+      (error) => {
+        this.#answered();
+        this.fail(error);
+      },
+    );
+  }
+
+  #answered(): void {
+    this.#running = false;
+    if (!this.stream.closed) return;
+    this.connection.abandoned--;
+    this.count();
+  }
 }

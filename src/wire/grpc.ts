@@ -33,7 +33,7 @@ export class GrpcError extends Error {
 }
 
 /** One byte that says whether the message is compressed, then its length. */
-const PREFIX_BYTES = 5;
+export const PREFIX_BYTES = 5;
 
 export function frame(message: Uint8Array): Buffer {
   const framed = Buffer.allocUnsafe(PREFIX_BYTES + message.length);
@@ -70,7 +70,8 @@ export class FrameReader {
     let offset = 0;
     for (;;) {
       const leftBytes = bytes.length - offset;
-      this.#neededBytes = PREFIX_BYTES + (leftBytes < PREFIX_BYTES ? 0 : this.#lengthAt(bytes, offset));
+      this.#neededBytes =
+        PREFIX_BYTES + (leftBytes < PREFIX_BYTES ? 0 : messageLengthAt(bytes, offset, this.#messageMaxBytes));
       if (leftBytes < this.#neededBytes) break;
       messages.push(bytes.subarray(offset + PREFIX_BYTES, offset + this.#neededBytes));
       offset += this.#neededBytes;
@@ -79,23 +80,24 @@ export class FrameReader {
     this.#chunks = this.#heldBytes > 0 ? [bytes.subarray(offset)] : [];
     return messages;
   }
+}
 
-  #lengthAt(bytes: Buffer, offset: number): number {
-    if (bytes[offset] !== 0) {
-      throw new GrpcError(
-        Status.UNIMPLEMENTED,
-        "grpc: compressed messages are not supported; turn compression off",
-      );
-    }
-    const length = bytes.readUInt32BE(offset + 1);
-    if (length > this.#messageMaxBytes) {
-      throw new GrpcError(
-        Status.RESOURCE_EXHAUSTED,
-        `grpc: received message larger than max (${length} vs. ${this.#messageMaxBytes})`,
-      );
-    }
-    return length;
+/** Reads a prefix. Throws a `GrpcError` if its message cannot be taken. */
+export function messageLengthAt(bytes: Buffer, offset: number, messageMaxBytes: number): number {
+  if (bytes[offset] !== 0) {
+    throw new GrpcError(
+      Status.UNIMPLEMENTED,
+      "grpc: compressed messages are not supported; turn compression off",
+    );
   }
+  const length = bytes.readUInt32BE(offset + 1);
+  if (length > messageMaxBytes) {
+    throw new GrpcError(
+      Status.RESOURCE_EXHAUSTED,
+      `grpc: received message larger than max (${length} vs. ${messageMaxBytes})`,
+    );
+  }
+  return length;
 }
 
 /** Escapes a status text for the `grpc-message` header, which takes printable ASCII alone. */
