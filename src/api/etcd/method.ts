@@ -81,12 +81,13 @@ export function stream<I extends DescMessage, O extends DescMessage>(
     caller: TypedCaller<MessageShape<O> & Response>,
     metadata: Metadata,
   ) => TypedHandler<MessageShape<I>>,
+  toBytes = (response: MessageShape<O> & Response): Uint8Array => encode(member, rpc.output, response),
 ): Route {
   const open = (caller: Caller, metadata: Metadata): StreamHandler => {
     checkLeader(member, metadata);
     const handler = start(
       {
-        send: (response) => caller.send(encode(member, rpc.output, response)),
+        send: (response) => caller.send(toBytes(response)),
         resume: () => caller.resume(),
         end: (error) => caller.end(error),
       },
@@ -135,7 +136,7 @@ export function decode<I extends DescMessage>(schema: I, bytes: Uint8Array): Mes
   throw new GrpcError(Status.INVALID_ARGUMENT, `tenure: the request has more than ${FIELDS_MAX} fields`);
 }
 
-function encode<O extends DescMessage>(
+export function encode<O extends DescMessage>(
   member: Member,
   schema: O,
   response: MessageShape<O> & Response,

@@ -2,19 +2,22 @@ import type { Member } from "../../member/member.js";
 import { watchedRange } from "../../member/watch/stream.js";
 import type { KeyRange } from "../../state/key-range.js";
 import { cancelReasonOf } from "../../wire/etcd-errors.js";
-import { Watch, type WatchRequest } from "../../wire/generated/etcd_pb.js";
+import { Watch, type WatchRequest, type WatchResponse } from "../../wire/generated/etcd_pb.js";
 import { visitOf } from "../auth/credentials.js";
 import type { Gate } from "../auth/gate.js";
 import type { Need } from "../auth/visit.js";
 import { AS_JSON } from "../response-room.js";
+import type { Metadata } from "../service.js";
 import { toGrpcError } from "./errors.js";
+import { sharingEvents } from "./event-encoder.js";
 import { holding } from "./holding.js";
-import { type Route, stream, type TypedHandler } from "./method.js";
+import { encode, type Route, stream, type TypedCaller, type TypedHandler } from "./method.js";
 import { WatchBudget } from "./watch-budget.js";
 
 export function watchRoute(member: Member, gate: Gate): Route {
   const budget = new WatchBudget(member.settings);
-  return stream(member, Watch.method.watch, (caller, metadata) => {
+  const rpc = Watch.method.watch;
+  const start = (caller: TypedCaller<WatchResponse>, metadata: Metadata): TypedHandler<WatchRequest> => {
     const visit = visitOf(gate, metadata);
     const watches = member.watches.open({
       send: caller.send,
@@ -38,7 +41,9 @@ export function watchRoute(member: Member, gate: Gate): Route {
     return holding(caller, handler, ({ requestUnion: { case: kind, value } }) =>
       kind === "createRequest" ? visit.doubt(toRead(watchedRange(value))) : undefined,
     );
-  });
+  };
+  const toBytes = sharingEvents((response) => encode(member, rpc.output, response));
+  return stream(member, rpc, start, toBytes);
 }
 
 function toRead(range: KeyRange): Need {
