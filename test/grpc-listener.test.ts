@@ -217,13 +217,18 @@ describe("back-pressure", () => {
 });
 
 describe("bounds", () => {
-  test.each([
-    [
-      "half-sent requests",
-      (client) => client.raw("/echo").stream.write(frame(Buffer.alloc(MIB)).subarray(0, -1)),
-    ],
-    ["unread responses", (client) => start(client, "/push").stream.pause()],
-  ])("the connection that holds the most in %s is cut, and its neighbour is not", async (_, burden) => {
+  test("large requests are refused while memory is short, and their connection goes on", async () => {
+    const { client } = await listen({}, { limits: { heldMaxBytes: 8 * MIB } });
+    const calls = Array.from({ length: 20 }, () => client.raw("/echo"));
+    for (const { stream } of calls) stream.write(frame(Buffer.alloc(MIB)).subarray(0, -1));
+    await until(() => expect(calls.filter(({ outcome }) => outcome).length).toBeGreaterThan(13));
+    const outcomes = new Set(calls.map(({ outcome }) => outcome?.text));
+    expect(outcomes).toEqual(new Set([undefined, "etcdserver: too many requests"]));
+    expect((await start(client, "/echo").ended).status).toBe(Status.OK);
+  });
+
+  test("the connection that holds the most in unread responses is cut, and its neighbour is not", async () => {
+    const burden = (client) => start(client, "/push").stream.pause();
     const logger = { ...silentLogger, warn: vi.fn() };
     const push = streaming((caller) => ({ receive: () => caller.send(Buffer.alloc(MIB)) }));
     const limits = { heldMaxBytes: 8 * MIB };

@@ -108,7 +108,7 @@ describe("a bad call gets a status and changes nothing", () => {
     const tooMany = "etcdserver: too many operations in txn request";
     expect((await client.call(txn, nest(32))).status).toBe(Status.OK);
     expect((await client.call(txn, nest(33))).text).toBe(tooMany);
-    expect((await client.call(txn, nest(200))).text).toContain("nested more than 100 deep");
+    expect((await client.call(txn, nest(200))).text).toBe(tooMany);
     expect((await client.call(txn, wide(64, wide(64, {})))).status).toBe(Status.OK);
     expect((await client.call(txn, wide(30, wide(30, wide(30, {}))))).text).toBe(tooMany);
   });

@@ -8,7 +8,7 @@ export type Service = ReadonlyMap<string, Method>;
 
 export type Method = UnaryMethod | StreamMethod;
 
-/** A call's metadata, by lower-case name. */
+/** A call's metadata, by lower-case name. Calls that sent the same may share one object. */
 export type Metadata = Readonly<Record<string, string | string[] | undefined>>;
 
 export interface UnaryMethod {
@@ -18,7 +18,8 @@ export interface UnaryMethod {
 
 /**
  * Builds the response, or throws. The transport calls it at most once, when it has room to send, so a
- * client that asks for much and reads nothing does not make the server hold all of it.
+ * client that asks for much and reads nothing does not make the server hold all of it. The bytes of a response,
+ * here and in a stream, must not change afterwards.
  */
 export type Reply = () => Uint8Array;
 

@@ -45,6 +45,7 @@ function refuseCalls(socket: Socket, answer: EncodedField[]): void {
       heldBytes += changeBytes;
       if (changeBytes > 0 && heldBytes > HELD_MAX_BYTES) connection.destroy();
     },
+    crowded: () => false,
     faulted() {},
   });
 }

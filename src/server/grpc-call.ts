@@ -1,5 +1,6 @@
 import { mark } from "../base/coverage.js";
 import { countRefusal } from "../base/refusals.js";
+import { etcdError } from "../wire/etcd-errors.js";
 import { GrpcError, messageLengthAt, PREFIX_BYTES, Status } from "../wire/grpc.js";
 import type { Connection } from "./grpc-connection.js";
 import { HEADERS, OK, refusalOf, trailersOf } from "./grpc-status.js";
@@ -10,6 +11,8 @@ import type { Stream, StreamListener } from "./http2/stream.js";
 export const SWEEPS = 4;
 /** What an open call costs beside its metadata. Anyone can open one, and a stream need never end. */
 export const CALL_BYTES = 4096;
+/** Renewals, revokes and deletes are smaller, and so get in even when memory is short. */
+const LARGE_REQUEST_BYTES = 16 * 1024;
 /** Filled anew for each response, which the sender copies at once. */
 const prefix = Buffer.alloc(PREFIX_BYTES);
 
@@ -67,6 +70,7 @@ export abstract class Call implements StreamListener {
     if (this.gone) return;
     if (!error) this.sendHeaders();
     this.#over = true;
+    this.inbox.skip(this.inbox.length);
     const fields = error && (this.#headersSent ? trailersOf(error) : refusalOf(error));
     this.connection.session.sender.finish(this.stream, fields ?? OK);
   }
@@ -95,6 +99,10 @@ export abstract class Call implements StreamListener {
       if (inbox.length >= PREFIX_BYTES + length) {
         inbox.skip(PREFIX_BYTES);
         return inbox.take(length);
+      }
+      if (length > LARGE_REQUEST_BYTES && this.connection.crowded) {
+        countRefusal("overload");
+        throw etcdError("tooManyRequests");
       }
     }
     if (inbox.length > 0 && this.stream.requestEnded) {

@@ -23,6 +23,8 @@ export interface ConnectionHost {
   /** Starts a call on the stream, or returns the headers that refuse it. */
   route(stream: Stream<Call>, head: RequestHead): readonly EncodedField[] | undefined;
   held(changeBytes: number): void;
+  /** Whether memory is so short that large requests are to be refused. */
+  crowded(): boolean;
   /** The client broke HTTP/2's rules or flooded, and is being cut off. */
   faulted(why: string): void;
 }
@@ -64,6 +66,10 @@ export class Connection implements SessionHost<Call>, Work {
 
   get destroyed(): boolean {
     return this.socket.destroyed;
+  }
+
+  get crowded(): boolean {
+    return this.host.crowded();
   }
 
   /** Its calls hear of it later, so this is safe from within any of them. */

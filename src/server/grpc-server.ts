@@ -10,6 +10,9 @@ import { Connection } from "./grpc-connection.js";
 import type { ClientLimits } from "./grpc-limits.js";
 import { Router } from "./grpc-router.js";
 
+/** From this share of the bound on memory, large requests are refused, so that no connection need be cut for them. */
+const CROWDED_SHARE = 0.75;
+
 /** gRPC on HTTP/2 connections that someone else accepts. */
 export class GrpcServer {
   /** Each with the function that takes it out of the count. */
@@ -43,6 +46,7 @@ export class GrpcServer {
       limits: this.limits,
       route: (stream, head) => router.start(connection, stream, head),
       held: (changeBytes) => counted && this.hold(changeBytes),
+      crowded: () => this.#heldBytes > CROWDED_SHARE * this.limits.heldMaxBytes,
       faulted: (why) => this.#faults.warn(why, { from: connection.address }),
     });
     const forget = (): void => {
