@@ -6,7 +6,7 @@ import type { Directory } from "./directory.js";
 import { Damage, StorageError } from "./errors.js";
 
 /** Covers every file in the directory. */
-const FORMAT_VERSION = 1;
+export const FORMAT_VERSION = 1;
 const FIRST_LINE = Buffer.from(`tenure data format ${FORMAT_VERSION}\n`);
 const FIRST_LINE_MAX_BYTES = 32;
 const CHECKSUM_BYTES = 4;
