@@ -5,6 +5,7 @@ import { expect, test } from "vitest";
 import { VALUE_MAX_BYTES } from "../src/api/consul/call.js";
 import { KEY_MAX_BYTES, STEPS_MAX } from "../src/api/consul/txn.js";
 import { WAITERS_MAX } from "../src/api/consul/waiters.js";
+import { BATCHED_OPEN_MAX } from "../src/api/etcd/batch.js";
 import * as checks from "../src/api/etcd/checks.js";
 import { RENEWALS_MAX } from "../src/api/etcd/keep-alive.js";
 import { TTL_MAX_SECONDS, TTL_MIN_SECONDS } from "../src/api/etcd/lease.js";
@@ -22,8 +23,12 @@ import { UNREAD_ANSWERS_MAX } from "../src/member/watch/answers.js";
 import { STREAM_WATCHES_MAX } from "../src/member/watch/stream.js";
 import { BODY_PER_MESSAGE_BYTE } from "../src/server/gateway-connection.js";
 import { CLIENT_LIMITS as port } from "../src/server/grpc-limits.js";
+import { BLOCK_MAX_BYTES, CONTINUATIONS_MAX } from "../src/server/http2/frame-parser.js";
+import { ACKNOWLEDGEMENTS_MAX } from "../src/server/http2/frame-writer.js";
+import { IDLE_FRAMES_MAX, OUTPUT_MAX_BYTES } from "../src/server/http2/session.js";
 import { heldBytesIn, settingsFitting } from "../src/server/memory.js";
 import { SHOWN_MAX_BYTES } from "../src/state/consul/steps.js";
+import { BATCH_MAX_BYTES, BATCH_MAX_CALLS } from "../src/wire/batch.js";
 
 const [MIB, GIB] = [2 ** 20, 2 ** 30];
 const UNITS = { KiB: 1024, MiB: MIB, GiB: GIB, s: 1000, h: 3_600_000 };
@@ -78,6 +83,9 @@ test("each row of the table has the figures of the code", () => {
       ["renewals", RENEWALS_MAX, RENEWALS_PENDING_MAX],
       ["Connections", port.connectionsMax],
       ["Open calls on", port.streamsMax],
+      ["Cancelled calls", port.abandonedMax],
+      ["HTTP/2", BLOCK_MAX_BYTES, CONTINUATIONS_MAX, IDLE_FRAMES_MAX, ACKNOWLEDGEMENTS_MAX, OUTPUT_MAX_BYTES],
+      ["A batch", BATCH_MAX_CALLS, BATCH_MAX_BYTES, BATCHED_OPEN_MAX],
       ["Unread unary", port.unsentMaxBytes],
       ["on each API", port.heldMaxBytes],
       ["to arrive", port.arrivalMaxMs],

@@ -12,8 +12,8 @@ const FULL = { measureMs: 5000, floodMs: 30_000 };
 const QUICK = { measureMs: 500, floodMs: 1500 };
 const TTL_MS = 3000;
 const RENEW_PERIOD_MS = 200;
-/** Puts that each holder keeps open on the connection that also carries its renewals. */
-const HOLDER_PUTS = 64;
+/** What each holder keeps open on the connection that also carries its renewals. */
+const HOLDER = { putsMax: 64, maxBytes: 2 * 1024 * 1024 };
 
 interface Flood {
   readonly name: string;
@@ -35,7 +35,7 @@ const FLOODS: Readonly<Record<string, Flood>> = {
     name: "overload-large",
     valueBytes: 256 * 1024,
     steady: { connections: 2, streams: 2 },
-    flooding: { connections: 8, streams: 100 },
+    flooding: { connections: 16, streams: 16 },
   },
 };
 
@@ -110,7 +110,8 @@ async function hold(
       // Most are shed, as they should be.
       while (running) await client.kv.put(`own/${name}`, value).catch(() => sleep(1));
     };
-    for (let count = 0; count < HOLDER_PUTS; count++) void putAgain();
+    const puts = Math.min(HOLDER.putsMax, HOLDER.maxBytes / value.length);
+    for (let count = 0; count < puts; count++) void putAgain();
     for (; running; await sleep(RENEW_PERIOD_MS)) {
       const startMs = performance.now();
       const response = await consul(`session/renew/${ID}`);

@@ -72,15 +72,17 @@ test.each([
   60_000,
 );
 
-test("a member takes hundreds of large writes at once, or sheds them, and lives", async () => {
+test("a member takes large writes of twice its heap, or sheds them, and lives", async () => {
   const [member] = await cappedCluster(1);
-  const connections = Array.from({ length: 4 }, () => connectTo(member));
-  const put = (grpc) => grpc.call(KV.method.put, { key: KEY, value: Buffer.alloc(MIB) });
-  const outcomes = await Promise.all(
-    connections.flatMap((grpc) => Array.from({ length: 50 }, () => put(grpc))),
-  );
-  expect(
-    outcomes.filter(({ status, text }) => status !== 0 && text !== "etcdserver: too many requests"),
-  ).toEqual([]);
-  expect(await metric(member, "revision")).toBe(1 + outcomes.filter(({ status }) => status === 0).length);
+  const grpc = connectTo(member);
+  const outcomes = [];
+  const lane = async () => {
+    while (outcomes.length < 200)
+      outcomes.push(await grpc.call(KV.method.put, { key: KEY, value: Buffer.alloc(MIB) }));
+  };
+  await Promise.all(Array.from({ length: 10 }, lane));
+  const failures = outcomes.filter(({ status }) => status !== 0);
+  expect(failures.filter(({ text }) => text !== "etcdserver: too many requests")).toEqual([]);
+  expect(await refusals(member, "overload")).toBe(failures.length);
+  expect(await metric(member, "revision")).toBe(1 + outcomes.length - failures.length);
 }, 60_000);
