@@ -5,7 +5,7 @@ import { expect, test } from "vitest";
 import { VALUE_MAX_BYTES } from "../src/api/consul/call.js";
 import { KEY_MAX_BYTES, STEPS_MAX } from "../src/api/consul/txn.js";
 import { WAITERS_MAX } from "../src/api/consul/waiters.js";
-import { BATCHED_OPEN_MAX } from "../src/api/etcd/batch.js";
+import { OPEN_MAX_CALLS } from "../src/api/etcd/batch.js";
 import * as checks from "../src/api/etcd/checks.js";
 import { RENEWALS_MAX } from "../src/api/etcd/keep-alive.js";
 import { TTL_MAX_SECONDS, TTL_MIN_SECONDS } from "../src/api/etcd/lease.js";
@@ -85,7 +85,7 @@ test("each row of the table has the figures of the code", () => {
       ["Open calls on", port.streamsMax],
       ["Cancelled calls", port.abandonedMax],
       ["HTTP/2", BLOCK_MAX_BYTES, CONTINUATIONS_MAX, IDLE_FRAMES_MAX, ACKNOWLEDGEMENTS_MAX, OUTPUT_MAX_BYTES],
-      ["A batch", BATCH_MAX_CALLS, BATCH_MAX_BYTES, BATCHED_OPEN_MAX],
+      ["A batch", BATCH_MAX_CALLS, BATCH_MAX_BYTES, OPEN_MAX_CALLS],
       ["Unread unary", port.unsentMaxBytes],
       ["on each API", port.heldMaxBytes],
       ["to arrive", port.arrivalMaxMs],
