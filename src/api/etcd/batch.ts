@@ -10,7 +10,7 @@ import type { Metadata, Reply, Service } from "../service.js";
 import { decode, type Route } from "./method.js";
 
 /** On one member. The transport counts a batch as one call, so it cannot bound these. */
-const OPEN_MAX_CALLS = 32_768;
+export const OPEN_MAX_CALLS = 32_768;
 /** Once a response is this long, the answers of its remaining calls are dropped. */
 const BATCH_ANSWERS_MAX_BYTES = 4 * 2 ** 20;
 
