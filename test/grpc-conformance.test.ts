@@ -429,13 +429,14 @@ describe("10.5 bounds", () => {
       });
       const quiet = connect();
       await peer.say();
+      let beforeMs = nowMs;
       peer.send(times(2000, (id) => call(id, "/slow")));
       quiet.send(call(1));
       const turns = [];
       while (peer.response(3999).status === undefined) {
-        const beforeMs = nowMs;
         await nextTurn();
         turns.push({ ms: nowMs - beforeMs, answered: quiet.response(1).status === Status.OK });
+        beforeMs = nowMs;
       }
       expect(Math.max(...turns.map(({ ms }) => ms))).toBeLessThan(4 * WORK_MAX_MS);
       expect(turns.findIndex(({ answered }) => answered)).toBeOneOf([0, 1, 2]);
