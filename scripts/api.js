@@ -86,6 +86,6 @@ function* commandLines(command, parents = []) {
 
 mkdirSync(output, { recursive: true });
 writeTypes();
-write("commands.txt", [...commandLines((await load("cli/program.js")).program)]);
+write("commands.txt", [...commandLines(await (await load("cli/program.js")).programFor())]);
 const { LEVELS } = await load("api/auth/permissions.js");
 write("routes.txt", [...LEVELS].map(([path, level]) => `${path} ${level}`).sort());

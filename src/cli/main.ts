@@ -1,5 +1,6 @@
 #!/usr/bin/env node
 import { reportFailure } from "./failure.js";
-import { program } from "./program.js";
+import { programFor } from "./program.js";
 
+const program = await programFor(process.argv[2]);
 await program.parseAsync().catch(reportFailure);
