@@ -5,7 +5,8 @@ import { type Pace, paceFigures, paceOf } from "../pace.js";
 import { leaderOf } from "../probe.js";
 
 const CLIENTS = 10;
-const FULL = { contenders: 100, handOvers: 500 };
+/** Node takes a few thousand to finish compiling this path. */
+const FULL = { contenders: 100, handOvers: 2000 };
 const QUICK = { contenders: 10, handOvers: 20 };
 const ROUND_LIMIT_MS = 60_000;
 

@@ -22,7 +22,7 @@ const ALONE: Shape = { connections: 1, streams: 1 };
 
 export const PUTS: Work = { name: "puts", title: "durable puts", count: 50_000, send: puts(CROWD) };
 export const GETS: Work = { name: "gets", title: "linearizable gets", count: 50_000, send: gets };
-const SERIAL: Work = { name: "serial", title: "puts one at a time", count: 2000, send: puts(ALONE) };
+const SERIAL: Work = { name: "serial", title: "puts one at a time", count: 5000, send: puts(ALONE) };
 
 export const THROUGHPUTS = [
   throughput(PUTS, 1, 1),
