@@ -5,6 +5,7 @@ import { fromBinary } from "@bufbuild/protobuf";
 import { describe, expect, test, vi } from "vitest";
 import { encode, pathOf } from "../../../test/support/grpc.js";
 import { systemClock } from "../../base/clock.js";
+import { DEFAULT_SETTINGS } from "../../member/settings.js";
 import { Unavailable } from "../../member/unavailable.js";
 import { State } from "../../state/state.js";
 import { Cluster, KV, Lease, Watch } from "../../wire/generated/etcd_pb.js";
@@ -23,6 +24,7 @@ function setUp(overrides = {}) {
   const renewals = [];
   const member = {
     ...{ id: 1n, clusterId: 2n, term: 3, state: new State(), leaderless: false },
+    settings: DEFAULT_SETTINGS,
     watches: { open: () => ({ close() {} }) },
     confirmRead: vi.fn(async () => {}),
     renew: () => new Promise((resolve, reject) => renewals.push({ resolve, reject })),
