@@ -9,10 +9,10 @@ import { reservePort } from "../../test/support/ports.js";
 import { check } from "../measure.js";
 import { until } from "../probe.js";
 
-const { TENURE_TEST_PROGRAMS, XDG_CACHE_HOME, PATH } = process.env;
+const { TEST_TENURE_PROGRAMS, XDG_CACHE_HOME, PATH } = process.env;
 /** Where .ci/install puts it. */
 const PREFIX =
-  TENURE_TEST_PROGRAMS || join(XDG_CACHE_HOME || join(homedir(), ".cache"), "tenure-test-programs");
+  TEST_TENURE_PROGRAMS || join(XDG_CACHE_HOME || join(homedir(), ".cache"), "tenure-test-programs");
 const ENV = { ...process.env, CHECKPOINT_DISABLE: "1", PATH: `${join(PREFIX, "bin")}:${PATH}` };
 
 export interface Server {
@@ -26,16 +26,16 @@ export interface Servers {
 }
 
 export function isIsolated(): boolean {
-  return process.env.TENURE_TEST_ISOLATED === "1" && Object.keys(networkInterfaces()).join() === "lo";
+  return process.env.TEST_TENURE_ISOLATED === "1" && Object.keys(networkInterfaces()).join() === "lo";
 }
 
 /** Runs this command again in namespaces of its own, which nothing outlives. Returns its exit code. */
 export function rerunIsolated(): number {
-  check(!process.env.TENURE_TEST_ISOLATED, "the network namespace has more than loopback");
+  check(!process.env.TEST_TENURE_ISOLATED, "the network namespace has more than loopback");
   const asUser = process.getuid?.() === 0 ? [] : ["--map-current-user", "--keep-caps"];
   const script = 'PATH="$PATH:/usr/sbin" ip link set lo up && "$@"; exit $?';
   const flags = [...asUser, "--net", "--pid", "--mount-proc", "--kill-child", "bash", "-c", script, "bench"];
-  const env = { ...process.env, TENURE_TEST_ISOLATED: "1" };
+  const env = { ...process.env, TEST_TENURE_ISOLATED: "1" };
   const { status, error } = spawnSync("unshare", [...flags, ...process.argv], { stdio: "inherit", env });
   check(!error, "this benchmark needs Linux's `unshare`");
   return status ?? 1;

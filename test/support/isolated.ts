@@ -7,7 +7,8 @@ import { basename } from "node:path";
 import { fileURLToPath } from "node:url";
 import { expect, onTestFinished, test } from "vitest";
 
-const MARK = "TENURE_TEST_ISOLATED";
+// Not `TENURE_...`, which a member would take for a misspelt setting.
+const MARK = "TEST_TENURE_ISOLATED";
 const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 /** The tests inside have their own limits. This one leaves room for a long range of seeds. */
 const RUN_MAX_MS = 3_600_000;

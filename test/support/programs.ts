@@ -7,9 +7,9 @@ import { basename, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { assertIsolated } from "./isolated.js";
 
-const { TENURE_TEST_PROGRAMS, XDG_CACHE_HOME, PATH } = process.env;
+const { TEST_TENURE_PROGRAMS, XDG_CACHE_HOME, PATH } = process.env;
 const PREFIX =
-  TENURE_TEST_PROGRAMS || join(XDG_CACHE_HOME || join(homedir(), ".cache"), "tenure-test-programs");
+  TEST_TENURE_PROGRAMS || join(XDG_CACHE_HOME || join(homedir(), ".cache"), "tenure-test-programs");
 const WAIT_MAX_MS = 120_000;
 
 /** The path of a program. A missing one fails the test. */

@@ -18,7 +18,7 @@ export function useBrowser() {
   let browser: Browser;
   beforeAll(async () => {
     assertIsolated();
-    const executablePath = process.env.TENURE_TEST_CHROMIUM || programPath("chromium");
+    const executablePath = process.env.TEST_TENURE_CHROMIUM || programPath("chromium");
     browser = await chromium.launch({ executablePath, args: QUIET });
   });
   afterAll(() => browser?.close());
