@@ -2,7 +2,7 @@ import { spawn } from "node:child_process";
 import { expect, onTestFinished, test } from "vitest";
 import { ETCD_ONLY } from "../../../src/cli/serve/etcd-flags.js";
 import { FLAGS } from "../../../src/cli/serve/flags.js";
-import { plainName } from "../../../src/cli/serve/sources.js";
+import { plainName } from "../../../src/cli/serve/setting.js";
 import { connect } from "../../../src/client/index.js";
 import { KV, Watch } from "../../../src/wire/generated/etcd_pb.js";
 import { call, freeUrl, get, pair, until } from "../../server/harness.js";
