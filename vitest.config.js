@@ -5,7 +5,7 @@ import { defineConfig } from "vitest/config";
 const shared = { testTimeout: 60_000, hookTimeout: 60_000, deps: { interopDefault: false } };
 
 // What needs other programs, and what would take `npm test` past three minutes.
-const INTEROP = ["test/interop/**/*.test.ts", "test/server/*.test.ts", "test/{grpc,cli/command}.test.ts"];
+const INTEROP = ["test/interop/**/*.test.ts"];
 
 export default defineConfig({
   test: {

@@ -1,12 +1,12 @@
 import { execFile, execFileSync } from "node:child_process";
 import { promisify } from "node:util";
 import { expect, onTestFinished, test } from "vitest";
-import { ServerError, serve } from "../../dist/server/index.js";
-import { KV } from "../../src/wire/generated/etcd_pb.js";
-import { scratchDirectory } from "../support/scratch.js";
-import { call, freeUrl, get, keysUnder, pair, until } from "./harness.js";
+import { ServerError, serve } from "../../../dist/server/index.js";
+import { KV } from "../../../src/wire/generated/etcd_pb.js";
+import { call, freeUrl, get, keysUnder, pair, until } from "../../server/harness.js";
+import { scratchDirectory } from "../../support/scratch.js";
 
-const ENTRY = JSON.stringify(new URL("../../dist/server/index.js", import.meta.url));
+const ENTRY = JSON.stringify(new URL("../../../dist/server/index.js", import.meta.url));
 const PROGRAM_LIMIT = { timeout: 30_000, killSignal: "SIGKILL" };
 const node = (source) => [process.execPath, "--input-type=module", "--eval", source];
 const run = ([program, ...args]) => promisify(execFile)(program, args, PROGRAM_LIMIT);
@@ -60,7 +60,7 @@ test("each failure to start is a ServerError of its kind", async () => {
 });
 
 test("a member that halts rejects `closed` with the cause", async () => {
-  const client = JSON.stringify(new URL("../../dist/client/index.js", import.meta.url));
+  const client = JSON.stringify(new URL("../../../dist/client/index.js", import.meta.url));
   const source = `
     const server = await (await import(${ENTRY})).serve(${JSON.stringify(fresh())});
     const client = await (await import(${client})).connect(server.endpoints);

@@ -4,11 +4,11 @@ import { once } from "node:events";
 import { constants } from "node:http2";
 import { connect } from "node:net";
 import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, onTestFinished, test } from "vitest";
-import { Dice } from "../sim/random.js";
-import { Cluster, KV, Lease, Maintenance, Watch } from "../src/wire/generated/etcd_pb.js";
-import { frame, Status } from "../src/wire/grpc.js";
-import { dial, encode, PREFACE, pathOf } from "./support/grpc.js";
-import { type ServerProcess, startServer } from "./support/servers.js";
+import { Dice } from "../../sim/random.js";
+import { Cluster, KV, Lease, Maintenance, Watch } from "../../src/wire/generated/etcd_pb.js";
+import { frame, Status } from "../../src/wire/grpc.js";
+import { dial, encode, PREFACE, pathOf } from "../support/grpc.js";
+import { type ServerProcess, startServer } from "../support/servers.js";
 
 const MIB = 1024 * 1024;
 const { put, range, txn, deleteRange, compact } = KV.method;

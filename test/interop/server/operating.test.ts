@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { VERSION } from "../../src/base/version.js";
-import { Cluster, KV, Maintenance } from "../../src/wire/generated/etcd_pb.js";
-import { call, get, leaderOf, pair, prepared, started, statusOf, until } from "./harness.js";
+import { VERSION } from "../../../src/base/version.js";
+import { Cluster, KV, Maintenance } from "../../../src/wire/generated/etcd_pb.js";
+import { call, get, leaderOf, pair, prepared, started, statusOf, until } from "../../server/harness.js";
 
 test("health, version, metrics, status and member list answer with a quorum and without", async () => {
   const members = await started(3);
