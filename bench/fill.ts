@@ -12,8 +12,13 @@ export function dataKey(index: number): Buffer {
   return Buffer.from(`${PREFIX}${String(index).padStart(8, "0")}`);
 }
 
-/** Stores this many keys with random values. */
-export async function fill(member: ServerProcess, keys: number, valueBytes: number): Promise<void> {
+/** Stores this many keys with random values. The member must then hold `total`. */
+export async function fill(
+  member: ServerProcess,
+  keys: number,
+  valueBytes: number,
+  total = keys,
+): Promise<void> {
   let next = 0;
   const putNext = () => ({
     request: { case: "requestPut" as const, value: { key: dataKey(next++), value: randomBytes(valueBytes) } },
@@ -24,7 +29,7 @@ export async function fill(member: ServerProcess, keys: number, valueBytes: numb
     }
   };
   await Promise.all(Array.from({ length: BATCHES_IN_FLIGHT }, sendBatches));
-  await checkFilled(member, keys);
+  await checkFilled(member, total);
 }
 
 /** Counts in the member's own state. */

@@ -7,6 +7,7 @@ export interface Measure {
   /** What to type after `npm run bench --`. */
   readonly name: string;
   readonly programs: readonly Program[];
+  /** 0 if its round starts its own. */
   readonly members: number;
   readonly rounds: number;
   /** Whether each round gets a new cluster. If not, one serves them all, after a round to warm it up. */

@@ -34,11 +34,12 @@ export async function ask<Request, Response>(
 export async function until<T>(
   what: string,
   attempt: () => T | undefined | Promise<T | undefined>,
+  limitMs = WAIT_LIMIT_MS,
 ): Promise<T> {
-  for (const endMs = performance.now() + WAIT_LIMIT_MS; ; await sleep(POLL_MS)) {
+  for (const endMs = performance.now() + limitMs; ; await sleep(POLL_MS)) {
     const result = await attempt();
     if (result) return result;
-    check(performance.now() < endMs, `waited ${WAIT_LIMIT_MS} ms in vain for ${what}`);
+    check(performance.now() < endMs, `waited ${limitMs} ms in vain for ${what}`);
   }
 }
 

@@ -3,6 +3,9 @@ import { BACKUP } from "./backup.js";
 import { FLEETS } from "./curator.js";
 import { FOOTPRINT } from "./footprint.js";
 import { GAPS } from "./gap.js";
+import { GROWTH_KEYS } from "./growth-keys.js";
+import { GROWTH_LEASES } from "./growth-leases.js";
+import { GROWTH_WATCHERS } from "./growth-watchers.js";
 import { HAND_OVERS } from "./hand-over.js";
 import { IDLE } from "./idle.js";
 import { CHECKS, REPAIR } from "./integrity.js";
@@ -23,6 +26,9 @@ export const MEASURES: readonly Measure[] = [
   WATCHERS,
   IDLE,
   FOOTPRINT,
+  GROWTH_KEYS,
+  GROWTH_LEASES,
+  GROWTH_WATCHERS,
   ...GAPS,
   LEASE,
   JOIN,

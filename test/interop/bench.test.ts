@@ -4,6 +4,8 @@ import { readdirSync, readFileSync } from "node:fs";
 import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { checkFilled, fill } from "../../bench/fill.js";
 import { ratioAtLeast } from "../../bench/measure.js";
+import { readFirst } from "../../bench/measures/growth-keys.js";
+import { renew } from "../../bench/measures/growth-leases.js";
 import { checkSuccession } from "../../bench/measures/hand-over.js";
 import { MEASURES } from "../../bench/measures/index.js";
 import { Audience } from "../../bench/measures/watchers.js";
@@ -39,6 +41,9 @@ describe("the command", () => {
     "watchers",
     "idle",
     "footprint",
+    "growth-keys",
+    "growth-leases",
+    "growth-watchers",
     "gap-kill",
     "gap-freeze",
     "lease",
@@ -128,6 +133,14 @@ describe("work that was not done fails", () => {
       deleteWhenPut(client, "leased"),
       expect(round("lease", cluster)).rejects.toThrow("a lease of 2 s ended after"),
     ]);
+  });
+
+  test("a range that lacks a key, and a renewal of a lease that is gone", async () => {
+    const { member, client } = await start();
+    await fill(member, 10, 256);
+    await client.kv.delete("data/00000004");
+    await expect(readFirst(member, 5)).rejects.toThrow("4 of 5 keys");
+    await expect(renew(member, 1, Infinity)).rejects.toThrow("lease 1 was not renewed");
   });
 
   test("locks that overlap, or whose tokens fall", async () => {
