@@ -1,6 +1,8 @@
 import type { Measure } from "../measure.js";
 import { BACKUP } from "./backup.js";
+import { COMMAND } from "./command.js";
 import { FLEETS } from "./curator.js";
+import { ELECTIONS } from "./elections.js";
 import { FOOTPRINT } from "./footprint.js";
 import { GAPS } from "./gap.js";
 import { GROWTH_KEYS } from "./growth-keys.js";
@@ -29,11 +31,13 @@ export const MEASURES: readonly Measure[] = [
   GROWTH_KEYS,
   GROWTH_LEASES,
   GROWTH_WATCHERS,
+  COMMAND,
   ...GAPS,
   LEASE,
   JOIN,
   BACKUP,
   ...FLEETS,
+  ...ELECTIONS,
   SATURATION,
   ...OVERLOADS,
   CHECKS,
