@@ -1,4 +1,4 @@
-// Frames are shared to save work. These bound what that may cost in time.
+// Frames and buffers are shared to save work. These bound what that may cost in time and memory.
 import { expect, test } from "vitest";
 import { HOLD_MAX_MS } from "../../src/member/outlet.js";
 import { TICK_MS } from "../../src/raft/timing.js";
@@ -40,4 +40,20 @@ test("reads wait for the open question's answer, but only for a tick or two if t
     questions.release();
     await world.advance(2 * TICK_MS + 10);
     expect(reads.map(({ outcome }) => outcome)).toEqual(Array(5).fill("done"));
+  }));
+
+test("the entries that a leader keeps take about as much memory as it counts, whatever else it serves", () =>
+  simulate({}, async (world) => {
+    const leader = await world.leader();
+    const { log } = leader.member.raft;
+    const afterIndex = log.lastIndex;
+    for (let count = 0; count < 50; count++) {
+      await world.settle(beginPut(leader, "k", "v".repeat(256)));
+      // As the responses to reads do, this uses up Node's shared pool of small buffers.
+      for (let read = 0; read < 32; read++) Buffer.allocUnsafe(256);
+      await world.advance(1);
+    }
+    const kept = new Set(log.after(afterIndex, Infinity).map(({ data }) => data.buffer));
+    const keptBytes = [...kept].reduce((sum, { byteLength }) => sum + byteLength, 0);
+    expect(keptBytes).toBeLessThan(2 * log.bytesBetween(afterIndex, log.lastIndex));
   }));

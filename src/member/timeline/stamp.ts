@@ -1,4 +1,3 @@
-import { Buffer } from "node:buffer";
 import type { Clock } from "../../base/clock.js";
 import { CommandCodec } from "../../wire/generated/command_codec.js";
 
@@ -9,5 +8,10 @@ export function stampOf(clock: Clock): number {
 
 /** Protobuf merges messages that follow each other, so the command need not be decoded. */
 export function stamped(command: Uint8Array, timeMs: number): Uint8Array {
-  return Buffer.concat([command, CommandCodec.encode({ timeMs: BigInt(timeMs) })]);
+  const stamp = CommandCodec.encode({ timeMs: BigInt(timeMs) });
+  // Not from Node's pool: the log keeps the entry, and would keep a whole slab with it.
+  const bytes = new Uint8Array(command.length + stamp.length);
+  bytes.set(command);
+  bytes.set(stamp, command.length);
+  return bytes;
 }
