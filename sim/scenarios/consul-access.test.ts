@@ -86,6 +86,9 @@ test("a user has the permissions of its roles, and its own sessions", () =>
       ],
       ...[`PUT kv/ann/4?acquire=${theirs}`, `PUT session/renew/${theirs}`, `PUT session/destroy/${theirs}`],
     ];
+    // An acquire of a key that is held is answered by a read, and needs no less.
+    await bob.acquire("bob/held", theirs);
+    DENIED.push(`PUT kv/bob/held?acquire=${own}`, `PUT kv/ann/3?acquire=${theirs}`);
     for (const line of ALLOWED) await ann.ok(line);
     for (const line of DENIED) expect((await ann.ask(line)).status, line).toBe(403);
     for (const verb of [

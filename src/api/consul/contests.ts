@@ -27,6 +27,8 @@ export class Contests {
         return false;
       }
     }
+    // Its client may have sent a release while this waited, which must not be followed by the acquire.
+    if (call.request.gone) return false;
     const writing = write();
     if (!this.#leading.has(key)) {
       const leave = (answered: boolean) => () => this.#leading.delete(key) && answered;
