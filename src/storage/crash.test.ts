@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { marks } from "../base/coverage.js";
+import { journalFile } from "../server/journal-file.js";
 import { StorageError } from "./errors.js";
 import { intercept } from "./storage.fixture.js";
 import { Violation, Workload } from "./workload.fixture.js";
@@ -8,6 +9,9 @@ const SEEDS = [1, 2, 3, 4, 5, 6];
 const STEPS = 10;
 /** About as many operations as a recovery has. */
 const RECOVERY_OPERATIONS = 45;
+
+const isCaught = (error) =>
+  error instanceof Violation || (error instanceof StorageError && error.kind === "damaged");
 
 /** More crashes, within recovery and soon after it, and then a last look. */
 async function aftermath(workload, boundary) {
@@ -43,6 +47,26 @@ describe("S4, S12, S13: a crash after every disk operation loses nothing acknowl
     "%s, seed %i",
     async (crash, seed) => expect(await crashEverywhere(seed, crash)).toBeGreaterThan(60),
   );
+});
+
+/** Writes the log as on Linux: zeros ahead, and no sync but the write's own. A crash may undo the cut at a close. */
+const withJournals = (syncs) => (disk) => ({
+  ...disk,
+  async create(name, use) {
+    const file = await disk.create(name);
+    if (use !== "journal") return file;
+    const write = async (bytes, start, length, offset) => {
+      await file.write(offset, bytes.subarray(start, start + length));
+      if (syncs) await file.sync();
+      return { bytesWritten: length };
+    };
+    return journalFile({ write, truncate: async () => {}, close: file.close }, file);
+  },
+});
+
+test("nor does one with zeros ahead of the log, provided that each write syncs", async () => {
+  expect(await crashEverywhere(1, "powerLoss", withJournals(true))).toBeGreaterThan(60);
+  await expect(crashEverywhere(1, "powerLoss", withJournals(false))).rejects.toSatisfy(isCaught);
 });
 
 test("S11: after failed writes and syncs, what a restart recovers survives a power loss", async () => {
@@ -91,8 +115,6 @@ describe("the check fails without", () => {
     const search = async () => {
       for (const seed of SEEDS) await crashEverywhere(seed, "powerLoss", dropping(matches));
     };
-    await expect(search()).rejects.toSatisfy(
-      (error) => error instanceof Violation || (error instanceof StorageError && error.kind === "damaged"),
-    );
+    await expect(search()).rejects.toSatisfy(isCaught);
   });
 });
