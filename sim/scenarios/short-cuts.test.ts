@@ -199,3 +199,29 @@ test("a waiter whose key goes in the same step as the holder's does not win", ()
     await world.advance(200);
     expect([await waiting, asking.responses]).toMatchObject(["CandidacyEndedError", [{ first: false }]]);
   }));
+
+test.each(["lapses", "is revoked"])(
+  "L5: a waiter on a member that is cut off does not win if its lease %s meanwhile",
+  (fate) =>
+    simulate({}, async (world) => {
+      const leader = await world.leader();
+      const [via] = world.others(leader);
+      const { client } = await world.connect("holder", { endpoints: [leader] });
+      const waiter = await world.connect("waiter", { endpoints: [via] });
+      const held = await world.settle(client.lock("job"));
+      const waits = counter("api: waited for a contender's turn");
+      const waiting = waiter.client.lock("job", { ttl: fate === "lapses" ? 2000 : 60_000 });
+      const outcome = waiting.catch((error) => error.name);
+      await world.advance(200);
+      expect(waits()).toBe(1);
+      const { entries } = await world.settle(client.kv.list("job/"));
+      const place = entries.find(({ createRevision }) => createRevision !== held.token);
+      world.isolate(via);
+      if (fate === "lapses") await world.advance(3000);
+      else await world.revoke(BigInt(`0x${place.key.slice("job/".length)}`));
+      await world.settle(held.release());
+      await world.settle(client.lock("job"));
+      world.heal();
+      expect(await world.settle(outcome)).toBe("CandidacyEndedError");
+    }),
+);

@@ -1,18 +1,16 @@
-import { create } from "@bufbuild/protobuf";
-import { type Clock, sleep } from "../base/clock.js";
+import type { Clock } from "../base/clock.js";
 import { randomId } from "../base/random.js";
-import { NOBODY } from "../raft/message.js";
 import type { Raft } from "../raft/raft.js";
-import { ELECTION_MAX_TICKS, TICK_MS } from "../raft/timing.js";
 import { ANONYMOUS } from "../state/auth/auth.js";
 import type { Operation, Results } from "../state/operation.js";
 import type { State } from "../state/state.js";
-import { AdvertiseSchema } from "../wire/generated/command_pb.js";
 import type { Configuration } from "../wire/generated/configuration_pb.js";
 import { Admission } from "./admission/admission.js";
+import { advertise } from "./advertise.js";
 import type { ConsulKeeper } from "./consul/keeper.js";
+import { handOver, retire } from "./handover.js";
 import type { Decision } from "./integrity/examiner.js";
-import { ChangeRefused, describe, type Edit, type Newcomer, recordIn } from "./membership/edits.js";
+import type { Edit, Newcomer } from "./membership/edits.js";
 import type { Formation } from "./peer/formation.js";
 import type { PeerInbox } from "./peer/network.js";
 import { type MemberOptions, type Parts, recover } from "./recovery.js";
@@ -23,13 +21,9 @@ import { type Listed, listOf, type MemberStatus, type Survey, statusOf, surveyOf
 import { Unavailable } from "./unavailable.js";
 import type { Watches } from "./watch/watches.js";
 
-/** A handover that has not produced a leader by then has failed. */
-export const HANDOVER_MAX_MS = (ELECTION_MAX_TICKS + 2) * TICK_MS;
-const HANDOVER_POLL_MS = 2;
-
 /**
  * One replica, as the APIs and the server see it. Any member takes any request. Calls reject with a
- * `Refusal` from the state, or with `Unavailable`.
+ * `Refusal` from the state, or with `Unavailable`. It only passes calls on: `Replica` does the work.
  */
 export class Member {
   readonly #options: MemberOptions;
@@ -91,7 +85,7 @@ export class Member {
     return this.raft.term;
   }
 
-  /** For checkers to read. */
+  /** Only to be read. */
   get raft(): Raft {
     return this.#replica.context.raft;
   }
@@ -216,30 +210,14 @@ export class Member {
     if (this.#replica.running) this.#replica.peers.welcome(cluster, configuration);
   }
 
-  async moveLeader(target: bigint): Promise<void> {
-    const { raft, clock, wake } = this.#replica.context;
-    if (raft.leadership === undefined) throw new Unavailable("not-leader");
-    if (target === this.id) return;
-    if (!raft.leadership.handOverTo(target)) throw new Unavailable("bad-transferee");
-    wake();
-    const endMs = clock.monotonicMs() + HANDOVER_MAX_MS;
-    while ([NOBODY, this.id].includes(raft.leader) && this.#replica.running && clock.monotonicMs() < endMs) {
-      await sleep(clock, HANDOVER_POLL_MS);
-    }
-    if (raft.leader !== target) throw new Unavailable("timeout");
+  /** Resolves once that voter leads. */
+  moveLeader(successor: bigint): Promise<void> {
+    return handOver(this.#replica, successor);
   }
 
   /** The first step of a clean stop: hands over if it leads, and does not campaign again. It still serves. */
-  async retire(): Promise<void> {
-    this.raft.retire();
-    const successor = this.raft.leadership?.bestSuccessor();
-    if (successor === undefined) return;
-    try {
-      await this.moveLeader(successor);
-    } catch (error) {
-      if (!(error instanceof Unavailable)) throw error;
-      this.#options.logger.warn({}, "could not hand over; the others will elect a leader");
-    }
+  retire(): Promise<void> {
+    return retire(this.#replica);
   }
 
   /** Fails what is pending and closes the log. Resolves as `ended` does. */
@@ -248,45 +226,13 @@ export class Member {
   }
 
   /** Catches up and tells the cluster this member's name, addresses and level. False if it stops first. */
-  async advertise(clientUrls: readonly string[]): Promise<boolean> {
-    const { clock } = this.#options;
+  advertise(clientUrls: readonly string[]): Promise<boolean> {
     this.#clientUrls = clientUrls;
-    while (this.#replica.running) {
-      try {
-        await this.confirmRead();
-        const value = create(AdvertiseSchema, { member: this.id, clientUrls: [...clientUrls] });
-        if (this.state.clientUrls(this.id).join() !== clientUrls.join())
-          await this.write({ case: "advertise", value });
-        await this.#describe();
-        return true;
-      } catch (error) {
-        if (!(error instanceof Unavailable)) throw error;
-        if (this.#replica.running) await sleep(clock, TICK_MS);
-      }
-    }
-    return false;
+    return advertise(this, this.#replica, clientUrls);
   }
 
   #refusal(): Promise<never> | undefined {
-    const { running, withdrawn } = this.#replica;
-    return running && !withdrawn
-      ? undefined
-      : Promise.reject(new Unavailable(running ? "withdrawn" : "stopped"));
-  }
-
-  /** A name or address that is taken must not keep the level from being recorded, or no upgrade could end. */
-  async #describe(): Promise<void> {
-    const { id, description } = this;
-    const { name, peerUrls } = recordIn(this.raft.log.committedConfiguration, id) ?? description;
-    for (const version of [description, { ...description, name, peerUrls }]) {
-      try {
-        return void (await this.change(describe(id, version)));
-      } catch (error) {
-        if (!(error instanceof ChangeRefused)) throw error;
-        this.#replica.peers.complaints.add(
-          `the cluster keeps this member's old name and address: ${error.message}`,
-        );
-      }
-    }
+    const { outOfService } = this.#replica;
+    return outOfService && Promise.reject(new Unavailable(outOfService));
   }
 }

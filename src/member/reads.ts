@@ -4,7 +4,7 @@ import { NOBODY } from "../raft/message.js";
 import { TICK_MS } from "../raft/timing.js";
 import type { Context } from "./context.js";
 import { REQUEST_TIMEOUT_MS, RESEND_AFTER_MS } from "./settings.js";
-import { Unavailable } from "./unavailable.js";
+import { type OutOfService, Unavailable } from "./unavailable.js";
 
 /** Questions that a leader holds while it waits for a quorum. More are dropped, and asked again. */
 const QUESTIONS_MAX = 10_000;
@@ -119,7 +119,7 @@ export class Reads {
     }
   }
 
-  fail(reason: "stopped" | "withdrawn"): void {
+  fail(reason: OutOfService): void {
     for (const batch of this.#batches.splice(0)) batch.reject(new Unavailable(reason));
   }
 }

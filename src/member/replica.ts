@@ -35,6 +35,7 @@ import { SnapshotReceiver } from "./snapshot/receiver.js";
 import { SnapshotSaver } from "./snapshot/saver.js";
 import { SnapshotSender } from "./snapshot/sender.js";
 import { Chronicle } from "./timeline/chronicle.js";
+import type { OutOfService } from "./unavailable.js";
 import { Watches } from "./watch/watches.js";
 
 /**
@@ -142,6 +143,11 @@ export class Replica implements PeerInbox {
 
   get running(): boolean {
     return this.#loop.running;
+  }
+
+  get outOfService(): OutOfService | undefined {
+    if (!this.#loop.running) return "stopped";
+    return this.withdrawn ? "withdrawn" : undefined;
   }
 
   /** Resolves once the member has let go of its disk: to the error that stopped it, if one did. */

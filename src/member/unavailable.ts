@@ -11,6 +11,9 @@ export type UnavailableReason =
   | "not-leader"
   | "bad-transferee";
 
+/** Why a member takes no request at all. */
+export type OutOfService = Extract<UnavailableReason, "stopped" | "withdrawn">;
+
 /** This member cannot serve the request now. Another member, or a later try, may. */
 export class Unavailable extends Error {
   override readonly name = "Unavailable";

@@ -10,7 +10,7 @@ import type { Context } from "../context.js";
 import type { Peers } from "../peer/peers.js";
 import type { Proposals } from "../proposals.js";
 import { REQUEST_TIMEOUT_MS } from "../settings.js";
-import { type Unavailable, type UnavailableReason, unavailable } from "../unavailable.js";
+import { type OutOfService, type Unavailable, type UnavailableReason, unavailable } from "../unavailable.js";
 import { Room } from "./room.js";
 import { weightOf } from "./weight.js";
 import { Window } from "./window.js";
@@ -31,8 +31,7 @@ export interface AdmissionHost {
   readonly peers: Peers;
   readonly proposals: Proposals;
   readonly leaderWatch: { readonly leaderless: boolean };
-  readonly running: boolean;
-  readonly withdrawn: boolean;
+  readonly outOfService: OutOfService | undefined;
 }
 
 interface Waiter {
@@ -109,8 +108,7 @@ export class Admission {
 
   /** Writes wait only while others are in flight, so the end of one of those always brings this about. */
   #advance(): void {
-    const { running, withdrawn } = this.#host;
-    if (!running || withdrawn) this.#review();
+    if (this.#host.outOfService) this.#review();
     for (let first = this.#first; first && this.#mayEnter(first.bytes, first.grows); first = this.#first) {
       const { operation, bytes, grows } = first;
       this.#first = first.next;
@@ -159,8 +157,8 @@ export class Admission {
   }
 
   #reasonToFail({ grows }: Waiter, waitedMs: number): UnavailableReason | undefined {
-    const { running, withdrawn, context, leaderWatch } = this.#host;
-    if (!running || withdrawn) return running ? "withdrawn" : "stopped";
+    const { outOfService, context, leaderWatch } = this.#host;
+    if (outOfService) return outOfService;
     if (waitedMs < WAIT_MAX_MS) return undefined;
     if (context.raft.leader === NOBODY && leaderWatch.leaderless) return "no-leader";
     if (grows) return "overloaded";

@@ -3,7 +3,7 @@ import { quotaWarning } from "../status.js";
 import type { AdmissionHost } from "./admission.js";
 
 /** No member sees what the others have in flight, so together they can pass a limit by this, and a write each. */
-export const IN_FLIGHT_SHARE = 0.02;
+const IN_FLIGHT_SHARE = 0.02;
 
 /** Whether the store has room for a write that adds to it. */
 export class Room {

@@ -2,7 +2,7 @@ import type { Operation } from "../../state/operation.js";
 import type { TxnRequest } from "../../wire/generated/etcd_pb.js";
 
 /** What a write, and each key in it, costs beside its bytes: in work, and at most in the store. */
-export const WRITE_OVERHEAD_BYTES = 256;
+const WRITE_OVERHEAD_BYTES = 256;
 
 /** About what an operation puts on the log, and no less than it can add to the store. */
 export function weightOf({ case: kind, value }: Operation): number {

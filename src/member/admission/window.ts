@@ -1,10 +1,10 @@
 const KIB = 1024;
 
-export const WINDOW_MIN_BYTES = 32 * KIB;
+const WINDOW_MIN_BYTES = 32 * KIB;
 const WINDOW_FIRST_BYTES = 192 * KIB;
 export const WINDOW_MAX_BYTES = 4096 * KIB;
 /** The shortest lease lasts 2 s, and its renewal must get through the log in a small part of that. */
-export const DELAY_ADDED_MAX_MS = 200;
+const DELAY_ADDED_MAX_MS = 200;
 
 /**
  * How much of one member's writes may be in the log and not yet applied. The log keeps its order, so this is

@@ -10,7 +10,7 @@ import type { Applier } from "../applier.js";
 import type { Context } from "../context.js";
 import type { Proposals } from "../proposals.js";
 import { stamped, stampOf } from "../timeline/stamp.js";
-import { Unavailable } from "../unavailable.js";
+import { type OutOfService, Unavailable } from "../unavailable.js";
 import { Timers } from "./timers.js";
 
 /** The longest duration that Go's clients can hold. What a member read from its disk may be of any age. */
@@ -20,8 +20,7 @@ interface Host {
   readonly context: Context;
   readonly applier: Applier;
   readonly proposals: Proposals;
-  readonly running: boolean;
-  readonly withdrawn: boolean;
+  readonly outOfService: OutOfService | undefined;
 }
 
 /** A member's part in Consul's API: it keeps the timers, ends them while it leads, and tells of changes. */
@@ -62,8 +61,8 @@ export class ConsulKeeper {
   }
 
   async renew(session: string, actor: Actor): Promise<Outcome> {
-    const { running, withdrawn, proposals } = this.#host;
-    if (!running || withdrawn) throw new Unavailable(running ? "withdrawn" : "stopped");
+    const { outOfService, proposals } = this.#host;
+    if (outOfService) throw new Unavailable(outOfService);
     const value = create(ChangeSchema, { change: { case: "renewSession", value: session } });
     // It passes the writes that wait, so that a flood of them cannot cost a holder its session.
     return proposals.add({ case: "consul", value, actor });
@@ -76,10 +75,10 @@ export class ConsulKeeper {
 
   /** As the housekeeper's, these entries are never forwarded or retried, so they die with their term. */
   tick(): void {
-    const { context, withdrawn } = this.#host;
+    const { context, outOfService } = this.#host;
     const { leadership: leader, log } = context.raft;
     this.turn();
-    if (withdrawn || leader === undefined || log.termAt(log.appliedIndex) !== leader.term) return;
+    if (outOfService || leader === undefined || log.termAt(log.appliedIndex) !== leader.term) return;
     if (this.#last.term === leader.term && this.#last.index > log.appliedIndex) return;
     const readings = this.#timers.read(this.#follow().consul.tables, leader, [context.id, ...this.#speakers]);
     this.#speakers.clear();

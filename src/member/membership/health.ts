@@ -6,7 +6,7 @@ import type { Context } from "../context.js";
 /** A follower is caught up if it has all that was committed this long ago. */
 export const LAG_MAX_TICKS = 20;
 /** How long a survey waits for the slowest answer. */
-export const SURVEY_MAX_MS = 500;
+const SURVEY_MAX_MS = 500;
 const SURVEY_POLL_MS = 2;
 
 interface Observed {
