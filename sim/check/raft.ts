@@ -47,7 +47,10 @@ export class RaftChecker implements Observer {
     );
   }
 
-  writing({ machine, member }: Run, { entries }: Write): void {
+  writing(run: Run, { entries }: Write): void {
+    const { machine, member } = run;
+    // A leader writes before it speaks, and a second one in a term is the cause of the logs' difference.
+    if (member.raft.leadership) this.#leads(run);
     for (const entry of entries) {
       const previousTerm = member.raft.log.termAt(entry.index - 1);
       const known = this.#entries.get(spell(entry));
