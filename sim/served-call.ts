@@ -1,4 +1,4 @@
-import type { Caller, Metadata, Method, StreamHandler } from "../src/api/service.js";
+import type { Caller, Metadata, Method, Reply, StreamHandler } from "../src/api/service.js";
 import { GrpcError } from "../src/wire/grpc.js";
 import type { SimulatedClock } from "./time.js";
 
@@ -38,9 +38,14 @@ export class ServedCall implements Caller {
       this.#deliver();
       return;
     }
-    const respond = (reply: () => Uint8Array): void => {
-      this.send(reply());
+    const finish = (response: Uint8Array): void => {
+      this.send(response);
       this.end();
+    };
+    const respond = (reply: Reply): void => {
+      const response = reply();
+      if (typeof response !== "function") finish(response);
+      else response(() => !this.#over).then(finish, (error) => this.#fail(error));
     };
     this.method.call(bytes, this.transport.metadata).then(
       (reply) => this.#guard(() => respond(reply)),

@@ -1,5 +1,5 @@
 import { create, toBinary } from "@bufbuild/protobuf";
-import type { Caller } from "../../src/api/service.js";
+import type { Caller, LongReply } from "../../src/api/service.js";
 import { etcdError } from "../../src/wire/etcd-errors.js";
 import { RangeRequestSchema } from "../../src/wire/generated/etcd_pb.js";
 import { GrpcError } from "../../src/wire/grpc.js";
@@ -28,14 +28,19 @@ export function screen({ service }: Run, judge: Judge): void {
       if (judge.quarantined()) judge.served(path);
       return !inWindow();
     };
+    const judged = (response: Uint8Array): Uint8Array => {
+      if (!passes()) throw etcdError("timeout");
+      return response;
+    };
     if (method.kind === "unary") {
       wrap(method, "call", async (proceed) => {
         const reply = await proceed().catch(hide);
         return () => {
           if (inWindow()) throw etcdError("timeout");
-          const bytes = reply();
-          passes();
-          return bytes;
+          const response = reply();
+          if (typeof response !== "function") return judged(response);
+          const long: LongReply = (...terms) => response(...terms).then(judged, hide);
+          return long;
         };
       });
       continue;

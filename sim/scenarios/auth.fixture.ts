@@ -53,10 +53,8 @@ export function open({ run }, rpc, metadata, ...requests) {
 /** Begins a unary call. Resolves to the response, or to the text of the error. */
 export async function begin({ run }, rpc, request, metadata = {}) {
   try {
-    return fromBinary(
-      rpc.output,
-      (await run.service.get(pathOf(rpc)).call(encode(rpc, request), metadata))(),
-    );
+    const response = (await run.service.get(pathOf(rpc)).call(encode(rpc, request), metadata))();
+    return fromBinary(rpc.output, typeof response === "function" ? await response(() => true) : response);
   } catch (error) {
     if (error.name !== "GrpcError") throw error;
     return error.message;

@@ -1,6 +1,7 @@
 // A gRPC service with no transport: message bytes in, message bytes out. The client listener serves one
 // on sockets, and a simulator can call one directly. Every expected failure is a `GrpcError`; any other
 // exception is a bug, which the caller must not swallow.
+import type { Steps } from "../state/steps.js";
 import type { GrpcError } from "../wire/grpc.js";
 
 /** The methods by path, such as `/etcdserverpb.KV/Put`. */
@@ -21,7 +22,16 @@ export interface UnaryMethod {
  * client that asks for much and reads nothing does not make the server hold all of it. The bytes of a response,
  * here and in a stream, must not change afterwards.
  */
-export type Reply = () => Uint8Array;
+export type Reply = () => Uint8Array | LongReply;
+
+/**
+ * Builds a response that takes many turns of the event loop, or rejects. It holds nothing until it is called, which
+ * is at most once, and it gives up once it is not `wanted`. Only a call that changes nothing has one.
+ */
+export type LongReply = (wanted: () => boolean, recode?: Recode) => Promise<Uint8Array>;
+
+/** Turns a long response into what is sent. The next one is not begun until this is done. */
+export type Recode = (response: Uint8Array) => Steps<Uint8Array>;
 
 export interface StreamMethod {
   readonly kind: "stream";

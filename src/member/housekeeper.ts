@@ -8,6 +8,8 @@ import type { Context } from "./context.js";
 import { stamped, stampOf } from "./timeline/stamp.js";
 
 const VERDICTS_MAX = 1000;
+/** Of the keys that one entry of expiries deletes, unless one lease has more. */
+export const EXPIRY_KEYS_MAX = 4096;
 /** The age of history is known to one part in this many. */
 const AGE_SAMPLES = 20;
 /** History that has passed its size is cut to this share, so that compactions are not too frequent. */
@@ -66,7 +68,7 @@ export class Housekeeper {
       const remainingMs = present(leaseClock.remainingMs(id), "the lease clock times every lease");
       return { id, renewedIndex: BigInt(renewedIndex), remainingMs: BigInt(Math.ceil(remainingMs)) };
     });
-    const ended = verdicts.filter(({ remainingMs }) => remainingMs === 0n);
+    const ended = this.#firstToEnd(verdicts.filter(({ remainingMs }) => remainingMs === 0n));
     const running = verdicts.filter(({ remainingMs }) => remainingMs > 0n);
     if (ended.length > 0)
       this.#propose(leader, { operation: { case: "expireLeases", value: { leases: ended } } });
@@ -74,6 +76,15 @@ export class Housekeeper {
       mark("leases: remaining time logged");
       this.#propose(leader, { operation: { case: "noteRemaining", value: { leases: running } } });
     }
+  }
+
+  /** The others stay due, and so end in the next entries. */
+  #firstToEnd<Verdict extends { readonly id: bigint }>(verdicts: Verdict[]): Verdict[] {
+    let keys = 0;
+    return verdicts.filter(({ id }, at) => {
+      keys += this.#applier.state.keys.countOf(id);
+      return at === 0 || keys <= EXPIRY_KEYS_MAX;
+    });
   }
 
   #compact(leader: Leader): void {

@@ -17,6 +17,8 @@ export interface Settings {
   readonly responseMaxBytes: number;
   /** What building one response may take of the heap. */
   readonly responseHeapBytes: number;
+  /** How much of a read is done in one turn of the event loop, where visiting a key costs 1. */
+  readonly readSliceCost: number;
   /** History is compacted once it passes either of these. An age of 0 means any age. */
   readonly historyMaxBytes: number;
   readonly historyMaxAgeMs: number;
@@ -55,6 +57,7 @@ export const DEFAULT_SETTINGS: Settings = {
   queueMaxBytes: 64 * MIB,
   responseMaxBytes: RESPONSE_MAX_BYTES,
   responseHeapBytes: Number.POSITIVE_INFINITY,
+  readSliceCost: 8192,
   historyMaxBytes: 64 * MIB,
   historyMaxAgeMs: 60 * 60_000,
   snapshotAfterBytes: 32 * MIB,

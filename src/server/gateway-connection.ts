@@ -102,7 +102,7 @@ export class GatewayConnection {
   }
 
   /** One response counts for only so much, so that a single large one is never taken for a flood. */
-  #holdUntilSent(text: string): () => void {
+  #holdUntilSent(text: string | Uint8Array): () => void {
     const weight = Math.min(text.length, this.limits.unsentMaxBytes) + OVERHEAD_BYTES;
     this.#hold(weight);
     return () => this.#hold(-weight);

@@ -12,6 +12,9 @@ export class ResponseRoom implements Work {
   #unsentBytes = 0;
   readonly #waiting = new Set<Responder>();
 
+  /** While a long response is built, the others of its kind, which wait for that and then for room. */
+  #behindLong: Set<Responder> | undefined;
+
   constructor(private readonly unsentMaxBytes: number) {}
 
   enter(responder: Responder): void {
@@ -26,6 +29,20 @@ export class ResponseRoom implements Work {
     }
   }
 
+  /** If false, another is being built, and this one is asked to respond again after it. */
+  beginLong(responder: Responder): boolean {
+    const free = this.#behindLong === undefined;
+    if (free) this.#behindLong = new Set();
+    else this.#behindLong?.add(responder);
+    return free;
+  }
+
+  endLong(): void {
+    for (const responder of this.#behindLong ?? []) this.#waiting.add(responder);
+    this.#behindLong = undefined;
+    if (this.#waiting.size > 0) workLater(this);
+  }
+
   take(bytes: number): void {
     this.#unsentBytes += bytes;
   }
@@ -33,6 +50,7 @@ export class ResponseRoom implements Work {
   /** Forgets a call, whether it was still waiting or had taken room. */
   leave(responder: Responder, bytes: number): void {
     this.#unsentBytes -= bytes;
+    this.#behindLong?.delete(responder);
     if (this.#waiting.size === 0) return;
     this.#waiting.delete(responder);
     if (bytes > 0) workLater(this);

@@ -1,4 +1,4 @@
-import type { Metadata, Reply, UnaryMethod } from "../api/service.js";
+import type { LongReply, Metadata, Reply, UnaryMethod } from "../api/service.js";
 import { present } from "../base/assert.js";
 import { GrpcError, Status } from "../wire/grpc.js";
 import { Call } from "./grpc-call.js";
@@ -42,11 +42,8 @@ export class UnaryCall extends Call implements Responder {
     try {
       const response = present(this.#reply, "a call responds after its reply is ready")();
       this.#reply = undefined;
-      if (!this.sendResponse(response)) {
-        this.#roomBytes = response.length;
-        this.connection.room.take(response.length);
-      }
-      this.end();
+      if (typeof response === "function") this.#build(response);
+      else this.#send(response);
     } catch (error) {
       this.fail(error);
     }
@@ -83,6 +80,31 @@ export class UnaryCall extends Call implements Responder {
         this.fail(error);
       },
     );
+  }
+
+  #build(reply: LongReply): void {
+    const { room } = this.connection;
+    if (!room.beginLong(this)) {
+      this.#reply = () => reply;
+      return;
+    }
+    this.#running = true;
+    reply(() => !this.gone)
+      .finally(() => this.#answered())
+      .then(
+        (response) => this.#send(response),
+        (error) => this.fail(error),
+      )
+      .finally(() => room.endLong());
+  }
+
+  #send(response: Uint8Array): void {
+    if (this.gone) return;
+    if (!this.sendResponse(response)) {
+      this.#roomBytes = response.length;
+      this.connection.room.take(response.length);
+    }
+    this.end();
   }
 
   #answered(): void {

@@ -5,18 +5,20 @@ import {
 } from "../wire/generated/etcd_pb.js";
 import { deletion, type Entry } from "./entry.js";
 import { rangeOf } from "./key-range.js";
-import type { Keyspace } from "./keyspace.js";
+import type { KeyView } from "./keyspace.js";
+import type { Steps } from "./steps.js";
 import { ascending, toText } from "./text.js";
 
 const MISSING = deletion("", 0);
 
 /** Whether it holds for every key in its range. With no key there, numbers are 0 and any test of value fails. */
-export function holds(keys: Keyspace, compare: Compare): boolean {
+export function* holds(keys: KeyView, compare: Compare): Steps<boolean> {
   const difference = differenceOf(compare);
   let found = false;
   for (const entry of keys.scan(rangeOf(compare))) {
     if (!satisfies(difference(entry), compare.result)) return false;
     found = true;
+    yield 1;
   }
   return found || (compare.target !== Target.VALUE && satisfies(difference(MISSING), compare.result));
 }

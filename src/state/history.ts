@@ -1,7 +1,7 @@
 import { BTree } from "../base/btree.js";
 import { bisect } from "./bisect.js";
 import { ChangeLog } from "./change-log.js";
-import { bytesOf, type Entry, isDeletion } from "./entry.js";
+import { bytesOf, deletion, type Entry, isDeletion } from "./entry.js";
 import type { KeyRange } from "./key-range.js";
 import { byText } from "./text.js";
 
@@ -86,17 +86,18 @@ export class History {
     return pair?.[0] === change ? pair[1] : undefined;
   }
 
-  /** In key order, the versions that stood at the revision and have since been replaced or deleted. */
+  /**
+   * In key order, the versions that stood at the revision and have since been replaced or deleted. Each other key
+   * that it comes by is given as a deletion, so that no step takes long.
+   */
   *replacedSince(range: KeyRange, revision: number): Generator<Entry, undefined> {
     for (let key = range.start; ; ) {
       const pair = this.#replaced.nextHigherPair({ key, modRevision: revision });
       if (pair === undefined || pair[0].key >= range.end) return;
       const [change, before] = pair;
-      if (change.modRevision <= revision) key = change.key;
-      else {
-        if (before.modRevision <= revision) yield before;
-        key = `${change.key}\0`;
-      }
+      const later = change.modRevision > revision;
+      yield later && before.modRevision <= revision ? before : deletion(change.key, revision);
+      key = later ? `${change.key}\0` : change.key;
     }
   }
 

@@ -1,13 +1,16 @@
-import { BTree } from "../base/btree.js";
+import { BTree, rankOf } from "../base/btree.js";
 import type { Digest } from "./digest.js";
 import { bytesOf, deletion, type Entry, isDeletion } from "./entry.js";
 import { History, NEVER_COMPACTED } from "./history.js";
 import { contains, type KeyRange } from "./key-range.js";
 import { Refusal } from "./refusal.js";
+import type { Steps } from "./steps.js";
 import { ascending, byText, type Text } from "./text.js";
 
 type Attachment = Pick<Entry, "lease" | "key">;
 const ATTACHMENT_BYTES = 128;
+/** Fewer than the keys under any node above the leaves, so the scrub reads the size of each. */
+const RANK_CHECK_KEYS = 128;
 
 function byLeaseThenKey(a: Attachment, b: Attachment): number {
   return ascending(a.lease, b.lease) || byText(a.key, b.key);
@@ -19,6 +22,11 @@ export interface FrozenKeys {
   readonly history: History;
   scrubKeys(digest: Digest): Iterable<number>;
 }
+
+export type KeyView = Pick<
+  Keyspace,
+  "revision" | "history" | "scan" | "visit" | "countAt" | "keysOf" | "countOf" | "clone"
+>;
 
 /** The keys, now and at every retained revision. */
 export class Keyspace {
@@ -49,28 +57,39 @@ export class Keyspace {
   }
 
   /** In key order. The keyspace must not change until the caller is done. */
-  scan(range: KeyRange, revision = this.revision): Iterable<Entry> {
-    if (revision < this.revision) return this.#scanPast(range, revision);
+  scan(range: KeyRange): Iterable<Entry> {
     if (!range.single) return this.#scanPresent(range);
     const entry = this.#live.get(range.start);
     return entry ? [entry] : [];
   }
 
-  count(range: KeyRange, revision: number): number {
-    if (range.start >= range.end) return 0;
-    let count = this.#live.forRange(range.start, range.end, false);
+  /** As `scan`, at any retained revision. Undefined stands for a key that it passed over. */
+  visit(range: KeyRange, revision: number): Iterable<Entry | undefined> {
+    return revision < this.revision ? this.#visitPast(range, revision) : this.scan(range);
+  }
+
+  count({ start, end }: KeyRange): number {
+    return start < end ? rankOf(this.#live, end) - rankOf(this.#live, start) : 0;
+  }
+
+  *countAt(range: KeyRange, revision: number): Steps<number> {
+    let count = this.count(range);
     if (revision === this.revision) return count;
     const { log } = this.#history;
     const since = log.positionOf(revision + 1);
     if (log.end - since > count) {
       count = 0;
-      for (const _ of this.#scanPast(range, revision)) count++;
+      for (const entry of this.#visitPast(range, revision)) {
+        if (entry) count++;
+        yield 1;
+      }
       return count;
     }
     // The usual case for the pages of a long list: undoing the few changes beats visiting every key.
     for (let position = since; position < log.end; position++) {
       const change = log.at(position);
       if (change.version <= 1 && contains(range, change.key)) count += isDeletion(change) ? 1 : -1;
+      yield 1;
     }
     return count;
   }
@@ -83,6 +102,10 @@ export class Keyspace {
       keys.push(attachment.key);
     }
     return keys;
+  }
+
+  countOf(lease: bigint): number {
+    return rankOf(this.#leased, { lease: lease + 1n, key: "" }) - rankOf(this.#leased, { lease, key: "" });
   }
 
   /** Makes a change, given what `get` returns for its key. */
@@ -118,6 +141,14 @@ export class Keyspace {
     this.#history = new History(revision, revision);
   }
 
+  /** A copy to read, safe from later writes and sweeps. */
+  clone(): KeyView {
+    const copy = new Keyspace(this.#history.clone());
+    copy.#live = this.#live.clone();
+    copy.#leased = this.#leased.clone();
+    return copy;
+  }
+
   /** The present keys and their history, safe from later writes and sweeps. */
   freeze(): FrozenKeys {
     const [live, leased, liveBytes] = [this.#live.clone(), this.#leased.clone(), this.#liveBytes];
@@ -127,8 +158,10 @@ export class Keyspace {
       // A walk reads only a tree's leaves. Looking each key up reads the nodes above them too.
       *scrubKeys(digest) {
         digest.number(liveBytes);
+        let rank = 0;
         for (const [key, entry] of live.entries()) {
-          digest.entry(entry).number(Number(key === entry.key && live.get(key) === entry));
+          const counted = ++rank % RANK_CHECK_KEYS !== 0 || rankOf(live, key) === rank - 1;
+          digest.entry(entry).number(Number(counted && key === entry.key && live.get(key) === entry));
           yield bytesOf(entry);
         }
         for (const attachment of leased.keys()) {
@@ -149,13 +182,17 @@ export class Keyspace {
     }
   }
 
-  *#scanPast(range: KeyRange, revision: number): Generator<Entry> {
+  *#visitPast(range: KeyRange, revision: number): Generator<Entry | undefined> {
     const replaced = this.#history.replacedSince(range, revision);
     let next = replaced.next().value;
     for (const entry of this.#scanPresent(range)) {
-      for (; next && next.key <= entry.key; next = replaced.next().value) yield next;
-      if (entry.modRevision <= revision) yield entry;
+      for (; next && next.key <= entry.key; next = replaced.next().value) yield unlessDeleted(next);
+      yield entry.modRevision <= revision ? entry : undefined;
     }
-    for (; next; next = replaced.next().value) yield next;
+    for (; next; next = replaced.next().value) yield unlessDeleted(next);
   }
+}
+
+function unlessDeleted(entry: Entry): Entry | undefined {
+  return isDeletion(entry) ? undefined : entry;
 }

@@ -7,11 +7,13 @@ import {
 import { type Entry, toKeyValue } from "./entry.js";
 import { headerAt } from "./header.js";
 import { rangeOf } from "./key-range.js";
-import type { Keyspace } from "./keyspace.js";
+import type { KeyView } from "./keyspace.js";
 import { Refusal } from "./refusal.js";
+import { atOnce, type Steps, sorted } from "./steps.js";
 import { ascending } from "./text.js";
 
 type Order = (a: Entry, b: Entry) => number;
+type Visits = Iterable<Entry | undefined>;
 type Filter = (entry: Entry) => boolean;
 
 /** With a small limit, so many entries are gathered between one sort and the next. */
@@ -25,42 +27,56 @@ const ORDERS: Partial<Record<number, Order>> = {
   [SortTarget.VALUE]: (a, b) => ascending(a.value, b.value),
 };
 
-export function checkRevision(keys: Keyspace, revision: bigint): void {
+export function checkRevision(keys: KeyView, revision: bigint): void {
   if (revision > keys.revision) throw new Refusal("future-revision");
   if (revision < keys.history.compactRevision) throw new Refusal("compacted");
 }
 
-export function readRange(keys: Keyspace, request: RangeRequest): RangeResponse {
+/** What a range request finds. */
+export interface Selection {
+  readonly entries: readonly Entry[];
+  readonly more: boolean;
+  readonly count: bigint;
+}
+
+export function readRange(keys: KeyView, request: RangeRequest): RangeResponse {
+  const { entries, more, count } = atOnce(selectRange(keys, request));
+  return {
+    $typeName: "etcdserverpb.RangeResponse",
+    header: headerAt(keys.revision),
+    kvs: entries.map((entry) => toKeyValue(entry, request.keysOnly)),
+    more,
+    count,
+  };
+}
+
+export function* selectRange(keys: KeyView, request: RangeRequest): Steps<Selection> {
   if (request.revision > 0n) checkRevision(keys, request.revision);
   const revision = request.revision > 0n ? Number(request.revision) : keys.revision;
   const range = rangeOf(request);
   const limit = request.limit > 0n ? Number(request.limit) : Infinity;
   const filter = filterOf(request);
   // One more than the limit tells whether there are more.
-  const found = request.countOnly ? [] : select(keys.scan(range, revision), request, filter, limit + 1);
-  const more = found.length > limit;
+  const entries = request.countOnly
+    ? []
+    : yield* select(keys.visit(range, revision), request, filter, limit + 1);
+  const more = entries.length > limit;
   const foundAll = !(request.countOnly || filter || more);
-  if (more) found.pop();
-  return {
-    $typeName: "etcdserverpb.RangeResponse",
-    header: headerAt(keys.revision),
-    kvs: found.map((entry) => toKeyValue(entry, request.keysOnly)),
-    more,
-    count: BigInt(foundAll ? found.length : keys.count(range, revision)),
-  };
+  if (more) entries.pop();
+  return { entries, more, count: BigInt(foundAll ? entries.length : yield* keys.countAt(range, revision)) };
 }
 
 function select(
-  entries: Iterable<Entry>,
+  visits: Visits,
   request: RangeRequest,
   filter: Filter | undefined,
   count: number,
-): Entry[] {
+): Steps<Entry[]> {
   const order = orderOf(request);
-  if (order === undefined) return first(entries, filter, count);
   // Given a target but no order and no filter, etcd cuts the range short before it sorts.
-  if (request.sortOrder === SortOrder.NONE && !filter) return first(entries, filter, count).sort(order);
-  return least(entries, filter, count, order);
+  if (order === undefined || (request.sortOrder === SortOrder.NONE && !filter))
+    return first(visits, filter, count, order);
+  return least(visits, filter, count, order);
 }
 
 /** Undefined for the order of a scan, which is also what an unknown order or target gets. */
@@ -82,24 +98,25 @@ function filterOf(request: RangeRequest): Filter | undefined {
     createRevision <= maxCreate;
 }
 
-function first(entries: Iterable<Entry>, filter: Filter | undefined, count: number): Entry[] {
+function* first(visits: Visits, filter: Filter | undefined, count: number, order?: Order): Steps<Entry[]> {
   const found: Entry[] = [];
-  for (const entry of entries) {
-    if (filter && !filter(entry)) continue;
-    if (found.push(entry) >= count) break;
+  for (const entry of visits) {
+    if (entry && (!filter || filter(entry)) && found.push(entry) >= count) break;
+    yield 1;
   }
-  return found;
+  return order ? yield* sorted(found, order) : found;
 }
 
 /** Holds about twice `count` entries at most. The sort is stable, so ties stay in key order. */
-function least(entries: Iterable<Entry>, filter: Filter | undefined, count: number, order: Order): Entry[] {
+function* least(visits: Visits, filter: Filter | undefined, count: number, order: Order): Steps<Entry[]> {
   let found: Entry[] = [];
   let worst: Entry | undefined;
-  for (const entry of entries) {
-    if ((filter && !filter(entry)) || (worst && order(entry, worst) >= 0)) continue;
+  for (const entry of visits) {
+    yield 1;
+    if (!entry || (filter && !filter(entry)) || (worst && order(entry, worst) >= 0)) continue;
     if (found.push(entry) < 2 * count + SORT_BATCH_MIN) continue;
-    found = found.sort(order).slice(0, count);
+    found = (yield* sorted(found, order)).slice(0, count);
     worst = found.at(-1);
   }
-  return found.sort(order).slice(0, count);
+  return (yield* sorted(found, order)).slice(0, count);
 }

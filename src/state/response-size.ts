@@ -7,7 +7,7 @@ import type { KeyValue } from "../wire/generated/mvcc_pb.js";
  */
 export const RESPONSE_MAX_BYTES = 2 ** 31 - 1;
 /** The most that a key's four numbers and its framing can take. */
-const KEY_OVERHEAD_BYTES = 64;
+export const KEY_OVERHEAD_BYTES = 64;
 
 /** About what its keys and values come to on the wire. */
 export function responseBytes(response: ResponseOp["response"]): number {

@@ -117,8 +117,6 @@ describe("transactions", () => {
     const grows = (each) => mayGrow(each, new State());
     expect(cases.map(grows)).toEqual([false, false, true]);
     expect([put("a"), grant(1n), remove("a"), compact(1)].map(grows)).toEqual([true, true, false, false]);
-    expect(stateAfter(put("a")).readTxn(cases[0].value).header.revision).toBe(2n);
-    expect(() => new State().readTxn(cases[2].value)).toThrow("broken invariant");
   });
 });
 

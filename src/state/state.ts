@@ -1,17 +1,17 @@
-import { assert, present, unreachable } from "../base/assert.js";
+import { present, unreachable } from "../base/assert.js";
 import type { Change } from "../wire/generated/consul_pb.js";
-import type { RangeRequest, RangeResponse, TxnRequest, TxnResponse } from "../wire/generated/etcd_pb.js";
+import type { RangeRequest, RangeResponse } from "../wire/generated/etcd_pb.js";
 import { Auth } from "./auth/auth.js";
 import { changed } from "./auth/change.js";
 import { authorize, mayRenew, RENEWAL_DENIED } from "./auth/needs.js";
-import { isReadOnly, leasesNamedBy } from "./classify.js";
+import { leasesNamedBy } from "./classify.js";
 import { Consul } from "./consul/consul.js";
 import type { Outcome } from "./consul/outcome.js";
 import { Digest } from "./digest.js";
 import type { Entry } from "./entry.js";
 import type { History } from "./history.js";
 import type { KeyRange } from "./key-range.js";
-import { Keyspace } from "./keyspace.js";
+import { Keyspace, type KeyView } from "./keyspace.js";
 import { type Lease, Leases } from "./leases.js";
 import type { Operation, Result } from "./operation.js";
 import { readRange } from "./range.js";
@@ -190,20 +190,20 @@ export class State {
     return readRange(this.#keys, request);
   }
 
+  /** For reading. It follows what is applied, and a clone of it does not. */
+  get keys(): KeyView {
+    return this.#keys;
+  }
+
   /** In key order. Nothing may be applied meanwhile. A revision that cannot be read counts as the present. */
-  scan(range: KeyRange, revision = 0n): Iterable<Entry> {
+  *scan(range: KeyRange, revision = 0n): Iterable<Entry> {
     const past = revision > 0n && revision >= this.compactRevision;
-    return this.#keys.scan(range, past ? Number(revision) : undefined);
+    for (const entry of this.#keys.visit(range, past ? Number(revision) : this.#keys.revision))
+      if (entry) yield entry;
   }
 
   count(range: KeyRange): number {
-    return this.#keys.count(range, this.#keys.revision);
-  }
-
-  /** Runs a transaction that `isReadOnly`. May throw a Refusal. */
-  readTxn(request: TxnRequest): TxnResponse {
-    assert(isReadOnly(request), "a transaction that writes goes through the log");
-    return runTxn(this.#keys, this.#leases, request);
+    return this.#keys.count(range);
   }
 
   lease(id: bigint): Lease | undefined {

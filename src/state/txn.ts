@@ -14,6 +14,7 @@ import type { Leases } from "./leases.js";
 import { checkRevision, readRange } from "./range.js";
 import { Refusal } from "./refusal.js";
 import { RESPONSE_MAX_BYTES, responseBytes } from "./response-size.js";
+import { atOnce } from "./steps.js";
 import { toText } from "./text.js";
 import { deleteRange, needsKey, put } from "./write.js";
 
@@ -44,7 +45,7 @@ export function runTxn(keys: Keyspace, leases: Leases, request: TxnRequest, answ
 
 /** Also lists the plan's requests, in the order they will run. */
 function planOf(keys: Keyspace, txn: TxnRequest, requests: Request[]): Plan {
-  const succeeded = txn.compare.every((compare) => holds(keys, compare));
+  const succeeded = txn.compare.every((compare) => atOnce(holds(keys, compare)));
   const steps = (succeeded ? txn.success : txn.failure).map(({ request }) => {
     if (request.case === "requestTxn") return planOf(keys, request.value, requests);
     requests.push(request);

@@ -1,9 +1,10 @@
 import { expect, test } from "vitest";
 import { Tables } from "../../state/consul/tables.js";
+import { atOnce } from "../../state/steps.js";
 import { Field } from "./body.js";
 import { decodePercents, parseQuery } from "./call.js";
 import { formatGoDuration, parseGoDuration } from "./duration.js";
-import { encodeJson } from "./json.js";
+import { encodeJson, encodeJsonList } from "./json.js";
 import { kvView } from "./kv-reads.js";
 import { redirection, unserved } from "./unserved.js";
 
@@ -19,6 +20,13 @@ test("durations are Go's", () => {
     "10m0s",
     "1h0m1s",
   ]);
+});
+
+test("a list in steps is written as one at once", () => {
+  for (const pretty of [false, true]) {
+    for (const list of [[], ["é"], Array(3000).fill({ Key: "<é>", None: [], Some: [1n] })])
+      expect(`${atOnce(encodeJsonList(list, (item) => item, pretty))}`).toBe(encodeJson(list, pretty));
+  }
 });
 
 test("JSON keeps all 64 bits both ways, and holds no markup", () => {
@@ -52,7 +60,7 @@ test("a route that is out of scope says so, and is never taken for an empty resu
 test("a forgotten deletion ends a wait that began before it, and none that began after", () => {
   const tables = Object.assign(new Tables(), { index: 90, forgottenIndex: 50 });
   tables.setPair({ key: "a/old", value: "", session: "", modifyIndex: 7 });
-  const indexes = (rest, search) => kvView({ rest, query: parseQuery(search) }).indexes(tables);
+  const indexes = (rest, search) => atOnce(kvView({ rest, query: parseQuery(search) }).indexes(tables));
   expect(indexes("a/", "recurse")).toEqual([50, 90]);
   expect(indexes("a/gone", "")).toEqual([50, 90]);
   expect(indexes("a/old", "")).toEqual([7, 7]);

@@ -1,12 +1,14 @@
 import type { Access } from "../../state/auth/access.js";
-import type { Tables } from "../../state/consul/tables.js";
+import { shownBytes } from "../../state/consul/steps.js";
+import type { Pair, Tables } from "../../state/consul/tables.js";
 import { spanOfKey } from "../../state/consul/tree.js";
+import { inOneStep, type Steps } from "../../state/steps.js";
 import type { Text } from "../../state/text.js";
 import { ANY_USER } from "../auth/visit.js";
 import { type Call, readable } from "./call.js";
-import { checkAnswerSize, permitted, showPairs } from "./pairs.js";
-import type { View } from "./queries.js";
-import { json, Rejection, type Reply, text, withHeaders } from "./reply.js";
+import { checkAnswerSize, mayRead, showPair, showPairs } from "./pairs.js";
+import { json, jsonList, Rejection, type Reply, text, withHeaders } from "./reply.js";
+import type { Indexes, View } from "./sight.js";
 import { keyTopic } from "./topics.js";
 
 const NOT_FOUND: Reply = { status: 404, headers: {}, body: "" };
@@ -19,22 +21,23 @@ export function kvView(call: Call): View {
     topic: keyTopic(rest, false),
     name: `${query.has("raw") ? "raw" : "key"} ${rest}`,
     need: (access) => access.require("read", spanOfKey(rest)),
-    indexes(tables) {
-      const pair = tables.pairs.get(rest);
-      const deleted = tables.graves.get(rest) ?? tables.forgottenIndex;
-      const changed = Math.max(pair?.modifyIndex ?? deleted, tables.restoredIndex);
-      return [changed, pair ? changed : tables.index];
-    },
-    render(tables) {
-      const pair = tables.pairs.get(rest);
-      if (pair === undefined) return NOT_FOUND;
-      if (!query.has("raw")) return json(call, showPairs(call, [pair]));
-      // A value is anybody's text, and must not become a page of this origin.
-      return withHeaders(text(200, Buffer.from(pair.value, "latin1")), {
-        "Content-Security-Policy": "sandbox",
-      });
-    },
+    indexes: (tables) => inOneStep(() => keyIndexes(tables, rest)),
+    render: ({ pairs }) => inOneStep(() => keyReply(call, pairs.get(rest))),
   };
+}
+
+function keyIndexes(tables: Tables, key: Text): Indexes {
+  const pair = tables.pairs.get(key);
+  const deleted = tables.graves.get(key) ?? tables.forgottenIndex;
+  const changed = Math.max(pair?.modifyIndex ?? deleted, tables.restoredIndex);
+  return [changed, pair ? changed : tables.index];
+}
+
+function keyReply(call: Call, pair: Pair | undefined): Reply {
+  if (pair === undefined) return NOT_FOUND;
+  if (!call.query.has("raw")) return json(call, showPairs(call, [pair]));
+  // A value is anybody's text, and must not become a page of this origin.
+  return withHeaders(text(200, Buffer.from(pair.value, "latin1")), { "Content-Security-Policy": "sandbox" });
 }
 
 function treeView(call: Call): View {
@@ -46,13 +49,13 @@ function treeView(call: Call): View {
     name: query.has("keys") ? `keys ${separator.length} ${separator}${prefix}` : `tree ${prefix}`,
     need: ANY_USER,
     indexes: (tables) => treeIndexes(tables, prefix),
-    render(tables, access) {
+    *render(tables, access) {
       if (query.has("keys")) {
-        const names = namesUnder(call, tables, access, separator);
-        return names.length > 0 || prefix === "" ? json(call, names) : NOT_FOUND;
+        const names = yield* namesUnder(call, tables, access, separator);
+        return names.length > 0 || prefix === "" ? yield* jsonList(call, names, readable) : NOT_FOUND;
       }
-      const pairs = permitted(tables.pairs.valuesUnder(prefix), access);
-      return pairs.length > 0 ? json(call, showPairs(call, pairs)) : NOT_FOUND;
+      const pairs = yield* pairsUnder(call, tables, access);
+      return pairs.length > 0 ? yield* jsonList(call, pairs, showPair) : NOT_FOUND;
     },
   };
 }
@@ -61,23 +64,42 @@ function treeView(call: Call): View {
  * A forgotten deletion may have been under any prefix. Such a client is told the present index and not that
  * one, which deletions elsewhere keep raising, so that its next query can block.
  */
-function treeIndexes(tables: Tables, prefix: Text): [number, number] {
+function* treeIndexes(tables: Tables, prefix: Text): Steps<Indexes> {
   let known = 0;
-  for (const [, { modifyIndex }] of tables.pairs.under(prefix)) known = Math.max(known, modifyIndex);
+  for (const [, { modifyIndex }] of tables.pairs.under(prefix)) {
+    known = Math.max(known, modifyIndex);
+    yield 1;
+  }
+  // There are only a few thousand.
   for (const [, index] of tables.graves.under(prefix)) known = Math.max(known, index);
   const unknown = Math.max(tables.forgottenIndex, tables.restoredIndex);
   return known > unknown ? [known, known] : [unknown, tables.index];
 }
 
-function namesUnder(call: Call, tables: Tables, access: Access | undefined, separator: Text): string[] {
-  const { rest: prefix } = call;
-  const names = new Set<Text>();
+function* pairsUnder(call: Call, tables: Tables, access: Access | undefined): Steps<Pair[]> {
+  const pairs: Pair[] = [];
   let bytes = 0;
-  for (const { key } of permitted(tables.pairs.valuesUnder(prefix), access)) {
-    const at = separator === "" ? -1 : key.indexOf(separator, prefix.length);
-    names.add(at < 0 ? key : key.slice(0, at + separator.length));
+  for (const [, pair] of tables.pairs.under(call.rest)) {
+    yield 1;
+    if (!mayRead(pair, access)) continue;
+    bytes += shownBytes([pair]);
+    checkAnswerSize(call, pairs.push(pair), bytes);
   }
-  for (const name of names) bytes += name.length;
-  checkAnswerSize(call, names.size, bytes);
-  return Array.from(names, readable);
+  return pairs;
+}
+
+function* namesUnder(call: Call, tables: Tables, access: Access | undefined, separator: Text): Steps<Text[]> {
+  const { rest: prefix } = call;
+  const names: Text[] = [];
+  let bytes = 0;
+  for (const [key, pair] of tables.pairs.under(prefix)) {
+    yield 1;
+    const at = separator === "" ? -1 : key.indexOf(separator, prefix.length);
+    const name = at < 0 ? key : key.slice(0, at + separator.length);
+    // The keys of one folder are in a row.
+    if (name === names.at(-1) || !mayRead(pair, access)) continue;
+    bytes += name.length;
+    checkAnswerSize(call, names.push(name), bytes);
+  }
+  return names;
 }

@@ -11,7 +11,11 @@ export const TOO_LARGE = `the answer would hold over ${SHOWN_MAX_BYTES} bytes, o
 
 /** As in Consul, a list leaves out what its reader may not see. */
 export function permitted(pairs: readonly Pair[], access: Access | undefined): readonly Pair[] {
-  return access ? pairs.filter(({ key }) => access.may("read", spanOfKey(key))) : pairs;
+  return access ? pairs.filter((pair) => mayRead(pair, access)) : pairs;
+}
+
+export function mayRead({ key }: Pair, access: Access | undefined): boolean {
+  return !access || access.may("read", spanOfKey(key));
 }
 
 /** Not a 500, on which clients would ask again. */
@@ -23,7 +27,11 @@ export function checkAnswerSize({ member }: Call, count: number, bytes: number, 
 
 export function showPairs(call: Call, pairs: readonly Pair[]): object[] {
   checkAnswerSize(call, pairs.length, shownBytes(pairs));
-  return pairs.map(({ lockIndex, key, flags, value, session, createIndex, modifyIndex }) => ({
+  return pairs.map(showPair);
+}
+
+export function showPair({ lockIndex, key, flags, value, session, createIndex, modifyIndex }: Pair): object {
+  return {
     LockIndex: lockIndex,
     Key: readable(key),
     Flags: flags,
@@ -31,5 +39,5 @@ export function showPairs(call: Call, pairs: readonly Pair[]): object[] {
     Session: session || undefined,
     CreateIndex: createIndex,
     ModifyIndex: modifyIndex,
-  }));
+  };
 }

@@ -8,11 +8,12 @@ import type { Tables } from "../../state/consul/tables.js";
 import { catchUp } from "../auth/catch-up.js";
 import type { Need } from "../auth/visit.js";
 import { Pacer } from "../pacer.js";
+import { Slicer } from "../slicer.js";
 import { parseUint64 } from "./body.js";
 import type { Call } from "./call.js";
 import { NS_PER_MS, parseGoDuration } from "./duration.js";
 import { type Headers, Rejection, type Reply, withHeaders } from "./reply.js";
-import type { Topic } from "./topics.js";
+import { Sight, type View } from "./sight.js";
 import { Waiters } from "./waiters.js";
 
 const WAIT_DEFAULT_MS = 5 * 60_000;
@@ -20,18 +21,6 @@ const WAIT_MAX_MS = 10 * 60_000;
 /** Up to this share is added, so that queries that began together do not end together. */
 const JITTER_SHARE = 1 / 16;
 export const QUERY_MAX_MS = WAIT_MAX_MS * (1 + JITTER_SHARE);
-
-/** What a read shows. */
-export interface View {
-  readonly topic: Topic;
-  /** Equal for reads that show one user the same. */
-  readonly name: string;
-  readonly need: Need;
-  /** The last index at which it may have changed, and the index to tell the client. */
-  indexes(tables: Tables): [changed: number, told: number];
-  /** There is no access while auth is off. */
-  render(tables: Tables, access: Access | undefined): Reply;
-}
 
 /** Whether this member's own state will do. Anything else is linearizable, which meets any `max_stale`. */
 export function isStale({ query }: Call): boolean {
@@ -61,6 +50,7 @@ export function look({ member, visit }: Call, need: Need): [Tables, Access | und
 export class Queries {
   readonly waiters: Waiters;
   readonly #pacer: Pacer;
+  readonly #slicer: Slicer;
   /** What the queries that one change woke have in common, so that each thing is worked out once. */
   readonly #shared = new Map<string, Sight>();
 
@@ -69,6 +59,7 @@ export class Queries {
     private readonly random: Random,
   ) {
     this.waiters = new Waiters(member);
+    this.#slicer = new Slicer(member);
     this.#pacer = new Pacer(member.clock);
   }
 
@@ -90,10 +81,27 @@ export class Queries {
     for (let woken = false; ; woken = true) {
       const sight = this.#sight(call, view, woken);
       const leftMs = endMs - member.clock.monotonicMs();
-      if (seen === 0n || sight.changed > seen || leftMs <= 0 || request.gone)
-        return withHeaders(sight.reply(), { "X-Consul-Index": sight.told, ...leaderHeaders(member, stale) });
-      await this.waiters.wait(view.topic, leftMs, request);
-      mark("consul: a blocking query woke");
+      const blocks = seen > 0n && leftMs > 0 && !request.gone;
+      const since = blocks ? Number(seen) : -1;
+      const nextChange = async (): Promise<void> => this.waiters.wait(view.topic, leftMs, request);
+      let change: Promise<void> | undefined;
+      try {
+        let shown = sight.glance(since);
+        if (shown === undefined) {
+          // It listens first, so as not to miss a change that comes while it reads.
+          change = blocks ? nextChange() : undefined;
+          change?.catch(() => {});
+          shown = await sight.study(since, request);
+          if (shown === undefined) throw new Unavailable("timeout");
+          if (look(call, view.need)[1] !== sight.access) continue;
+        }
+        const { reply, told } = shown;
+        if (reply) return withHeaders(reply, { "X-Consul-Index": told, ...leaderHeaders(member, stale) });
+        await (change ?? nextChange());
+        mark("consul: a blocking query woke");
+      } finally {
+        if (change) this.waiters.cancel(request);
+      }
     }
   }
 
@@ -106,42 +114,13 @@ export class Queries {
 
   #sight(call: Call, view: View, woken: boolean): Sight {
     const [tables, access] = look(call, view.need);
-    if (!woken) return new Sight(view, tables, access);
+    if (!woken) return new Sight(this.member, this.#slicer, view, access);
     const name = JSON.stringify([view.name, call.pretty, access?.user]);
     const known = this.#shared.get(name);
     if (known?.holdsFor(tables, access)) return known;
     if (this.#shared.size === 0) this.member.clock.soon(() => this.#shared.clear());
-    const sight = new Sight(view, tables, access);
+    const sight = new Sight(this.member, this.#slicer, view, access);
     this.#shared.set(name, sight);
     return sight;
-  }
-}
-
-/** One view of one state. */
-class Sight {
-  readonly changed: number;
-  readonly told: number;
-  readonly #index: number;
-  #reply: Reply | undefined;
-
-  constructor(
-    private readonly view: View,
-    private readonly tables: Tables,
-    private readonly access: Access | undefined,
-  ) {
-    [this.changed, this.told] = view.indexes(tables);
-    this.#index = tables.index;
-  }
-
-  holdsFor(tables: Tables, access: Access | undefined): boolean {
-    return tables === this.tables && tables.index === this.#index && access === this.access;
-  }
-
-  reply(): Reply {
-    if (this.#reply) return this.#reply;
-    const reply = this.view.render(this.tables, this.access);
-    // A socket copies a string, but shares a buffer.
-    this.#reply = typeof reply.body === "string" ? { ...reply, body: Buffer.from(reply.body) } : reply;
-    return this.#reply;
   }
 }

@@ -1,7 +1,8 @@
 import { ChangeRefused } from "../../member/membership/edits.js";
 import { Unavailable, type UnavailableReason } from "../../member/unavailable.js";
 import { Refusal } from "../../state/refusal.js";
-import { encodeJson } from "./json.js";
+import type { Steps } from "../../state/steps.js";
+import { encodeJson, encodeJsonList } from "./json.js";
 
 export type Headers = Readonly<Record<string, string | number>>;
 
@@ -29,6 +30,14 @@ export class Rejection extends Error {
 
 export function json({ pretty }: { readonly pretty: boolean }, value: unknown, status = 200): Reply {
   return { status, headers: JSON_TYPE, body: encodeJson(value, pretty) };
+}
+
+export function* jsonList<Item>(
+  { pretty }: { readonly pretty: boolean },
+  items: readonly Item[],
+  show: (item: Item) => unknown,
+): Steps<Reply> {
+  return { status: 200, headers: JSON_TYPE, body: yield* encodeJsonList(items, show, pretty) };
 }
 
 export function text(status: number, body: string | Buffer): Reply {

@@ -1,14 +1,16 @@
 import type { Access } from "../../state/auth/access.js";
 import { ownsSession, requireSession } from "../../state/consul/needs.js";
 import type { Tables } from "../../state/consul/tables.js";
+import { inOneStep } from "../../state/steps.js";
 import type { Session } from "../../wire/generated/consul_pb.js";
 import { ANY_USER } from "../auth/visit.js";
 import { type Call, type Route, readable } from "./call.js";
 import { propose } from "./kv.js";
 import { checkAnswerSize } from "./pairs.js";
-import type { Queries, View } from "./queries.js";
-import { json, Rejection, type Reply } from "./reply.js";
+import type { Queries } from "./queries.js";
+import { json, jsonList, Rejection, type Reply } from "./reply.js";
 import { SERF_HEALTH, sessionFrom } from "./session-options.js";
+import type { View } from "./sight.js";
 import { sessionTopic } from "./topics.js";
 
 const UUID_LENGTH = 36;
@@ -58,13 +60,14 @@ function infoView(call: Call): View {
     topic: sessionTopic(id),
     name: `session ${id}`,
     need: ANY_USER,
-    indexes({ sessions, sessionsIndex, restoredIndex }) {
-      const changed = Number(sessions.get(id)?.createIndex ?? sessionsIndex);
-      return [Math.max(changed, restoredIndex), sessionsIndex];
-    },
+    indexes: ({ sessions, sessionsIndex, restoredIndex }) =>
+      inOneStep(() => {
+        const changed = Number(sessions.get(id)?.createIndex ?? sessionsIndex);
+        return [Math.max(changed, restoredIndex), sessionsIndex];
+      }),
     render({ sessions }) {
       const session = sessions.get(id);
-      return json(call, session ? [show(session)] : []);
+      return jsonList(call, session ? [session] : [], show);
     },
   };
 }
@@ -76,16 +79,17 @@ function listView(call: Call, node = ""): View {
     topic: sessionTopic(),
     name: `sessions ${node}`,
     need: ANY_USER,
-    indexes: ({ sessionsIndex }) => [sessionsIndex, sessionsIndex],
-    render(tables, access) {
-      const sessions = tables.sessions.valuesUnder().filter((each) => listed(tables, access, each));
-      checkAnswerSize(
-        call,
-        sessions.length,
-        sessions.reduce((sum, each) => sum + tables.sessions.bytesOf(each.id, each), 0),
-        TOO_MANY,
-      );
-      return json(call, sessions.map(show));
+    indexes: ({ sessionsIndex }) => inOneStep(() => [sessionsIndex, sessionsIndex]),
+    *render(tables, access) {
+      const sessions: Session[] = [];
+      let bytes = 0;
+      for (const [id, session] of tables.sessions.under()) {
+        yield 1;
+        if (!listed(tables, access, session)) continue;
+        bytes += tables.sessions.bytesOf(id, session);
+        checkAnswerSize(call, sessions.push(session), bytes, TOO_MANY);
+      }
+      return yield* jsonList(call, sessions, show);
     },
   };
 }

@@ -60,6 +60,11 @@ export class Waiters {
     });
   }
 
+  /** Ends the wait of this request, if it has one. */
+  cancel(request: ConsulRequest): void {
+    request.onGone?.();
+  }
+
   stop(): void {
     this.#stopped = true;
     this.#probe?.cancel();

@@ -94,7 +94,9 @@ function resultsOf(outcomes: readonly Outcome[], count: number): BatchedResultIn
 function resultOf(outcome: Outcome): BatchedResultInit {
   try {
     if (outcome instanceof GrpcError) throw outcome;
-    return { response: outcome() };
+    const response = outcome();
+    // The client asks again alone, so that the others do not wait for it.
+    return typeof response === "function" ? { dropped: true } : { response };
   } catch (error) {
     const { status, message } = expected(error);
     return { status, text: message };

@@ -10,15 +10,17 @@ import { kvRoutes } from "./kv.js";
 import { leaseRoutes } from "./lease.js";
 import { maintenanceRoutes } from "./maintenance.js";
 import { withRecipes, withShortCuts } from "./served.js";
+import { SlicedReads } from "./sliced-reads.js";
 import { snapshotRoute } from "./snapshot.js";
 import { watchRoute } from "./watch.js";
 import { unlessWithdrawn } from "./withdrawn.js";
 
 /** etcd's v3 API, answered by this member. */
 export function etcdService(member: Member, gate: Gate, limits = REQUEST_LIMITS): Service {
+  const reads = new SlicedReads(member);
   const core = new Map([
-    ...kvRoutes(member, gate, limits),
-    ...leaseRoutes(member, gate),
+    ...kvRoutes(member, gate, reads, limits),
+    ...leaseRoutes(member, gate, reads),
     watchRoute(member, gate),
     ...authRoutes(member, gate),
     ...clusterRoutes(member),

@@ -3,12 +3,7 @@ import type { Member } from "../../member/member.js";
 import { requireFor } from "../../state/auth/needs.js";
 import { isReadOnly } from "../../state/classify.js";
 import { rangeOf } from "../../state/key-range.js";
-import {
-  CompactionResponseSchema,
-  KV,
-  type TxnRequest,
-  type TxnResponse,
-} from "../../wire/generated/etcd_pb.js";
+import { CompactionResponseSchema, KV, type TxnRequest } from "../../wire/generated/etcd_pb.js";
 import { visitOf } from "../auth/credentials.js";
 import type { Gate } from "../auth/gate.js";
 import type { Need } from "../auth/visit.js";
@@ -23,8 +18,10 @@ import {
 } from "./checks.js";
 import { type Route, unary } from "./method.js";
 import { ReadCost } from "./read-cost.js";
+import { Reading } from "./reading.js";
+import type { SlicedReads } from "./sliced-reads.js";
 
-export function kvRoutes(member: Member, gate: Gate, limits = REQUEST_LIMITS): Route[] {
+export function kvRoutes(member: Member, gate: Gate, reads: SlicedReads, limits = REQUEST_LIMITS): Route[] {
   return [
     unary(member, KV.method.range, async (request, _, metadata) => {
       checkRange(request);
@@ -34,9 +31,14 @@ export function kvRoutes(member: Member, gate: Gate, limits = REQUEST_LIMITS): R
       if (!request.serializable) await member.confirmRead();
       else await visit.doubt(need);
       return () => {
-        visit.check(need);
-        if (request.rangeEnd.length > 0) new ReadCost(member, metadata).range(request).check();
-        return member.state.range(request);
+        if (request.rangeEnd.length === 0) {
+          visit.check(need);
+          return member.state.range(request);
+        }
+        return reads.answer((keys) => {
+          visit.check(need);
+          return new Reading(member, keys, metadata).range(request);
+        });
       };
     }),
 
@@ -71,17 +73,19 @@ export function kvRoutes(member: Member, gate: Gate, limits = REQUEST_LIMITS): R
       if (isReadOnly(request)) {
         if (!asksForStale(request)) await member.confirmRead();
         else await visit.doubt(need);
-        return () => {
-          visit.check(need);
-          new ReadCost(member, metadata).txn(request).check();
-          return sized(member.state.readTxn(request));
-        };
+        return () =>
+          reads.answer((keys) => {
+            visit.check(need);
+            new ReadCost(member, metadata).txn(request).checkWidth();
+            return new Reading(member, keys, metadata).txn(request);
+          });
       }
       checkWriteSize(requestBytes, limits);
       const cost = new ReadCost(member, metadata, requestBytes).txn(request);
       if (!cost.slight && visit.refusal(need)) await visit.admit(need);
       cost.check();
-      const response = sized(await visit.write({ case: "txn", value: request }));
+      const response = await visit.write({ case: "txn", value: request });
+      checkResponseSize({ case: "responseTxn", value: response });
       return () => response;
     }),
 
@@ -99,9 +103,4 @@ function asksForStale({ success, failure }: TxnRequest): boolean {
     operations.length > 0 &&
     operations.every(({ request }) => request.case === "requestRange" && request.value.serializable)
   );
-}
-
-function sized(response: TxnResponse): TxnResponse {
-  checkResponseSize({ case: "responseTxn", value: response });
-  return response;
 }

@@ -1,8 +1,10 @@
 import { create } from "@bufbuild/protobuf";
 import type { Member } from "../../member/member.js";
 import { mayUseLease, requireLease } from "../../state/auth/needs.js";
+import type { Steps } from "../../state/steps.js";
 import { etcdError } from "../../wire/etcd-errors.js";
 import { GrantLeaseSchema, RevokeLeaseSchema } from "../../wire/generated/command_pb.js";
+import { LeaseLeasesResponseCodec } from "../../wire/generated/etcd_codec.js";
 import {
   Lease,
   LeaseGrantResponseSchema,
@@ -16,13 +18,15 @@ import { credentialsIn, visitOf } from "../auth/credentials.js";
 import type { Gate } from "../auth/gate.js";
 import { ANY_USER } from "../auth/visit.js";
 import { KeepAlive } from "./keep-alive.js";
-import { type Route, stream, unary } from "./method.js";
+import { encode, type Route, stream, unary } from "./method.js";
+import type { SlicedReads } from "./sliced-reads.js";
 
 /** A shorter TTL is raised to this, as etcd does with its default timing. */
 export const TTL_MIN_SECONDS = 2n;
 export const TTL_MAX_SECONDS = 9_000_000_000n;
+const PIECE_LEASES = 256;
 
-export function leaseRoutes(member: Member, gate: Gate): Route[] {
+export function leaseRoutes(member: Member, gate: Gate, reads: SlicedReads): Route[] {
   return [
     unary(member, Lease.method.leaseGrant, async ({ ID, TTL }, _, metadata) => {
       if (TTL > TTL_MAX_SECONDS) throw etcdError("leaseTtlTooLarge");
@@ -58,16 +62,34 @@ export function leaseRoutes(member: Member, gate: Gate): Route[] {
     unary(member, Lease.method.leaseLeases, async (_request, _bytes, metadata) => {
       const visit = visitOf(gate, metadata);
       await member.confirmRead();
-      return () => {
-        const { state } = member;
-        const access = state.auth.accessOf(visit.check(ANY_USER));
-        const leases = Array.from(state.leases(), ({ id }) => ({ ID: id }));
-        return create(LeaseLeasesResponseSchema, {
-          leases: access ? leases.filter(({ ID }) => mayUseLease(state, access, "read", ID)) : leases,
+      return () =>
+        reads.answer((keys) => {
+          const { state } = member;
+          const access = state.auth.accessOf(visit.check(ANY_USER));
+          const shown = (id: bigint): boolean => !access || mayUseLease(keys, access, "read", id);
+          return listLeases(
+            encode(member, LeaseLeasesResponseSchema, create(LeaseLeasesResponseSchema)),
+            state.leases(),
+            shown,
+          );
         });
-      };
     }),
   ];
+}
+
+function* listLeases(
+  header: Uint8Array,
+  all: Iterable<{ id: bigint }>,
+  shown: (id: bigint) => boolean,
+): Steps<Uint8Array[]> {
+  const pieces = [header];
+  const leases: { ID: bigint }[] = [];
+  for (const { id } of all) {
+    if (shown(id) && leases.push({ ID: id }) === PIECE_LEASES)
+      pieces.push(LeaseLeasesResponseCodec.encode({ leases: leases.splice(0) }));
+    yield 2;
+  }
+  return [...pieces, LeaseLeasesResponseCodec.encode({ leases })];
 }
 
 function timeToLive(member: Member, { ID, keys }: LeaseTimeToLiveRequest): LeaseTimeToLiveResponse {

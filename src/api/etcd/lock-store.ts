@@ -30,7 +30,8 @@ export class Store {
     const method = this.service.get(pathOf(rpc));
     assert(method?.kind === "unary", "the service has the methods that locks are built on");
     const reply = await method.call(codecOf(rpc.input).encode(request), this.metadata);
-    return codecOf(rpc.output).decode(reply());
+    const response = reply();
+    return codecOf(rpc.output).decode(typeof response === "function" ? await response(() => true) : response);
   }
 
   /** The first response with events for any of these watches. It has none if they were compacted away. */

@@ -9,7 +9,7 @@ import { type ResponseHeader, TxnRequestSchema } from "../../wire/generated/etcd
 import { GrpcError, Status } from "../../wire/grpc.js";
 import { codecOf } from "../../wire/protobuf/codec-of.js";
 import { TooManyFields } from "../../wire/protobuf/reader.js";
-import type { Caller, Metadata, Method, StreamHandler } from "../service.js";
+import type { Caller, LongReply, Metadata, Method, Reply, StreamHandler } from "../service.js";
 import { toGrpcError } from "./errors.js";
 
 /** A method as the generated code describes it. */
@@ -45,7 +45,7 @@ export const FIELDS_MAX = 131_072;
 /** A field that this version does not know must not reach the log, where a later one would act on it. */
 const DECODING = { dropUnknown: true, fieldsMax: FIELDS_MAX };
 
-/** `handle` resolves to a function, so that a large response is built only when it can be sent. */
+/** `handle` resolves to a function, so that a large response is built only when it can be sent. It may encode it. */
 export function unary<I extends DescMessage, O extends DescMessage>(
   member: Member,
   rpc: Rpc<I, O>,
@@ -53,16 +53,18 @@ export function unary<I extends DescMessage, O extends DescMessage>(
     request: MessageShape<I>,
     requestBytes: number,
     metadata: Metadata,
-  ) => Promise<() => MessageShape<O> & Response>,
+  ) => Promise<() => (MessageShape<O> & Response) | Uint8Array | LongReply>,
 ): Route {
-  const call = async (bytes: Uint8Array, metadata: Metadata): Promise<() => Uint8Array> => {
+  const call = async (bytes: Uint8Array, metadata: Metadata): Promise<Reply> => {
     try {
       const request = decode(rpc.input, bytes);
       checkLeader(member, metadata);
       const respond = await handle(request, bytes.length, metadata);
       return () => {
         try {
-          return encode(member, rpc.output, respond());
+          const response = respond();
+          const ready = typeof response === "function" || response instanceof Uint8Array;
+          return ready ? response : encode(member, rpc.output, response);
         } catch (error) {
           throw toGrpcError(error);
         }
@@ -141,12 +143,16 @@ export function encode<O extends DescMessage>(
   schema: O,
   response: MessageShape<O> & Response,
 ): Uint8Array {
-  const header: ResponseHeader = {
+  const header = headerOf(member, response.header?.revision ?? member.state.revision);
+  return codecOf(schema).encode({ ...response, header });
+}
+
+export function headerOf(member: Member, revision: bigint): ResponseHeader {
+  return {
     $typeName: "etcdserverpb.ResponseHeader",
     clusterId: member.clusterId,
     memberId: member.id,
-    revision: response.header?.revision ?? member.state.revision,
+    revision,
     raftTerm: BigInt(member.term),
   };
-  return codecOf(schema).encode({ ...response, header });
 }

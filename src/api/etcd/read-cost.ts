@@ -13,7 +13,7 @@ import { AS_JSON, responseFits } from "../response-room.js";
 import type { Metadata } from "../service.js";
 import { REQUEST_CEILING_BYTES } from "./checks.js";
 
-/** Keys that a Txn's ranges and compares may cover beside its widest. A member does nothing else meanwhile. */
+/** Keys that a Txn's ranges and compares may cover beside its widest. */
 export const TXN_SCAN_MAX = 1_000_000;
 /** No key counts for less in the size of the store. */
 const KEY_MIN_BYTES = 160;
@@ -86,21 +86,22 @@ export class ReadCost {
   }
 
   /** Why it cannot be served, if it cannot. This tells of the keys, so ask only for one who may read them. */
-  refusal(advice = "read in pages, with a limit"): GrpcError | undefined {
+  refusal(advice?: string): GrpcError | undefined {
     if (this.slight) return undefined;
-    let [covered, widest, keys, bytes] = [0, 0, 0, 0];
+    if (this.#tooWide()) return tooWide();
+    let [keys, bytes] = [0, 0];
     for (const read of this.#reads) {
       const shown = this.#shownBy(read);
       keys += shown.keys;
       bytes += shown.bytes + (read.request ? this.writtenBytes : 0);
-      if (!this.#fits(keys, bytes)) return this.#tooLarge(advice);
-      if (this.#reads.length === 1 || read.rangeEnd.length === 0) continue;
-      const count = this.#coveredBy(read);
-      covered += count;
-      widest = Math.max(widest, count);
-      if (covered - widest > TXN_SCAN_MAX) return tooWide();
+      if (!this.#fits(keys, bytes)) return tooLarge(advice);
     }
     return undefined;
+  }
+
+  /** For a request that only reads. Its response is sized by what it finds, so this visits no key. */
+  checkWidth(): void {
+    if (this.#reads.length > 1 && this.#tooWide()) throw tooWide();
   }
 
   check(): void {
@@ -123,6 +124,16 @@ export class ReadCost {
     return keys > shownMax ? { keys: shownMax, bytes: Math.min(bytes, shownMax * largest) } : { keys, bytes };
   }
 
+  #tooWide(): boolean {
+    let [covered, widest] = [0, 0];
+    for (const read of this.#reads) {
+      const count = read.rangeEnd.length > 0 ? this.#coveredBy(read) : 0;
+      covered += count;
+      widest = Math.max(widest, count);
+    }
+    return covered - widest > TXN_SCAN_MAX;
+  }
+
   /** A read of the past also goes through what has changed since. */
   #coveredBy(read: Read): number {
     const { state } = this.member;
@@ -135,14 +146,14 @@ export class ReadCost {
   #fits(keys: number, bytes: number): boolean {
     return responseFits(this.member.settings, keys, bytes, AS_JSON in this.metadata);
   }
+}
 
-  #tooLarge(advice: string): GrpcError {
-    countRefusal("response_size");
-    return new GrpcError(
-      Status.RESOURCE_EXHAUSTED,
-      `grpc: trying to send message larger than max that this member's memory allows; ${advice}`,
-    );
-  }
+export function tooLarge(advice = "read in pages, with a limit"): GrpcError {
+  countRefusal("response_size");
+  return new GrpcError(
+    Status.RESOURCE_EXHAUSTED,
+    `grpc: trying to send message larger than max that this member's memory allows; ${advice}`,
+  );
 }
 
 function takesTheFirst(request: RangeRequest): boolean {

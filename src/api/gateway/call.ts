@@ -2,15 +2,15 @@ import type { DescMethod } from "@bufbuild/protobuf";
 import { GrpcError, Status } from "../../wire/grpc.js";
 import { pathOf } from "../etcd/long-call.js";
 import type { Pacer } from "../pacer.js";
-import type { Caller, Metadata, Service, StreamHandler } from "../service.js";
-import { errorText, httpStatusOf, responseText, streamErrorText } from "./responses.js";
+import type { Caller, LongReply, Metadata, Service, StreamHandler } from "../service.js";
+import { errorText, httpStatusOf, responseInSteps, responseText, streamErrorText } from "./responses.js";
 
 /** An HTTP response. It never calls back from within one of these methods. */
 export interface Outlet {
   /** Sends a line of a stream. After `false`, hold back more until the call's `drained`. */
   write(line: string): boolean;
   /** The status counts only if nothing was written before. */
-  end(status: number, text: string): void;
+  end(status: number, text: string | Uint8Array): void;
 }
 
 /** One HTTP request, carried out as a gRPC call. */
@@ -49,7 +49,7 @@ export class GatewayCall implements Caller {
         return;
       }
       void method.call(requests[0] ?? new Uint8Array(), metadata).then(
-        (reply) => this.pacer.run(() => this.#guarded(() => this.send(reply()))),
+        (reply) => this.pacer.run(() => this.#guarded(() => this.#answer(reply()))),
         (error) => this.end(expected(error)),
       );
     });
@@ -91,6 +91,19 @@ export class GatewayCall implements Caller {
     queueMicrotask(() => this.#handler?.close());
   }
 
+  #answer(response: Uint8Array | LongReply): void {
+    if (typeof response !== "function") this.send(response);
+    else {
+      response(
+        () => !this.#over,
+        (bytes) => responseInSteps(this.rpc, bytes),
+      ).then(
+        (json) => this.#finish(200, json),
+        (error) => this.end(expected(error)),
+      );
+    }
+  }
+
   #deliver(): void {
     while (!this.#over && this.#requests) {
       const request = this.#requests.pop();
@@ -103,7 +116,7 @@ export class GatewayCall implements Caller {
     }
   }
 
-  #finish(status: number, text: string): void {
+  #finish(status: number, text: string | Uint8Array): void {
     if (this.#over) return;
     this.close();
     this.outlet.end(status, text);

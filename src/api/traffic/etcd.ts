@@ -44,13 +44,18 @@ function unary(method: UnaryMethod, meter: Meter, clock: Clock): UnaryMethod {
   };
   const call: UnaryMethod["call"] = (request, metadata) => {
     const startMs = clock.monotonicMs();
+    const done = (response: Uint8Array): Uint8Array => {
+      meter.record("ok", clock.monotonicMs() - startMs);
+      return response;
+    };
     // A read does its work, and may be refused, only when its reply is built.
     return method.call(request, metadata).then(
       (reply) => () => {
         try {
           const response = reply();
-          meter.record("ok", clock.monotonicMs() - startMs);
-          return response;
+          return typeof response === "function"
+            ? (...terms) => response(...terms).then(done, fail)
+            : done(response);
         } catch (error) {
           return fail(error);
         }

@@ -60,7 +60,12 @@ export function requireFor(state: Grounds, access: Access, operation: Operation)
   for (const lease of leases) requireLease(state, access, "write", lease);
 }
 
-export function mayUseLease(state: Grounds, access: Access, use: Use, lease: bigint): boolean {
+export function mayUseLease(
+  state: Pick<Grounds, "keysOf">,
+  access: Access,
+  use: Use,
+  lease: bigint,
+): boolean {
   if (access.may(use, ALL_KEYS)) return true;
   const keys = state.keysOf(lease);
   const covers = (start: Text, last = start): boolean => access.may(use, { start, end: `${last}\0` });
