@@ -51,7 +51,7 @@ async function status(options: ClientOptions & { readonly safeToStop?: string })
 function row(member: MemberOverview, { leader }: Overview): string[] {
   const { name, id, role, healthy, lag, lastContactMs, safeToStop, version } = member;
   const health =
-    lag === null ? (leader === null ? "no leader" : "unknown") : healthy ? "healthy" : "unhealthy";
+    lastContactMs === null ? (leader === null ? "no leader" : "unknown") : healthy ? "healthy" : "unhealthy";
   const contact = lastContactMs === null ? "" : formatDuration(lastContactMs);
   return [
     name,

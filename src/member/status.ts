@@ -121,11 +121,15 @@ export async function surveyOf({
   if (healthy === undefined) return undefined;
   const { membership, leadership, log } = raft;
   const tolerance = membership.voters.filter((id) => healthy.has(id)).length - membership.quorum;
+  const lagOf = (id: bigint): number | null => {
+    const matchIndex = leadership?.followers.get(id)?.matchIndex ?? log.lastIndex;
+    return matchIndex === 0 ? null : log.lastIndex - matchIndex;
+  };
   const members = membership.configuration.members.map(({ id }): [bigint, Surveyed] => [
     id,
     {
       healthy: healthy.has(id),
-      lag: log.lastIndex - (leadership?.followers.get(id)?.matchIndex ?? log.lastIndex),
+      lag: lagOf(id),
       silentMs: health.silentMs(id),
       safeToStop: membership.hasQuorum((voter) => voter !== id && healthy.has(voter)),
     },

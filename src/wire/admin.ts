@@ -101,8 +101,8 @@ export interface SurveyReport {
 export interface Surveyed {
   /** It answered just now, and has caught up. */
   readonly healthy: boolean;
-  /** Entries of the leader's log that it lacks. */
-  readonly lag: number;
+  /** Entries of the leader's log that it lacks. Null until it has told this leader how far its log goes. */
+  readonly lag: number | null;
   readonly silentMs: number;
   /** The other healthy voters are a quorum. */
   readonly safeToStop: boolean;

@@ -31,3 +31,14 @@ test("a member that hears the leader but is not heard is unhealthy, and the lead
     expect(lag).toBe(1);
     expect(silentMs).toBeGreaterThanOrEqual(REQUEST_TIMEOUT_MS);
   }));
+
+test("a new leader gives no lag for a member that it has never heard", () =>
+  simulate({}, async (world) => {
+    const old = await world.leader();
+    const id = old.member.id.toString(16);
+    await world.put("k", "v");
+    old.crash();
+    await world.put("k", "w");
+    const surveyed = async () => (await get(world, await world.leader(), STATUS_PATH)).survey.members[id];
+    expect(await surveyed()).toMatchObject({ healthy: false, lag: null });
+  }));

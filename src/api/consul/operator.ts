@@ -74,12 +74,16 @@ async function health(call: Call): Promise<Reply> {
   }
   const { lastIndex } = member.raft.log;
   const Servers = members.map((each) => {
-    const { healthy = false, lag = lastIndex, silentMs = 0 } = survey.members.get(each.id) ?? {};
+    const { healthy = false, lag, silentMs = 0 } = survey.members.get(each.id) ?? {};
     const answers = healthy || member.raft.leadership?.followers.get(each.id)?.responsive;
     return {
       ...{ ID: uuidOf(each.id), Name: each.name, Address: addressOf(each) },
       ...{ SerfStatus: answers ? "alive" : "failed", Version: CONSUL_VERSION, Leader: each.id === member.id },
-      ...{ LastContact: formatGoDuration(silentMs), LastTerm: member.term, LastIndex: lastIndex - lag },
+      ...{
+        LastContact: formatGoDuration(silentMs),
+        LastTerm: member.term,
+        LastIndex: lastIndex - (lag ?? lastIndex),
+      },
       ...{ Healthy: healthy, Voter: votes(each) },
     };
   });
