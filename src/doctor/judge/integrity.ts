@@ -40,7 +40,7 @@ export function* judgeIntegrity(facts: Facts): Generator<Finding> {
   }
   for (const { name, seen } of facts.members) {
     if (seen?.disk) yield* judgeDisk(name, seen.disk);
-    if (seen?.integrity) yield* notesOn(name, seen.integrity);
+    if (seen?.integrity) yield* notesOn(name, seen.integrity, facts.members.length === 1);
   }
 }
 
@@ -60,6 +60,7 @@ function* judgeDisk(name: string, { result, ageMs, catchingUp, alarm }: DiskRepo
 function* notesOn(
   name: string,
   { digest, scrub, copy, repairs, evidence }: IntegrityReport,
+  alone: boolean,
 ): Generator<Finding> {
   const note = { severity: "note", members: [name] } as const;
   const missed = Object.entries({ "digest check": digest, scrub }).flatMap(([check, last]) =>
@@ -67,7 +68,7 @@ function* notesOn(
       ? `${check} (index ${last.index}, ${formatDuration(last.ageMs)} ago)`
       : [],
   );
-  if (missed.length > 0) {
+  if (missed.length > 0 && !alone) {
     const message = `${name} could not be compared with a majority in its last ${listOf(missed)}.`;
     const next = "That is usual while members are down or catching up. See that the next scrub agrees.";
     yield { ...note, code: "could-not-compare", message, next };

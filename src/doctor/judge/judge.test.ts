@@ -157,6 +157,11 @@ const CASES = [
     ["note could-not-compare a", "note copy a", "note diverged-before a"],
   ],
   [
+    "a lone member has nobody to compare with",
+    { a: integrity({ digest: { result: "could-not-compare", index: 4, ageMs: 5 } }), b: null, c: null },
+    ["note no-tolerance "],
+  ],
+  [
     "Tenure's disks",
     {
       a: { disk: { result: "damaged", alarm: null } },
