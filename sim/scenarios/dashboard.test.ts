@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { VIEWER_TOKEN_TTL_MS } from "../../src/api/auth/gate.js";
 import { Traffic } from "../../src/api/traffic/traffic.js";
 import { dashboardRoutes } from "../../src/api/ui/routes.js";
 import { SAMPLE_PERIOD_MS } from "../../src/api/ui/traffic.js";
@@ -14,10 +15,10 @@ import { every, hold } from "./scenario.fixture.js";
 const VIEWS = ["overview", "elections", "timeline", "keys", "key", "nodes"];
 
 /** Returns a way to call one member's routes. */
-function dashboardAt(world, { member, run }, traffic = new Traffic()) {
+function dashboardAt(world, { member, run }, traffic = new Traffic(), warnings = []) {
   const routes = dashboardRoutes(member, run.gate, {
     requests: () => traffic.totals(),
-    transportWarnings: () => [],
+    transportWarnings: () => warnings,
   });
   return async (view = "overview", query = {}, metadata = {}) => {
     const { status, body } = await world.settle(routes.get(viewPath(view)).answer(query, metadata));
@@ -132,6 +133,44 @@ test("a store that fills is a warning, and once full is critical", () =>
     });
     await world.put("more", "x".repeat(3000));
     expect((await look()).verdict).toMatchObject({ severity: "critical", headline: "The store is full" });
+  }));
+
+test("a warning that only another member's server knows is shown here too", () =>
+  simulate({ settings: { quotaNotice: "the quota was lowered" } }, async (world) => {
+    const [viewer, other] = world.others(await world.leader());
+    dashboardAt(world, other, new Traffic(), ["its certificate expires"]);
+    await world.converge();
+    expect((await dashboardAt(world, viewer)()).verdict).toMatchObject({
+      headline: "Serving, with warnings",
+      findings: expect.arrayContaining([
+        { severity: "warning", members: [other.name], text: "its certificate expires" },
+        { severity: "warning", members: [viewer.name, other.name].sort(), text: "the quota was lowered" },
+      ]),
+    });
+  }));
+
+test("a viewer's token follows its user's roles at once, and ends with the user or after its time", () =>
+  simulate({ members: 1 }, async (world) => {
+    const { enable, ok } = callsIn(world);
+    await world.put("ann/k", "v");
+    await enable("ann");
+    const look = dashboardAt(world, world.machines[0]);
+    const logIn = async (user) => ({ token: (await look("login", {}, passwordFor(user))).token });
+    const [ann, root] = [await logIn("ann"), await logIn("root")];
+    expect((await look("keys", {}, ann)).rows).toHaveLength(1);
+    await ok(Auth.method.userRevokeRole, { name: "ann", role: "ann" }, ROOT);
+    expect(await look("keys", {}, ann)).toMatchObject({ status: 200, rows: [] });
+    await ok(Auth.method.userDelete, { name: "ann" }, ROOT);
+    expect(await look("overview", {}, ann)).toMatchObject({ status: 401 });
+    await ok(Auth.method.userAdd, { name: "ann", password: passwordOf("ann") }, ROOT);
+    expect(await look("overview", {}, ann)).toMatchObject({ status: 401 });
+
+    const { gate } = world.machines[0].run;
+    const nowMs = gate.wallMs();
+    gate.wallMs = () => nowMs + VIEWER_TOKEN_TTL_MS - 60_000;
+    expect(await look("overview", {}, root)).toMatchObject({ status: 200 });
+    gate.wallMs = () => nowMs + VIEWER_TOKEN_TTL_MS;
+    expect(await look("overview", {}, root)).toMatchObject({ status: 401 });
   }));
 
 test("a viewer's token shows what its user may read, opens nothing else, and ends with the password", () =>

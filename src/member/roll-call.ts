@@ -17,6 +17,8 @@ const POLL_MS = 10;
  * operator, with or without a leader. Nothing is sent while nobody looks, and no decision rests on it.
  */
 export class RollCall {
+  /** What the layers above warn of, such as a certificate. It goes into this member's answers. */
+  moreWarnings = (): string[] => [];
   readonly #answers = new Map<bigint, { readonly condition: Condition; readonly atMs: number }>();
   #calledMs = Number.NEGATIVE_INFINITY;
 
@@ -63,7 +65,8 @@ export class RollCall {
       ? [{ id: context.id, lag: 0 }, ...followers]
       : [];
     return create(ConditionSchema, {
-      ...{ version: context.self.version, leader, term: BigInt(term), problems, warnings },
+      ...{ version: context.self.version, leader, term: BigInt(term), problems },
+      warnings: [...warnings, ...this.moreWarnings()],
       alarms: integrity.alarms.filter(({ member }) => member === hex(context.id)).map(({ kind }) => kind),
       digest: integrity.digest?.result,
       scrub: integrity.scrub?.result,

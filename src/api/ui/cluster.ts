@@ -14,10 +14,7 @@ const UNAPPLIED_MAX = 10_000;
 const QUOTA_WARNING_SHARE = 0.8;
 
 /** The cluster as this member can see it now. It waits for no quorum. */
-export async function clusterView(
-  member: Member,
-  transportWarnings: readonly string[],
-): Promise<ClusterView> {
+export async function clusterView(member: Member): Promise<ClusterView> {
   const conditions = await member.rollCall.call();
   const status = member.status();
   const listed = member.members();
@@ -45,13 +42,12 @@ export async function clusterView(
   });
   const said = listed.flatMap((each): Finding[] => {
     const { problems = [], warnings = [] } = conditions.get(each.id) ?? {};
-    const more = each.id === member.id ? [...transportWarnings, ...quotaWarnings(member, status)] : [];
     const finding = (severity: Finding["severity"]) => (text: string) => ({
       severity,
       members: [labelOf(each)],
       text,
     });
-    return [...problems.map(finding("critical")), ...[...warnings, ...more].map(finding("warning"))];
+    return [...problems.map(finding("critical")), ...warnings.map(finding("warning"))];
   });
 
   const voters = members.filter(({ role }) => role === "voter");
@@ -88,10 +84,12 @@ function healthOf(
   return own || leads ? "unknown" : "silent";
 }
 
-function quotaWarnings({ state }: Member, { quotaBytes }: MemberStatus): string[] {
+export function quotaWarnings({ state, settings: { quotaBytes, quotaNotice } }: Member): string[] {
+  const notices = quotaNotice ? [quotaNotice] : [];
   const share = state.liveBytes / quotaBytes;
-  if (share < QUOTA_WARNING_SHARE || share >= 1) return [];
+  if (share < QUOTA_WARNING_SHARE || share >= 1) return notices;
   return [
+    ...notices,
     `the data takes ${Math.floor(share * 100)}% of the quota. Delete keys or raise --quota-backend-bytes`,
   ];
 }

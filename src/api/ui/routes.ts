@@ -8,7 +8,7 @@ import { historyReport } from "../admin/history.js";
 import { type Answer, failure, json, type Route } from "../admin/route.js";
 import type { Gate } from "../auth/gate.js";
 import type { RequestTotals } from "../traffic/traffic.js";
-import { clusterView } from "./cluster.js";
+import { clusterView, quotaWarnings } from "./cluster.js";
 import { keyDetail, keyPage } from "./keys.js";
 import { logIn } from "./login.js";
 import { nodePage } from "./nodes.js";
@@ -42,8 +42,9 @@ export interface DashboardSources {
 /** The dashboard's page and what feeds it. Each is a GET, answered from this member's state with no quorum. */
 export function dashboardRoutes(member: Member, gate: Gate, sources: DashboardSources): Map<string, Route> {
   const traffic = new TrafficLog(member, sources.requests);
+  member.rollCall.moreWarnings = () => [...sources.transportWarnings(), ...quotaWarnings(member)];
   const overview = async (access: Access | undefined): Promise<Overview> => ({
-    ...(await clusterView(member, sources.transportWarnings())),
+    ...(await clusterView(member)),
     user: access?.user ?? null,
     traffic: traffic.samples,
   });
