@@ -74,6 +74,14 @@ groups:
           summary: "{{ $labels.instance }} keeps turning clients away at the limit {{ $labels.limit }}."
           runbook_url: docs/operations.md#tenurerefusals
 
+      # By share of its life, so that it suits a certificate of a day as well as one of a year.
+      - alert: TenureCertificateExpiring
+        expr: tenure_certificate_expiry_time_seconds - time() < (tenure_certificate_expiry_time_seconds - tenure_certificate_start_time_seconds) / 10
+        labels: { severity: warning }
+        annotations:
+          summary: "The {{ $labels.use }} certificate of {{ $labels.instance }} has expired, or soon will."
+          runbook_url: docs/operations.md#tenurecertificateexpiring
+
       - alert: TenureQuotaNear
         expr: tenure_data_bytes / tenure_quota_bytes > 0.8
         for: 10m

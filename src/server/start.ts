@@ -71,7 +71,7 @@ export async function start(config: Config): Promise<RunningServer> {
     });
 
     const { name, entry, nonVoter, settings } = config;
-    const metrics = new Metrics();
+    const metrics = new Metrics(() => opened.keeper.lives);
     const member = await Member.open({
       ...{ name, initialCluster, entry, nonVoter, settings },
       ...{ disk, network, logger, clock: systemClock, random: systemRandom },

@@ -43,6 +43,12 @@ const GAUGES: readonly [name: string, help: string, read: Reading][] = [
   ["watches", "Watches open on this member.", (_, { watches }) => watches.count],
 ];
 
+export interface CertificateLife {
+  readonly use: string;
+  readonly fromMs: number;
+  readonly toMs: number;
+}
+
 /** A member's figures in Prometheus's format. All but the histograms are read when scraped. */
 export class Metrics {
   readonly traffic = new Traffic();
@@ -69,12 +75,20 @@ export class Metrics {
     ...this.#about("disk_checks_total", "Readings of the data directory, by result."),
     labelNames: ["result"],
   });
+  readonly #validFrom = new Gauge({
+    ...this.#about("certificate_start_time_seconds", "When each of this member's certificates became valid."),
+    labelNames: ["use"],
+  });
+  readonly #validTo = new Gauge({
+    ...this.#about("certificate_expiry_time_seconds", "When each of this member's certificates expires."),
+    labelNames: ["use"],
+  });
   readonly #writes = new Histogram({
     ...this.#about("log_write_seconds", "Time for one group commit, fsync included."),
     buckets: exponentialBuckets(0.00025, 2, 15),
   });
 
-  constructor() {
+  constructor(private readonly certificates = (): readonly CertificateLife[] => []) {
     collectDefaultMetrics({ register: this.#registry, eventLoopMonitoringPrecision: 50 });
   }
 
@@ -98,6 +112,10 @@ export class Metrics {
     for (const { id, name } of member.members()) {
       const follower = status.followers.find((each) => each.id === id);
       if (follower) this.#lag.set({ member: labelOf({ id, name }) }, follower.lag);
+    }
+    for (const { use, fromMs, toMs } of this.certificates()) {
+      this.#validFrom.set({ use }, fromMs / 1000);
+      this.#validTo.set({ use }, toMs / 1000);
     }
     const body = (await this.#registry.metrics()) + this.traffic.render();
     return { contentType: this.#registry.contentType, body };

@@ -14,7 +14,7 @@ export interface MemberTls {
 export async function openTls({ tls, ...config }: Config, keeper: CertificateKeeper): Promise<MemberTls> {
   const certificates = await keeper.open("client", tls.client.source);
   const listening = await keeper.open("peer", tls.peer.source);
-  const dialing = await keeper.open("peer", tls.peer.dialSource);
+  const dialing = await keeper.open("peer-client", tls.peer.dialSource);
   const dialsPlain = config.allowInsecure || !config.listenPeerUrls.every(isSecure);
   return {
     client: certificates && { ...tls.client, certificates },

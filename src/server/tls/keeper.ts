@@ -1,4 +1,5 @@
 import type { X509Certificate } from "node:crypto";
+import type { CertificateLife } from "../../api/admin/metrics.js";
 import type { Logger } from "../../base/logger.js";
 import { type CertificateSource, Certificates } from "../../wire/tls/certificates.js";
 import { lapseOf, nameIn } from "../../wire/tls/pem.js";
@@ -10,6 +11,7 @@ const LAST_SHARE = 0.1;
 /** Loads a member's certificates, takes up replacements, and warns of those that run out. */
 export class CertificateKeeper {
   readonly #opened = new Map<CertificateSource, Certificates>();
+  readonly #byUse = new Map<string, Certificates>();
   readonly #timers: NodeJS.Timeout[] = [];
 
   constructor(private readonly logger: Logger) {}
@@ -19,6 +21,7 @@ export class CertificateKeeper {
     if (source.cert === undefined || this.#opened.has(source)) return this.#opened.get(source);
     const certificates = await Certificates.open(source);
     this.#opened.set(source, certificates);
+    this.#byUse.set(use, certificates);
     const { logger } = this;
     const listener = {
       reloaded: () =>
@@ -43,6 +46,12 @@ export class CertificateKeeper {
     return [...new Set(all)];
   }
 
+  get lives(): CertificateLife[] {
+    return [...this.#byUse].flatMap(([use, { current }]) =>
+      current.own ? { use, ...lifeOf(current.own) } : [],
+    );
+  }
+
   close(): void {
     for (const timer of this.#timers) clearInterval(timer);
   }
@@ -53,8 +62,12 @@ function warningOf(certificate: X509Certificate | undefined): string | undefined
   return trouble && `the certificate ${nameIn(certificate.subject)} ${trouble}`;
 }
 
+function lifeOf({ validFrom, validTo }: X509Certificate): Omit<CertificateLife, "use"> {
+  return { fromMs: Date.parse(validFrom), toMs: Date.parse(validTo) };
+}
+
 function troubleOf(certificate: X509Certificate): string | undefined {
-  const [fromMs, toMs] = [Date.parse(certificate.validFrom), Date.parse(certificate.validTo)];
+  const { fromMs, toMs } = lifeOf(certificate);
   const soon = toMs - Date.now() < (toMs - fromMs) * LAST_SHARE;
   return lapseOf(certificate) ?? (soon ? `expires at ${new Date(toMs).toISOString()}; renew it` : undefined);
 }

@@ -1,8 +1,13 @@
-import { writeFileSync } from "node:fs";
+import { X509Certificate } from "node:crypto";
+import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { parse } from "yaml";
+import { freeUrl } from "../../server/harness.js";
+import { LOOPBACK, makePki } from "../../support/pki.js";
+import { scratchDirectory } from "../../support/scratch.js";
 import { startCluster } from "../../support/servers.js";
+import { mutual, secureCluster } from "../tls/harness.js";
 import { answers, makeShell, PATIENTLY, read } from "./harness.js";
 
 const [{ rules }] = parse(read("deploy/alerts.yaml")).groups;
@@ -35,6 +40,14 @@ const CASES = {
   TenureDiskStalled: [one("tenure_disk_stalled"), steady(1), "0x14 1"],
   TenureRenewalsSlow: [slow("tenure_request_seconds", 'kind="renew",', 0.5), 90, 100],
   TenureRefusals: [one("tenure_refusals_total"), rising(1), "0x10 9x4"],
+  TenureCertificateExpiring: [
+    (expiry) => ({
+      tenure_certificate_start_time_seconds: steady(0),
+      tenure_certificate_expiry_time_seconds: steady(expiry),
+    }),
+    990,
+    1010,
+  ],
   TenureQuotaNear: [(used) => ({ tenure_data_bytes: steady(used), tenure_quota_bytes: steady(100) }), 81, 80],
   TenureNoSpace: alarm("no-space"),
   TenureQuarantined: alarm("quarantined"),
@@ -76,18 +89,27 @@ test("each alert links to its section of the page, and each kind of alarm has an
 });
 
 test("every series in a rule is one that a real member has", async () => {
+  const files = await (await makePki(scratchDirectory())).issue("m", { ...LOOPBACK, days: [-1, 2] });
   const cluster = await startCluster("tenure", 2, ["--quota-backend-bytes", "1"]);
   onTestFinished(() => cluster.remove());
+  const metricsUrl = await freeUrl();
+  const flags = [...mutual(files), "--listen-metrics-urls", metricsUrl];
+  await secureCluster("tenure", 1, flags, files);
+  const urls = [...cluster.members.map(({ url }) => url), metricsUrl];
   const lease = `etcdctl --endpoints ${cluster.endpoints} lease`;
   await makeShell().sh(`${lease} keep-alive --once $(${lease} grant 600 | cut -d " " -f 2)`);
   // Only a real fault raises the other alarms.
   const selectors = rules.flatMap(({ expr }) => [...expr.matchAll(/(tenure_\w+)(?:\{(\w+="[^"]*")\})?/g)]);
   const wanted = selectors.filter(([, name, label]) => name !== "tenure_alarm" || label.includes("no-space"));
   const missing = async () => {
-    const pages = await Promise.all(cluster.members.map(({ url }) => answers(`${url}/metrics`, 200)));
+    const pages = await Promise.all(urls.map((url) => answers(`${url}/metrics`, 200)));
     const absent = ([, name, label = ""]) => !new RegExp(`^${name}[{ ].*${label}`, "m").test(pages.join(""));
     return wanted.filter(absent).map(([selector]) => selector);
   };
   expect(wanted.length).toBeGreaterThan(10);
   await expect.poll(missing, { ...PATIENTLY, timeout: 30_000 }).toEqual([]);
+  const { validFrom, validTo } = new X509Certificate(readFileSync(files.cert));
+  const page = await answers(`${metricsUrl}/metrics`, 200);
+  expect(page).toContain(`_start_time_seconds{use="client"} ${Date.parse(validFrom) / 1000}\n`);
+  expect(page).toContain(`_expiry_time_seconds{use="client"} ${Date.parse(validTo) / 1000}\n`);
 });
