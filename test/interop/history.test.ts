@@ -1,7 +1,9 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
+import { connect } from "../../src/client/index.js";
 import { jsonLines, Scene, scenesOn } from "../cli/harness.js";
 import { startCluster } from "../support/servers.js";
+import { ANN, ROOT, secured } from "./auth/harness.js";
 
 const sceneFor = scenesOn("tenure");
 const sceneOnEtcd = scenesOn("etcd");
@@ -62,4 +64,32 @@ test("it answers without a quorum, and says so", async (context) => {
     stdout: expect.stringContaining("revoked"),
     stderr: expect.stringContaining("may be missing"),
   });
+});
+
+test("with auth on, the command and the dashboard show a user only the names that it may read", async (context) => {
+  const { endpoints } = await secured("tenure", 1);
+  const root = await connect(endpoints, { auth: ROOT });
+  context.onTestFinished(() => root.close());
+  for (const name of ["ann/job", "bob/job"]) await root.lock(name, { ttl: 120_000 });
+  const scene = new Scene(context, endpoints);
+  const history = ({ user, password }, ...args) =>
+    scene.run(["history", ...args, "--json", "--user", `${user}:${password}`]);
+  const namesIn = (entries) => entries.flatMap(({ name }) => name ?? []).sort();
+  expect(namesIn(jsonLines((await history(ROOT)).stdout))).toEqual(["ann/job", "bob/job"]);
+  expect(namesIn(jsonLines((await history(ANN)).stdout))).toEqual(["ann/job"]);
+  expect(await history(ANN, "bob/job")).toMatchObject({
+    code: 1,
+    stdout: "",
+    stderr: expect.stringContaining("needs read"),
+  });
+  expect(await scene.run(["history"])).toMatchObject({ code: 1, stdout: "" });
+
+  const look = async (view, authorization) =>
+    (await fetch(`${endpoints}/ui/api/${view}`, { headers: { authorization } })).json();
+  const { token } = await look("login", `Password ${btoa(ANN.user)}:${btoa(ANN.password)}`);
+  expect(namesIn((await look("elections", token)).elections)).toEqual(["ann/job"]);
+  expect(namesIn((await look("timeline", token)).entries)).toEqual(["ann/job"]);
+  expect((await look("timeline?name=bob/job", token)).entries).toEqual([]);
+  expect((await look("elections?prefix=bob", token)).elections).toEqual([]);
+  expect((await look("keys?prefix=bob/", token)).rows).toEqual([]);
 });

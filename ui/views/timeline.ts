@@ -81,7 +81,7 @@ function drawing(
 }
 
 function list(entries: readonly Entry[]): Element {
-  if (entries.length === 0) return empty("Nothing that you may read has been recorded.");
+  if (entries.length === 0) return empty("There is nothing on this page that you may read.");
   return table("entries", ["Time", "About.wide", "What happened.wide", "Why.wide"], entries.map(rowOf));
 }
 

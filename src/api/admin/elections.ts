@@ -1,6 +1,8 @@
 import type { Member } from "../../member/member.js";
 import { type Access, ALL_KEYS } from "../../state/auth/access.js";
+import type { Text } from "../../state/text.js";
 import { type Claim, keyOf, type Seat, spanOf, type Tenure } from "../../state/timeline/tenure.js";
+import type { Timeline } from "../../state/timeline/timeline.js";
 import { Layout } from "../../wire/generated/timeline_pb.js";
 import type { ElectionReport, ElectionsReport, LiveContenderReport } from "../../wire/timeline.js";
 import { apiOf, contenderReport, decoded, encoded } from "./tenure-reports.js";
@@ -28,9 +30,8 @@ export function electionsReport(
   const [start, resumed] = [encoded(prefix), Buffer.from(from, "base64url").toString("latin1")];
   const page: Tenure[] = [];
   let next: string | null = null;
-  for (const tenure of timeline.heldFrom(resumed.startsWith(start) ? resumed : start)) {
+  for (const tenure of readable(timeline, access, resumed.startsWith(start) ? resumed : start)) {
     if (!tenure.name.startsWith(start)) break;
-    if (access && !access.may("read", spanOf(tenure))) continue;
     // A name may be held on both APIs, and a page does not end between them.
     if (page.length >= Math.max(1, Math.min(limit, ELECTIONS_MAX)) && tenure.name !== page.at(-1)?.name) {
       next = Buffer.from(tenure.name, "latin1").toString("base64url");
@@ -45,6 +46,32 @@ export function electionsReport(
     total: !access || access.may("read", ALL_KEYS) ? timeline.heldCount : null,
     next,
   };
+}
+
+/** In order of name. It leaps over what may not be read, so its cost does not depend on how much that is. */
+function* readable(timeline: Timeline, access: Access | undefined, from: Text): Generator<Tenure> {
+  for (let next: Text | undefined = from; next !== undefined; ) {
+    const held = timeline.heldFrom(next);
+    next = undefined;
+    for (const tenure of held) {
+      if (!access || access.may("read", spanOf(tenure))) {
+        yield tenure;
+        continue;
+      }
+      const key = access.readableFrom(tenure.name)?.start;
+      if (key === undefined) return;
+      // Its keys begin with its name, so this name may still be readable on the other API.
+      if (key.startsWith(tenure.name)) continue;
+      next = leastPrefixAbove(key, tenure.name);
+      break;
+    }
+  }
+}
+
+function leastPrefixAbove(key: Text, name: Text): Text {
+  let shared = 0;
+  while (key[shared] === name[shared]) shared++;
+  return key.slice(0, shared + 1);
 }
 
 function electionReport(member: Member, tenure: Tenure, waitersMax: number): ElectionReport {

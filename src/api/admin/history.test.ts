@@ -1,10 +1,12 @@
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { Access } from "../../state/auth/access.js";
 import { change, sessionId, transaction } from "../../state/consul/consul.fixture.js";
 import { grant, operation, put, remove, span } from "../../state/state.fixture.js";
 import { State } from "../../state/state.js";
+import { spanOf } from "../../state/timeline/tenure.js";
+import { Layout } from "../../wire/generated/timeline_pb.js";
 import { electionsReport } from "./elections.js";
-import { historyReport } from "./history.js";
+import { HIDDEN_MAX, historyReport } from "./history.js";
 import { historyRoute } from "./history-route.js";
 import { encoded } from "./tenure-reports.js";
 
@@ -87,6 +89,44 @@ test("a user sees only the names whose keys it may read", async () => {
     current: false,
     entries: [{ name: "a" }],
   });
+});
+
+test("names that a user may not read cost its reports little", () => {
+  const [member, ann] = [memberWith(join("a", 1n), join("z", 1n)), reader("z/", "z0")];
+  for (let token = 0; token < HIDDEN_MAX + 5; token++)
+    member.state.timeline.begin(
+      { name: `job/${token}`, layout: Layout.QUEUE },
+      { owner: "1", value: "", token },
+    );
+  const may = vi.spyOn(ann, "may");
+  expect(electionsReport(member, ann).elections).toMatchObject([{ name: "z" }]);
+  expect(may.mock.calls.length).toBeLessThan(10);
+  may.mockRestore();
+  const { entries, next } = historyReport(member, ann);
+  expect(entries).toEqual([]);
+  expect(historyReport(member, ann, { before: next })).toMatchObject({
+    entries: [{ name: "z" }],
+    next: null,
+  });
+});
+
+test("leaping over hidden names misses no readable one", () => {
+  const names = ["a", "a-", "a.", "a/", "a/.lock", "a/b", "a0", "aa", "ab", "b", "b/a"];
+  const member = memberWith();
+  const { timeline } = member.state;
+  for (const name of names)
+    for (const layout of [Layout.QUEUE, Layout.LOCK_KEY, Layout.PLAIN_KEY])
+      timeline.begin({ name, layout }, { owner: "1", value: "", token: timeline.sequence });
+  const bounds = names.flatMap((name) => [name, `${name}/`, `${name}/.lock`, `${name}0`]);
+  for (const start of bounds) {
+    for (const end of [undefined, ...bounds.filter((each) => each > start)]) {
+      const user = reader(start, end);
+      const wanted = [...timeline.heldFrom("")].filter((each) => user.may("read", spanOf(each)));
+      expect(electionsReport(member, user).elections.map(({ holder }) => Number(holder.token))).toEqual(
+        wanted.map(({ token }) => token),
+      );
+    }
+  }
 });
 
 test.each([

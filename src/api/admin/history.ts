@@ -8,6 +8,8 @@ import { encoded, tenureReport } from "./tenure-reports.js";
 const ENTRIES_MAX = 1000;
 /** With one more entry, a page still fits in what the command reads. */
 const PAGE_MAX_BYTES = 512 * 1024;
+/** Tenures that one page may pass over for a user who may not read them. So a page can be short, and not the last. */
+export const HIDDEN_MAX = 20_000;
 
 /** A page of the timeline, as this member has it now. `access` is undefined while auth is off. */
 export function historyReport(
@@ -20,10 +22,13 @@ export function historyReport(
   const events = timeline.events.filter(({ kind }) => name === undefined || kind === "restore");
   const entries: (TenureReport | EventReport)[] = [];
   const nowMs = member.clock.wallMs();
-  let bytes = 0;
+  let [bytes, hidden] = [0, 0];
   for (const each of newestFirst(only === "event" ? [] : tenures, only === "tenure" ? [] : events)) {
     if (each.sequence >= before) continue;
-    if ("layout" in each && access && !access.may("read", spanOf(each))) continue;
+    if ("layout" in each && access && !access.may("read", spanOf(each))) {
+      if (++hidden < HIDDEN_MAX) continue;
+      return { nowMs, entries, next: each.sequence };
+    }
     const last = entries.at(-1);
     if (last && (entries.length >= Math.min(limit, ENTRIES_MAX) || bytes >= PAGE_MAX_BYTES))
       return { nowMs, entries, next: last.sequence };
