@@ -16,6 +16,11 @@ test.each([
   expect(() => readOptions(line.split(" "))).toThrow(words);
 });
 
+test("a leak is planted only in a run that is long enough to find it", () => {
+  expect(() => readOptions(["--plant", "leak memory"])).toThrow("needs --duration 15m");
+  expect(readOptions(["--plant", "leak memory", "--duration", "15m"]).planted).toEqual(["leak memory"]);
+});
+
 test("a seed fixes the schedule, which has every kind early, and one change of members at a time", () => {
   const roundsOf = (seed: number) => {
     const schedule = scheduleOf(seed, FAULT_KINDS);

@@ -7,7 +7,8 @@ import { BUGS } from "../sim/planted/bugs.js";
 import { parseDuration } from "../src/base/duration.js";
 import { messageOf, OptionError } from "../src/base/errors.js";
 import type { Program } from "../test/support/servers.js";
-import { DEFECTS } from "./planted/defects.js";
+import { LEVEL_RUN_MIN_MS } from "./judge/level.js";
+import { DEFECTS, LEAK } from "./planted/defects.js";
 import { FAULT_KINDS, type FaultKind } from "./schedule.js";
 
 const DURATION_MAX_MS = 24 * 3_600_000;
@@ -59,6 +60,10 @@ export function readOptions(args: string[]): Options | undefined {
   };
   if (!isFree(options.out)) throw new OptionError(`--out ${options.out} is not empty; name a new directory`);
   if (program === "etcd" && values.plant) throw new OptionError("--plant works only against tenure");
+  if (options.planted.includes(LEAK) && options.durationMs < LEVEL_RUN_MIN_MS)
+    throw new OptionError(
+      `a short run does not judge memory, so --plant "${LEAK}" needs --duration ${LEVEL_RUN_MIN_MS / 60_000}m or more`,
+    );
   if (!existsSync("/proc/net/tcp")) throw new OptionError("a run needs Linux's /proc; try it in a container");
   if (program === "etcd" && spawnSync("etcd", ["--version"]).error)
     throw new OptionError("--against etcd needs etcd on the PATH");

@@ -2,9 +2,10 @@
 import { expect, test } from "vitest";
 import { prefixOfEpoch, WATCHED } from "../client/protocol.js";
 import { Journal } from "../journal.js";
+import { LEAK_BYTES_PER_SECOND } from "../planted/defects.js";
 import { pageOf } from "../report/page.js";
 import { Judge } from "./judge.js";
-import { trendsOf } from "./level.js";
+import { LEVEL_RUN_MIN_MS, trendsOf } from "./level.js";
 import { checkWork } from "./work.js";
 
 function scene(program = "tenure") {
@@ -98,6 +99,14 @@ test("memory and disk are level through a warm-up, spikes and cycles, but not th
   const segmentLater = (second) => ({ diskBytes: ((second % 128) + (second > 1800 ? 128 : 0)) * 2 ** 18 });
   expect(levels(segmentLater)).toEqual(["memory true", "disk true"]);
   expect(levels((second) => ({ pid: Math.floor(second / 600) }))).toEqual([]);
+});
+
+test("the shortest run that judges memory finds the planted leak, in a member of 400 MiB", () => {
+  const samples = Array.from({ length: LEVEL_RUN_MIN_MS / 1000 + 1 }, (_, second) => ({
+    atMs: second * 1000,
+    usage: { a: { pid: 1, memoryBytes: 400 * 2 ** 20 + second * LEAK_BYTES_PER_SECOND } },
+  }));
+  expect(trendsOf("a", samples)).toMatchObject([{ what: "memory", level: false }]);
 });
 
 test("what a finding quotes stays text in the timeline", () => {

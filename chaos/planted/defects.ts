@@ -8,6 +8,7 @@ export const FLIP_UNSCRUBBED = "flip a bit on one member, and never scrub";
 export const DOUBLE = "apply every put twice";
 export const HALT = "halt one member";
 export const LEAK = "leak memory";
+export const LEAK_BYTES_PER_SECOND = 256 * 1024;
 
 /** Those with neither flags for the members nor patches are carried out where their names are used. */
 export const DEFECTS: Readonly<Record<string, { readonly flags?: string[]; readonly patches?: Patch[] }>> = {

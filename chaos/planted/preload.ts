@@ -6,10 +6,9 @@ import { BUGS } from "../../sim/planted/bugs.js";
 import type { Operation } from "../../src/state/operation.js";
 import type { State } from "../../src/state/state.js";
 import { HEIRLOOM } from "../client/protocol.js";
-import { DEFECTS, DOUBLE, FLIP, FLIP_UNSCRUBBED, HALT, LEAK } from "./defects.js";
+import { DEFECTS, DOUBLE, FLIP, FLIP_UNSCRUBBED, HALT, LEAK, LEAK_BYTES_PER_SECOND } from "./defects.js";
 
 const VICTIM = "e";
-const LEAK_BYTES_PER_SECOND = 256 * 1024;
 
 const { searchParams } = new URL(import.meta.url);
 const bugs = searchParams.getAll("bug");
