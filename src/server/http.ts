@@ -2,6 +2,7 @@ import type { IncomingMessage, ServerResponse } from "node:http";
 import { type Answer, failure, type Route } from "../api/admin/route.js";
 import { isGatewayPath } from "../api/gateway/routes.js";
 import type { Metadata } from "../api/service.js";
+import { DEPTH_MAX, nestsTooDeep } from "../base/nesting.js";
 import { VERSION } from "../base/version.js";
 import { readJson } from "../wire/admin-call.js";
 import { DASHBOARD_PATH, VIEWS_PATH } from "../wire/dashboard.js";
@@ -88,5 +89,6 @@ async function answer(route: Route, request: IncomingMessage): Promise<Answer> {
   if (typeof body !== "object" || body === null) {
     return failure(400, "option", "the body must be a JSON object of at most 16 KiB");
   }
+  if (nestsTooDeep(body)) return failure(400, "option", `the body is nested more than ${DEPTH_MAX} deep`);
   return route.answer({ ...body }, metadataOf(request));
 }

@@ -123,6 +123,7 @@ export function registry(scenario) {
       { labels: { a: "x".repeat(257) } },
       { labels: { a: "\x1b" } },
       { state: "UP" },
+      `{"state": ${"[".repeat(15_000)}${"]".repeat(15_000)}}`,
     ];
     for (const [status, ...request] of [
       ...[...patches, "{", '{"labels":{"__proto__":"x"}}', { roles: ["a"] }].map((body) => [

@@ -1,6 +1,6 @@
+import { DEPTH_MAX } from "../../base/nesting.js";
 import { GrpcError, Status } from "../../wire/grpc.js";
 
-export const DEPTH_MAX = 200;
 /** Reading takes time by the value, and comes before any check of who is calling. */
 export const VALUES_MAX = 131_072;
 /** A string's first quote; a bracket; or a number or other word. */

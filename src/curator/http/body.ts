@@ -1,4 +1,5 @@
 import type { IncomingMessage } from "node:http";
+import { DEPTH_MAX, nestsTooDeep } from "../../base/nesting.js";
 import { CuratorError } from "../errors.js";
 import { isObject } from "../options.js";
 
@@ -21,9 +22,9 @@ export function readBody(message: IncomingMessage, maxBytes: number): Promise<st
 export function parseObject(body: string): Record<string, unknown> {
   try {
     const value: unknown = JSON.parse(body);
-    if (isObject(value)) return value;
+    if (isObject(value) && !nestsTooDeep(value)) return value;
   } catch {
     // Refused below.
   }
-  throw new CuratorError("invalid", "the body must be a JSON object");
+  throw new CuratorError("invalid", `the body must be a JSON object, nested at most ${DEPTH_MAX} deep`);
 }
