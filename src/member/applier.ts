@@ -4,7 +4,7 @@ import { Outcome } from "../state/consul/outcome.js";
 import { type Operation, operationOf, type Result } from "../state/operation.js";
 import { Refusal } from "../state/refusal.js";
 import type { State } from "../state/state.js";
-import { CommandCodec } from "../wire/generated/command_codec.js";
+import { commandIn } from "./contents.js";
 import type { Context } from "./context.js";
 import { HaltError } from "./halt.js";
 import { Trail } from "./integrity/trail.js";
@@ -62,18 +62,19 @@ export class Applier {
     this.#roster.applied(this.#context.raft.log.committedConfiguration);
   }
 
-  #apply({ index, term, kind, data }: Entry): void {
+  #apply(entry: Entry): void {
+    const { index, term, kind } = entry;
     this.#proposals.reachedTerm(term);
     if (kind === EntryKind.CONFIGURATION)
       this.#roster.applied(this.#context.raft.log.configurations.at(index));
     if (kind === EntryKind.NOOP || kind === EntryKind.CONFIGURATION) return;
-    const command = kind === EntryKind.COMMAND ? CommandCodec.decode(data) : undefined;
+    const command = commandIn(entry);
     const operation = command && operationOf(command);
     if (command === undefined || operation === undefined) {
       throw new HaltError(
         "unknown-entry",
-        `log entry ${index} was written by a later release than this one (${this.#context.self.version}), and skipping it would ` +
-          "make this member differ from the others. Upgrade Tenure here",
+        `log entry ${index} was written by a later release than this one (${this.#context.self.version}) or is damaged, and skipping it would ` +
+          "make this member differ from the others. Upgrade Tenure here, or if no member runs a later release, replace this member",
       );
     }
     const isOwn = command.origin === this.#context.origin;

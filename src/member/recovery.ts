@@ -18,6 +18,7 @@ import {
   type Ending,
   IdentitySchema,
 } from "../wire/generated/configuration_pb.js";
+import { CONTENT_CHECKS } from "./contents.js";
 import { HaltError } from "./halt.js";
 import type { Newcomer } from "./membership/edits.js";
 import { type Entry, Formation } from "./peer/formation.js";
@@ -67,6 +68,7 @@ export async function recover(options: MemberOptions): Promise<Parts> {
   let state = new State();
   const { storage, recovered } = await Storage.open({
     ...{ disk, clock, random, logger, segmentBytes: settings.segmentBytes },
+    ...CONTENT_CHECKS,
     onSnapshotChunk: (chunk) => loading(() => loader.add(chunk)),
     onSnapshotEnd: () => {
       state = loading(() => loader.finish());

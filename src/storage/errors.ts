@@ -65,9 +65,25 @@ export function orDamage<T>(reading: Promise<T>): Promise<T | Damage> {
   });
 }
 
-/** For whoever is handed a snapshot's chunks to throw, if they pass their checksums and still make no sense. */
+/** Bytes pass their checksum and still make no sense, as when they were wrong in memory already. */
 export class BadContent extends Error {
   override readonly name = "BadContent";
+}
+
+/** Whatever `decode` throws is the fault of the bytes. */
+export function decoding<T>(decode: () => T): T {
+  try {
+    return decode();
+  } catch (cause) {
+    throw new BadContent(messageOf(cause), { cause });
+  }
+}
+
+/** Says where bad content lies, and leaves any other error as it is. */
+export function placed(error: unknown, directory: string, file: string, offset: number): unknown {
+  if (!(error instanceof BadContent)) return error;
+  const damage = new Damage(directory, file, `makes no sense at byte ${offset}: ${error.message}`, offset);
+  return Object.assign(damage, { cause: error });
 }
 
 const NEXT_STEPS: Readonly<Record<string, string>> = {

@@ -3,7 +3,7 @@ import { create, fromBinary, type MessageInitShape, toBinary } from "@bufbuild/p
 import { type Manifest, ManifestSchema } from "../wire/generated/storage_pb.js";
 import { checksum } from "./bytes.js";
 import type { Directory } from "./directory.js";
-import { Damage, StorageError } from "./errors.js";
+import { Damage, decoding, placed, StorageError } from "./errors.js";
 
 /** Covers every file in the directory. */
 export const FORMAT_VERSION = 1;
@@ -18,7 +18,10 @@ export function encodeManifest(manifest: MessageInitShape<typeof ManifestSchema>
   return bytes;
 }
 
-export function decodeManifest(path: string, name: string, bytes: Buffer): Manifest {
+/** Throws at what it cannot read, among the fields that Storage leaves to its user. */
+export type ManifestCheck = (manifest: Manifest) => void;
+
+export function decodeManifest(path: string, name: string, bytes: Buffer, check?: ManifestCheck): Manifest {
   const message = bytes.subarray(FIRST_LINE.length, -CHECKSUM_BYTES);
   const isOurs =
     bytes.length >= FIRST_LINE.length + CHECKSUM_BYTES &&
@@ -35,10 +38,20 @@ export function decodeManifest(path: string, name: string, bytes: Buffer): Manif
     );
   }
   if (isLater || !isOurs) throw new Damage(path, name, "fails its checksum");
-  return fromBinary(ManifestSchema, new Uint8Array(message));
+  try {
+    const manifest = decoding(() => fromBinary(ManifestSchema, new Uint8Array(message)));
+    decoding(() => check?.(manifest));
+    return manifest;
+  } catch (error) {
+    throw placed(error, path, name, FIRST_LINE.length);
+  }
 }
 
 /** Reads the manifest, or the identity file, which is a manifest that lists nothing. */
-export async function readManifest(directory: Directory, name: string): Promise<Manifest> {
-  return decodeManifest(directory.path, name, await directory.readWhole(name));
+export async function readManifest(
+  directory: Directory,
+  name: string,
+  check?: ManifestCheck,
+): Promise<Manifest> {
+  return decodeManifest(directory.path, name, await directory.readWhole(name), check);
 }

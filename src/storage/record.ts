@@ -2,6 +2,7 @@
 import { assert } from "../base/assert.js";
 import type { Entry, Position } from "../raft/durable.js";
 import { checksum, readUint64, writeUint64 } from "./bytes.js";
+import { BadContent } from "./errors.js";
 
 /** Says: cut the log back to `previous`, then add these entries. */
 export interface Batch {
@@ -83,7 +84,10 @@ export function bodyPromisedBy(
   return header && { bytes: header.readUInt32LE(AT.bodyBytes), checksum: header.readUInt32LE(AT.bodyCrc) };
 }
 
-/** Returns nothing unless a whole, intact record starts at the offset. Entries share the segment's memory. */
+/**
+ * Returns nothing unless a whole, intact record starts at the offset. Entries share the segment's memory.
+ * One that is intact and makes no sense was not torn by a crash, so that throws BadContent.
+ */
 export function decodeRecord(
   segment: Buffer,
   salt: bigint,
@@ -98,10 +102,12 @@ export function decodeRecord(
   const entries: Entry[] = [];
   for (let at = 0; at < body.length; ) {
     const start = at + ENTRY_HEADER_BYTES;
-    const data = body.subarray(start, start + body.readUInt32LE(at + 9));
     const index = previous.index + entries.length + 1;
+    const dataEnd = start > body.length ? start : start + body.readUInt32LE(at + 9);
+    if (dataEnd > body.length) throw new BadContent(`entry ${index} is longer than its record`);
+    const data = body.subarray(start, dataEnd);
     entries.push({ index, term: readUint64(body, at), kind: body.readUInt8(at + 8), data });
-    at = start + data.length;
+    at = dataEnd;
   }
   return { batch: { previous, entries, commitIndex: readUint64(header, AT.commitIndex) }, end };
 }

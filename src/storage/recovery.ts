@@ -3,7 +3,7 @@ import { mark } from "../base/coverage.js";
 import { type Manifest, ManifestSchema } from "../wire/generated/storage_pb.js";
 import type { Directory } from "./directory.js";
 import { Damage, orDamage, StorageError } from "./errors.js";
-import { encodeManifest, readManifest } from "./manifest.js";
+import { encodeManifest, type ManifestCheck, readManifest } from "./manifest.js";
 import {
   IDENTITY_NAME,
   isAsideName,
@@ -14,7 +14,7 @@ import {
   segmentName,
   snapshotName,
 } from "./names.js";
-import { Replay } from "./replay.js";
+import { type EntryCheck, Replay } from "./replay.js";
 import { readSnapshot, type SnapshotHeader } from "./snapshot-file.js";
 import { NO_VOTE, readVote, type StoredVote } from "./vote-file.js";
 
@@ -40,6 +40,9 @@ export interface Inspection {
   hasPeers?(known: Known, damage: Damage): boolean;
   /** For a reader that will never vote as this member, and so need not mind what became of its vote. */
   readonly withoutVote?: boolean;
+  /** What these two refuse is damage. */
+  readonly checkManifest?: ManifestCheck;
+  readonly checkEntry?: EntryCheck;
 }
 
 const START = { index: 0, term: 0 };
@@ -48,11 +51,11 @@ const START = { index: 0, term: 0 };
 export async function examine(
   directory: Directory,
   onSnapshotChunk: (chunk: Uint8Array) => void,
-  { onSnapshotEnd, hasPeers, withoutVote }: Inspection = {},
+  { onSnapshotEnd, hasPeers, withoutVote, checkManifest, checkEntry }: Inspection = {},
 ): Promise<Findings> {
   const names = await directory.list();
   const mended: Damage[] = [];
-  let { manifest, damage } = await findManifest(directory, names, mended);
+  let { manifest, damage } = await findManifest(directory, names, mended, checkManifest);
   const tolerate = async <T>(reading: Promise<T>): Promise<T | undefined> => {
     const found = await orDamage(reading);
     if (!(found instanceof Damage)) return found;
@@ -67,7 +70,7 @@ export async function examine(
   const snapshot =
     manifest.snapshot &&
     (await tolerate(readSnapshot(directory, manifest.snapshot, onSnapshotChunk, onSnapshotEnd)));
-  const read = new Replay(directory, snapshot ?? START, Number(manifest.commitIndex));
+  const read = new Replay(directory, snapshot ?? START, Number(manifest.commitIndex), checkEntry);
   if (!damage) await tolerate(read.read(manifest.segments));
   const replay = damage ? new Replay(directory, snapshot ?? START, 0) : read;
   return { manifest, vote, snapshot, replay, names, mended, damage };
@@ -106,13 +109,14 @@ async function findManifest(
   directory: Directory,
   names: readonly string[],
   mended: Damage[],
+  check: ManifestCheck | undefined,
 ): Promise<{ manifest: Manifest; damage?: Damage }> {
   if (!names.some(isOwnName)) {
     if (names.includes("member")) throw foreign(directory.path);
     return { manifest: create(ManifestSchema) };
   }
-  const manifest = await orDamage(readManifest(directory, MANIFEST_NAME));
-  const spare = await orDamage(readManifest(directory, IDENTITY_NAME));
+  const manifest = await orDamage(readManifest(directory, MANIFEST_NAME, check));
+  const spare = await orDamage(readManifest(directory, IDENTITY_NAME, check));
   if (manifest instanceof Damage) {
     if (spare instanceof Damage) throw manifest;
     return { manifest: spare, damage: manifest };

@@ -3,10 +3,13 @@ import { mark } from "../base/coverage.js";
 import type { Entry, Position } from "../raft/durable.js";
 import type { SegmentListing } from "../wire/generated/storage_pb.js";
 import type { Directory } from "./directory.js";
-import { Damage } from "./errors.js";
+import { Damage, decoding, placed } from "./errors.js";
 import { segmentName } from "./names.js";
 import { type Batch, decodeRecord, hasRecordAfter } from "./record.js";
 import { Segment } from "./segment.js";
+
+/** Throws at an entry whose data it cannot read. */
+export type EntryCheck = (entry: Entry) => void;
 
 export class Replay {
   /** The snapshot's position, or the start of all logs. */
@@ -18,14 +21,16 @@ export class Replay {
   /** What a crash left of a record that was never acknowledged. */
   torn: { file: string; offset: number; bytes: number } | undefined;
   readonly #directory: Directory;
+  readonly #check: EntryCheck | undefined;
   #commitIndex: number;
   /** Whether the log so far passes through the base. If it does not, it is void. */
   #attached = false;
   /** The last record, if nothing shows that its sync succeeded. It is left out of its segment. */
   #unproven: Batch | undefined;
 
-  constructor(directory: Directory, base: Position, commitIndex: number) {
+  constructor(directory: Directory, base: Position, commitIndex: number, check?: EntryCheck) {
     this.#directory = directory;
+    this.#check = check;
     this.base = { index: base.index, term: base.term };
     this.#commitIndex = Math.max(base.index, commitIndex);
   }
@@ -58,13 +63,13 @@ export class Replay {
     const segment = new Segment(Number(sequence), salt);
     this.segments.push(segment);
     let offset = 0;
-    let record = decodeRecord(bytes, salt, offset);
+    let record = this.#recordAt(name, bytes, salt, offset);
     while (record !== undefined) {
       const { batch, end } = record;
       if (!this.#apply(batch))
         this.#refuse(name, `has a record at byte ${offset} that does not follow on`, offset);
       if (batch.entries.length > 0 && this.entries.length > 0) this.bytesAfterBase += end - offset;
-      record = decodeRecord(bytes, salt, end);
+      record = this.#recordAt(name, bytes, salt, end);
       if (record === undefined && end > sealed) this.#unproven = batch;
       else segment.add(batch, end - offset);
       offset = end;
@@ -76,6 +81,16 @@ export class Replay {
     // Room that the file had made for later records.
     if (bytes.subarray(offset).every((byte) => byte === 0)) return;
     this.torn = { file: `${this.#directory.path}/${name}`, offset, bytes: bytes.length - offset };
+  }
+
+  #recordAt(name: string, bytes: Buffer, salt: bigint, offset: number): ReturnType<typeof decodeRecord> {
+    try {
+      const record = decodeRecord(bytes, salt, offset);
+      decoding(() => record?.batch.entries.forEach((entry) => void this.#check?.(entry)));
+      return record;
+    } catch (error) {
+      throw placed(error, this.#directory.path, name, offset);
+    }
   }
 
   /** Returns false if the batch cannot have come after those before it. */

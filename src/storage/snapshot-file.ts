@@ -1,7 +1,7 @@
 // A snapshot file is a row of frames: a SnapshotPreamble, then one for each chunk. A frame is its
 // payload's length (4 bytes), a CRC (4) and the payload. Each CRC carries on from the one before.
 import { create, fromBinary, toBinary } from "@bufbuild/protobuf";
-import { assert, present } from "../base/assert.js";
+import { assert } from "../base/assert.js";
 import type { Position } from "../raft/durable.js";
 import type { Configuration } from "../wire/generated/configuration_pb.js";
 import {
@@ -12,7 +12,7 @@ import {
 import { asBuffer, checksum } from "./bytes.js";
 import type { Directory } from "./directory.js";
 import type { DiskFile } from "./disk.js";
-import { BadContent, Damage } from "./errors.js";
+import { BadContent, Damage, decoding, placed } from "./errors.js";
 import { snapshotName } from "./names.js";
 
 export interface SnapshotHeader extends Position {
@@ -92,13 +92,13 @@ export function readSnapshot(
       chain = frame.checksum;
       offset += FRAME_HEADER_BYTES + frame.payload.length;
     }
-    if (chain !== listing.checksum) throw refusal("is not the snapshot that the manifest lists");
+    if (chain !== listing.checksum || header?.index !== Number(listing.index))
+      throw refusal("is not the snapshot that the manifest lists");
     onEnd?.();
-    return present(header, "a listed snapshot has a preamble");
+    return header;
   };
   return directory.reading(name, read).catch((error: unknown) => {
-    if (!(error instanceof BadContent)) throw error;
-    throw Object.assign(refusal(`makes no sense at byte ${offset}: ${error.message}`), { cause: error });
+    throw placed(error, directory.path, name, offset);
   });
 }
 
@@ -121,10 +121,7 @@ async function readFrame(
 }
 
 function decodePreamble(payload: Uint8Array): SnapshotHeader {
-  const { index, term, configuration } = fromBinary(SnapshotPreambleSchema, payload);
-  return {
-    index: Number(index),
-    term: Number(term),
-    configuration: present(configuration, "a preamble has a configuration"),
-  };
+  const { index, term, configuration } = decoding(() => fromBinary(SnapshotPreambleSchema, payload));
+  if (configuration === undefined) throw new BadContent("its preamble has no configuration");
+  return { index: Number(index), term: Number(term), configuration };
 }

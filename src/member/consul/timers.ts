@@ -13,7 +13,8 @@ export interface Readings {
   readonly heard: string[];
 }
 
-const numberOf = (id: string): bigint => BigInt(`0x${id.replaceAll("-", "")}`);
+/** Any text has a number of its own, as an id that was read from a file need not be a UUID. */
+const numberOf = (id: string): bigint => BigInt(`0x1${Buffer.from(id).toString("hex")}`);
 
 /**
  * Times sessions, lock delays and members' silences by the rules of leases. They have a `LeaseClock` to

@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { Dice } from "../../../sim/random.js";
+import { EntryKind } from "../../raft/durable.js";
 import { decodeFrame, encodeFrame, fromRaft, MalformedFrame, toRaft } from "./codec.js";
 
 const term = 7;
@@ -35,6 +36,11 @@ test.each([
   ["a term before the previous entry's", fromRaft(append(entry(5, 4))), "entry 5 has term 4"],
   ["a term past the leader's", fromRaft(append(entry(5, 8))), "entry 5 has term 8"],
   ["a kind that fits no byte", fromRaft(append(entry(5, 5, 256))), "kind 256"],
+  [
+    "a configuration that is none",
+    fromRaft(append({ ...entry(5, 5, EntryKind.CONFIGURATION), data: Uint8Array.of(0xff) })),
+    "entry 5 cannot be decoded",
+  ],
   ["no position", { case: "append", value: {} }, "lacks a log position"],
   ["an index that no number holds", { case: "appendAck", value: { index: 2n ** 53n } }, "impossible count"],
 ])("a frame with %s is malformed", (_, body, cause) => {

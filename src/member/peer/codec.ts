@@ -3,6 +3,7 @@ import type { Entry, Position } from "../../raft/durable.js";
 import type { Message } from "../../raft/message.js";
 import { FrameCodec, type FrameInit } from "../../wire/generated/peer_codec.js";
 import type * as wire from "../../wire/generated/peer_pb.js";
+import { checkEntry } from "../contents.js";
 
 export type Body = NonNullable<FrameInit["body"]>;
 
@@ -114,6 +115,11 @@ function toEntries(entries: readonly wire.Entry[], previous: Position, leaderTer
     const entry = { index: before.index + 1, term: Number(term), kind, data };
     if (entry.term < before.term || entry.term > leaderTerm || kind > 0xff) {
       throw new MalformedFrame(`its entry ${entry.index} has term ${term} and kind ${kind}`);
+    }
+    try {
+      checkEntry(entry);
+    } catch (cause) {
+      throw new MalformedFrame(`its entry ${entry.index} cannot be decoded`, { cause });
     }
     before = entry;
     return entry;

@@ -3,6 +3,7 @@ import { create, fromBinary } from "@bufbuild/protobuf";
 import { summarise } from "../../api/etcd/snapshot.js";
 import { silentLogger } from "../../base/logger.js";
 import { VERSION } from "../../base/version.js";
+import { CONTENT_CHECKS, commandIn } from "../../member/contents.js";
 import { resumeRestored } from "../../member/peer/restoration.js";
 import { type Entry, EntryKind } from "../../raft/durable.js";
 import { StateLoader } from "../../state/loader.js";
@@ -14,7 +15,6 @@ import type { Disk } from "../../storage/disk.js";
 import { examine } from "../../storage/recovery.js";
 import { BackupError } from "../../wire/backup.js";
 import { BackupSummarySchema } from "../../wire/generated/backup_pb.js";
-import { CommandSchema } from "../../wire/generated/command_pb.js";
 import { ConfigurationSchema, type Identity, IdentitySchema } from "../../wire/generated/configuration_pb.js";
 import { StandingSchema } from "../../wire/generated/integrity_pb.js";
 import type { Backup, Progress } from "./file.js";
@@ -37,7 +37,8 @@ export async function readSurvivor(disk: Disk, progress?: Progress): Promise<Sur
     bytes += chunk.length;
     progress?.(bytes);
   };
-  const { manifest, snapshot, replay } = await examine(directory, load, { withoutVote: true }).finally(() =>
+  const inspection = { ...CONTENT_CHECKS, withoutVote: true };
+  const { manifest, snapshot, replay } = await examine(directory, load, inspection).finally(() =>
     directory.closeFiles(),
   );
   const identity = fromBinary(IdentitySchema, manifest.identity ?? new Uint8Array());
@@ -77,11 +78,13 @@ function* doubtsAbout({ ending }: Identity, note: Uint8Array = new Uint8Array())
   else if (disputed) yield "the members' states differed, with no majority to say whose is right";
 }
 
-function apply(state: State, { index, kind, data }: Entry, path: string): void {
-  const operation = kind === EntryKind.COMMAND ? operationOf(fromBinary(CommandSchema, data)) : undefined;
+function apply(state: State, entry: Entry, path: string): void {
+  const { index } = entry;
+  const command = commandIn(entry);
+  const operation = command && operationOf(command);
   if (operation === undefined) {
     throw new BackupError(
-      `log entry ${index} of ${path} was written by a later release than this one (${VERSION}). Restore with that`,
+      `log entry ${index} of ${path} was written by a later release than this one (${VERSION}) or is damaged. Restore with that release, or from another source`,
     );
   }
   try {

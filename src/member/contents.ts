@@ -1,0 +1,30 @@
+// Reads what a member keeps in Storage as plain bytes. A good checksum does not show that they can be read.
+import { fromBinary } from "@bufbuild/protobuf";
+import { type Entry, EntryKind } from "../raft/durable.js";
+import type { Inspection } from "../storage/recovery.js";
+import { CommandCodec } from "../wire/generated/command_codec.js";
+import type { Command } from "../wire/generated/command_pb.js";
+import { ConfigurationSchema, IdentitySchema } from "../wire/generated/configuration_pb.js";
+import { StandingSchema } from "../wire/generated/integrity_pb.js";
+
+/** Throws at an entry that Raft could not append. Commands are left until they are applied, to decode them once. */
+export function checkEntry({ kind, data }: Entry): void {
+  if (kind === EntryKind.CONFIGURATION) fromBinary(ConfigurationSchema, data);
+}
+
+export const CONTENT_CHECKS: Inspection = {
+  checkEntry,
+  checkManifest({ identity, note }) {
+    if (identity) fromBinary(IdentitySchema, identity);
+    if (note) fromBinary(StandingSchema, note);
+  },
+};
+
+/** Undefined if the entry holds none that this release can decode. */
+export function commandIn({ kind, data }: Entry): Command | undefined {
+  try {
+    return kind === EntryKind.COMMAND ? CommandCodec.decode(data) : undefined;
+  } catch {
+    return undefined;
+  }
+}
