@@ -1,11 +1,12 @@
 // Random clients against the gRPC server: lawful ones, whose every answer is known, and the same with damage.
 import assert from "node:assert/strict";
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { expect, test } from "vitest";
-import { Dice } from "../sim/random.js";
-import { HeaderDecoder } from "../src/server/http2/header-decoder.js";
-import { Http2Error } from "../src/server/http2/protocol.js";
-import { frame, Status } from "../src/wire/grpc.js";
+import { test } from "vitest";
+import type { Dice } from "../../sim/random.js";
+import { HeaderDecoder } from "../../src/server/http2/header-decoder.js";
+import { Http2Error } from "../../src/server/http2/protocol.js";
+import { frame, Status } from "../../src/wire/grpc.js";
+import { fuzz } from "../support/fuzz.js";
 import {
   cancel,
   END_HEADERS,
@@ -25,11 +26,8 @@ import {
   string,
   TABLE_SIZE,
   widen,
-} from "./support/http2.js";
+} from "../support/http2.js";
 
-const SEED = Number(process.env.FUZZ_SEED ?? 1);
-const RUNS = Number(process.env.FUZZ_RUNS ?? 100);
-const TIMEOUT_MS = 60_000 + 1000 * RUNS;
 /** Less than the server's window for a stream, so that the client need not track it. */
 const BODY_MAX_BYTES = 250_000;
 
@@ -220,65 +218,53 @@ async function play(dice, frames, { lawful }) {
   }
 }
 
-/** Each run has a seed of its own, so that a failure can be repeated alone. */
-function fuzz(name, run, after = () => {}) {
-  const all = async () => {
-    for (let seed = SEED; seed < SEED + RUNS; seed++) {
-      try {
-        await run(new Dice(seed));
-      } catch (cause) {
-        throw new Error(`repeat with FUZZ_SEED=${seed} FUZZ_RUNS=1`, { cause });
+test("a lawful client gets exactly its answers", () =>
+  fuzz({ runs: 100, reaches: ["/echo", "/mirror", "/metadata"] }, async (dice, count) => {
+    const { calls, frames } = conversation(dice);
+    const peer = await play(dice, frames, { lawful: true });
+    assert.equal(peer.goAway, undefined);
+    for (const { id, path, fields, messages } of calls.filter((call) => !call.cancelled)) {
+      const response = peer.response(id);
+      count(path);
+      assert.equal(response.status, path === "/nothing" ? Status.UNIMPLEMENTED : Status.OK);
+      if (path === "/metadata") {
+        assert.deepEqual(Object.entries(JSON.parse(response.messages[0])), [
+          ...fields,
+          [":client-address", "here"],
+        ]);
+      } else if (path !== "/nothing") {
+        assert.deepEqual(response.messages, messages);
       }
     }
-    if (RUNS >= 100) after();
-  };
-  test(name, all, Math.min(TIMEOUT_MS, 2 ** 31 - 1));
-}
+  }));
 
-fuzz("a lawful client gets exactly its answers", async (dice) => {
-  const { calls, frames } = conversation(dice);
-  const peer = await play(dice, frames, { lawful: true });
-  assert.equal(peer.goAway, undefined);
-  for (const { id, path, fields, messages } of calls.filter((call) => !call.cancelled)) {
-    const response = peer.response(id);
-    assert.equal(response.status, path === "/nothing" ? Status.UNIMPLEMENTED : Status.OK);
-    if (path === "/metadata") {
-      assert.deepEqual(Object.entries(JSON.parse(response.messages[0])), [
-        ...fields,
-        [":client-address", "here"],
-      ]);
-    } else if (path !== "/nothing") {
-      assert.deepEqual(response.messages, messages);
-    }
-  }
-});
-
-const outcomes = new Set();
-fuzz(
-  "damage gets well-formed answers, and leaves nothing behind",
-  async (dice) => {
+test("damage gets well-formed answers, and leaves nothing behind", () => {
+  const reaches = ["PROTOCOL_ERROR", `status ${Status.OK}`, `status ${Status.INTERNAL}`];
+  return fuzz({ runs: 100, reaches }, async (dice, count) => {
     const { calls, frames } = conversation(dice);
-    for (let count = dice.integer(1, 4); count > 0; count--) damage(dice, frames);
+    for (let left = dice.integer(1, 4); left > 0; left--) damage(dice, frames);
     const peer = await play(dice, frames, { lawful: false });
-    outcomes.add(peer.goAway);
-    for (const { id } of calls) outcomes.add(peer.response(id).status);
-  },
-  () => expect([...outcomes]).toEqual(expect.arrayContaining(["PROTOCOL_ERROR", Status.OK, Status.INTERNAL])),
-);
-
-fuzz("any header block is decoded within the bounds, or is a compression error", (dice) => {
-  const encoder = new Encoder(dice);
-  const decoder = new HeaderDecoder(1000);
-  for (let round = 0; round < 20; round++) {
-    const huffman = [0x40, 0x81, 0x1f, 0x80 | 6, bytesOf(dice, 5), 0xff];
-    const block = join(encoder.encode(newCall(dice, 1).fields), dice.chance(0.2) ? huffman : []);
-    if (dice.chance(0.5)) block[dice.integer(0, block.length - 1)] = dice.integer(0, 255);
-    try {
-      const fields = decoder.decode(block, 0, block.length) ?? [];
-      assert(fields.reduce((sum, { name, value }) => sum + name.length + value.length + 32, 0) <= 1000);
-    } catch (error) {
-      if (!(error instanceof Http2Error && error.code === 9)) throw error;
-    }
-    assert(decoder.table.bytes <= 4096);
-  }
+    count(peer.goAway ?? "stays open");
+    for (const { id } of calls) count(`status ${peer.response(id).status ?? "none"}`);
+  });
 });
+
+test("any header block is decoded within the bounds, or is a compression error", () =>
+  fuzz({ runs: 100, reaches: ["decoded", "refused"] }, (dice, count) => {
+    const encoder = new Encoder(dice);
+    const decoder = new HeaderDecoder(1000);
+    for (let round = 0; round < 20; round++) {
+      const huffman = [0x40, 0x81, 0x1f, 0x80 | 6, bytesOf(dice, 5), 0xff];
+      const block = join(encoder.encode(newCall(dice, 1).fields), dice.chance(0.2) ? huffman : []);
+      if (dice.chance(0.5)) block[dice.integer(0, block.length - 1)] = dice.integer(0, 255);
+      try {
+        const fields = decoder.decode(block, 0, block.length) ?? [];
+        assert(fields.reduce((sum, { name, value }) => sum + name.length + value.length + 32, 0) <= 1000);
+        count("decoded");
+      } catch (error) {
+        if (!(error instanceof Http2Error && error.code === 9)) throw error;
+        count("refused");
+      }
+      assert(decoder.table.bytes <= 4096);
+    }
+  }));
