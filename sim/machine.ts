@@ -5,7 +5,7 @@ import { present } from "../src/base/assert.js";
 import { messageOf } from "../src/base/errors.js";
 import { FEATURE_LEVEL, VERSION } from "../src/base/version.js";
 import { Member } from "../src/member/member.js";
-import type { Entry } from "../src/member/peer/formation.js";
+import type { EntryMode } from "../src/member/peer/formation.js";
 import type { Founder } from "../src/member/peer/founders.js";
 import type { Settings } from "../src/member/settings.js";
 import { keepJoining } from "./admin.js";
@@ -35,7 +35,7 @@ export class Machine {
   /** Its flags and hardware, which take effect at the next start. */
   memberName: string;
   peerUrl: string;
-  entry: Entry = "found";
+  entry: EntryMode = "found";
   nonVoter = false;
   release = { version: VERSION, featureLevel: FEATURE_LEVEL };
   disk: SimulatedDisk;

@@ -2,10 +2,9 @@ import { present } from "../base/assert.js";
 import { mark } from "../base/coverage.js";
 import type { Leader } from "../raft/leader.js";
 import type { Lease } from "../state/state.js";
-import { CommandCodec, type CommandInit } from "../wire/generated/command_codec.js";
 import type { Applier } from "./applier.js";
 import type { Context } from "./context.js";
-import { stamped, stampOf } from "./timeline/stamp.js";
+import { OwnEntries } from "./own-entries.js";
 
 const VERDICTS_MAX = 1000;
 /** Of the keys that one entry of expiries deletes, unless one lease has more. */
@@ -15,15 +14,11 @@ const AGE_SAMPLES = 20;
 /** History that has passed its size is cut to this share, so that compactions are not too frequent. */
 const HISTORY_KEPT_SHARE = 0.75;
 
-/**
- * The entries that a leader writes of its own accord: expiries, remaining times and compactions. They go
- * straight into its own log and are never forwarded or retried, so they die with the term that decided them.
- */
+/** Decides, while this member leads, on expiries, remaining times and compactions. */
 export class Housekeeper {
   readonly #context: Context;
   readonly #applier: Applier;
-  /** Nothing more is decided until this entry has been applied. */
-  #last = { term: 0, index: 0 };
+  readonly #entries: OwnEntries;
   /** The revision at past moments, oldest first. Followers keep them too, for when they lead. */
   readonly #samples: { readonly atMs: number; readonly revision: bigint }[] = [];
   #agedRevision = 0n;
@@ -33,13 +28,13 @@ export class Housekeeper {
   constructor(context: Context, applier: Applier) {
     this.#context = context;
     this.#applier = applier;
+    this.#entries = new OwnEntries(context);
   }
 
   tick(): void {
     this.#sampleRevision();
-    const { leadership: leader, log } = this.#context.raft;
-    if (leader === undefined || log.termAt(log.appliedIndex) !== leader.term) return;
-    if (this.#last.term === leader.term && this.#last.index > log.appliedIndex) return;
+    const leader = this.#entries.decider;
+    if (leader === undefined) return;
     this.#judgeLeases(leader);
     this.#compact(leader);
   }
@@ -71,10 +66,10 @@ export class Housekeeper {
     const ended = this.#firstToEnd(verdicts.filter(({ remainingMs }) => remainingMs === 0n));
     const running = verdicts.filter(({ remainingMs }) => remainingMs > 0n);
     if (ended.length > 0)
-      this.#propose(leader, { operation: { case: "expireLeases", value: { leases: ended } } });
+      this.#entries.propose(leader, { operation: { case: "expireLeases", value: { leases: ended } } });
     if (running.length > 0) {
       mark("leases: remaining time logged");
-      this.#propose(leader, { operation: { case: "noteRemaining", value: { leases: running } } });
+      this.#entries.propose(leader, { operation: { case: "noteRemaining", value: { leases: running } } });
     }
   }
 
@@ -95,7 +90,7 @@ export class Housekeeper {
     const revision = bySize > this.#agedRevision ? bySize : this.#agedRevision;
     if (revision <= state.compactRevision || revision <= 1n) return;
     mark("history: compacted by the leader");
-    this.#propose(leader, { operation: { case: "compact", value: { revision } } });
+    this.#entries.propose(leader, { operation: { case: "compact", value: { revision } } });
   }
 
   #sampleRevision(): void {
@@ -108,12 +103,6 @@ export class Housekeeper {
     for (let oldest = samples[0]; oldest && atMs - oldest.atMs >= historyMaxAgeMs; oldest = samples[0]) {
       this.#agedRevision = oldest.revision;
       samples.shift();
-    }
-  }
-
-  #propose(leader: Leader, command: CommandInit): void {
-    if (leader.propose(stamped(CommandCodec.encode(command), stampOf(this.#context.clock)))) {
-      this.#last = this.#context.raft.log.last;
     }
   }
 }

@@ -21,7 +21,7 @@ import {
 import { CONTENT_CHECKS } from "./contents.js";
 import { HaltError } from "./halt.js";
 import type { Newcomer } from "./membership/edits.js";
-import { type Entry, Formation } from "./peer/formation.js";
+import { type EntryMode, Formation } from "./peer/formation.js";
 import type { Founder } from "./peer/founders.js";
 import type { PeerNetwork } from "./peer/network.js";
 import { identityAtStart } from "./peer/restoration.js";
@@ -33,7 +33,7 @@ export interface MemberOptions {
   /** Includes this member, at its present address. The rest counts only until it has entered a cluster. */
   readonly initialCluster: readonly Founder[];
   /** Default: "found". */
-  readonly entry?: Entry;
+  readonly entry?: EntryMode;
   /** Counts only when it enters a cluster. */
   readonly nonVoter?: boolean;
   /** Default: this one. */

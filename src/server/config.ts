@@ -2,7 +2,7 @@ import { resolve } from "node:path";
 import { OptionError } from "../base/errors.js";
 import { checkName, endpointOf, isWildcard, parseUrls } from "../base/urls.js";
 import { MEMBERS_MAX } from "../member/membership/edits.js";
-import type { Entry } from "../member/peer/formation.js";
+import type { EntryMode } from "../member/peer/formation.js";
 import type { Founder } from "../member/peer/founders.js";
 import type { Settings } from "../member/settings.js";
 import type { KnownHosts } from "./browser-guard.js";
@@ -26,7 +26,7 @@ export interface Config extends Tuning {
   readonly tls: TlsConfig;
   readonly hosts: KnownHosts;
   readonly initialCluster: readonly Founder[];
-  readonly entry: Entry;
+  readonly entry: EntryMode;
   readonly joinUrls: readonly string[];
   readonly joinAccess: JoinAccess;
   readonly nonVoter: boolean;
@@ -102,7 +102,7 @@ function entryOf({
   initialCluster,
   initialClusterState = "new",
   nonVoter = false,
-}: ServeOptions): Entry {
+}: ServeOptions): EntryMode {
   if (typeof nonVoter !== "boolean") throw new OptionError("--non-voter is true or false");
   if (!["new", "existing"].includes(initialClusterState))
     throw new OptionError("--initial-cluster-state is new or existing");

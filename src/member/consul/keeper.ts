@@ -3,13 +3,12 @@ import { NOBODY } from "../../raft/message.js";
 import type { Auth } from "../../state/auth/auth.js";
 import type { Outcome } from "../../state/consul/outcome.js";
 import type { State } from "../../state/state.js";
-import { CommandCodec } from "../../wire/generated/command_codec.js";
 import { ChangeSchema } from "../../wire/generated/consul_pb.js";
 import type { Actor } from "../../wire/generated/users_pb.js";
 import type { Applier } from "../applier.js";
 import type { Context } from "../context.js";
+import { OwnEntries } from "../own-entries.js";
 import type { Proposals } from "../proposals.js";
-import { stamped, stampOf } from "../timeline/stamp.js";
 import { type OutOfService, Unavailable } from "../unavailable.js";
 import { Timers } from "./timers.js";
 
@@ -29,16 +28,16 @@ export class ConsulKeeper {
   onChange: ((outcome?: Outcome) => void) | undefined;
   readonly #host: Host;
   readonly #timers: Timers;
+  readonly #entries: OwnEntries;
   readonly #speakers = new Set<bigint>();
   #state: State | undefined;
   #auth: Auth | undefined;
-  /** Nothing more is decided until this entry has been applied. */
-  #last = { term: 0, index: 0 };
   #contactMs: number | undefined;
 
   constructor(host: Host) {
     this.#host = host;
     this.#timers = new Timers(host.context);
+    this.#entries = new OwnEntries(host.context);
     host.applier.onConsul = (outcome) => this.#applied(outcome);
   }
 
@@ -73,19 +72,16 @@ export class ConsulKeeper {
     this.#follow();
   }
 
-  /** As the housekeeper's, these entries are never forwarded or retried, so they die with their term. */
   tick(): void {
     const { context, outOfService } = this.#host;
-    const { leadership: leader, log } = context.raft;
     this.turn();
-    if (outOfService || leader === undefined || log.termAt(log.appliedIndex) !== leader.term) return;
-    if (this.#last.term === leader.term && this.#last.index > log.appliedIndex) return;
+    const leader = this.#entries.decider;
+    if (outOfService || leader === undefined) return;
     const readings = this.#timers.read(this.#follow().consul.tables, leader, [context.id, ...this.#speakers]);
     this.#speakers.clear();
     if (readings === undefined) return;
     const change = { case: "verdicts", value: readings } as const;
-    const command = CommandCodec.encode({ operation: { case: "consul", value: { change } } });
-    if (leader.propose(stamped(command, stampOf(context.clock)))) this.#last = log.last;
+    this.#entries.propose(leader, { operation: { case: "consul", value: { change } } });
   }
 
   #applied(outcome: Outcome): void {

@@ -24,7 +24,7 @@ import { agree, differentBackups, foundersOf, replaced } from "./restoration.js"
  * - knock: it asks them for the place that an operator has added for it.
  * - wait: its server joins by other means and hands it the welcome.
  */
-export type Entry = "found" | "knock" | "wait";
+export type EntryMode = "found" | "knock" | "wait";
 
 /**
  * A member's way into its cluster. Founders take two steps: each hears every other's incarnation and
@@ -34,7 +34,7 @@ export type Entry = "found" | "knock" | "wait";
 export class Formation {
   /** As it is on disk. */
   identity: Identity;
-  readonly entry: Entry;
+  readonly entry: EntryMode;
   /** Once the founders are stored, they count and the flag does not. */
   readonly expected: readonly PeerAddress[];
   readonly #provisionalId: bigint;
@@ -43,7 +43,7 @@ export class Formation {
   readonly #heard = new Map<bigint, Frame>();
   #formedElsewhere = false;
 
-  constructor(identity: Identity, self: Newcomer, initialCluster: readonly Founder[], entry: Entry) {
+  constructor(identity: Identity, self: Newcomer, initialCluster: readonly Founder[], entry: EntryMode) {
     this.identity = identity;
     this.entry = identity.configuration ? "found" : entry;
     const { restoration } = identity;
