@@ -152,6 +152,17 @@ test("a write that is turned away until the timeout is known to have had no effe
   expect(member.of("Put").length).toBeLessThan(50);
 });
 
+test.each([
+  ["tooManyRequests", 0],
+  ["noLeader", 1],
+])("a busy member that answers a write with %s is left %i times", async (name, moves) => {
+  const { time, members, client } = await connected(2);
+  members[0].delayMs = 400;
+  members[0].answers.Put = () => (members[0].of("Put").length === 1 ? etcdError(name) : {});
+  await time.settle(client.kv.put("a", "b"));
+  expect(members.map((member) => member.of("Put").length)).toEqual([2 - moves, moves]);
+});
+
 test("a join whose answer was lost takes its token from the key that it had made", async () => {
   const { time, member, client } = await connected();
   const found = { response: { case: "responseRange", value: { kvs: [{ createRevision: 7n }] } } };

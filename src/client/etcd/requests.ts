@@ -155,7 +155,7 @@ export class Requests {
       this.failover.vouchFor(link);
       return { response };
     } catch (error) {
-      if (!signal.aborted && !isRefusal(error) && !(error instanceof Withheld)) this.failover.doubt(link);
+      if (!signal.aborted && blamesLink(error)) this.failover.doubt(link);
       return { error };
     } finally {
       patience.end(served);
@@ -185,6 +185,12 @@ function isRefusal(error: unknown): error is GrpcError {
     (REFUSALS.has(error.status) || wantsLogin(error)) &&
     !NOT_NOW.has(error.message)
   );
+}
+
+/** Overload is mostly the whole cluster's, and each move to another member loses the renewals on their way. */
+function blamesLink(error: unknown): boolean {
+  const shed = error instanceof GrpcError && error.message === ETCD_ERRORS.tooManyRequests[1];
+  return !shed && !isRefusal(error) && !(error instanceof Withheld);
 }
 
 const ADVICE = new Map<string, string>([
