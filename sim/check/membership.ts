@@ -1,7 +1,7 @@
 import { fromBinary } from "@bufbuild/protobuf";
+import { hex } from "../../src/base/hex.js";
 import { VOTERS_FLOOR } from "../../src/member/membership/autopilot.js";
 import { labelOf, recordIn } from "../../src/member/membership/edits.js";
-import { hex } from "../../src/member/peer/founders.js";
 import { EntryKind } from "../../src/raft/durable.js";
 import type { Leader } from "../../src/raft/leader.js";
 import type { Outgoing } from "../../src/raft/raft.js";

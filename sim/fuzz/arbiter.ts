@@ -1,6 +1,6 @@
 import { repairRoute } from "../../src/api/admin/repair.js";
 import { mark } from "../../src/base/coverage.js";
-import { hex } from "../../src/member/peer/founders.js";
+import { hex } from "../../src/base/hex.js";
 import { votersOf } from "../check/membership.js";
 import type { World } from "../world.js";
 

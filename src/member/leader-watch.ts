@@ -1,7 +1,7 @@
 import { formatDuration } from "../base/duration.js";
+import { hex } from "../base/hex.js";
 import { NOBODY } from "../raft/message.js";
 import type { Context } from "./context.js";
-import { hex } from "./peer/founders.js";
 
 /** A failover that is quicker than this ends no client's stream. */
 export const LEADERLESS_GRACE_MS = 500;

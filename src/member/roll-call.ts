@@ -1,8 +1,8 @@
 import { create } from "@bufbuild/protobuf";
 import { sleep } from "../base/clock.js";
+import { hex } from "../base/hex.js";
 import { type Condition, ConditionSchema, type Frame } from "../wire/generated/peer_pb.js";
 import type { Formation } from "./peer/formation.js";
-import { hex } from "./peer/founders.js";
 import type { Replica } from "./replica.js";
 import { statusOf } from "./status.js";
 

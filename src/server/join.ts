@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { fromBinary } from "@bufbuild/protobuf";
 import { OptionError } from "../base/errors.js";
+import { hex } from "../base/hex.js";
 import type { Logger } from "../base/logger.js";
 import { HaltError } from "../member/halt.js";
 import type { Member } from "../member/member.js";
-import { hex } from "../member/peer/founders.js";
 import { REQUEST_TIMEOUT_MS } from "../member/settings.js";
 import type { Credentials } from "../wire/access.js";
 import { type JoinReport, type JoinRequest, memberPath } from "../wire/admin.js";

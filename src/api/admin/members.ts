@@ -1,10 +1,10 @@
 import { toBinary } from "@bufbuild/protobuf";
 import { present } from "../../base/assert.js";
 import { OptionError } from "../../base/errors.js";
+import { hex } from "../../base/hex.js";
 import { checkName, parsePeerUrls } from "../../base/urls.js";
 import type { Member } from "../../member/member.js";
 import * as edits from "../../member/membership/edits.js";
-import { hex } from "../../member/peer/founders.js";
 import { REQUEST_TIMEOUT_MS } from "../../member/settings.js";
 import type { Listed } from "../../member/status.js";
 import { Unavailable } from "../../member/unavailable.js";

@@ -1,8 +1,8 @@
 import { Counter, collectDefaultMetrics, exponentialBuckets, Gauge, Histogram, Registry } from "prom-client";
+import { hex } from "../../base/hex.js";
 import { CHECKS } from "../../member/integrity/verdicts.js";
 import type { Member } from "../../member/member.js";
 import { labelOf } from "../../member/membership/edits.js";
-import { hex } from "../../member/peer/founders.js";
 import type { MemberStatus } from "../../member/status.js";
 import { COMPARISON_RESULTS } from "../../wire/admin.js";
 import { type RequestTotals, Traffic } from "../traffic/traffic.js";

@@ -1,6 +1,6 @@
+import { hex } from "../../base/hex.js";
 import type { Member } from "../../member/member.js";
 import { labelOf } from "../../member/membership/edits.js";
-import { hex } from "../../member/peer/founders.js";
 import { Unavailable } from "../../member/unavailable.js";
 import { REPAIR_PATH, type TrustReport } from "../../wire/admin.js";
 import { Finding_Outcome as Outcome } from "../../wire/generated/integrity_pb.js";

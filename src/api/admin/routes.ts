@@ -1,6 +1,6 @@
+import { hex } from "../../base/hex.js";
 import { VERSION } from "../../base/version.js";
 import type { Member } from "../../member/member.js";
-import { hex } from "../../member/peer/founders.js";
 import { NOBODY } from "../../raft/message.js";
 import { STATUS_PATH, type StatusReport } from "../../wire/admin.js";
 import type { Gate } from "../auth/gate.js";

@@ -1,6 +1,6 @@
+import { hex } from "../../base/hex.js";
 import type { Member } from "../../member/member.js";
 import { labelOf } from "../../member/membership/edits.js";
-import { hex } from "../../member/peer/founders.js";
 import type { Listed, MemberStatus } from "../../member/status.js";
 import { COMPARISON_RESULTS } from "../../wire/admin.js";
 import type { ClusterView, Finding, MemberView } from "../../wire/dashboard.js";

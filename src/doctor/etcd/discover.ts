@@ -1,4 +1,5 @@
 import { messageOf } from "../../base/errors.js";
+import { hex } from "../../base/hex.js";
 import { parseEndpoints } from "../../client/endpoints.js";
 import { Cluster, Maintenance, type Member, type StatusResponse } from "../../wire/generated/etcd_pb.js";
 import type { Stray } from "../facts.js";
@@ -27,11 +28,6 @@ type Answers = Map<string, Answer | string>;
 
 /** An endpoint's list may be out of date, and lead to a member with a better one. */
 const ROUNDS_MAX = 3;
-
-/** As Tenure's status writes ids. */
-export function hex(id: bigint): string {
-  return id.toString(16);
-}
 
 /** Asks the given endpoints, then the members that they name. */
 export async function discover(session: Session, origins: readonly string[]): Promise<Discovery> {

@@ -1,10 +1,11 @@
 import { messageOf } from "../../base/errors.js";
+import { hex } from "../../base/hex.js";
 import type { Comparison, Facts, MemberFacts, Queues } from "../facts.js";
 import { oddMembers, partedRevisions } from "../judge/divergence.js";
 import { compareLatest } from "./compare.js";
 import { compareAll } from "./compare-all.js";
 import type { Session } from "./contact.js";
-import { type Discovery, discover, hex, type Reached } from "./discover.js";
+import { type Discovery, discover, type Reached } from "./discover.js";
 import { inspect, isDenial } from "./member.js";
 import { takePulses } from "./pulse.js";
 import { readQueues } from "./queues.js";

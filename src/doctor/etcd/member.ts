@@ -1,4 +1,5 @@
 import { messageOf } from "../../base/errors.js";
+import { hex } from "../../base/hex.js";
 import { AuthError } from "../../client/errors.js";
 import { isDenied, wantsLogin } from "../../client/etcd/denials.js";
 import type { StatusReport } from "../../wire/admin.js";
@@ -6,7 +7,6 @@ import { AdminError } from "../../wire/admin-call.js";
 import { KV } from "../../wire/generated/etcd_pb.js";
 import type { Alarm, Seen } from "../facts.js";
 import { type Contact, OutOfTime } from "./contact.js";
-import { hex } from "./discover.js";
 import type { Pulse } from "./pulse.js";
 
 /** Alarms are read from the status, because etcd answers even a listing of them by writing to its log. */

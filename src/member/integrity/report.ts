@@ -1,8 +1,8 @@
 import { formatDuration } from "../../base/duration.js";
+import { hex } from "../../base/hex.js";
 import { NOBODY } from "../../raft/message.js";
 import type { AlarmReport, IntegrityReport } from "../../wire/admin.js";
 import { AlarmKind } from "../../wire/generated/integrity_pb.js";
-import { hex } from "../peer/founders.js";
 import type { Replica } from "../replica.js";
 import { CHECKS } from "./verdicts.js";
 

@@ -1,5 +1,6 @@
 // Each change of membership, as a pure function from one configuration to the next.
 import { create, type MessageInitShape } from "@bufbuild/protobuf";
+import { hex } from "../../base/hex.js";
 import {
   type Configuration,
   ConfigurationSchema,
@@ -9,7 +10,6 @@ import {
   Role,
 } from "../../wire/generated/configuration_pb.js";
 import { howToRejoin } from "../halt.js";
-import { hex } from "../peer/founders.js";
 
 export const MEMBERS_MAX = 32;
 

@@ -1,9 +1,11 @@
 // Whom a member of a formed cluster turns away, and why. Each cause is worded to suit both sides' logs.
+
+import { hex } from "../../base/hex.js";
 import type { Configuration, Identity, MemberRecord } from "../../wire/generated/configuration_pb.js";
 import { type About, type Frame, Rejection_Kind as Kind } from "../../wire/generated/peer_pb.js";
 import { howToRejoin } from "../halt.js";
 import { labelOf, recordIn, tooOld } from "../membership/edits.js";
-import { hex, spell } from "./founders.js";
+import { spell } from "./founders.js";
 import { replaced, restoredBeside } from "./restoration.js";
 
 export interface Objection {

@@ -1,20 +1,13 @@
 import { create } from "@bufbuild/protobuf";
 import { present } from "../../base/assert.js";
+import { hex } from "../../base/hex.js";
 import { type Identity, IdentitySchema } from "../../wire/generated/configuration_pb.js";
 import type { Frame, Hello } from "../../wire/generated/peer_pb.js";
 import { HaltError } from "../halt.js";
 import type { Newcomer } from "../membership/edits.js";
 import type { Body } from "./codec.js";
 import { wiped } from "./door.js";
-import {
-  addressOf,
-  clusterIdOf,
-  type Founder,
-  foundingConfiguration,
-  hex,
-  sameSeat,
-  spell,
-} from "./founders.js";
+import { addressOf, clusterIdOf, type Founder, foundingConfiguration, sameSeat, spell } from "./founders.js";
 import type { PeerAddress } from "./network.js";
 import { agree, differentBackups, foundersOf, replaced } from "./restoration.js";
 

@@ -17,11 +17,6 @@ export interface Founder {
   readonly peerUrls: readonly string[];
 }
 
-/** Ids are written in hex wherever a person reads them, as etcd's tools do. */
-export function hex(id: bigint): string {
-  return id.toString(16);
-}
-
 /** `--initial-cluster` in one spelling, whatever order it was given in. */
 export function spell(founders: readonly Founder[]): string {
   return founders

@@ -1,6 +1,7 @@
 import { create, toBinary } from "@bufbuild/protobuf";
 import { present } from "../../base/assert.js";
 import { mark } from "../../base/coverage.js";
+import { hex } from "../../base/hex.js";
 import { NOBODY } from "../../raft/message.js";
 import { HEARTBEAT_TICKS, TICK_MS } from "../../raft/timing.js";
 import type { Storage } from "../../storage/storage.js";
@@ -24,7 +25,7 @@ import { type Body, decodeFrame, MalformedFrame } from "./codec.js";
 import { Complaints } from "./complaints.js";
 import { lost, type Objection, objectionTo, outdated, removed, stranger, wiped } from "./door.js";
 import type { Formation } from "./formation.js";
-import { hex, sameSeat } from "./founders.js";
+import { sameSeat } from "./founders.js";
 import type { Post } from "./post.js";
 
 export interface Inside {

@@ -3,6 +3,7 @@
 import { create, toBinary } from "@bufbuild/protobuf";
 import type { Clock } from "../../base/clock.js";
 import { OptionError } from "../../base/errors.js";
+import { hex } from "../../base/hex.js";
 import { type Random, randomId } from "../../base/random.js";
 import type { State } from "../../state/state.js";
 import type { Storage } from "../../storage/storage.js";
@@ -13,7 +14,7 @@ import {
   type Restoration,
 } from "../../wire/generated/configuration_pb.js";
 import type { Frame } from "../../wire/generated/peer_pb.js";
-import { type Founder, hex, spell } from "./founders.js";
+import { type Founder, spell } from "./founders.js";
 
 /** Revisions are exact up to 2^53. This leaves 10^15 of them, and the clock reaches it in the year 2223. */
 export const FIRST_REVISION_MAX = 8n * 10n ** 15n;

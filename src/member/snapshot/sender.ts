@@ -1,11 +1,11 @@
 import type { MessageInitShape } from "@bufbuild/protobuf";
 import { mark } from "../../base/coverage.js";
+import { hex } from "../../base/hex.js";
 import type { SnapshotAck, SnapshotChunkSchema } from "../../wire/generated/peer_pb.js";
 import type { Applier } from "../applier.js";
 import type { Context } from "../context.js";
 import type { Standing } from "../integrity/standing.js";
 import { fromPosition } from "../peer/codec.js";
-import { hex } from "../peer/founders.js";
 import { type FrozenState, freeze } from "./saver.js";
 
 /** Chunks sent and not yet on the follower's disk. This is all the memory that a transfer adds. */
