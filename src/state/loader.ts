@@ -56,7 +56,10 @@ export class StateLoader {
     this.#check(auth !== undefined, "has an unknown record among its users and roles");
     this.#auth = auth ?? this.#auth;
     for (const record of chunk.consul)
-      this.#check(restoreRecord(this.#consul.tables, record), "has an unknown record of Consul's API");
+      this.#check(
+        restoreRecord(this.#consul.tables, record),
+        "has an unknown or impossible record of Consul's API",
+      );
     for (const record of chunk.timeline)
       this.#check(this.#timelineLoader.add(record), "has an unknown or impossible record in its timeline");
     this.#ended = chunk.last;

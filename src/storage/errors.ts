@@ -79,6 +79,12 @@ export function decoding<T>(decode: () => T): T {
   }
 }
 
+/** Counts are stored in 64 bits, and held in numbers, which are exact only up to 2^53. */
+export function checkCounts(...counts: readonly (number | bigint)[]): void {
+  const impossible = counts.find((count) => count > Number.MAX_SAFE_INTEGER);
+  if (impossible !== undefined) throw new BadContent(`it holds the impossible count ${impossible}`);
+}
+
 /** Says where bad content lies, and leaves any other error as it is. */
 export function placed(error: unknown, directory: string, file: string, offset: number): unknown {
   if (!(error instanceof BadContent)) return error;

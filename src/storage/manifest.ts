@@ -3,7 +3,7 @@ import { create, fromBinary, type MessageInitShape, toBinary } from "@bufbuild/p
 import { type Manifest, ManifestSchema } from "../wire/generated/storage_pb.js";
 import { checksum } from "./bytes.js";
 import type { Directory } from "./directory.js";
-import { Damage, decoding, placed, StorageError } from "./errors.js";
+import { checkCounts, Damage, decoding, placed, StorageError } from "./errors.js";
 
 /** Covers every file in the directory. */
 export const FORMAT_VERSION = 1;
@@ -40,6 +40,8 @@ export function decodeManifest(path: string, name: string, bytes: Buffer, check?
   if (isLater || !isOurs) throw new Damage(path, name, "fails its checksum");
   try {
     const manifest = decoding(() => fromBinary(ManifestSchema, new Uint8Array(message)));
+    const { voteSequence, commitIndex, loss, segments } = manifest;
+    checkCounts(voteSequence, commitIndex, loss?.term ?? 0, segments.at(-1)?.sequence ?? 0);
     decoding(() => check?.(manifest));
     return manifest;
   } catch (error) {

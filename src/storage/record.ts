@@ -2,7 +2,7 @@
 import { assert } from "../base/assert.js";
 import type { Entry, Position } from "../raft/durable.js";
 import { checksum, readUint64, writeUint64 } from "./bytes.js";
-import { BadContent } from "./errors.js";
+import { BadContent, checkCounts } from "./errors.js";
 
 /** Says: cut the log back to `previous`, then add these entries. */
 export interface Batch {
@@ -106,10 +106,15 @@ export function decodeRecord(
     const dataEnd = start > body.length ? start : start + body.readUInt32LE(at + 9);
     if (dataEnd > body.length) throw new BadContent(`entry ${index} is longer than its record`);
     const data = body.subarray(start, dataEnd);
-    entries.push({ index, term: readUint64(body, at), kind: body.readUInt8(at + 8), data });
+    const term = readUint64(body, at);
+    if (term < (entries.at(-1) ?? previous).term)
+      throw new BadContent(`entry ${index} has a lower term than the one before`);
+    entries.push({ index, term, kind: body.readUInt8(at + 8), data });
     at = dataEnd;
   }
-  return { batch: { previous, entries, commitIndex: readUint64(header, AT.commitIndex) }, end };
+  const [last, commitIndex] = [entries.at(-1) ?? previous, readUint64(header, AT.commitIndex)];
+  checkCounts(last.index, last.term, commitIndex);
+  return { batch: { previous, entries, commitIndex }, end };
 }
 
 /** Whether a later record was begun, which happens only once the one at the offset is durable. */

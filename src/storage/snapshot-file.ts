@@ -12,7 +12,7 @@ import {
 import { asBuffer, checksum } from "./bytes.js";
 import type { Directory } from "./directory.js";
 import type { DiskFile } from "./disk.js";
-import { BadContent, Damage, decoding, placed } from "./errors.js";
+import { BadContent, checkCounts, Damage, decoding, placed } from "./errors.js";
 import { snapshotName } from "./names.js";
 
 export interface SnapshotHeader extends Position {
@@ -123,5 +123,6 @@ async function readFrame(
 function decodePreamble(payload: Uint8Array): SnapshotHeader {
   const { index, term, configuration } = decoding(() => fromBinary(SnapshotPreambleSchema, payload));
   if (configuration === undefined) throw new BadContent("its preamble has no configuration");
+  checkCounts(index, term);
   return { index: Number(index), term: Number(term), configuration };
 }

@@ -50,6 +50,8 @@ async function readOne(directory: Directory, name: string, sealedSequence: numbe
     newest = { sequence, vote: { term: readUint64(copy, 12), votedFor: copy.readBigUInt64LE(20) } };
   }
   if (newest === undefined) throw new Damage(directory.path, name, "has no intact copy of the latest vote");
+  if (!Number.isSafeInteger(newest.sequence) || !Number.isSafeInteger(newest.vote.term))
+    throw new Damage(directory.path, name, "holds an impossible count");
   return newest;
 }
 

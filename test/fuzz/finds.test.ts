@@ -6,10 +6,11 @@ import { StateChunkSchema } from "../../src/wire/generated/snapshot_pb.js";
 import { ManifestSchema, SnapshotPreambleSchema } from "../../src/wire/generated/storage_pb.js";
 import { get, started } from "../server/harness.js";
 import { readAsSurvivor, soundDirectory, startOn } from "./directory.js";
-import { decoded, forgeLog, forgeManifest, forgeSnapshot, forgeTail } from "./forge.js";
+import { decoded, forgeLog, forgeManifest, forgeSnapshot, forgeTail, forgeVote } from "./forge.js";
 
 const sound = await soundDirectory();
 const JUNK = Buffer.of(0xff);
+const HUGE = 2n ** 64n - 1n;
 
 const inManifest = (fields) => (files) =>
   forgeManifest(
@@ -29,8 +30,12 @@ const inRecords = (change) => (files) => {
   forgeTail(files, Buffer.alloc(0));
 };
 
-function renameTimers({ consul }) {
-  for (const { record } of consul) if (record.case === "timer") record.value.id = "no hex";
+function inState(table, kind, fields) {
+  const change = decoded(StateChunkSchema, (chunk) => {
+    for (const { record } of chunk[table]) if (record.case === kind) Object.assign(record.value, fields);
+  });
+  return (files) =>
+    forgeSnapshot(files, (payloads) => payloads.splice(1, Infinity, ...payloads.slice(1).map(change)));
 }
 
 test.each([
@@ -65,15 +70,18 @@ test.each([
     "damaged",
   ],
   ["a command that is none", inLastEntry({ data: JUNK }), "unknown-entry", "backup"],
+  ["a timer whose id is no UUID", inState("consul", "timer", { id: "no hex" }), "serves", "read"],
+  ["a term that falls", inLastEntry({ term: 0 }), "damaged", "damaged"],
+  ["a huge term in the log", inLastEntry({ term: 2 ** 63 }), "damaged", "damaged"],
+  ["a huge term in the snapshot", inPreamble({ term: HUGE }), "damaged", "damaged"],
   [
-    "a timer whose id is no UUID",
-    (files) =>
-      forgeSnapshot(files, (payloads) =>
-        payloads.splice(1, Infinity, ...payloads.slice(1).map(decoded(StateChunkSchema, renameTimers))),
-      ),
-    "serves",
+    "a huge term in the vote",
+    (files) => forgeVote(files, (bytes) => bytes.fill(0xff, 8, 16)),
+    "damaged",
     "read",
   ],
+  ["a huge commit index", inManifest({ commitIndex: HUGE }), "damaged", "damaged"],
+  ["a huge Consul index", inState("consul", "indexes", { index: HUGE }), "damaged", "damaged"],
 ])("a directory with good checksums and %s", async (_, forge, atStart, atRestore) => {
   const files = new Map(sound.files);
   forge(files);

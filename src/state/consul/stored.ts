@@ -39,14 +39,19 @@ export function* storedRecords(tables: Tables): Generator<[Record, number]> {
     yield sized({ case: "delay", value: { key: toBytes(key), session } }, key.length + session.length);
 }
 
-/** Takes back one of those. False if it is of an unknown kind. */
+/** Takes back one of those. False if it is of an unknown kind, or has an index that no number holds. */
 export function restoreRecord(tables: Tables, { record: { case: kind, value } }: Record): boolean {
+  let possible = true;
+  const count = (stored: bigint): number => {
+    possible &&= stored <= Number.MAX_SAFE_INTEGER;
+    return Number(stored);
+  };
   switch (kind) {
     case "indexes":
-      tables.index = Number(value.index);
-      tables.sessionsIndex = Number(value.sessionsIndex);
-      tables.forgottenIndex = Number(value.forgottenIndex);
-      tables.restoredIndex = Number(value.restoredIndex);
+      tables.index = count(value.index);
+      tables.sessionsIndex = count(value.sessionsIndex);
+      tables.forgottenIndex = count(value.forgottenIndex);
+      tables.restoredIndex = count(value.restoredIndex);
       break;
     case "pair":
       tables.setPair({
@@ -54,20 +59,20 @@ export function restoreRecord(tables: Tables, { record: { case: kind, value } }:
         value: toText(value.value),
         flags: value.flags,
         session: value.session,
-        lockIndex: Number(value.lockIndex),
-        createIndex: Number(value.createIndex),
-        modifyIndex: Number(value.modifyIndex),
+        lockIndex: count(value.lockIndex),
+        createIndex: count(value.createIndex),
+        modifyIndex: count(value.modifyIndex),
       });
       break;
     case "grave":
-      tables.bury(toText(value.key), Number(value.index));
+      tables.bury(toText(value.key), count(value.index));
       break;
     case "session":
       tables.addSession(value);
       break;
     case "timer": {
       const { id, durationMs, startedAt, remainingMs } = value;
-      tables.timers.set(id, { id, durationMs, startedAt: Number(startedAt), remainingMs });
+      tables.timers.set(id, { id, durationMs, startedAt: count(startedAt), remainingMs });
       break;
     }
     case "delay":
@@ -76,5 +81,5 @@ export function restoreRecord(tables: Tables, { record: { case: kind, value } }:
     default:
       return false;
   }
-  return true;
+  return possible;
 }
