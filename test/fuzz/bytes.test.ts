@@ -73,7 +73,7 @@ test("gRPC's framing gives back the stream's own bytes, however they arrive", ()
       if (intact || !(error instanceof GrpcError)) throw error;
       return count(`${error.status}`);
     }
-    expect(taken).toEqual(stream.subarray(0, taken.length));
+    expect(taken).toEqual(intact ? stream : stream.subarray(0, taken.length));
     expect(reader.partial).toBe(taken.length < stream.length);
     count(reader.partial ? "partial" : "whole");
   });

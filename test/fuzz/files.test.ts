@@ -142,9 +142,12 @@ async function restoreAndStart(bytes) {
 }
 
 test("a backup", () =>
-  fuzz({ runs: 10, reaches: ["serves", "backup", "damaged"] }, async (dice, count) => {
+  fuzz({ runs: 10, reaches: ["serves", "backup", "bad summary", "damaged"] }, async (dice, count) => {
     for (const bytes of times(3, () => wildBackup(dice))) {
-      const refused = (error) => (error.kind === "backup" ? error.kind : Promise.reject(error));
+      const refused = (error) => {
+        if (error.kind !== "backup") throw error;
+        return error.message.includes("summary") ? "bad summary" : "backup";
+      };
       count(await restoreAndStart(bytes).then((files) => startOn(files), refused));
     }
   }));

@@ -53,7 +53,7 @@ test.each([
   ["gRPC", grpcVisitor, [...GRPC_SUCCESSES, "INVALID_ARGUMENT", "NOT_FOUND", "OUT_OF_RANGE", "no message"]],
   ["gateway", gatewayVisitor, ["200", "bad JSON", "400", "404", "412"]],
   ["Consul", consulVisitor, ["200", "400", "404", "405", "409", "a lock", "a transaction"]],
-  ["admin and dashboard", adminVisitor, ["200", "400", "404", "405", "409"]],
+  ["admin and dashboard", adminVisitor, ["200", "400", "404", "405", "409", "a change"]],
 ])("wild %s requests", (_, visitor, reaches) =>
   fuzz({ runs: 4, reaches }, (dice, count, seed) => visit(visitor, dice, count, seed)),
 );

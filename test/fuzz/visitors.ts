@@ -182,6 +182,7 @@ export function adminVisitor(dice, { member, gate }): () => Visit {
     transportWarnings: () => [],
   };
   const routes = new Map([...adminRoutes(member, metrics, gate), ...dashboardRoutes(member, gate, sources)]);
+  const posts = [...routes].filter(([, { method }]) => method === "POST");
   const handle = httpHandler(routes, undefined);
   const fields = () => ({
     ...{ name: wildText(dice), member: wildText(dice), version: wildText(dice), nonVoter: dice.chance(0.5) },
@@ -192,7 +193,7 @@ export function adminVisitor(dice, { member, gate }): () => Visit {
     ),
   });
   return () => {
-    const [path, route] = dice.pick([...routes]);
+    const [path, route] = dice.pick(dice.chance(0.5) ? posts : [...routes]);
     const method = dice.chance(0.95) ? route.method : "PUT";
     const valueFor = () => dice.pick([wildText(dice), String(wildInteger(dice)), "consul", "event"]);
     const url = `${path}?${wildQuery(dice, ADMIN_QUERY.split(" "), valueFor)}`;
@@ -204,6 +205,7 @@ export function adminVisitor(dice, { member, gate }): () => Visit {
     };
     const outcome = handle(request, { writeHead, end() {} }).then(() => {
       expect(status).not.toBe(500);
+      if (status === 200 && method === "POST") return "a change";
       return String(status);
     });
     return { input: `${method} ${url} ${body}`, mayWait: false, outcome };
