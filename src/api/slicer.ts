@@ -3,6 +3,10 @@ import type { Member } from "../member/member.js";
 import { Unavailable } from "../member/unavailable.js";
 import type { Steps } from "../state/steps.js";
 
+const SLICE_MAX_MS = 5;
+/** The clock is read after so much work. */
+const PART_COST = 256;
+
 /**
  * Keeps large reads from holding up the event loop. A read that is not done in one slice starts again on a frozen
  * view. Those run one at a time, so one view and one unfinished response are held. A read that waits holds neither,
@@ -14,8 +18,11 @@ export class Slicer {
   constructor(private readonly member: Member) {}
 
   /** Takes one slice of the steps. Undefined if more is left. */
-  slice<Result extends object>(steps: Steps<Result>): Result | undefined {
-    for (let cost = 0; cost < this.member.settings.readSliceCost; ) {
+  slice<Result extends object>(
+    steps: Steps<Result>,
+    costMax = this.member.settings.readSliceCost,
+  ): Result | undefined {
+    for (let cost = 0; cost < costMax; ) {
       const step = steps.next();
       if (step.done) return step.value;
       cost += step.value;
@@ -41,8 +48,20 @@ export class Slicer {
       // Asked in every turn, so that no view of a wrong state outlasts its repair.
       if (this.member.withdrawn) throw new Unavailable("withdrawn");
       steps ??= begin();
-      const result = this.slice(steps);
+      const result = this.#timedSlice(steps);
       if (result) return result;
+    }
+    return undefined;
+  }
+
+  /** While V8 marks its heap, it does so within the allocations of the steps, which then take far longer. */
+  #timedSlice<Result extends object>(steps: Steps<Result>): Result | undefined {
+    const { clock, settings } = this.member;
+    const endMs = clock.monotonicMs() + SLICE_MAX_MS;
+    const partCost = Math.min(PART_COST, settings.readSliceCost);
+    for (let cost = 0; cost < settings.readSliceCost; cost += partCost) {
+      const result = this.slice(steps, partCost);
+      if (result || clock.monotonicMs() >= endMs) return result;
     }
     return undefined;
   }

@@ -16,6 +16,12 @@ const BATCH_ANSWERS_MAX_BYTES = 4 * 2 ** 20;
 
 type Outcome = Reply | GrpcError;
 
+/** Only the batch's reply owns its outcomes, so they go when the transport drops that. */
+interface Untaken {
+  readonly count: number;
+  readonly outcomes: WeakRef<Outcome[]>;
+}
+
 export function batchRoute(service: Service, openMaxCalls = OPEN_MAX_CALLS): Route {
   const batches = new Batches(service, openMaxCalls);
   const call = (request: Uint8Array, metadata: Metadata): Promise<Reply> => batches.call(request, metadata);
@@ -24,7 +30,7 @@ export function batchRoute(service: Service, openMaxCalls = OPEN_MAX_CALLS): Rou
 
 class Batches {
   /** Finished, but not yet taken by the transport, which never takes one whose client has left. Oldest first. */
-  readonly #untaken = new Set<Outcome[]>();
+  readonly #untaken = new Set<Untaken>();
   #openCalls = 0;
 
   constructor(
@@ -37,27 +43,27 @@ class Batches {
     const count = calls.length;
     this.#admit(count);
     const outcomes = await Promise.all(calls.map((call) => this.#make(call, metadata)));
-    if (count > 0) this.#untaken.add(outcomes);
+    const untaken = { count, outcomes: new WeakRef(outcomes) };
+    if (count > 0) this.#untaken.add(untaken);
     return () => {
       const results = resultsOf(outcomes, count);
-      this.#forget(outcomes);
+      this.#forget(untaken);
       return LibraryMethods.batch.output.encode({ results });
     };
   }
 
   #admit(count: number): void {
-    for (const outcomes of this.#untaken) {
+    for (const untaken of this.#untaken) {
       if (this.#openCalls + count <= this.openMaxCalls) break;
-      this.#forget(outcomes);
+      this.#forget(untaken);
     }
     if (this.#openCalls + count > this.openMaxCalls) throw etcdError("tooManyRequests");
     this.#openCalls += count;
   }
 
-  #forget(outcomes: Outcome[]): void {
-    this.#untaken.delete(outcomes);
-    this.#openCalls -= outcomes.length;
-    outcomes.length = 0;
+  #forget(untaken: Untaken): void {
+    if (this.#untaken.delete(untaken)) this.#openCalls -= untaken.count;
+    untaken.outcomes.deref()?.splice(0);
   }
 
   #make({ method: number, request }: BatchedCall, metadata: Metadata): Promise<Outcome> | Outcome {

@@ -9,8 +9,9 @@ import { Watch, type WatchCreateRequestSchema, type WatchResponse } from "../../
 import { GrpcError, Status } from "../../wire/grpc.js";
 import { codecOf } from "../../wire/protobuf/codec-of.js";
 import type { Metadata, Service } from "../service.js";
-import { type LongCall, longCall, pathOf } from "./long-call.js";
+import { type LongCall, longCall } from "./long-call.js";
 import type { Route, Rpc } from "./method.js";
+import { pathOf } from "./method.js";
 
 export class Store {
   constructor(

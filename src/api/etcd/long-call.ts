@@ -4,7 +4,7 @@ import { deferred } from "../../base/deferred.js";
 import { GrpcError, Status } from "../../wire/grpc.js";
 import { codecOf } from "../../wire/protobuf/codec-of.js";
 import type { Caller, Metadata, StreamHandler } from "../service.js";
-import { decode, type Route, type Rpc } from "./method.js";
+import { decode, pathOf, type Route, type Rpc } from "./method.js";
 
 export interface LongCall<O extends DescMessage> {
   readonly metadata: Metadata;
@@ -15,10 +15,6 @@ export interface LongCall<O extends DescMessage> {
 }
 
 const CANCELLED = new GrpcError(Status.CANCELLED, "context canceled");
-
-export function pathOf({ name, parent }: Rpc<DescMessage, DescMessage>): string {
-  return `/${parent.typeName}/${name}`;
-}
 
 /**
  * It is served as a stream, because only a stream learns that its client has left. On the wire a unary

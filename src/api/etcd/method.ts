@@ -113,7 +113,7 @@ export function stream<I extends DescMessage, O extends DescMessage>(
   return [pathOf(rpc), { kind: "stream", open }];
 }
 
-function pathOf(rpc: Rpc<DescMessage, DescMessage>): string {
+export function pathOf(rpc: Rpc<DescMessage, DescMessage>): string {
   return `/${rpc.parent.typeName}/${rpc.name}`;
 }
 

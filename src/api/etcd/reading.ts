@@ -17,6 +17,8 @@ import type { Metadata } from "../service.js";
 import { headerOf } from "./method.js";
 import { tooLarge } from "./read-cost.js";
 
+/** More than a range's header, `more` and `count` can take. */
+const FRAME_BYTES = 128;
 /** What it costs to begin an operation, and to encode a key apart from its bytes. */
 const OPERATION_COST = 8;
 const KEY_COST = 2;
@@ -40,9 +42,10 @@ export class Reading {
   *range(request: RangeRequest, header = this.#header()): Steps<Uint8Array[]> {
     const { keysOnly } = request;
     const { entries, more, count } = yield* selectRange(this.keys, request);
-    const ends = yield* this.#divide(entries, keysOnly);
-    const pieces: Uint8Array[] = [];
-    let start = 0;
+    const { ends, mostBytes } = yield* this.#divide(entries, keysOnly);
+    // Taken in one go, as V8 collects its whole heap each time that the memory outside it has grown by 64 MiB.
+    const whole = ends.length > 1 ? Buffer.allocUnsafe(mostBytes) : undefined;
+    let [start, length] = [0, 0];
     for (const end of ends) {
       const kvs = entries.slice(start, end).map((entry) => toKeyValue(entry, keysOnly));
       const last = end === entries.length;
@@ -52,11 +55,13 @@ export class Reading {
         more: last && more,
         count: last ? count : 0n,
       });
-      pieces.push(piece);
-      start = end;
       yield KEY_COST * kvs.length + piece.length / BYTES_PER_COST;
+      if (whole === undefined) return [piece];
+      whole.set(piece, length);
+      length += piece.length;
+      start = end;
     }
-    return pieces;
+    return whole ? [whole.subarray(0, length)] : [];
   }
 
   *txn(request: TxnRequest, header = this.#header()): Steps<Uint8Array[]> {
@@ -80,8 +85,9 @@ export class Reading {
   }
 
   /** Where each piece ends. Refuses a response that would be too large, before any of these is encoded. */
-  *#divide(entries: readonly Entry[], keysOnly: boolean): Steps<number[]> {
+  *#divide(entries: readonly Entry[], keysOnly: boolean): Steps<{ ends: number[]; mostBytes: number }> {
     const ends: number[] = [];
+    const beforeBytes = this.#shownBytes;
     let [end, pieceBytes] = [0, 0];
     for (const { key, value } of entries) {
       const bytes = key.length + (keysOnly ? 0 : value.length);
@@ -97,7 +103,7 @@ export class Reading {
     const fits = responseFits(this.member.settings, keys, bytes, AS_JSON in this.metadata);
     if (!fits || bytes + keys * KEY_OVERHEAD_BYTES > RESPONSE_MAX_BYTES) throw tooLarge();
     ends.push(entries.length);
-    return ends;
+    return { ends, mostBytes: FRAME_BYTES + bytes - beforeBytes + entries.length * KEY_OVERHEAD_BYTES };
   }
 
   #header(): ResponseHeader {

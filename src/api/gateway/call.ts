@@ -1,6 +1,6 @@
 import type { DescMethod } from "@bufbuild/protobuf";
 import { GrpcError, Status } from "../../wire/grpc.js";
-import { pathOf } from "../etcd/long-call.js";
+import { pathOf } from "../etcd/method.js";
 import type { Pacer } from "../pacer.js";
 import type { Caller, LongReply, Metadata, Service, StreamHandler } from "../service.js";
 import { errorText, httpStatusOf, responseInSteps, responseText, streamErrorText } from "./responses.js";
