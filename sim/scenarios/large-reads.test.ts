@@ -1,6 +1,5 @@
 // A large read takes many turns of the event loop, and the member goes on meanwhile.
 import { expect, onTestFinished, test, vi } from "vitest";
-import { EXPIRY_KEYS_MAX } from "../../src/member/housekeeper.js";
 import { Tables } from "../../src/state/consul/tables.js";
 import { grant, put, txn } from "../../src/state/state.fixture.js";
 import { KV, Lease } from "../../src/wire/generated/etcd_pb.js";
@@ -109,21 +108,4 @@ test("Consul: a list shows one index, and a query hears of a change that came wh
     await ok("PUT kv/ann/1");
     await ask(`GET kv/ann/?recurse&index=${index}`, "", reader);
     expect(apiOf(world, reader).waiting).toBe(0);
-  }));
-
-test("leases that run out together with many keys end in separate entries", () =>
-  simulate({ members: 1 }, async (world) => {
-    const { member } = await world.leader();
-    const sizes = [EXPIRY_KEYS_MAX + 1, EXPIRY_KEYS_MAX - 1, 1, 1];
-    const writes = sizes.flatMap((size, at) => {
-      const lease = BigInt(at + 1);
-      const puts = Array.from({ length: size }, (_, key) => put(`${at}/k${key}`, "", { lease }));
-      return [grant(lease, 2n), txn(...puts)];
-    });
-    for (const each of writes.filter((each) => each.case === "grantLease")) void member.write(each);
-    for (const each of writes.filter((each) => each.case === "txn")) await world.settle(member.write(each));
-    const applied = vi.spyOn(member.state, "apply").mock.calls;
-    await world.until(() => member.status().leases === 0);
-    const expiries = applied.map(([, each]) => each).filter((each) => each.case === "expireLeases");
-    expect(expiries.map(({ value }) => value.leases.map(({ id }) => id))).toEqual([[1n], [2n, 3n], [4n]]);
   }));

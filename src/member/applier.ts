@@ -14,6 +14,9 @@ import type { Proposals } from "./proposals.js";
 
 /** Applied in one turn of the loop, so that a backlog does not hold up heartbeats. */
 const APPLY_MAX_BYTES = 1024 * 1024;
+/** A short entry can do much. What it changes counts as so many bytes more. */
+const KEY_WEIGHT_BYTES = 256;
+const LEASE_WEIGHT_BYTES = 512;
 
 /** Feeds committed entries to the state, and tells the lease clock and the waiting clients. */
 export class Applier {
@@ -26,6 +29,7 @@ export class Applier {
   readonly #roster: Roster;
   #state: State;
   #trail: Trail;
+  #sliceBytes = 0;
 
   constructor(context: Context, proposals: Proposals, roster: Roster, state: State) {
     this.#roster = roster;
@@ -47,9 +51,15 @@ export class Applier {
   }
 
   applySlice(): void {
-    for (const entry of this.#context.raft.log.takeEntriesToApply(APPLY_MAX_BYTES)) {
-      this.#apply(entry);
-      this.#trail.push(this.#state.digest);
+    const { log } = this.#context.raft;
+    for (this.#sliceBytes = 0; this.#sliceBytes < APPLY_MAX_BYTES && log.hasEntriesToApply; ) {
+      for (const entry of log.takeEntriesToApply(1)) {
+        const position = this.#state.history.log.end;
+        this.#apply(entry);
+        this.#trail.push(this.#state.digest);
+        const changes = this.#state.history.log.end - position;
+        this.#sliceBytes += entry.data.length + KEY_WEIGHT_BYTES * Math.max(1, changes);
+      }
     }
   }
 
@@ -80,7 +90,10 @@ export class Applier {
     const isOwn = command.origin === this.#context.origin;
     const outcome = this.#execute(index, operation, isOwn);
     if (operation.case === "scrub") this.onScrub?.({ index, term }, operation.value.configurationVersion);
-    if (outcome instanceof Outcome) this.onConsul?.(outcome);
+    if (outcome instanceof Outcome) {
+      this.#sliceBytes += KEY_WEIGHT_BYTES * outcome.keys.length + LEASE_WEIGHT_BYTES * outcome.timers.length;
+      this.onConsul?.(outcome);
+    }
     if (isOwn) this.#proposals.settle(command.sequence, outcome);
   }
 
@@ -99,6 +112,7 @@ export class Applier {
   /** Brings the clock in line with what the entry at `index` did to a lease, if anything. */
   #syncLease(id: bigint, index: number, noted: boolean): void {
     const lease = this.#state.lease(id);
+    this.#sliceBytes += LEASE_WEIGHT_BYTES;
     if (lease === undefined) this.leaseClock.forget(id);
     else if (lease.renewedIndex === index) this.leaseClock.start(id, lease.ttlSeconds * 1000);
     else if (noted && lease.remainingMs > 0) this.leaseClock.limit(id, lease.remainingMs);
