@@ -14,7 +14,8 @@ function readArguments() {
   const options = { minutes: { type: "string" }, seed: { type: "string" }, runs: { type: "string" } };
   try {
     const { values, positionals } = parseArgs({ options, allowPositionals: true });
-    const { minutes = 5, seed = randomInt(2 ** 32), runs = 100 } = values;
+    const { FUZZ_SEED = randomInt(2 ** 32), FUZZ_RUNS = 100 } = process.env;
+    const { minutes = 5, seed = FUZZ_SEED, runs = FUZZ_RUNS } = values;
     if (!/^\d+(\.\d+)? \d{1,15} [1-9]\d*$/.test(`${minutes} ${seed} ${runs}`))
       throw new Error("--minutes takes a number, --seed a whole number, and --runs one of at least 1");
     return { minutes: Number(minutes), seed: Number(seed), runs: Number(runs), files: positionals };
@@ -48,8 +49,9 @@ let seed = first;
 do {
   console.log(`seeds ${seed} to ${seed + runs - 1}`);
   if (!(await passes(seed, runs, files.length > 0 ? files : ["test/fuzz/"]))) {
-    console.error(`To repeat one failure, put the variables that it names before: npx vitest run FILE
-To repeat the round: npm run fuzz -- --minutes 0 --seed ${seed} --runs ${runs} ${files.join(" ")}`);
+    console.error(
+      `To repeat the round: npm run fuzz -- --minutes 0 --seed ${seed} --runs ${runs} ${files.join(" ")}`,
+    );
     process.exit(1);
   }
   seed += runs;

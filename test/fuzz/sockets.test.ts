@@ -32,7 +32,7 @@ const HEADERS = [
 
 function target(dice): [method: string, url: string, body: Buffer] {
   const [path, rpc] = dice.pick(KV_ROUTES);
-  const text = inUrl(dice, wildText(dice));
+  const text = inUrl(dice, wildText(dice)) + (dice.chance(0.2) ? dice.pick(["%", "%z", "#", "?"]) : "");
   const steps = [{ KV: { Verb: "set", Key: wildText(dice), Value: "dg==" } }];
   return dice.pick([
     ["POST", path, wildBody(dice, toJson(rpc.input, wildMessage(dice, rpc.input)))],
@@ -114,7 +114,7 @@ test("a member outlasts whatever comes to its ports, and lets every connection g
   await fuzz({ runs: 8, reaches }, async (dice, count, seed) => {
     const visits = [];
     for (const { url, make, judge } of times(CONNECTIONS_A_RUN, () => dice.pick(kinds))) {
-      const bytes = dice.chance(0.5) ? make(dice) : mutateBytes(dice, make(dice));
+      const bytes = dice.chance(0.65) ? make(dice) : mutateBytes(dice, make(dice));
       visits.push({ judge, end: await send(url, bytes) });
     }
     const { response } = await call(member, KV.method.put, pair("after", `${seed}`));
