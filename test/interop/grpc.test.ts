@@ -5,7 +5,14 @@ import { constants } from "node:http2";
 import { connect } from "node:net";
 import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, onTestFinished, test } from "vitest";
 import { Dice } from "../../sim/random.js";
-import { Cluster, KV, Lease, Maintenance, Watch } from "../../src/wire/generated/etcd_pb.js";
+import {
+  Cluster,
+  Compare_CompareTarget,
+  KV,
+  Lease,
+  Maintenance,
+  Watch,
+} from "../../src/wire/generated/etcd_pb.js";
 import { frame, Status } from "../../src/wire/grpc.js";
 import { dial, encode, PREFACE, pathOf } from "../support/grpc.js";
 import { type ServerProcess, startServer } from "../support/servers.js";
@@ -139,19 +146,17 @@ describe("a bad call gets a status and changes nothing", () => {
   });
 });
 
-test("a Txn whose response could not be held is carried out, and says so", async () => {
+test("a Txn whose response could not be held is refused, and not carried out", async () => {
   const large = Buffer.from("large");
   await client.call(put, { key: large, value: Buffer.alloc(MIB) });
   const reads = { success: times(64, () => operation("requestRange", { key: large })) };
   const success = [...times(63, () => operation("requestTxn", reads)), operation("requestPut", { key })];
   const before = await revision();
   const answer = await client.call(txn, { success });
-  expect(await revision()).toBe(before + 1n);
-  // It asks for 4 GiB, and the member stops reading just past the limit.
-  expect(answer.text).toMatch(/\(5369\d{5} vs. 536870912\)/);
+  expect(await revision()).toBe(before);
   expect(answer).toMatchObject({
     status: Status.RESOURCE_EXHAUSTED,
-    text: expect.stringContaining("limit"),
+    text: expect.stringContaining("larger than max that this member's memory allows"),
   });
 });
 
@@ -249,10 +254,14 @@ describe("heavy use", () => {
 
   test("many requests of nearly 1.5 MiB at once, read back in one response", async () => {
     const value = Buffer.alloc(1.5 * MIB - 100, 1);
+    const keys = times(16, (index) => Buffer.from(`big/${index}`));
+    // Whether a burst of writes is shed depends on the disk's speed, so the burst is of compares.
+    for (const key of keys) expect((await client.call(put, { key, value })).status).toBe(Status.OK);
+    const compare = { target: Compare_CompareTarget.VALUE, targetUnion: { case: "value", value } };
     const answers = await Promise.all(
-      times(16, (index) => client.call(put, { key: Buffer.from(`big/${index}`), value })),
+      keys.map((key) => client.call(txn, { compare: [{ key, ...compare }] })),
     );
-    expect(answers.map(({ status }) => status)).toEqual(times(16, () => Status.OK));
+    expect(answers.map(({ response, text }) => response?.succeeded ?? text)).toEqual(times(16, () => true));
     const { response } = await client.call(deleteRange, {
       key: Buffer.from("big/"),
       rangeEnd: Buffer.from("big0"),
