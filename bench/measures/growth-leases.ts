@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { GRANT, KEEP_ALIVE, PUT, RANGE } from "../../src/client/etcd/methods.js";
+import { BATCH, GRANT, KEEP_ALIVE, RANGE, TXN } from "../../src/client/etcd/methods.js";
+import { BatchedMethod } from "../../src/wire/generated/library_codec.js";
 import type { ServerProcess } from "../../test/support/servers.js";
 import { growthMeasure, holdFigure, longestHoldMs, secondsFor } from "../growth.js";
 import { cpuMs, residentBytes } from "../machine.js";
@@ -9,7 +10,8 @@ import { ask, leadershipOf, linkTo, under, until } from "../probe.js";
 const PREFIX = "leased/";
 const FULL = { ttlMs: 60_000, pacedMs: 10_000 };
 const QUICK = { ttlMs: 3000, pacedMs: 500 };
-const GRANTS_IN_FLIGHT = 256;
+const BATCH_LEASES = 100;
+const BATCHES_IN_FLIGHT = 4;
 /** As clients do. */
 const RENEWALS_PER_TTL = 3;
 const STEP_MS = 10;
@@ -62,16 +64,25 @@ export const GROWTH_LEASES = growthMeasure({
 /** Their ids are 1 to `count`. */
 async function grant(member: ServerProcess, count: number, ttlMs: number): Promise<void> {
   const link = linkTo(member);
+  const TTL = BigInt(ttlMs / 1000);
   let granted = 0;
   const grantSome = async (): Promise<void> => {
-    const limit = AbortSignal.timeout(LIMIT_MS);
     while (granted < count) {
-      const lease = BigInt(++granted);
-      await link.call(GRANT, GRANT.encode({ ID: lease, TTL: BigInt(ttlMs / 1000) }), limit);
-      await link.call(PUT, PUT.encode({ key: Buffer.from(PREFIX + lease), lease }), limit);
+      const leases = Array.from({ length: Math.min(BATCH_LEASES, count - granted) }, () => BigInt(++granted));
+      const calls = leases.map((ID) => ({
+        method: BatchedMethod.LEASE_GRANT,
+        request: GRANT.encode({ ID, TTL }),
+      }));
+      const success = leases.map((lease) => ({
+        request: { case: "requestPut" as const, value: { key: Buffer.from(PREFIX + lease), lease } },
+      }));
+      const limit = AbortSignal.timeout(LIMIT_MS);
+      await link.call(BATCH, BATCH.encode({ calls }), limit);
+      // It is refused if one of the leases was not granted.
+      await link.call(TXN, TXN.encode({ success }), limit);
     }
   };
-  await Promise.all(Array.from({ length: GRANTS_IN_FLIGHT }, grantSome)).finally(() => link.close());
+  await Promise.all(Array.from({ length: BATCHES_IN_FLIGHT }, grantSome)).finally(() => link.close());
 }
 
 /** Renews the first `count` leases, on one stream. */
