@@ -9,7 +9,7 @@ import { ask, leadershipOf, linkTo, under, until } from "../probe.js";
 
 const PREFIX = "leased/";
 const FULL = { ttlMs: 60_000, pacedMs: 10_000 };
-const QUICK = { ttlMs: 3000, pacedMs: 500 };
+const QUICK = { ttlMs: 4000, pacedMs: 500 };
 const BATCH_LEASES = 100;
 const BATCHES_IN_FLIGHT = 4;
 /** As clients do. */
@@ -22,7 +22,7 @@ export const GROWTH_LEASES = growthMeasure({
   members: 3,
   things: "leases",
   usualSize: 10_000,
-  quickSize: 12,
+  quickSize: 16,
   figures: [
     { title: "granting them, each with a key", unit: "s" },
     { title: "the leader's CPU while each is renewed every 20 s", unit: "% of a core" },
@@ -52,10 +52,13 @@ export const GROWTH_LEASES = growthMeasure({
     const renewedMs = performance.now();
     const takeover = [(renewedMs - sentMs) / 1000, await longestHoldMs(survivors)];
 
-    await sleep(Math.max(0, sentMs + 0.8 * ttlMs - performance.now()));
-    const kept = await leasedKeys(successor);
-    check(kept === count, `only ${kept} of ${count} leases lasted`);
-    await until("the leases to expire", async () => (await leasedKeys(successor)) === 0, LIMIT_MS);
+    await sleep(Math.max(0, sentMs + 0.9 * ttlMs - performance.now()));
+    const expired = async (): Promise<boolean> => {
+      const kept = await leasedKeys(successor);
+      check(kept === count || performance.now() > sentMs + ttlMs, `only ${kept} of ${count} leases lasted`);
+      return kept === 0;
+    };
+    await until("the leases to expire", expired, LIMIT_MS);
     const lateS = Math.max(0, performance.now() - renewedMs - ttlMs) / 1000;
     return [...steady, ...takeover, lateS, await longestHoldMs(survivors)];
   },
