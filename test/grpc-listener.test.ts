@@ -227,6 +227,15 @@ describe("bounds", () => {
     expect((await start(client, "/echo").ended).status).toBe(Status.OK);
   });
 
+  test("a whole request holds no more than its size", async () => {
+    const requests = [];
+    const keep = { kind: "unary", call: (request) => new Promise(() => requests.push(request)) };
+    const { client } = await listen({ "/keep": keep });
+    start(client, "/keep", Buffer.alloc(MIB));
+    await until(() => expect(requests).toHaveLength(1));
+    expect(requests[0].buffer.byteLength).toBe(frame(requests[0]).length);
+  });
+
   test("the connection that holds the most in unread responses is cut, and its neighbour is not", async () => {
     const burden = (client) => start(client, "/push").stream.pause();
     const logger = { ...silentLogger, warn: vi.fn() };

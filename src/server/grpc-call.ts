@@ -97,9 +97,12 @@ export abstract class Call implements StreamListener {
     if (inbox.length >= PREFIX_BYTES) {
       const length = this.#nextLength();
       if (inbox.length >= PREFIX_BYTES + length) {
+        inbox.expectedBytes = 0;
         inbox.skip(PREFIX_BYTES);
         return inbox.take(length);
       }
+      // Or its last bytes could double its memory, when it is too late to refuse it.
+      inbox.expectedBytes = PREFIX_BYTES + length;
       if (length > LARGE_REQUEST_BYTES && this.connection.crowded) {
         countRefusal("overload");
         throw etcdError("tooManyRequests");

@@ -8,6 +8,8 @@ export class ByteQueue {
   bytes = EMPTY;
   start = 0;
   end = 0;
+  /** The length that it is known to be growing to, if any. It doubles no further than that. */
+  expectedBytes = 0;
 
   constructor(private readonly firstBytes = 0) {}
 
@@ -22,8 +24,9 @@ export class ByteQueue {
   /** Adds bytes that the caller must fill, and returns where they begin. It may replace `bytes`. */
   reserve(count: number): number {
     if (this.end + count > this.bytes.length) {
-      const { length } = this;
-      const grown = Buffer.allocUnsafe(Math.max(length + count, 2 * length, this.firstBytes));
+      const { length, expectedBytes } = this;
+      const ampleBytes = length < expectedBytes ? Math.min(2 * length, expectedBytes) : 2 * length;
+      const grown = Buffer.allocUnsafe(Math.max(length + count, ampleBytes, this.firstBytes));
       if (length > 0) this.bytes.copy(grown, 0, this.start, this.end);
       this.bytes = grown;
       this.start = 0;
