@@ -91,6 +91,8 @@ function resultsOf(outcomes: readonly Outcome[], count: number): BatchedResultIn
     const result = resultOf(outcome);
     bytes += result.response?.length ?? 0;
     results.push(result);
+    // A large read has cost a slice, and shown nothing for it. Reads share a batch only with what may be repeated.
+    if (result.dropped) break;
   }
   if (results.length < count) mark("api: dropped answers of a batch");
   while (results.length < count) results.push({ dropped: true });
