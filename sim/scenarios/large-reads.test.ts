@@ -1,8 +1,12 @@
 // A large read takes many turns of the event loop, and the member goes on meanwhile.
 import { expect, onTestFinished, test, vi } from "vitest";
+import { Sight } from "../../src/api/consul/sight.js";
+import { Slicer } from "../../src/api/slicer.js";
 import { Tables } from "../../src/state/consul/tables.js";
 import { grant, put, txn } from "../../src/state/state.fixture.js";
+import { inOneStep } from "../../src/state/steps.js";
 import { KV, Lease } from "../../src/wire/generated/etcd_pb.js";
+import { Status } from "../../src/wire/grpc.js";
 import { encode, pathOf } from "../../test/support/grpc.js";
 import { simulate } from "../script.js";
 import { begin, callsIn, DENIED, prefix, ROOT } from "./auth.fixture.js";
@@ -74,6 +78,20 @@ test("a read ends when its client leaves, and when the member turns out to diffe
     expect(await world.settle(reading, 2 * TURN_MS)).toContain("this member is out");
   }));
 
+// What stopped it may have left an entry half applied.
+test("a read that waits is not begun on a member that has stopped", () =>
+  simulate({ settings }, async (world) => {
+    const { reader, frozen } = await filled(world);
+    const { member, run } = reader;
+    const method = run.service.get(pathOf(KV.method.range));
+    const reply = await world.settle(method.call(encode(KV.method.range, prefix("ann/")), {}));
+    const reading = reply()(() => true).catch((error) => error.status);
+    // A machine dies with its member, where a real process first lets its calls finish.
+    member.clock.soon = (callback) => void world.time.after(0, callback);
+    void member.stop();
+    expect([await world.settle(reading), frozen.length]).toEqual([Status.UNAVAILABLE, 0]);
+  }));
+
 test("leases are listed in slices", () =>
   simulate({ settings }, async (world) => {
     const { member } = await world.leader();
@@ -108,4 +126,13 @@ test("Consul: a list shows one index, and a query hears of a change that came wh
     await ok("PUT kv/ann/1");
     await ask(`GET kv/ann/?recurse&index=${index}`, "", reader);
     expect(apiOf(world, reader).waiting).toBe(0);
+  }));
+
+test("Consul: a query does not fail for sharing its view with one whose client has left", () =>
+  simulate({ members: 1, settings }, async (world) => {
+    const { member } = await world.leader();
+    const view = { indexes: () => inOneStep(() => [7, 7]) };
+    const sight = new Sight(member, new Slicer(member), view, undefined);
+    expect(await world.settle(sight.study(7, { gone: true }))).toBeUndefined();
+    expect(await world.settle(sight.study(7, { gone: false }))).toEqual({ told: 7 });
   }));

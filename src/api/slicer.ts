@@ -45,8 +45,9 @@ export class Slicer {
     mark("api: read in slices");
     for (let steps: Steps<Result> | undefined; wanted(); ) {
       await new Promise<void>((resolve) => this.member.clock.soon(resolve));
-      // Asked in every turn, so that no view of a wrong state outlasts its repair.
-      if (this.member.withdrawn) throw new Unavailable("withdrawn");
+      // Asked in every turn, so that no view of a wrong state outlasts its repair, and none is taken after a halt.
+      const { outOfService } = this.member;
+      if (outOfService) throw new Unavailable(outOfService);
       steps ??= begin();
       const result = this.#timedSlice(steps);
       if (result) return result;

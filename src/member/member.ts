@@ -18,7 +18,7 @@ import { Replica } from "./replica.js";
 import type { RollCall } from "./roll-call.js";
 import type { Settings } from "./settings.js";
 import { type Listed, listOf, type MemberStatus, type Survey, statusOf, surveyOf } from "./status.js";
-import { Unavailable } from "./unavailable.js";
+import { type OutOfService, Unavailable } from "./unavailable.js";
 import type { Watches } from "./watch/watches.js";
 
 /**
@@ -129,6 +129,11 @@ export class Member {
   /** Its state is wrong or incomplete, so no client may be shown any of it until it is repaired. */
   get withdrawn(): boolean {
     return this.#replica.withdrawn;
+  }
+
+  /** Why it takes no request, if it takes none. */
+  get outOfService(): OutOfService | undefined {
+    return this.#replica.outOfService;
   }
 
   /** Its state cannot say whether auth is on, or who may do what. `confirmRead` ends that. */

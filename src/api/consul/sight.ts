@@ -85,7 +85,13 @@ export class Sight {
       this.#study = undefined;
       return this.#read(this.member.state.consul.tables.clone(), askers);
     };
-    return { askers, found: this.slicer.run(begin, () => askers.some(({ request }) => !request.gone)) };
+    const wanted = (): boolean => {
+      if (askers.some(({ request }) => !request.gone)) return true;
+      // Nobody may join one that is given up before it began.
+      if (this.#study?.askers === askers) this.#study = undefined;
+      return false;
+    };
+    return { askers, found: this.slicer.run(begin, wanted) };
   }
 
   *#read(tables: Tables, askers: Study["askers"]): Steps<Found> {
