@@ -36,12 +36,20 @@ function drawSettings(dice: Dice): Partial<Settings> {
   };
 }
 
+/**
+ * In one seed of five, nearly every range is read in slices. That goes by the seed's number and takes no draw, so
+ * the other seeds, among them all that are known to catch a planted bug, play as they would without it.
+ */
+function readSettings({ seed }: World, founder: number): Partial<Settings> {
+  return [5, 8].includes(seed % 10) ? { readSliceCost: 4 ** ((seed + founder) % 3) } : {};
+}
+
 /** Founds a cluster whose members differ in their settings, clocks and disks. */
 export function drawCluster(world: World, dice: Dice, clockRates: ClockRates): void {
   world.network.weather.latencyMs = dice.magnitude(0.2, 40);
   world.streamWindowMessages = dice.pick([1, 4, 64]);
-  for (const machine of world.addFounders(dice.pick([1, 3, 3, 3, 3, 3, 5, 5]))) {
-    machine.settings = { ...machine.settings, ...drawSettings(dice) };
+  for (const [at, machine] of world.addFounders(dice.pick([1, 3, 3, 3, 3, 3, 5, 5])).entries()) {
+    machine.settings = { ...machine.settings, ...drawSettings(dice), ...readSettings(world, at) };
     machine.clockRate = clockRates();
     machine.disk.latencyMs = dice.pick([0, 0, 1]);
     machine.disk.syncLatencyMs = dice.pick([0, 2, 10, 30]);
