@@ -52,7 +52,7 @@ const HAND_OVERS: ConsulMeasure = {
   figures: paceFigures(`lock hand-overs among ${CONTENDERS} contenders, 3 members`, ratioAtLeast(2)),
   round: ({ url }, quick, servers) =>
     withConnections(url, CONTENDERS, async (first, all) => {
-      const [wanted, key] = [quick ? 20 : 500, `kv/locks/${++serial}`];
+      const [wanted, key] = [quick ? 20 : 2000, `kv/locks/${++serial}`];
       const sessions: string[] = [];
       while (sessions.length < CONTENDERS)
         sessions.push(JSON.parse(await first.put("session/create", '{"TTL":"1h","Checks":[]}')).ID);
