@@ -10,6 +10,8 @@ import { scratchDirectory } from "../../support/scratch.js";
 import { TENURE } from "../../support/servers.js";
 
 export const NEXT = { version: "99.0.0", featureLevel: FEATURE_LEVEL + 1 };
+/** Field 1000, with a length. */
+const STAMP_TAG = 1000 * 8 + 2;
 
 /** The commands, and `stamp`, which carries what a put does under a number of its own. */
 function commandsWithStamp() {
@@ -39,6 +41,29 @@ export function buildNextRelease(neededLevel = NEXT.featureLevel) {
   patch("base/version.js", `VERSION = "${VERSION}"`, `VERSION = "${NEXT.version}"`);
   patch("base/version.js", `FEATURE_LEVEL = ${FEATURE_LEVEL};`, `FEATURE_LEVEL = ${NEXT.featureLevel};`);
   patch("wire/generated/command_pb.js", 'fileDesc("', `fileDesc("${commandsWithStamp()}" ?? "`);
+  const codec = "wire/generated/command_codec.js";
+  const [readPut, writePut] = [
+    'message.operation = { case: "put",',
+    'if (message.operation?.case === "put") {',
+  ];
+  patch(
+    codec,
+    `case 26:\n                ${readPut}`,
+    `case ${STAMP_TAG}:
+      message.operation = { case: "stamp", value: reader.nested(etcd.readPutRequest) };
+      break;
+    case 26: ${readPut}`,
+  );
+  patch(
+    codec,
+    writePut,
+    `if (message.operation?.case === "stamp") {
+      const length = writer.length;
+      etcd.writePutRequest(writer, message.operation.value);
+      writer.delimit(${STAMP_TAG}, length);
+    }
+    ${writePut}`,
+  );
   patch("state/state.js", 'case "put":', 'case "stamp": case "put":');
   patch(
     "server/start.js",
