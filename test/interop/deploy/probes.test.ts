@@ -1,10 +1,16 @@
-import { execFileSync } from "node:child_process";
-import { rmSync } from "node:fs";
-import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { memberPath } from "../../../src/wire/admin.js";
 import { reserveAddress, ServerProcess, startServer } from "../../support/servers.js";
 import { answers, PATIENTLY, SLOW } from "./harness.js";
+
+/** A disk that never opens the manifest. */
+const ENDLESS_RECOVERY = `
+  import fs from "node:fs/promises";
+  import { syncBuiltinESMExports } from "node:module";
+  const { open } = fs;
+  fs.open = (path, ...rest) => (path.endsWith("manifest") ? new Promise(() => {}) : open(path, ...rest));
+  syncBuiltinESMExports();
+`;
 
 test("a learner is not ready, and a member without a quorum is alive", SLOW, async () => {
   const first = await startServer("tenure");
@@ -30,10 +36,7 @@ test("while a member reads its data, its metrics port says that it is alive and 
   const server = await startServer("tenure", ["--listen-metrics-urls", url]);
   onTestFinished(() => server.remove());
   await server.kill("SIGTERM");
-  // Reading a pipe that nobody writes to is a recovery that never ends.
-  const manifest = join(server.directory.path, "manifest");
-  rmSync(manifest);
-  execFileSync("mkfifo", [manifest]);
+  server.command.splice(1, 0, "--import", `data:text/javascript,${encodeURIComponent(ENDLESS_RECOVERY)}`);
   server.spawn();
   await answers(`${url}/livez`, 200);
   expect(await answers(`${url}/readyz`, 503)).toMatch(/reading its data directory/);
