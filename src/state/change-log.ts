@@ -29,7 +29,10 @@ export class ChangeLog {
 
   /** The position of the first change at or after the revision. */
   positionOf(revision: number): number {
-    return bisect(this.#start, this.#end, (position) => this.at(position).modRevision >= revision);
+    // Every watch that a write wakes asks for the last change.
+    const last = this.#end - 1;
+    const start = last > this.#start && this.at(last - 1).modRevision < revision ? last : this.#start;
+    return bisect(start, this.#end, (position) => this.at(position).modRevision >= revision);
   }
 
   /** The bytes of the changes from this position on. */

@@ -1,4 +1,3 @@
-import { bisect } from "../../state/bisect.js";
 import type { KeyRange } from "../../state/key-range.js";
 
 /** With more changes than this to read, a watch scans the log, which then holds much that it wants. */
@@ -53,8 +52,8 @@ export class Topic {
   /** The first position from this one on that may hold a dispatched change to the range. */
   seek(position: number): number {
     if (position < this.#knownFrom) return position;
-    const hitAt = (index: number): number => this.#hits[index] ?? Infinity;
-    return hitAt(bisect(0, this.#hits.length, (index) => hitAt(index) >= position));
+    // From the end, where a watch that keeps up is.
+    return this.#hits[this.#hits.findLastIndex((hit) => hit < position) + 1] ?? Infinity;
   }
 
   #wakeAll(revision: number): void {
