@@ -9,5 +9,6 @@ test("a quick run prints both programs' figures, and judges none", { timeout: 30
   await node("scripts/build.js", "--tools");
   const { stdout } = await node("build/bench/consul/main.js", "--quick", "writes-1", "hand-over", "blocking");
   const rows = stdout.match(/^\| [\w-]+ \| [^|]+ \| [\d,.]+ \| [\d,.]+ \| [\d,.]+ \| [^|]* \| {2}\|$/gm);
-  expect(rows, stdout).toHaveLength(4);
+  // A rate, two latencies and CPU for each of the first two, and two figures for the last.
+  expect(rows, stdout).toHaveLength(10);
 });
