@@ -133,6 +133,17 @@ describe("the scrub", () => {
     }));
 });
 
+test("a member that skips its own event is caught and repaired", () =>
+  simulate({}, async (world) => {
+    const leader = await world.leader();
+    const [successor] = world.others(leader);
+    await world.advance(500);
+    misapply(world, successor.run, "skips", (operation) => operation.case === "event");
+    await world.settle(leader.member.moveLeader(successor.member.id));
+    await world.until(() => successor.member.withdrawn, 2000);
+    await repaired(world, successor);
+  }));
+
 describe("a quarantined member", () => {
   test("serves no client, also after a loss of power, but stores and votes", () =>
     simulate({ settings: { ...OFTEN, snapshotAfterBytes: 1 } }, async (world) => {
