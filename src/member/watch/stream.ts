@@ -81,6 +81,10 @@ export class Stream implements WatchStream {
     return this.#watches.size;
   }
 
+  get awakeCount(): number {
+    return this.#awake.size;
+  }
+
   get busy(): boolean {
     if (this.#stalled || this.#closed) return false;
     return this.#awake.size > 0 || this.#answers.pending || this.#progress.pending || !!this.#fragments;

@@ -16,6 +16,9 @@ const DISPATCH_BUDGET = 8192;
 const SERVE_BUDGET = 32_768;
 /** What a step costs even if it finds nothing to send. */
 const STEP_COST = 8;
+/** Each turn that serves a stream costs its connection a write, so one with so many watches awake gets a run of steps. */
+const CROWD_WATCHES = 16;
+const RUN_BUDGET = SERVE_BUDGET / 4;
 
 export interface WatchesOptions {
   readonly clock: Clock;
@@ -94,10 +97,18 @@ export class Watches {
     for (let spent = 0; spent < SERVE_BUDGET; spent += STEP_COST) {
       const stream = this.#busy.next();
       if (stream === undefined) break;
-      if (stream.busy) spent += stream.step();
+      if (stream.busy) spent += serve(stream);
       if (!stream.busy) this.#busy.delete(stream);
     }
     this.#turnScheduled = false;
     this.#scheduleTurn();
   }
+}
+
+/** Returns what it cost. */
+function serve(stream: Stream): number {
+  const budget = stream.awakeCount >= CROWD_WATCHES ? RUN_BUDGET : 0;
+  let spent = stream.step();
+  while (spent < budget && stream.busy) spent += STEP_COST + stream.step();
+  return spent;
 }
