@@ -73,6 +73,16 @@ test.each([32_000, 250_000])(
     }),
 );
 
+test("a holder waits for renewals that are slow, where starting them anew would lose its tenure", () =>
+  simulate({}, async (world) => {
+    await world.leader();
+    const { client } = await world.connect("holder");
+    const lock = await world.settle(client.lock("l", { ttl: 3000 }));
+    for (const { disk } of world.machines) disk.syncLatencyMs = 900;
+    await world.advance(20_000);
+    expect(lock.held).toBe(true);
+  }));
+
 test("with no window, the same flood costs the holder its tenure", () =>
   simulate({}, async (world) => {
     vi.spyOn(Window.prototype, "takes").mockReturnValue(true);

@@ -14,6 +14,8 @@ const PATIENCE_SHARE = 1 / 8;
 const PATIENCE_MAX_MS = 500;
 /** Patience doubles with each stall in a row, so that a server that is merely slow gets to answer. */
 const DOUBLINGS_MAX = 4;
+/** Giving up on a stream loses the renewals on it. So after a slow answer, the next may take longer still. */
+const SLOW = { factor: 3, shareMax: 1 / 3 };
 
 /** Renews all of a client's leases on one stream. */
 export class Renewals {
@@ -25,6 +27,9 @@ export class Renewals {
   /** The least that any pending renewal allows. */
   #patienceMs = PATIENCE_MAX_MS;
   #stalls = 0;
+  /** When the stream's present wait for an answer began, and how long the last one took. */
+  #waitingSinceMs = 0;
+  #waitedMs = 0;
   #watchdog: Timer | undefined;
 
   constructor(
@@ -40,6 +45,7 @@ export class Renewals {
       },
       received: (response) => {
         this.#stalls = 0;
+        this.#waitedMs = surroundings.clock.monotonicMs() - this.#waitingSinceMs;
         this.#unanswered.shift();
         this.#pending.get(response.ID)?.resolve({ alive: response.TTL > 0n, revision: revisionOf(response) });
         this.#pending.delete(response.ID);
@@ -54,7 +60,10 @@ export class Renewals {
 
   renew(ID: bigint, ttlMs: number, signal: Signal): Promise<Renewal> {
     return abortable<Renewal>(signal, (resolve, reject) => {
-      const patienceMs = Math.min(ttlMs * PATIENCE_SHARE, PATIENCE_MAX_MS);
+      const patienceMs = Math.max(
+        Math.min(ttlMs * PATIENCE_SHARE, PATIENCE_MAX_MS),
+        Math.min(ttlMs * SLOW.shareMax, this.#waitedMs * SLOW.factor),
+      );
       this.#pending.set(ID, { resolve, reject });
       if (this.#pending.size === 1 || patienceMs < this.#patienceMs) {
         this.#patienceMs = patienceMs;
@@ -81,6 +90,7 @@ export class Renewals {
   #restartWatchdog(): void {
     this.#watchdog?.cancel();
     if (this.#pending.size === 0) return;
+    this.#waitingSinceMs = this.surroundings.clock.monotonicMs();
     this.#watchdog = this.surroundings.clock.after(this.#patienceMs * 2 ** this.#stalls, () => {
       mark("client: renewals stalled");
       this.#stalls = Math.min(this.#stalls + 1, DOUBLINGS_MAX);

@@ -9,6 +9,9 @@ import type { Link } from "./link.js";
 import type { Login } from "./login.js";
 import type { Method } from "./methods.js";
 
+/** Ends a stream whose link has just proved itself, and so need not again. */
+const SILENT = new Error("no answer");
+
 export interface StreamUser<Response> {
   /** A new stream is open. It knows nothing of what was sent on earlier ones. */
   opened(link: Link): void;
@@ -64,7 +67,7 @@ export class SharedStream<Request, Response> {
     const received = this.#received;
     this.failover.doubt(open.link);
     await this.failover.link(open.scope).catch(() => {});
-    if (received === this.#received) open.scope.abort(new Error("no answer"));
+    if (received === this.#received) open.scope.abort(SILENT);
   }
 
   async #keepOpen(signal: Signal): Promise<void> {
@@ -79,7 +82,7 @@ export class SharedStream<Request, Response> {
         this.problem = `${link.endpoint}: ${messageOf(error)}`;
         if (this.login.mends(error, pass)) await this.#logIn(pass, signal);
         else if (isDenied(error)) this.user.denied?.(error);
-        else this.failover.doubt(link);
+        else if (error !== SILENT) this.failover.doubt(link);
       });
       if (received !== this.#received) backoff.reset();
       await backoff.pause(signal);
