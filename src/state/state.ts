@@ -88,7 +88,7 @@ export class State {
    * `answered` here, the result leaves out the keys that it read or deleted, which may be all of them.
    */
   apply(index: number, operation: Operation, answered = true): Result {
-    if (operation.timeMs) this.timeline.setTime(Number(operation.timeMs));
+    if (operation.timeMs) this.timeline.setTime(Number(operation.timeMs), this.#digest);
     authorize(this, operation);
     const position = this.history.log.end;
     const result = this.#carryOut(index, operation, answered);

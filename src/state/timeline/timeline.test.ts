@@ -3,6 +3,7 @@ import { StateChunkCodec } from "../../wire/generated/snapshot_codec.js";
 import { Ending, Layout } from "../../wire/generated/timeline_pb.js";
 import { scrubHashOf } from "../consul/consul.fixture.js";
 import { differences } from "../records.js";
+import { Refusal } from "../refusal.js";
 import { grant, load, operation, put, remove } from "../state.fixture.js";
 import { State } from "../state.js";
 import { ENDED_MAX, ENDED_PER_NAME_MAX } from "./archive.js";
@@ -115,6 +116,12 @@ test.each([
   expect(parts).toEqual(Array(listed).fill("timeline"));
 });
 
+test("the digest takes in the time of an entry that is refused", () => {
+  const [sound, skipping] = [build(), build()];
+  expect(() => sound.apply(4, at(10, join("a", 9n)))).toThrow(Refusal);
+  expect(skipping.digest).not.toBe(sound.digest);
+});
+
 test("the stored format does not change", () => {
   const state = build(
     at(10, join("a", 1n, "v")),
@@ -129,7 +136,7 @@ test("the stored format does not change", () => {
   ]).toMatchInlineSnapshot(`
     [
       "52060a040804101452141a120a013112066c65616465722a0172300438145215121308021a01612201312a01763002380a40144803520e120c08031a016122013230033814",
-      1782099560838697,
+      5078286371789471,
     ]
   `);
 });

@@ -84,8 +84,9 @@ export class Timeline {
   }
 
   /** Taken as it comes. Holding on to the highest would let one clock that ran ahead stop time for good. */
-  setTime(timeMs: number): void {
+  setTime(timeMs: number, digest: Digest): void {
     this.#timeMs = Math.min(timeMs, TIME_MAX_MS);
+    digest.number(this.#timeMs);
     const restore = this.#undatedRestore;
     if (restore) this.#events = this.#events.with(-1, { ...restore, atMs: this.#timeMs });
   }
