@@ -35,11 +35,13 @@ export async function checkProgress(world: World, workload: Workload, caretaker:
   // One timeout for a leader to notice that it is alone, one for the others, and two for split votes.
   await within(world, AFTERMATH_MS + 4 * ELECTION_MS, () => {
     if (time.nowMs < startMs + AFTERMATH_MS) return "the faults' aftermath is not over";
-    const leader = world.currentLeader?.member.raft;
-    return leader?.leadership?.committedInTerm && leader.log.commitIndex >= calmIndex
-      ? undefined
-      : "nobody leads";
+    return commits(world, calmIndex) || owesSnapshot(world) ? undefined : "nobody leads";
   });
+
+  // The quorum may need a member whose snapshot the faults broke off. That is sent again after a time-out.
+  await within(world, TRANSFER_IDLE_MAX_MS + 2 * ELECTION_MS, () =>
+    commits(world, calmIndex) ? undefined : "the leader commits nothing",
+  );
 
   // A wrong state is found and a right one vouched for, each by a scrub. The operator may have to choose, and a
   // transfer that the faults broke off may have to time out before each.
@@ -88,6 +90,16 @@ export async function checkProgress(world: World, workload: Workload, caretaker:
   );
   if (world.currentLeader?.member.term !== term)
     world.fail("progress", "the leader changed with no fault to cause it");
+}
+
+function commits({ currentLeader }: World, index: number): boolean {
+  const raft = currentLeader?.member.raft;
+  return raft?.leadership?.committedInTerm === true && raft.log.commitIndex >= index;
+}
+
+function owesSnapshot({ currentLeader }: World): boolean {
+  const followers = currentLeader?.member.raft.leadership?.followers.values() ?? [];
+  return [...followers].some(({ flow }) => flow === "snapshot");
 }
 
 function behind({ machines }: World, index: number): string | undefined {
