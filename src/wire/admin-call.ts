@@ -3,8 +3,8 @@ import { type IncomingMessage, request } from "node:http";
 import { codeOf, messageOf } from "../base/errors.js";
 import type { Credentials } from "./access.js";
 import type { Certificates } from "./tls/certificates.js";
-import { mayHaveArrived, openSocket } from "./tls/dial.js";
-import { dialFault, handshakeCut } from "./tls/faults.js";
+import { handshakeCut, mayHaveArrived, openSocket } from "./tls/dial.js";
+import { dialFault } from "./tls/faults.js";
 
 const BODY_MAX_BYTES = 1024 * 1024;
 
@@ -89,7 +89,7 @@ export async function callAdmin<Report>(
     const sent = mayHaveArrived(call.socket, error);
     const fault = dialFault(error, certificates?.current.own);
     if (fault && !sent) throw new AdminError("unreachable", `${origin}: ${fault}`, false);
-    const why = handshakeCut(error) ?? codeOf(error) ?? messageOf(error);
+    const why = handshakeCut(call.socket, error) ?? codeOf(error) ?? messageOf(error);
     if (why.startsWith("HPE_")) throw notTenure(origin);
     throw new AdminError(sent ? "unanswered" : "unreachable", `${origin}: ${why}`, true);
   } finally {

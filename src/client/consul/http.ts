@@ -4,8 +4,8 @@ import { codeOf, messageOf } from "../../base/errors.js";
 import { isSecure } from "../../base/urls.js";
 import type { Access } from "../../wire/access.js";
 import { Certificates } from "../../wire/tls/certificates.js";
-import { mayHaveArrived, openSocket } from "../../wire/tls/dial.js";
-import { dialFault, handshakeCut } from "../../wire/tls/faults.js";
+import { handshakeCut, mayHaveArrived, openSocket } from "../../wire/tls/dial.js";
+import { dialFault } from "../../wire/tls/faults.js";
 import { onAbort, type Signal } from "../signals.js";
 import { Failure, type Request, type Response, type Transport } from "./transport.js";
 
@@ -45,7 +45,7 @@ class Http implements Transport {
       const sent = mayHaveArrived(call.socket, error);
       call.destroy();
       if (error instanceof Failure) throw error;
-      const fault = dialFault(error, this.certificates?.current.own) ?? handshakeCut(error);
+      const fault = dialFault(error, this.certificates?.current.own) ?? handshakeCut(call.socket, error);
       if (fault && !sent) {
         // The advice is for other engines' schemes.
         throw new Failure("unsent", fault.replace("http://", "consul:// without TLS settings"));

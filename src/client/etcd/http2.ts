@@ -10,8 +10,8 @@ import { isSecure } from "../../base/urls.js";
 import { REFUSED_HEADER } from "../../wire/access.js";
 import { decodeStatusText, FrameReader, frame, GrpcError, Status } from "../../wire/grpc.js";
 import type { Certificates } from "../../wire/tls/certificates.js";
-import { openSocket } from "../../wire/tls/dial.js";
-import { dialFault, handshakeCut } from "../../wire/tls/faults.js";
+import { handshakeCut, isHangUp, openSocket } from "../../wire/tls/dial.js";
+import { dialFault } from "../../wire/tls/faults.js";
 import { type Connection, ConnectionError, type Dial, type Listener, type Stream } from "./connection.js";
 
 /** Room for a full page of the largest values. */
@@ -53,7 +53,7 @@ function connectTo(
   let tlsFault: string | undefined;
   let spoke = false;
   socket.on("error", (error) => {
-    tlsFault ??= dialFault(error, certificates?.current.own) ?? handshakeCut(error);
+    tlsFault ??= dialFault(error, certificates?.current.own) ?? handshakeCut(socket, error);
   });
   const session = connect(endpoint, {
     createConnection: () => socket,
@@ -162,7 +162,7 @@ function describe(error: unknown, mute: string | false): string {
   const code = codeOf(error);
   if (code === "ECONNREFUSED") return "connection refused";
   if (code === "ERR_HTTP2_ERROR") return "it does not speak gRPC over HTTP/2";
-  if (mute && (error === undefined || code === "ECONNRESET" || code === "EPIPE")) {
+  if (mute && (error === undefined || isHangUp(error))) {
     const advice = isSecure(mute)
       ? "it may want TLS with a client certificate"
       : "if it speaks TLS, use https://";

@@ -1,6 +1,7 @@
 import { X509Certificate } from "node:crypto";
 import { connect as connectPlain, isIP, type Socket } from "node:net";
-import { checkServerIdentity, connect as connectTls } from "node:tls";
+import { checkServerIdentity, connect as connectTls, TLSSocket } from "node:tls";
+import { codeOf } from "../../base/errors.js";
 import { endpointOf, isSecure } from "../../base/urls.js";
 import type { Certificates } from "./certificates.js";
 import { refusesCertificate, UnwantedCertificate } from "./faults.js";
@@ -19,6 +20,16 @@ const established = new WeakSet<Socket>();
 /** Whether a request that failed so, on a socket from `openSocket`, can have reached the server. */
 export function mayHaveArrived(socket: Socket | null, error: unknown): boolean {
   return socket !== null && established.has(socket) && !refusesCertificate(error);
+}
+
+/** By a close or a reset, as a plain server may do either. So may a dying one, so it is no proof of a fault. */
+export function handshakeCut(socket: Socket | null, error: unknown): string | undefined {
+  const cut = socket instanceof TLSSocket && !established.has(socket) && isHangUp(error);
+  return cut ? "it hung up during the TLS handshake; if it does not speak TLS, use http://" : undefined;
+}
+
+export function isHangUp(error: unknown): boolean {
+  return codeOf(error) === "ECONNRESET" || codeOf(error) === "EPIPE";
 }
 
 /** Connects to a URL. Over TLS, nothing that is written leaves before the server's certificate is verified. */

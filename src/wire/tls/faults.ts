@@ -36,12 +36,6 @@ export function refusesCertificate(error: unknown): boolean {
   return /certificate|unknown ca|decrypt error/.test(alertOf(error) ?? "");
 }
 
-/** A dying server does this too, so it is no proof of a fault. */
-export function handshakeCut(error: unknown): string | undefined {
-  if (!/before secure TLS connection/.test(messageOf(error))) return undefined;
-  return "it hung up during the TLS handshake; if it does not speak TLS, use http://";
-}
-
 /** Why a connection that this side made failed, if TLS is the reason. */
 export function dialFault(error: unknown, own: X509Certificate | undefined): string | undefined {
   const code = codeOf(error) ?? "";
