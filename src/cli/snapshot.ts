@@ -1,23 +1,30 @@
 import { type Command, InvalidArgumentError } from "commander";
 import { systemClock } from "../base/clock.js";
 import type { Reach } from "../client/backup/source.js";
+import type { Config } from "../server/config.js";
 import type { BackupSink } from "../wire/backup.js";
 import { clientCommand, targetOf } from "./client-command.js";
 import { complain } from "./failure.js";
 import { type ClientOptions, jsonOption, nameArgument } from "./options.js";
 import { jsonOf, print, printable } from "./output.js";
 import { runJob } from "./progress.js";
+import type { Setting } from "./serve/setting.js";
+import { readSources, withOrigins } from "./serve/sources.js";
 import { describeFile, describeSurvivor } from "./snapshot-report.js";
 
 interface RestoreFlags {
-  readonly name?: string;
-  readonly dataDir?: string;
-  readonly listenPeerUrls?: string;
-  readonly initialAdvertisePeerUrls?: string;
-  readonly initialCluster?: string;
   readonly revision?: bigint;
   readonly json?: boolean;
 }
+
+const SEAT_FLAGS = [
+  "data-dir",
+  "name",
+  "listen-peer-urls",
+  "initial-advertise-peer-urls",
+  "initial-cluster",
+  "config-file",
+];
 
 const SOURCE = "a backup, or the data directory of a stopped member";
 
@@ -35,7 +42,7 @@ Example:
 
 const RESTORE_HELP = `
 This founds a new cluster. Stop the old members for good, restore the same backup for every founder, then
-start each with \`tenure serve\` and the same name, directory and peer flags.
+start each with \`tenure serve\` and the same name, directory and peer flags. Its variables count here too.
 
 Examples:
   tenure snapshot restore tenure.backup --data-dir restored.tenure
@@ -61,7 +68,8 @@ export function addSnapshotCommands(program: Command): void {
     .addOption(jsonOption())
     .action(status);
 
-  snapshot
+  const seatFlags: Setting[] = [];
+  const restoring = snapshot
     .command("restore")
     .description("make the data directory of a new cluster's founder")
     .argument("<source>", SOURCE, nameArgument)
@@ -70,10 +78,13 @@ export function addSnapshotCommands(program: Command): void {
     .option("--listen-peer-urls <urls>", "as for serve (default: http://127.0.0.1:2380)")
     .option("--initial-advertise-peer-urls <urls>", "where members can reach it (default: the listen URLs)")
     .option("--initial-cluster <list>", "every founding member, as NAME=URL,... (default: this one alone)")
+    .option("--config-file <file>", "read the settings above from the file that serve will read")
     .option("--revision <number>", "the revision to begin at (default: the time, in microseconds)", revision)
     .addOption(jsonOption())
     .addHelpText("after", RESTORE_HELP)
-    .action(restore);
+    .action((source: string, flags: RestoreFlags) => restore(source, flags, seatFlags));
+  for (const name of SEAT_FLAGS)
+    restoring.on(`option:${name}`, (text: string) => seatFlags.push({ name, text, origin: `--${name}` }));
 
   const importing = clientCommand(snapshot, "import", IMPORT_HELP)
     .description("write a backup of a running etcd's keys and leases")
@@ -133,25 +144,9 @@ async function status(file: string, { json }: { readonly json?: boolean }): Prom
   await describeFile(file, checked, json);
 }
 
-/** `serve` obeys these. Were the restore to go elsewhere, `serve` would found an empty cluster, whose tokens begin at 1. */
-function seatIn(env: NodeJS.ProcessEnv): Omit<RestoreFlags, "json" | "revision"> {
-  // As in etcd, an empty variable is one that is not set.
-  return {
-    name: env.ETCD_NAME || undefined,
-    dataDir: env.ETCD_DATA_DIR || undefined,
-    listenPeerUrls: env.ETCD_LISTEN_PEER_URLS || undefined,
-    initialAdvertisePeerUrls: env.ETCD_INITIAL_ADVERTISE_PEER_URLS || undefined,
-    initialCluster: env.ETCD_INITIAL_CLUSTER || undefined,
-  };
-}
-
-async function restore(source: string, flags: RestoreFlags): Promise<void> {
-  const { json, revision: chosen, ...given } = flags;
-  const { listenPeerUrls, ...shared } = { ...seatIn(process.env), ...given };
-  const { dataDir, initialCluster: founders } = (await import("../server/config.js")).configure({
-    ...shared,
-    initialAdvertisePeerUrls: shared.initialAdvertisePeerUrls ?? listenPeerUrls,
-  });
+async function restore(source: string, flags: RestoreFlags, seatFlags: readonly Setting[]): Promise<void> {
+  const { json, revision: chosen } = flags;
+  const { dataDir, initialCluster: founders } = await seatOf(seatFlags);
   const backups = await import("../server/backup/restore.js");
   const { summary, revision, doubts } = await runJob(({ stage }) => {
     const progress = { checking: stage("checked"), writing: stage("wrote") };
@@ -178,4 +173,22 @@ async function restore(source: string, flags: RestoreFlags): Promise<void> {
       `The new cluster begins at revision ${revision} or later. Start \`tenure serve\` with the same name, ` +
       "directory and peer flags.";
   await print(`${text}\n`);
+}
+
+/** From the sources that `serve` obeys. Were the restore to go elsewhere, `serve` would found an empty cluster. */
+async function seatOf(flags: readonly Setting[]): Promise<Config> {
+  const merged = await readSources(flags, process.env);
+  const {
+    name,
+    dataDir,
+    listenPeerUrls,
+    initialAdvertisePeerUrls = listenPeerUrls,
+    initialCluster,
+  } = merged.options;
+  const { configure } = await import("../server/config.js");
+  try {
+    return configure({ name, dataDir, initialAdvertisePeerUrls, initialCluster });
+  } catch (error) {
+    throw withOrigins(error, merged);
+  }
 }

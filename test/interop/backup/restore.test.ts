@@ -133,8 +133,19 @@ test("a failure leaves the last backup, and every directory, as it was", MANY_ST
   mkdirSync(join(target, "lost+found"), { recursive: true });
   expect(await refused(snapshot("restore", target, "--data-dir", join(path, "x")))).toContain("not the data");
   // It goes where `serve` would look.
-  const env = { ...process.env, ETCD_DATA_DIR: target };
-  await ok(run(process.execPath, [TENURE, "snapshot", "restore", file], { env, cwd: path }));
+  const restoreWith = async (variables, ...flags) => {
+    const options = { env: { ...process.env, ...variables }, cwd: path };
+    const args = [TENURE, "snapshot", "restore", file, "--json", ...flags];
+    return JSON.parse(await ok(run(process.execPath, args, options))).dataDir;
+  };
+  const [settings, named] = [join(path, "tenure.yaml"), (name) => join(path, name)];
+  writeFileSync(settings, `data-dir: ${named("file")}\nlisten-client-urls: http://127.0.0.1:1\n`);
+  expect([
+    await restoreWith({ ETCD_DATA_DIR: target }),
+    await restoreWith({ ETCD_DATA_DIR: target }, "--config-file", settings),
+    await restoreWith({ TENURE_DATA_DIR: named("variable"), TENURE_CONFIG_FILE: settings }),
+    await restoreWith({ TENURE_DATA_DIR: named("variable") }, "--data-dir", named("flag")),
+  ]).toEqual([target, named("file"), named("variable"), named("flag")]);
 
   const joiner = await prepared("j", ["--join", member.url, "--data-dir", target]);
   expect((await failureOf(respawn(joiner))).message).toContain("cannot enter one");
