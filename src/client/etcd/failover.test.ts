@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { etcdError } from "../../wire/etcd-errors.js";
+import { GrpcError, Status } from "../../wire/grpc.js";
 import { connected, holding, scriptedWorld } from "../client.fixture.js";
 import { textOf } from "../kv.js";
 import { ConnectionError } from "./connection.js";
@@ -121,6 +122,9 @@ test("a write stays for its answer on a connection that the client has left", as
   expect(members.map((member) => member.of("Put").length)).toEqual([1, 1]);
 });
 
+const tooLargeToSend = (rest) =>
+  new GrpcError(Status.RESOURCE_EXHAUSTED, `grpc: trying to send message larger than max ${rest}`);
+
 test.each([
   [etcdError("noLeader"), "retried"],
   [etcdError("tooManyRequests"), "retried"],
@@ -130,6 +134,8 @@ test.each([
   [etcdError("leaderLost"), "UnknownOutcomeError"],
   [etcdError("stopped"), "UnknownOutcomeError"],
   [etcdError("noSpace"), "UnknownOutcomeError"],
+  [tooLargeToSend("(2147483700 vs. 2147483647)"), "UnknownOutcomeError"],
+  [tooLargeToSend("that this member's memory allows"), "RequestError"],
   [new ConnectionError("connection lost", false), "UnknownOutcomeError"],
   [undefined, "UnknownOutcomeError"],
 ])("a write that meets %s: %s", async (failure, expected) => {

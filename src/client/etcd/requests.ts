@@ -37,6 +37,8 @@ const REFUSALS = new Set<number>([
 ]);
 /** etcd also gives this answer to the write that crosses its quota, after applying it. */
 const NO_SPACE = ETCD_ERRORS.noSpace[1];
+/** gRPC's words for a response that was built, and then found too large. */
+const RESPONSE_DROPPED = "grpc: trying to send message larger than max (";
 
 export interface Sending extends Terms {
   readonly signal?: MaybeSignal;
@@ -187,6 +189,10 @@ function isRefusal(error: unknown): error is GrpcError {
   );
 }
 
+function mayFollowEffect({ message }: GrpcError): boolean {
+  return message === NO_SPACE || message.startsWith(RESPONSE_DROPPED);
+}
+
 /** Overload is mostly the whole cluster's, and each move to another member loses the renewals on their way. */
 function blamesLink(error: unknown): boolean {
   const shed = error instanceof GrpcError && error.message === ETCD_ERRORS.tooManyRequests[1];
@@ -203,7 +209,7 @@ function explain(error: unknown): string {
 }
 
 function throwIfFinal(error: unknown, { endpoint }: Link, repeatable: boolean): void {
-  if (isRefusal(error) && (repeatable || error.message !== NO_SPACE)) {
+  if (isRefusal(error) && (repeatable || !mayFollowEffect(error))) {
     throw new RequestError(`${endpoint} refused the request: ${explain(error)}`, { cause: error });
   }
   const hadNoEffect =
