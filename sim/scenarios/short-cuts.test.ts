@@ -131,6 +131,19 @@ test("reads whose answers do not fit in one message are made again alone", () =>
     expect([entries.map(({ value }) => value.length), drops()]).toEqual([times(7, () => 2 ** 20), 1]);
   }));
 
+test("the reads of one batch share one slice, and the rest are made again alone", () =>
+  simulate({ members: 1 }, async (world) => {
+    const { kv } = await batching(world);
+    await world.settle(Promise.all(times(200, (at) => kv.put(`k${at}`, ""))));
+    const drops = counter("api: dropped answers of a batch");
+    const list = async (count) => {
+      const pages = await world.settle(Promise.all(times(count, () => kv.list("k"))));
+      return [pages.every(({ entries }) => entries.length === 200), drops()];
+    };
+    expect(await list(4)).toEqual([true, 0]);
+    expect(await list(100)).toEqual([true, 1]);
+  }));
+
 test("a member bounds a batch, the calls in progress, and the answers that nobody takes", () =>
   simulate({ members: 1 }, async (world) => {
     const { call } = callsIn(world);

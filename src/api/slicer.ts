@@ -7,6 +7,13 @@ const SLICE_MAX_MS = 5;
 /** The clock is read after so much work. */
 const PART_COST = 256;
 
+let costSoFar = 0;
+
+/** Of all slices in this thread. Its rise across a synchronous call is what that call has read. */
+export function readCostSoFar(): number {
+  return costSoFar;
+}
+
 /**
  * Keeps large reads from holding up the event loop. A read that is not done in one slice starts again on a frozen
  * view. Those run one at a time, so one view and one unfinished response are held. A read that waits holds neither,
@@ -26,6 +33,7 @@ export class Slicer {
       const step = steps.next();
       if (step.done) return step.value;
       cost += step.value;
+      costSoFar += step.value;
     }
     return undefined;
   }

@@ -1,18 +1,22 @@
 // Many unary calls in one message each way. Each goes through the method that would have served it alone, so
 // permissions and limits are judged in one place.
 import { mark } from "../../base/coverage.js";
+import { DEFAULT_SETTINGS } from "../../member/settings.js";
 import { BATCH_MAX_BYTES, BATCH_MAX_CALLS, BATCHED_PATHS } from "../../wire/batch.js";
 import { etcdError } from "../../wire/etcd-errors.js";
 import { type BatchedResultInit, LibraryMethods } from "../../wire/generated/library_codec.js";
 import { type BatchedCall, BatchRequestSchema } from "../../wire/generated/library_pb.js";
 import { GrpcError, Status } from "../../wire/grpc.js";
 import type { Metadata, Reply, Service } from "../service.js";
+import { readCostSoFar } from "../slicer.js";
 import { decode, type Route } from "./method.js";
 
 /** On one member. The transport counts a batch as one call, so it cannot bound these. */
 export const OPEN_MAX_CALLS = 32_768;
 /** Once a response is this long, the answers of its remaining calls are dropped. */
 const BATCH_ANSWERS_MAX_BYTES = 4 * 2 ** 20;
+/** So are they once its reads have cost a slice, as all are made in one turn of the event loop. */
+const BATCH_READ_COST_MAX = DEFAULT_SETTINGS.readSliceCost;
 
 type Outcome = Reply | GrpcError;
 
@@ -85,9 +89,10 @@ function callsIn(request: Uint8Array): BatchedCall[] {
 
 function resultsOf(outcomes: readonly Outcome[], count: number): BatchedResultInit[] {
   const results: BatchedResultInit[] = [];
+  const costMax = readCostSoFar() + BATCH_READ_COST_MAX;
   let bytes = 0;
   for (const outcome of outcomes) {
-    if (bytes >= BATCH_ANSWERS_MAX_BYTES) break;
+    if (bytes >= BATCH_ANSWERS_MAX_BYTES || readCostSoFar() >= costMax) break;
     const result = resultOf(outcome);
     bytes += result.response?.length ?? 0;
     results.push(result);
