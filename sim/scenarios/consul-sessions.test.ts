@@ -3,6 +3,7 @@ import { describe, expect, test } from "vitest";
 import { QUERY_MAX_MS } from "../../src/api/consul/queries.js";
 import { SILENCE_MS } from "../../src/api/consul/session-options.js";
 import { HEARD_PERIOD_MS } from "../../src/member/consul/timers.js";
+import { silenceOf } from "../../src/state/consul/tables.js";
 import { simulate } from "../script.js";
 import { begin, consulIn, stopwatch } from "./consul.fixture.js";
 import { catchUpBySnapshot } from "./divergence.fixture.js";
@@ -139,6 +140,24 @@ describe("a session with no TTL", () => {
   test("outlasts the longest blocking query, however late in its period the silence began", () => {
     expect(SILENCE_MS - HEARD_PERIOD_MS).toBeGreaterThan(QUERY_MAX_MS);
   });
+
+  test("outlasts it too after leaders that had each just restarted, and led for less than that period", () =>
+    play({ settings }, async (world, { session, acquire }) => {
+      const maker = await world.leader();
+      const [other, steady] = world.others(maker);
+      await acquire("k", await session({}, maker));
+      for (const next of [other, maker, other, maker]) {
+        await world.advance(0.8 * HEARD_PERIOD_MS);
+        next.restart();
+        await world.advance(10);
+        await world.converge();
+        await handOver(world, next);
+      }
+      await world.advance(500);
+      expect(steady.member.consul.remainingMs(silenceOf(maker.member.id))).toBeGreaterThan(
+        SILENCE_MS - HEARD_PERIOD_MS,
+      );
+    }));
 
   test("costs no entries once the last has gone", () =>
     play({ members: 1, settings }, async (world, { ok, session }) => {

@@ -13,6 +13,15 @@ export interface Readings {
   readonly heard: string[];
 }
 
+/** What a leader logs once in each term, as a restart may have given its own clock the full times. */
+interface Roll {
+  readonly term: number;
+  /** Those whose remaining time it has yet to log. */
+  readonly timers: Iterator<[string, Timer]>;
+  /** The silences that it has started again. Another member's clock may have run much further on the rest. */
+  readonly heard: Set<string>;
+}
+
 /** Any text has a number of its own, as an id that was read from a file need not be a UUID. */
 const numberOf = (id: string): bigint => BigInt(`0x1${Buffer.from(id).toString("hex")}`);
 
@@ -23,8 +32,7 @@ const numberOf = (id: string): bigint => BigInt(`0x1${Buffer.from(id).toString("
 export class Timers {
   readonly #clock: LeaseClock;
   readonly #ids = new Map<bigint, string>();
-  /** The timers whose remaining time this term has yet to log. */
-  #roll: { readonly term: number; readonly timers: Iterator<[string, Timer]> } | undefined;
+  #roll: Roll | undefined;
 
   constructor(context: Context) {
     this.#clock = new LeaseClock(context.clock, context.settings.noteRemainingAfterMs);
@@ -65,18 +73,23 @@ export class Timers {
     const ids = new Set(this.#clock.due(VERDICTS_MAX).map((number) => this.#ids.get(number) ?? ""));
     // Whoever led before may restart with full times and lead again, so each term logs every timer once.
     if (this.#roll?.term !== leader.term)
-      this.#roll = { term: leader.term, timers: tables.timers.clone().under() };
+      this.#roll = { term: leader.term, timers: tables.timers.clone().under(), heard: new Set() };
+    const roll = this.#roll;
     while (ids.size < VERDICTS_MAX && !leader.handingOver) {
-      const next = this.#roll.timers.next();
+      const next = roll.timers.next();
       if (next.done) break;
       if (tables.timers.get(next.value[0])) ids.add(next.value[0]);
     }
 
     const heard = speakers.map(silenceOf).filter((id) => {
       const timer = tables.timers.get(id);
-      return timer && timer.durationMs - this.#remainingMs(id) >= HEARD_PERIOD_MS;
+      return timer && (!roll.heard.has(id) || timer.durationMs - this.#remainingMs(id) >= HEARD_PERIOD_MS);
     });
-    for (const id of heard) ids.delete(id);
+    for (const id of heard) {
+      ids.delete(id);
+      // It takes no entry while it hands over, and may then lead on.
+      if (!leader.handingOver) roll.heard.add(id);
+    }
     const verdicts = [...ids].map((id) => {
       const { startedAt } = present(tables.timers.get(id), "the clock times only timers that exist");
       return { timer: id, startedAt: BigInt(startedAt), remainingMs: Math.ceil(this.#remainingMs(id)) };
