@@ -73,15 +73,23 @@ test.each([32_000, 250_000])(
     }),
 );
 
-test("a holder waits for renewals that are slow, where starting them anew would lose its tenure", () =>
-  simulate({}, async (world) => {
-    await world.leader();
-    const { client } = await world.connect("holder");
-    const lock = await world.settle(client.lock("l", { ttl: 3000 }));
-    for (const { disk } of world.machines) disk.syncLatencyMs = 900;
-    await world.advance(20_000);
-    expect(lock.held).toBe(true);
-  }));
+test.each([
+  [1, 900],
+  [20, 500],
+])(
+  "a holder of %i waits for renewals that take %i ms, where starting them anew would lose a tenure",
+  (count, syncMs) =>
+    simulate({}, async (world) => {
+      await world.leader();
+      const { client } = await world.connect("holder");
+      const locks = await world.settle(
+        Promise.all(Array.from({ length: count }, (_, at) => client.lock(`l${at}`, { ttl: 3000 }))),
+      );
+      for (const { disk } of world.machines) disk.syncLatencyMs = syncMs;
+      await world.advance(20_000);
+      expect(locks.filter(({ held }) => held)).toHaveLength(count);
+    }),
+);
 
 test("with no window, the same flood costs the holder its tenure", () =>
   simulate({}, async (world) => {

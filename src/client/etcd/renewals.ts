@@ -22,13 +22,12 @@ export class Renewals {
   /** A lease has one renewal at a time, sent once per stream, so an answer can only be to that one. */
   readonly #pending = new Map<bigint, { resolve(renewal: Renewal): void; reject(error: Error): void }>();
   /** What the present stream has yet to answer, which it does in order. */
-  #unanswered: bigint[] = [];
+  #unanswered: { readonly ID: bigint; readonly sentMs: number }[] = [];
   readonly #stream: SharedStream<RequestOf<typeof KEEP_ALIVE>, LeaseKeepAliveResponse>;
   /** The least that any pending renewal allows. */
   #patienceMs = PATIENCE_MAX_MS;
   #stalls = 0;
-  /** When the stream's present wait for an answer began, and how long the last one took. */
-  #waitingSinceMs = 0;
+  /** How long the last answer took. */
   #waitedMs = 0;
   #watchdog: Timer | undefined;
 
@@ -39,14 +38,14 @@ export class Renewals {
   ) {
     this.#stream = new SharedStream(surroundings, failover, login, KEEP_ALIVE, {
       opened: () => {
-        this.#unanswered = [...this.#pending.keys()];
-        for (const ID of this.#unanswered) this.#stream.send({ ID });
+        this.#unanswered = [];
+        for (const ID of [...this.#pending.keys()]) this.#send(ID);
         this.#restartWatchdog();
       },
       received: (response) => {
         this.#stalls = 0;
-        this.#waitedMs = surroundings.clock.monotonicMs() - this.#waitingSinceMs;
-        this.#unanswered.shift();
+        const answered = this.#unanswered.shift();
+        if (answered) this.#waitedMs = surroundings.clock.monotonicMs() - answered.sentMs;
         this.#pending.get(response.ID)?.resolve({ alive: response.TTL > 0n, revision: revisionOf(response) });
         this.#pending.delete(response.ID);
         this.#restartWatchdog();
@@ -54,7 +53,10 @@ export class Renewals {
       lockedOut: (error) => this.#fail([...this.#pending.keys()], error),
       // The other leases go on, on the next stream.
       denied: (cause) =>
-        this.#fail(this.#unanswered.slice(0, 1), login.denial("write on every key of the lease", cause)),
+        this.#fail(
+          this.#unanswered.slice(0, 1).map(({ ID }) => ID),
+          login.denial("write on every key of the lease", cause),
+        ),
     });
   }
 
@@ -70,13 +72,17 @@ export class Renewals {
         this.#restartWatchdog();
       }
       this.#stream.start();
-      this.#unanswered.push(ID);
-      this.#stream.send({ ID });
+      this.#send(ID);
       return () => {
         this.#pending.delete(ID);
         if (this.#pending.size === 0) this.#restartWatchdog();
       };
     });
+  }
+
+  #send(ID: bigint): void {
+    this.#unanswered.push({ ID, sentMs: this.surroundings.clock.monotonicMs() });
+    this.#stream.send({ ID });
   }
 
   #fail(leases: readonly bigint[], error: Error): void {
@@ -90,7 +96,6 @@ export class Renewals {
   #restartWatchdog(): void {
     this.#watchdog?.cancel();
     if (this.#pending.size === 0) return;
-    this.#waitingSinceMs = this.surroundings.clock.monotonicMs();
     this.#watchdog = this.surroundings.clock.after(this.#patienceMs * 2 ** this.#stalls, () => {
       mark("client: renewals stalled");
       this.#stalls = Math.min(this.#stalls + 1, DOUBLINGS_MAX);
