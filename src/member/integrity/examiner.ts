@@ -188,8 +188,7 @@ export class Examiner {
       if (hash === "awaited") awaited ||= membership.isVoter(id) && this.#mayAnswer(id);
       if (testimony === undefined) continue;
       if (typeof hash === "bigint") {
-        const disputed = testimony.alarms.includes(AlarmKind.NO_MAJORITY);
-        opinions.push({ id, hash, disputed, sources: testimony.sources, quarantined: testimony.quarantined });
+        opinions.push(opinionOf(id, hash, testimony));
       }
       // What a silent member last said may no longer hold.
       if (!testimony.quarantined || !this.#answers(id)) continue;
@@ -221,6 +220,11 @@ export class Examiner {
 }
 
 type Answer = bigint | "awaited" | "unable";
+
+function opinionOf(id: bigint, hash: bigint, testimony: Testimony): Opinion {
+  const { sources, copiedByChoice, quarantined, alarms } = testimony;
+  return { id, hash, sources, copiedByChoice, quarantined, disputed: alarms.includes(AlarmKind.NO_MAJORITY) };
+}
 
 function isNewsIn({ outcome, hash }: Finding): (opinion: Opinion) => boolean {
   return (opinion) => outcome === Outcome.MAJORITY && opinion.hash !== hash && !opinion.quarantined;

@@ -131,7 +131,7 @@ export class Integrity {
   }
 
   testify(digestIndex: number): Testimony {
-    const { sources, quarantine } = this.standing.facts;
+    const { sources, copiedByChoice, quarantine } = this.standing.facts;
     const { wantsRepair, repairIndex } = this.quarantine;
     const scrub = this.#scrubber.latest;
     const doubted = quarantine ? wantsRepair : sources.length > 0 || this.verdicts.disputed;
@@ -142,6 +142,7 @@ export class Integrity {
       scrubIndex: BigInt(scrub?.header.index ?? 0),
       scrub: scrub?.hash,
       sources: [...sources],
+      copiedByChoice,
       quarantined: quarantine !== undefined,
       trusted: quarantine?.trusted,
       wantsScrub: doubted,
@@ -165,7 +166,7 @@ export class Integrity {
       this.#context.logger.error({ index: header.index }, words);
     }
     this.#scrubber.forget();
-    this.standing.replaced(sources);
+    this.standing.replaced(sources, "catch-up");
   }
 
   /** As `Examiner.trust`. Only the leader can. */

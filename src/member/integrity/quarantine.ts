@@ -113,7 +113,7 @@ export class Quarantine {
         raft.log.configurations.replace(header.index, header.configuration);
         applier.replace(state, header);
         scrubber.forget();
-        standing.replaced(sources);
+        standing.replaced(sources, "repair");
         if (target.state) evidence.compare(header.index, target.state, frozen);
         mark("integrity: repaired");
         this.end(header.index, "its state was replaced by the majority's");

@@ -13,6 +13,7 @@ const SOURCES_MAX = 64;
 interface Facts {
   readonly quarantine?: { readonly index: bigint; readonly trusted: bigint } | undefined;
   readonly sources: readonly bigint[];
+  readonly copiedByChoice: boolean;
   readonly disputed: boolean;
   readonly recentRepairs: number;
 }
@@ -48,9 +49,10 @@ export class Standing {
   }
 
   /** One snapshot, from these members or vouched for, is now both the state and what a restart would load. */
-  replaced(sources: readonly bigint[]): void {
+  replaced(sources: readonly bigint[], by: "repair" | "catch-up"): void {
     this.#storedSources = [];
-    this.change({ sources: union([], sources) });
+    // A repair has sources only where no majority vouched for it.
+    this.change({ sources: union([], sources), copiedByChoice: by === "repair" && sources.length > 0 });
   }
 
   tick(): void {
@@ -70,7 +72,8 @@ export class Standing {
   #store(): Promise<void> {
     const { quarantine, disputed, recentRepairs } = this.#facts;
     const sources = union(this.#facts.sources, this.#storedSources);
-    const standing = create(StandingSchema, { quarantine, sources, disputed, recentRepairs });
+    const copiedByChoice = this.#facts.copiedByChoice && this.#storedSources.length === 0;
+    const standing = create(StandingSchema, { quarantine, sources, copiedByChoice, disputed, recentRepairs });
     return this.#storage.saveNote(toBinary(StandingSchema, standing));
   }
 }

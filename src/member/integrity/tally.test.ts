@@ -4,14 +4,23 @@ import { tally } from "./tally.js";
 import { parting, TRAIL_ENTRIES, Trail } from "./trail.js";
 
 // Members are numbered from 1. "7<1" has hash 7 and is a copy of member 1, "7!" is quarantined, "-" is silent.
-// A member with "?" knows of a dispute.
+// A member with "?" knows of a dispute, and "7=1" is a copy by an operator's choice.
 function outcomeOf(voterCount, text, trusted, trustedBefore) {
   const said = text.split(" ").map((word, at) => ({ word, id: BigInt(at + 1) }));
   const opinions = said.flatMap(({ word, id }) => {
     const [hash, ...sources] = word.match(/\d+/g)?.map(BigInt) ?? [];
     return hash === undefined
       ? []
-      : [{ id, hash, sources, quarantined: word.endsWith("!"), disputed: word.endsWith("?") }];
+      : [
+          {
+            id,
+            hash,
+            sources,
+            copiedByChoice: word.includes("="),
+            quarantined: word.endsWith("!"),
+            disputed: word.endsWith("?"),
+          },
+        ];
   });
   const voters = said.slice(0, voterCount).map(({ id }) => id);
   const quarantined = opinions.filter((each) => each.quarantined).map(({ id }) => id);
@@ -33,6 +42,9 @@ test.each([
   ["a copy counts in its source's place", 3, "8 7<1 7", 7],
   ["copies that nobody opposes", 3, "7 7<1 7<1", 7],
   ["but not after a dispute", 3, "8? 8<1 8<1", "TOO_FEW"],
+  ["unless an operator chose them", 3, "8? 8=1? 8=1", 8],
+  ["and chose all of them", 3, "8? 8=1 8<1", "TOO_FEW"],
+  ["nor does such a copy speak for a silent voter", 3, "8 8=1 -", "TOO_FEW"],
   ["copies that only the quarantined oppose", 3, "7 7<1 8!", 7],
   ["the quarantined make no majority", 3, "8! 8! 7", "TOO_FEW"],
   ["nor vouch for themselves", 1, "8!", "TOO_FEW"],

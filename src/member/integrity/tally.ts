@@ -13,6 +13,8 @@ export interface Opinion {
   readonly hash: bigint;
   /** The members that its state is a copy of. */
   readonly sources: readonly bigint[];
+  /** An operator chose that it should become this copy. */
+  readonly copiedByChoice: boolean;
   readonly quarantined: boolean;
   /** It knows of a dispute that has not been settled. */
   readonly disputed: boolean;
@@ -48,9 +50,10 @@ export function tally({ voters, quorum }: Pick<Membership, "voters" | "quorum">,
       (id) => side.some((each) => each.id === id) || poll.quarantined.includes(id),
     );
     // After a dispute, agreement may only mean that a snapshot has overwritten the other side.
-    const settled = !side.some(({ disputed }) => disputed);
-    if (unopposed && settled && opinions.filter((each) => each.hash === hash).length >= quorum)
-      return decide(hash);
+    const alike = opinions.filter((each) => each.hash === hash);
+    const overwritten = alike.some(({ sources, copiedByChoice }) => sources.length > 0 && !copiedByChoice);
+    const settled = !overwritten || !side.some(({ disputed }) => disputed);
+    if (unopposed && settled && alike.length >= quorum) return decide(hash);
     if (side.length >= quorum) mark("integrity: copies were not counted");
   }
   const trusted = poll.trusted ?? (hashes.size > 1 ? undefined : poll.trustedBefore);

@@ -104,7 +104,7 @@ export class Verdicts {
     if (finding.outcome !== Outcome.MAJORITY || own !== finding.hash) return;
     if (standing.facts.sources.length > 0) {
       mark("integrity: a copy was vouched for");
-      standing.change({ sources: [] });
+      standing.change({ sources: [], copiedByChoice: false });
     }
     // As when a restart has built the state again from a sound log.
     if (quarantine.wantsRepair && finding.index > (standing.facts.quarantine?.index ?? 0n)) {
