@@ -3,6 +3,18 @@ import { misapply } from "../corruption.js";
 import { simulate } from "../script.js";
 import { alarmsAt, integrityOf, repaired, trust } from "./divergence.fixture.js";
 
+/** Has one member go wrong, and the operator choose the other. */
+async function choose(world, right, wrong) {
+  misapply(world, wrong.run, "skips");
+  await world.put("k", "v", { via: right });
+  await world.until(() => alarmsAt(right).includes("no-majority"));
+  await world.advance(1000);
+  await trust(world, right.name);
+  await repaired(world, wrong);
+  await world.until(() => [right, wrong].every((each) => alarmsAt(each).length === 0), 5000);
+  expect(await world.get("k", { via: wrong })).toBe("v");
+}
+
 // A small state can be repaired between two comparisons of digests, and its copy then has no say.
 test.each([
   ["a follower ends the alarm", "follower", 1, 1],
@@ -15,14 +27,20 @@ test.each([
     const [wrong, right] = role === "leader" ? [leader, follower] : [follower, leader];
     await world.converge();
     world.network.weather = { ...world.network.weather, latencyMs };
-    misapply(world, wrong.run, "skips");
-    await world.put("k", "v", { via: right });
-    await world.until(() => alarmsAt(leader).includes("no-majority"));
-    await world.advance(1000);
-    await trust(world, right.name);
-    await repaired(world, wrong);
-    await world.until(() => world.machines.every((each) => alarmsAt(each).length === 0), 5000);
+    await choose(world, right, wrong);
     await world.until(() => integrityOf(right).digest.result === "agreed", 5000);
-    expect(await world.get("k", { via: wrong })).toBe("v");
   }),
 );
+
+test("a choice ends the alarm with a third voter down, and the copy still does not speak for that one", () =>
+  simulate({}, async (world) => {
+    const leader = await world.leader();
+    const [follower, down] = world.others(leader);
+    await world.converge();
+    down.crash();
+    await choose(world, leader, follower);
+    await world.advance(5000);
+    expect(integrityOf(follower)).toMatchObject({ copy: true, digest: { result: "could-not-compare" } });
+    await world.start(down);
+    await world.until(() => !integrityOf(follower).copy, 5000);
+  }));

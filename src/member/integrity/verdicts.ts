@@ -37,6 +37,8 @@ export class Verdicts {
   #waitingScrubs: Finding[] = [];
   #heardScrubIndex = 0n;
   #digestsDisputed = false;
+  /** The scrub in which an operator chose, until digests from there on have shown no dispute. */
+  #choiceIndex: bigint | undefined;
 
   constructor(context: Context, parts: Parts) {
     this.#context = context;
@@ -92,13 +94,19 @@ export class Verdicts {
 
   #judgeDigest(finding: Finding): void {
     this.#judge("digest", finding, this.#parts.applier.trail.at(Number(finding.index)));
-    if (finding.outcome !== Outcome.TOO_FEW) this.#digestsDisputed = finding.outcome === Outcome.DISPUTED;
+    // With a voter down, the copies that a choice has made are always too few.
+    const chosen = this.#choiceIndex !== undefined && finding.index >= this.#choiceIndex;
+    if (finding.outcome === Outcome.TOO_FEW && !chosen) return;
+    this.#digestsDisputed = finding.outcome === Outcome.DISPUTED;
+    if (chosen && !this.#digestsDisputed) this.#choiceIndex = undefined;
   }
 
   #judgeScrub(finding: Finding, own: bigint | undefined): void {
     const { standing, quarantine } = this.#parts;
     this.#judge("scrub", finding, own);
     const disputed = finding.outcome === Outcome.DISPUTED;
+    if (finding.trusted !== 0n) this.#choiceIndex = finding.index;
+    else if (disputed) this.#choiceIndex = undefined;
     if (finding.outcome !== Outcome.TOO_FEW && disputed !== standing.facts.disputed)
       standing.change({ disputed });
     if (finding.outcome !== Outcome.MAJORITY || own !== finding.hash) return;
