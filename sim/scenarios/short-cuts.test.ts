@@ -144,6 +144,18 @@ test("the reads of one batch share one slice, and the rest are made again alone"
     expect(await list(100)).toEqual([true, 1]);
   }));
 
+test("reads that use up a batch's slice do not make the library ask for a lease twice", () =>
+  simulate({ members: 1 }, async (world) => {
+    const { kv, client } = await batching(world);
+    await world.settle(Promise.all(times(200, (at) => kv.put(`k${at}`, ""))));
+    const drops = counter("api: dropped answers of a batch");
+    await world.settle(
+      Promise.all([...times(20, () => kv.list("k")), ...times(20, (at) => client.lock(`l${at}`))]),
+    );
+    const leases = [...(await world.leader()).member.state.leases()];
+    expect([drops(), leases.length]).toEqual([1, 20]);
+  }));
+
 test("a member bounds a batch, the calls in progress, and the answers that nobody takes", () =>
   simulate({ members: 1 }, async (world) => {
     const { call } = callsIn(world);

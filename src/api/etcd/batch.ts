@@ -4,7 +4,7 @@ import { mark } from "../../base/coverage.js";
 import { DEFAULT_SETTINGS } from "../../member/settings.js";
 import { BATCH_MAX_BYTES, BATCH_MAX_CALLS, BATCHED_PATHS } from "../../wire/batch.js";
 import { etcdError } from "../../wire/etcd-errors.js";
-import { type BatchedResultInit, LibraryMethods } from "../../wire/generated/library_codec.js";
+import { BatchedMethod, type BatchedResultInit, LibraryMethods } from "../../wire/generated/library_codec.js";
 import { type BatchedCall, BatchRequestSchema } from "../../wire/generated/library_pb.js";
 import { GrpcError, Status } from "../../wire/grpc.js";
 import type { Metadata, Reply, Service } from "../service.js";
@@ -15,7 +15,7 @@ import { decode, type Route } from "./method.js";
 export const OPEN_MAX_CALLS = 32_768;
 /** Once a response is this long, the answers of its remaining calls are dropped. */
 const BATCH_ANSWERS_MAX_BYTES = 4 * 2 ** 20;
-/** So are they once its reads have cost a slice, as all are made in one turn of the event loop. */
+/** So are those of its remaining reads once they have cost a slice, as all are made in one turn of the event loop. */
 const BATCH_READ_COST_MAX = DEFAULT_SETTINGS.readSliceCost;
 
 type Outcome = Reply | GrpcError;
@@ -48,9 +48,10 @@ class Batches {
     this.#admit(count);
     const outcomes = await Promise.all(calls.map((call) => this.#make(call, metadata)));
     const untaken = { count, outcomes: new WeakRef(outcomes) };
+    const reads = calls.map(({ method }) => method === BatchedMethod.RANGE || method === BatchedMethod.TXN);
     if (count > 0) this.#untaken.add(untaken);
     return () => {
-      const results = resultsOf(outcomes, count);
+      const results = resultsOf(outcomes, reads);
       this.#forget(untaken);
       return LibraryMethods.batch.output.encode({ results });
     };
@@ -87,20 +88,21 @@ function callsIn(request: Uint8Array): BatchedCall[] {
   );
 }
 
-function resultsOf(outcomes: readonly Outcome[], count: number): BatchedResultInit[] {
-  const results: BatchedResultInit[] = [];
+/** `reads` says of each call whether its answer may cost a read. Those share a batch only with what may be repeated. */
+function resultsOf(outcomes: readonly Outcome[], reads: readonly boolean[]): BatchedResultInit[] {
   const costMax = readCostSoFar() + BATCH_READ_COST_MAX;
   let bytes = 0;
-  for (const outcome of outcomes) {
-    if (bytes >= BATCH_ANSWERS_MAX_BYTES || readCostSoFar() >= costMax) break;
-    const result = resultOf(outcome);
+  let dropping = false;
+  const results = reads.map((read, at) => {
+    const outcome = outcomes[at];
+    const spent = bytes >= BATCH_ANSWERS_MAX_BYTES || (read && (dropping || readCostSoFar() >= costMax));
+    const result: BatchedResultInit = outcome === undefined || spent ? { dropped: true } : resultOf(outcome);
     bytes += result.response?.length ?? 0;
-    results.push(result);
-    // A large read has cost a slice, and shown nothing for it. Reads share a batch only with what may be repeated.
-    if (result.dropped) break;
-  }
-  if (results.length < count) mark("api: dropped answers of a batch");
-  while (results.length < count) results.push({ dropped: true });
+    // A large read has cost a slice, and shown nothing for it.
+    dropping ||= result.dropped === true;
+    return result;
+  });
+  if (dropping) mark("api: dropped answers of a batch");
   return results;
 }
 
