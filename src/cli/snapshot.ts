@@ -178,15 +178,12 @@ async function restore(source: string, flags: RestoreFlags, seatFlags: readonly 
 /** From the sources that `serve` obeys. Were the restore to go elsewhere, `serve` would found an empty cluster. */
 async function seatOf(flags: readonly Setting[]): Promise<Config> {
   const merged = await readSources(flags, process.env);
-  const {
-    name,
-    dataDir,
-    listenPeerUrls,
-    initialAdvertisePeerUrls = listenPeerUrls,
-    initialCluster,
-  } = merged.options;
-  const { configure } = await import("../server/config.js");
+  for (const notice of merged.notices) complain(`warning: ${notice}`);
+  const { configure, listenPeerUrlsOf } = await import("../server/config.js");
+  const { name, dataDir, initialCluster } = merged.options;
   try {
+    const initialAdvertisePeerUrls =
+      merged.options.initialAdvertisePeerUrls ?? listenPeerUrlsOf(merged.options);
     return configure({ name, dataDir, initialAdvertisePeerUrls, initialCluster });
   } catch (error) {
     throw withOrigins(error, merged);

@@ -45,15 +45,8 @@ export function configure(options: ServeOptions): Config {
 
   const tls = tlsConfigOf(options);
   const allowInsecure = switchOf(options, "allowInsecure");
-  const listenClientUrls = parseUrls(
-    "--listen-client-urls",
-    options.listenClientUrls ?? local(2379, options.certFile),
-  );
-  const peerPort = listenClientUrls.every((url) => endpointOf(url).port === 0) ? 0 : 2380;
-  const listenPeerUrls = parseUrls(
-    "--listen-peer-urls",
-    options.listenPeerUrls ?? local(peerPort, options.peerCertFile),
-  );
+  const listenClientUrls = listenClientUrlsOf(options);
+  const listenPeerUrls = listenPeerUrlsOf(options);
   const listenMetricsUrls =
     options.listenMetricsUrls === undefined
       ? []
@@ -113,6 +106,15 @@ function entryOf({
   if (initialClusterState === "existing") return "knock";
   // A founder is a voter, so this directory must already belong to a cluster.
   return nonVoter ? "wait" : "found";
+}
+
+function listenClientUrlsOf({ listenClientUrls, certFile }: ServeOptions): string[] {
+  return parseUrls("--listen-client-urls", listenClientUrls ?? local(2379, certFile));
+}
+
+export function listenPeerUrlsOf(options: ServeOptions): string[] {
+  const port = listenClientUrlsOf(options).every((url) => endpointOf(url).port === 0) ? 0 : 2380;
+  return parseUrls("--listen-peer-urls", options.listenPeerUrls ?? local(port, options.peerCertFile));
 }
 
 function local(port: number, certificate?: string): string {

@@ -146,6 +146,11 @@ test("a failure leaves the last backup, and every directory, as it was", MANY_ST
     await restoreWith({ TENURE_DATA_DIR: named("variable"), TENURE_CONFIG_FILE: settings }),
     await restoreWith({ TENURE_DATA_DIR: named("variable") }, "--data-dir", named("flag")),
   ]).toEqual([target, named("file"), named("variable"), named("flag")]);
+  writeFileSync(settings, "name: a\npeer-cert-file: a.pem\ninitial-cluster: a=https://127.0.0.1:2380\n");
+  expect(await restoreWith({}, "--config-file", settings, "--data-dir", named("tls"))).toBe(named("tls"));
+  const misspelt = { env: { ...process.env, TENURE_DATADIR: target }, cwd: path };
+  const { stderr } = await run(process.execPath, [TENURE, "snapshot", "restore", file], misspelt);
+  expect(stderr).toContain("Did you mean TENURE_DATA_DIR?");
 
   const joiner = await prepared("j", ["--join", member.url, "--data-dir", target]);
   expect((await failureOf(respawn(joiner))).message).toContain("cannot enter one");
