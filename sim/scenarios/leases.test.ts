@@ -1,4 +1,5 @@
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
+import { Leader } from "../../src/raft/leader.js";
 import { simulate } from "../script.js";
 import { every, track } from "./scenario.fixture.js";
 
@@ -76,6 +77,23 @@ test("L3: a long lease ends though the whole cluster restarts more often than it
       for (const machine of world.machines) machine.restart();
     });
     expect(await world.until(() => !exists(world, lease), 40_000)).toBeGreaterThan(29_990);
+  }));
+
+// A term logs each lease once, so an entry that its log refused would never be made up for.
+test("L3: a new leader that is overloaded at first still logs the time left", () =>
+  simulate({}, async (world) => {
+    const lease = await world.grant(30);
+    const leader = await world.leader();
+    const overload = vi.spyOn(Leader.prototype, "mayPropose", "get").mockReturnValue(false);
+    try {
+      await world.settle(leader.member.moveLeader(world.others(leader)[0].member.id));
+      await world.advance(1000);
+    } finally {
+      overload.mockRestore();
+    }
+    await world.advance(1000);
+    expect(world.ledger.state.lease(lease).remainingMs).toBeGreaterThan(28_000);
+    expect(world.ledger.state.lease(lease).remainingMs).toBeLessThan(29_100);
   }));
 
 // Nobody can renew without a quorum, so the outage is not the holders' fault. It begins just before a

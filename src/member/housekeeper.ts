@@ -52,7 +52,7 @@ export class Housekeeper {
     // Whoever led before may restart with full TTLs and lead again, so each term logs every lease once.
     if (this.#roll?.term !== leader.term)
       this.#roll = { term: leader.term, leases: state.leases()[Symbol.iterator]() };
-    while (ids.size < VERDICTS_MAX && !leader.handingOver) {
+    while (ids.size < VERDICTS_MAX) {
       const next = this.#roll.leases.next();
       if (next.done) break;
       if (state.lease(next.value.id)) ids.add(next.value.id);

@@ -15,10 +15,13 @@ export class OwnEntries {
     this.#context = context;
   }
 
-  /** Present while this member leads, and its state shows all earlier terms and what it last decided here. */
+  /**
+   * Present while this member leads, and its state shows all earlier terms and what it last decided here.
+   * Its log must also take an entry, as what is logged once in a term is not decided again.
+   */
   get decider(): Leader | undefined {
     const { leadership: leader, log } = this.#context.raft;
-    if (leader === undefined || log.termAt(log.appliedIndex) !== leader.term) return undefined;
+    if (!leader?.mayPropose || log.termAt(log.appliedIndex) !== leader.term) return undefined;
     return this.#last.term === leader.term && this.#last.index > log.appliedIndex ? undefined : leader;
   }
 

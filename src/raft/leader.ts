@@ -63,11 +63,15 @@ export class Leader {
     return this.#successor !== NOBODY;
   }
 
-  /** Appends a command, unless this leader is overloaded or handing over. */
-  propose(data: Uint8Array): boolean {
+  /** False while it is overloaded or handing over. */
+  get mayPropose(): boolean {
     const log = this.#log;
-    if (this.handingOver || log.bytesBetween(log.appliedIndex, log.lastIndex) > UNAPPLIED_MAX_BYTES)
-      return false;
+    return !this.handingOver && log.bytesBetween(log.appliedIndex, log.lastIndex) <= UNAPPLIED_MAX_BYTES;
+  }
+
+  /** Appends a command, if it may. */
+  propose(data: Uint8Array): boolean {
+    if (!this.mayPropose) return false;
     this.#append(EntryKind.COMMAND, data);
     return true;
   }

@@ -75,7 +75,7 @@ export class Timers {
     if (this.#roll?.term !== leader.term)
       this.#roll = { term: leader.term, timers: tables.timers.clone().under(), heard: new Set() };
     const roll = this.#roll;
-    while (ids.size < VERDICTS_MAX && !leader.handingOver) {
+    while (ids.size < VERDICTS_MAX) {
       const next = roll.timers.next();
       if (next.done) break;
       if (tables.timers.get(next.value[0])) ids.add(next.value[0]);
@@ -87,8 +87,7 @@ export class Timers {
     });
     for (const id of heard) {
       ids.delete(id);
-      // It takes no entry while it hands over, and may then lead on.
-      if (!leader.handingOver) roll.heard.add(id);
+      roll.heard.add(id);
     }
     const verdicts = [...ids].map((id) => {
       const { startedAt } = present(tables.timers.get(id), "the clock times only timers that exist");
