@@ -156,6 +156,18 @@ test("reads that use up a batch's slice do not make the library ask for a lease 
     expect([drops(), leases.length]).toEqual([1, 20]);
   }));
 
+test("reads that fill a batch's response do not make the library ask for a lease twice", () =>
+  simulate({ members: 1 }, async (world) => {
+    const { kv, client } = await batching(world);
+    await world.settle(kv.put("big", "v".repeat(2 ** 20)));
+    const drops = counter("api: dropped answers of a batch");
+    await world.settle(
+      Promise.all([...times(6, () => kv.get("big")), ...times(20, (at) => client.lock(`l${at}`))]),
+    );
+    const leases = [...(await world.leader()).member.state.leases()];
+    expect([drops(), leases.length]).toEqual([1, 20]);
+  }));
+
 test("a member bounds a batch, the calls in progress, and the answers that nobody takes", () =>
   simulate({ members: 1 }, async (world) => {
     const { call } = callsIn(world);

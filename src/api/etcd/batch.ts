@@ -13,10 +13,17 @@ import { decode, type Route } from "./method.js";
 
 /** On one member. The transport counts a batch as one call, so it cannot bound these. */
 export const OPEN_MAX_CALLS = 32_768;
-/** Once a response is this long, the answers of its remaining calls are dropped. */
+/** Once a response is this long, its remaining answers that may hold values are dropped. */
 const BATCH_ANSWERS_MAX_BYTES = 4 * 2 ** 20;
 /** So are those of its remaining reads once they have cost a slice, as all are made in one turn of the event loop. */
 const BATCH_READ_COST_MAX = DEFAULT_SETTINGS.readSliceCost;
+/** Their answers may cost a read. Those share a batch only with what may be repeated. */
+const READS: ReadonlySet<BatchedMethod> = new Set([BatchedMethod.RANGE, BatchedMethod.TXN]);
+/** Dropping one of their answers would save nothing, and a grant that is asked for again makes a second lease. */
+const ALWAYS_SMALL: ReadonlySet<BatchedMethod> = new Set([
+  BatchedMethod.LEASE_GRANT,
+  BatchedMethod.LEASE_REVOKE,
+]);
 
 type Outcome = Reply | GrpcError;
 
@@ -48,10 +55,10 @@ class Batches {
     this.#admit(count);
     const outcomes = await Promise.all(calls.map((call) => this.#make(call, metadata)));
     const untaken = { count, outcomes: new WeakRef(outcomes) };
-    const reads = calls.map(({ method }) => method === BatchedMethod.RANGE || method === BatchedMethod.TXN);
+    const methods = calls.map(({ method }) => method);
     if (count > 0) this.#untaken.add(untaken);
     return () => {
-      const results = resultsOf(outcomes, reads);
+      const results = resultsOf(outcomes, methods);
       this.#forget(untaken);
       return LibraryMethods.batch.output.encode({ results });
     };
@@ -88,14 +95,15 @@ function callsIn(request: Uint8Array): BatchedCall[] {
   );
 }
 
-/** `reads` says of each call whether its answer may cost a read. Those share a batch only with what may be repeated. */
-function resultsOf(outcomes: readonly Outcome[], reads: readonly boolean[]): BatchedResultInit[] {
+function resultsOf(outcomes: readonly Outcome[], methods: readonly BatchedMethod[]): BatchedResultInit[] {
   const costMax = readCostSoFar() + BATCH_READ_COST_MAX;
   let bytes = 0;
   let dropping = false;
-  const results = reads.map((read, at) => {
+  const results = methods.map((method, at) => {
     const outcome = outcomes[at];
-    const spent = bytes >= BATCH_ANSWERS_MAX_BYTES || (read && (dropping || readCostSoFar() >= costMax));
+    const spent =
+      (bytes >= BATCH_ANSWERS_MAX_BYTES && !ALWAYS_SMALL.has(method)) ||
+      (READS.has(method) && (dropping || readCostSoFar() >= costMax));
     const result: BatchedResultInit = outcome === undefined || spent ? { dropped: true } : resultOf(outcome);
     bytes += result.response?.length ?? 0;
     // A large read has cost a slice, and shown nothing for it.
