@@ -60,7 +60,6 @@ export function recentTimeline(scene: Scene): Child {
   return section("Timeline", h("a", { href: linkTo("timeline") }, "All"), content);
 }
 
-/** Busy locks crowd the cluster's events out of a page, so those are read apart. */
 function drawing(
   { feeds, query }: Scene,
   report: HistoryReport,
@@ -68,13 +67,14 @@ function drawing(
   spanMs = 0,
 ): Child {
   const { before } = query;
+  // Busy locks crowd the cluster's events out of a page, so those are also read apart. That answer may be older.
   const events = feeds.read("timeline", { only: "event", before }).data?.entries ?? [];
   const times = listed.flatMap((entry) => timeOf(entry) ?? []);
   if (times.length === 0) return undefined;
   const endMs = Math.max(...times, before === undefined ? report.nowMs : 0);
-  const tenures = report.entries.filter(({ type }) => type === "tenure");
+  const bySequence = new Map([...events, ...report.entries].map((entry) => [entry.sequence, entry]));
   return lanes(
-    [...events, ...tenures],
+    [...bySequence.values()].sort((a, b) => b.sequence - a.sequence),
     endMs - (spanMs || Math.max(10_000, 1.15 * (endMs - Math.min(...times)))),
     endMs,
   );

@@ -54,11 +54,17 @@ isolated(import.meta.url, () => {
       new RegExp(`scheduler web-1 ${token} .* of 2 min\\s+web-2`),
     );
     await shown(page, "[aria-label=Requests]").toContain(`from ${viewer.name}'s own clients`);
+    await shown(page, ".entries tbody").toContain(`${leader.name} leads the cluster`);
+    const terms = page.locator(".lane[data-key=leader] .bar");
+    await terms.first().waitFor();
+    // The drawing reads events apart from the list, and must agree with it however late they come.
+    await page.route("**/api/timeline?only=event", (route) => route.abort());
 
     await leader.kill();
     await shown(page, "h1").toBe(`Serving without ${leader.name}`);
     await shown(page, ".entries tbody").toContain(`${leader.name} led before`);
-    expect(await page.locator(".lane[data-key=leader] .bar").count()).toBeGreaterThan(1);
+    expect(await terms.count()).toBeGreaterThan(1);
+    await page.unrouteAll();
 
     other.freeze();
     await shown(page, ".verdict").toMatch(/^No quorum.*Stale\. \w has no leader/s);
