@@ -21,7 +21,10 @@ test("the README's election and job run", async (context) => {
   const [, command] = /^npx tenure (.*?) +#/m.exec(block("README.md", "sh"));
   const job = scene.spawn([process.execPath, TENURE, ...command.split(" ")], { cwd: ROOT });
   await scene.until(() => /leading, token \d+/.test(election.stdout) && /with token \d+/.test(job.stdout));
-  expect((await scene.run(["get", "jobs/next"])).stdout).toBe("42");
+  // The example prints on a timer, whether or not its put is done.
+  const get = () => scene.run(["get", "jobs/next"]);
+  await scene.until(async () => (await get()).code === 0);
+  expect((await get()).stdout).toBe("42");
   job.child.kill("SIGTERM");
   expect(await job.closed).toBe(143);
 });

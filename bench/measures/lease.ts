@@ -23,28 +23,33 @@ export const LEASE: Measure = {
       target: { text: "5 to 6.5 s", met: ({ min, max }) => min >= 5 && max <= 6.5 },
     },
   ],
-  async round({ members }, quick) {
-    const { ttlS, periodMs, limitS } = quick ? QUICK : FULL;
-    const first = await leadershipOf(members);
-    const startMs = performance.now();
-    const { ID } = await ask(first.leader, GRANT, { TTL: BigInt(ttlS) });
-    await ask(first.leader, PUT, { key: KEY, lease: ID });
-
-    let over = false;
-    const life = lifeOf(members, startMs, limitS).finally(() => (over = true));
-    for (let dueMs = startMs + periodMs; ; dueMs += periodMs) {
-      await Promise.race([life, sleep(Math.max(0, dueMs - performance.now()))]);
-      if (over) break;
-      const { leader, term } = await leadershipOf(members);
-      await leader.kill();
-      await leader.start();
-      check((await leadershipOf(members)).term > term, `${leader.name} still leads in term ${term}`);
-    }
-    const lifeS = await life;
-    check(lifeS >= ttlS, `a lease of ${ttlS} s ended after ${lifeS} s`);
-    return [lifeS];
-  },
+  round: async ({ members }, quick) => [await abandonLease(members, quick ? QUICK : FULL)],
 };
+
+/** Kills the leader once a period, and resolves to the lease's life in seconds. */
+export async function abandonLease(
+  members: readonly ServerProcess[],
+  { ttlS, periodMs, limitS }: typeof FULL,
+): Promise<number> {
+  const first = await leadershipOf(members);
+  const startMs = performance.now();
+  const { ID } = await ask(first.leader, GRANT, { TTL: BigInt(ttlS) });
+  await ask(first.leader, PUT, { key: KEY, lease: ID });
+
+  let over = false;
+  const life = lifeOf(members, startMs, limitS).finally(() => (over = true));
+  for (let dueMs = startMs + periodMs; ; dueMs += periodMs) {
+    await Promise.race([life, sleep(Math.max(0, dueMs - performance.now()))]);
+    if (over) break;
+    const { leader, term } = await leadershipOf(members);
+    await leader.kill();
+    await leader.start();
+    check((await leadershipOf(members)).term > term, `${leader.name} still leads in term ${term}`);
+  }
+  const lifeS = await life;
+  check(lifeS >= ttlS, `a lease of ${ttlS} s ended after ${lifeS} s`);
+  return lifeS;
+}
 
 /** Seconds until a read finds the key gone, or the limit if one sent after that still finds it. */
 function lifeOf(members: readonly ServerProcess[], startMs: number, limitS: number): Promise<number> {

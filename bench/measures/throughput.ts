@@ -59,11 +59,20 @@ function puts(shape: Shape): Work["send"] {
 }
 
 async function gets(leader: ServerProcess, count: number): Promise<Pace> {
+  return getsLike(await sampleGet(leader), leader, count);
+}
+
+/** Puts the key, and resolves to the response to a get of it. */
+export async function sampleGet(leader: ServerProcess): Promise<Uint8Array> {
   const value = randomBytes(VALUE_BYTES);
   await ask(leader, PUT, { key: KEY, value });
   const sample = await ask(leader, { ...RANGE, decode: (bytes) => bytes }, { key: KEY });
   const [entry] = RANGE.decode(sample).kvs;
   check(entry && value.equals(entry.value), "a get did not return the value");
+  return sample;
+}
+
+export async function getsLike(sample: Uint8Array, leader: ServerProcess, count: number): Promise<Pace> {
   const load = await h2load(leader, RANGE, { key: KEY }, CROWD, { count });
   // Nothing is written meanwhile, so every response is as long as the sample. A refusal has no body.
   const expectedBytes = count * frame(sample).length;

@@ -8,6 +8,8 @@ import { readFirst } from "../../bench/measures/growth-keys.js";
 import { renew } from "../../bench/measures/growth-leases.js";
 import { checkSuccession } from "../../bench/measures/hand-over.js";
 import { MEASURES } from "../../bench/measures/index.js";
+import { abandonLease } from "../../bench/measures/lease.js";
+import { getsLike, sampleGet } from "../../bench/measures/throughput.js";
 import { Audience } from "../../bench/measures/watchers.js";
 import { percentile } from "../../bench/pace.js";
 import { rowsOf } from "../../bench/table.js";
@@ -115,11 +117,10 @@ describe("work that was not done fails", () => {
   });
 
   test("gets that find nothing", async () => {
-    const { cluster, client } = await start();
-    await Promise.all([
-      deleteWhenPut(client, "key"),
-      expect(round("gets-1", cluster)).rejects.toThrow(/gets returned \d+ bytes|did not return the value/),
-    ]);
+    const { member, client } = await start();
+    const sample = await sampleGet(member);
+    await client.kv.delete("key");
+    await expect(getsLike(sample, member, 400)).rejects.toThrow(/400 gets returned \d+ bytes/);
   });
 
   test("watchers that are sent another write", async () => {
@@ -132,10 +133,12 @@ describe("work that was not done fails", () => {
   });
 
   test("a lease that ends early", async () => {
-    const { cluster, client } = await start();
+    const { member, client } = await start();
+    // So long that only the delete can end it, and no kill comes in between.
+    const times = { ttlS: 600, periodMs: 600_000, limitS: 600 };
     await Promise.all([
       deleteWhenPut(client, "leased"),
-      expect(round("lease", cluster)).rejects.toThrow("a lease of 2 s ended after"),
+      expect(abandonLease([member], times)).rejects.toThrow("a lease of 600 s ended after"),
     ]);
   });
 

@@ -94,6 +94,8 @@ export function commands(scenario) {
       a.child.kill("SIGTERM");
       expect(await a.closed).toBe(0);
       await scene.says(agent, "n1 is UP");
+      // It may have come up under a, and b knows its health only from the next heartbeat.
+      await scene.until(async () => (await node("list")).stdout.includes(" HEALTHY "));
       await node("label", "n1", "zone=a=b", "rack-");
       expect(
         JSON.parse((await node("list", "--json", "--state", "up", "--label", "zone")).stdout),

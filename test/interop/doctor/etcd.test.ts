@@ -33,6 +33,11 @@ const changeByte = (text) => (file) => {
 test("one changed byte in a member's database: doctor names the member and the key", async () => {
   const [a, b, c] = await clusterOf("etcd", 3);
   await fill(a, 500, (n) => (n === 321 ? "the secret" : `value ${n}`));
+  // A new cluster writes its version to the log by itself, up to some seconds after it forms.
+  await until(async () => {
+    const { etcdserver, etcdcluster } = await (await fetch(`${a.url}/version`)).json();
+    return etcdcluster === etcdserver.replace(/\d+$/, "0");
+  });
   const before = await statusOf(a);
   expect(await doctor(a)).toMatchObject({ verdict: "healthy", engine: "etcd", findings: [] });
   expect((await statusOf(a)).raftIndex, "doctor writes nothing to the log").toBe(before.raftIndex);

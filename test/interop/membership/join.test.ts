@@ -7,8 +7,8 @@ test("one member grows to three by --join, which is harmless to repeat", async (
   const [a] = await started(1);
   const b = await joined("b", a);
   const c = await joined("c", b);
-  await until(() => logged(a, "autopilot promotes").length === 2);
-  for (const evidence of logged(a, "autopilot promotes")) {
+  await until(() => logged([a, b, c], "autopilot promotes").length === 2);
+  for (const evidence of logged([a, b, c], "autopilot promotes")) {
     expect(evidence.neededMs).toBe(10_000);
     expect(evidence.caughtUpForMs).toBeGreaterThan(10_000);
   }

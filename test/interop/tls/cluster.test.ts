@@ -1,10 +1,11 @@
-import { chmodSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { chmodSync, copyFileSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { basename, join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { serve } from "../../../dist/server/index.js";
 import { connect } from "../../../src/client/index.js";
 import { failureOf, MANY_STARTS, until } from "../../server/harness.js";
 import { clientFlags, LOOPBACK, makePki } from "../../support/pki.js";
+import { scratchDirectory } from "../../support/scratch.js";
 import { reserveAddress, TENURE } from "../../support/servers.js";
 import { logged, ok, refused, run, tenure, urlsOf } from "../membership/harness.js";
 import { leaderAmong, mutual, says, secureAddress, secureCluster, setting, spawned } from "./harness.js";
@@ -25,8 +26,11 @@ test("a tenure outlives a change of CA with no restart, and then the leader's cr
   const stale = { ...(await pki.issue("stale")), ca: join(directory, "old.crt") };
   await ok(tenure(members, "put", "k", "v", ...clientFlags(stale)));
 
-  const next = await makePki(directory);
-  await Promise.all([next.issue("member", LOOPBACK), next.issue("root")]);
+  const next = await makePki(scratchDirectory());
+  const issued = await Promise.all([next.issue("member", LOOPBACK), next.issue("root")]);
+  // Nothing loads while the CA is cut short. It comes last, so no member takes up a mix of old and new.
+  for (const path of [...issued.flatMap(({ cert, key }) => [cert, key]), next.ca])
+    copyFileSync(path, join(directory, basename(path)));
   await everyone("reloaded certificates", 2);
   expect(await refused(tenure(members, "get", "k", ...clientFlags({ ...stale, ca: next.ca })))).toMatch(
     /"CN=stale" is not signed by a trusted CA/,
