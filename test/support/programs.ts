@@ -2,19 +2,17 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync } from "node:fs";
-import { homedir } from "node:os";
-import { basename, join } from "node:path";
+import { basename, join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { PREFIX } from "./installed.js";
 import { assertIsolated } from "./isolated.js";
 
-const { TEST_TENURE_PROGRAMS, XDG_CACHE_HOME, PATH } = process.env;
-const PREFIX =
-  TEST_TENURE_PROGRAMS || join(XDG_CACHE_HOME || join(homedir(), ".cache"), "tenure-test-programs");
+const { PATH } = process.env;
 const WAIT_MAX_MS = 120_000;
 
 /** The path of a program. A missing one fails the test. */
 export function programPath(name, directories = [join(PREFIX, "bin"), ...PATH.split(":")]) {
-  const path = directories.map((directory) => join(directory, name)).find((each) => existsSync(each));
+  const path = directories.map((directory) => resolve(directory, name)).find((each) => existsSync(each));
   if (!path) throw new Error(`${name} is not installed; run .ci/install`);
   return path;
 }

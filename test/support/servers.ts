@@ -7,15 +7,22 @@ import type { TlsOptions } from "../../src/wire/access.js";
 import { callAdmin } from "../../src/wire/admin-call.js";
 import { Certificates } from "../../src/wire/tls/certificates.js";
 import { makeDirectory } from "./directory.js";
+import { etcd35 } from "./installed.js";
 import { reservePort } from "./ports.js";
 
 // Found through the package, because the benchmark and the demo run a copy of this file in build/.
 export const TENURE = join(createRequire(import.meta.url).resolve("tenure"), "../../cli/main.js");
 
-const PROGRAMS = { tenure: [process.execPath, TENURE, "serve"], etcd: ["etcd"] } as const;
+const PROGRAMS = {
+  tenure: [process.execPath, TENURE, "serve"],
+  etcd: ["etcd"],
+  "etcd-3.5": [etcd35("etcd")],
+} as const;
 const START_LIMIT_MS = 30_000;
 
-export type Program = keyof typeof PROGRAMS;
+export type Program = "tenure" | "etcd";
+/** "etcd" is the one on the PATH, and "etcd-3.5" the one that .ci/install unpacks. */
+export type Release = keyof typeof PROGRAMS;
 
 export interface Address {
   readonly name: string;
@@ -60,15 +67,15 @@ export class ServerProcess {
   child!: ChildProcess;
   exited!: Promise<unknown[]>;
 
-  constructor(program: Program, address: Address, flags: readonly string[]) {
+  constructor(release: Release, address: Address, flags: readonly string[]) {
     const { name, url, peerUrl, advertisedPeerUrl = peerUrl, certificates } = address;
-    this.program = program;
+    this.program = release === "tenure" ? "tenure" : "etcd";
     this.name = name;
     this.url = url;
     this.peerUrl = peerUrl;
     this.certificates = certificates;
     this.command = [
-      ...PROGRAMS[program],
+      ...PROGRAMS[release],
       ...["--name", name, "--data-dir", this.directory.path],
       ...["--listen-client-urls", url, "--advertise-client-urls", url],
       ...["--listen-peer-urls", peerUrl, "--initial-advertise-peer-urls", advertisedPeerUrl],
@@ -135,9 +142,9 @@ export async function secured({ name, url, peerUrl }: Address, tls: TlsOptions):
   return { name, url: secure(url), peerUrl: secure(peerUrl), certificates: await Certificates.open(tls) };
 }
 
-/** Starts `size` members of "tenure" or "etcd". The caller must `remove()` the result. */
+/** Starts `size` members of a release. The caller must `remove()` the result. */
 export async function startCluster(
-  program: Program,
+  release: Release,
   size: number,
   flags: readonly string[] = [],
   tls?: TlsOptions,
@@ -146,7 +153,7 @@ export async function startCluster(
   const addresses = tls ? await Promise.all(plain.map((each) => secured(each, tls))) : plain;
   const initial = addresses.map(({ name, peerUrl }) => `${name}=${peerUrl}`).join(",");
   const members = addresses.map(
-    (each) => new ServerProcess(program, each, ["--initial-cluster", initial, ...flags]),
+    (each) => new ServerProcess(release, each, ["--initial-cluster", initial, ...flags]),
   );
   const remove = () => Promise.all(members.map((member) => member.remove()));
   try {
@@ -158,7 +165,7 @@ export async function startCluster(
   return { members, endpoints: members.map(({ url }) => url).join(","), remove };
 }
 
-/** Starts one member of "tenure" or "etcd". The caller must `remove()` the result. */
-export async function startServer(program: Program, flags: readonly string[] = []): Promise<ServerProcess> {
-  return (await startCluster(program, 1, flags)).members[0] as ServerProcess;
+/** Starts one member of a release. The caller must `remove()` the result. */
+export async function startServer(release: Release, flags: readonly string[] = []): Promise<ServerProcess> {
+  return (await startCluster(release, 1, flags)).members[0] as ServerProcess;
 }
