@@ -45,8 +45,8 @@ function twice(apply: () => Result): Result {
 
 function madeUp({ revision }: State, operation: Operation): Result {
   if (operation.case === "renewLeases") return { ttlSeconds: [], revision };
-  // No state refuses an event, so the member that told it would rightly halt.
-  if (operation.case === "event") return { revision };
+  // No state refuses these, so the member that proposed one would rightly halt.
+  if (operation.case === "event" || operation.case === "jumpRevision") return { revision };
   throw new Refusal("key-not-found");
 }
 

@@ -2,6 +2,7 @@
 import { expect, test } from "vitest";
 import { STEP_MAX_MS } from "../src/member/lease-clock.js";
 import { decodeFrame } from "../src/member/peer/codec.js";
+import { readSurvivor } from "../src/server/backup/survivor.js";
 import { beginPut, hold, track } from "./scenarios/scenario.fixture.js";
 import { simulate } from "./script.js";
 
@@ -134,7 +135,7 @@ test.each(["is up", "is down"])(
 );
 
 // Any lone founder with the same name and address has the same id, so this may be a cluster that someone wants.
-test("a lone founder that has taken writes is stopped by its forerunner's members, but keeps its data", () =>
+test("a lone founder that has taken writes is stopped for good by its forerunner's members, and can be restored from", () =>
   simulate({ members: 1 }, async (world) => {
     const [first] = world.machines;
     const joiner = world.addMachine();
@@ -156,7 +157,10 @@ test("a lone founder that has taken writes is stopped by its forerunner's member
     joiner.crash();
     await world.advance(100);
     first.start();
-    expect(await world.get("k")).toBe("wanted");
+    await world.until(() => first.haltedBy !== undefined);
+    expect(first.haltedBy.message).toMatch(/wiped or replaced.*tenure snapshot restore/);
+    const survivor = await world.settle(readSurvivor(first.disk.mount(world.newClock(1))));
+    expect(survivor.summary.keys).toBe(1n);
   }));
 
 // A tick between the two did not read the lease clock, so they counted as one and the lease ran a second long.

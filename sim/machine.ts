@@ -3,7 +3,6 @@ import { etcdService } from "../src/api/etcd/index.js";
 import type { Service } from "../src/api/service.js";
 import { present } from "../src/base/assert.js";
 import { messageOf } from "../src/base/errors.js";
-import { FEATURE_LEVEL, VERSION } from "../src/base/version.js";
 import { Member } from "../src/member/member.js";
 import type { EntryMode } from "../src/member/peer/formation.js";
 import type { Founder } from "../src/member/peer/founders.js";
@@ -29,6 +28,15 @@ export interface Run {
   readonly connections: Set<SimulatedConnection>;
 }
 
+export interface Release {
+  readonly version: string;
+  readonly featureLevel: number;
+}
+
+export function releaseAt(featureLevel: number): Release {
+  return { version: `${featureLevel}.0.0`, featureLevel };
+}
+
 /** A server: a disk that lasts, and at most one process that runs the production member on it. */
 export class Machine {
   readonly clientUrl: string;
@@ -37,7 +45,7 @@ export class Machine {
   peerUrl: string;
   entry: EntryMode = "found";
   nonVoter = false;
-  release = { version: VERSION, featureLevel: FEATURE_LEVEL };
+  release: Release;
   disk: SimulatedDisk;
   initialCluster: readonly Founder[] = [];
   settings: Settings;
@@ -65,6 +73,7 @@ export class Machine {
     this.peerUrl = `http://${name}:2380`;
     this.clientUrl = `http://${name}:2379`;
     this.settings = settings;
+    this.release = world.release;
     this.disk = new SimulatedDisk(this.#dice.fork(), `/${name}`);
   }
 
@@ -161,7 +170,7 @@ export class Machine {
   /** Installs another release, later or earlier, for the next start. */
   upgrade(featureLevel: number): void {
     this.#world.timeline.note(this.name, `gets release ${featureLevel}.0.0`);
-    this.release = { version: `${featureLevel}.0.0`, featureLevel };
+    this.release = releaseAt(featureLevel);
   }
 
   /** As SIGSTOP. */

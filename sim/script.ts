@@ -4,7 +4,7 @@ import type { Settings } from "../src/member/settings.js";
 import { GrantLeaseSchema, RevokeLeaseSchema } from "../src/wire/generated/command_pb.js";
 import { PutRequestSchema, RangeRequestSchema } from "../src/wire/generated/etcd_pb.js";
 import type { ClientHost, ClientOptions } from "./client-host.js";
-import type { Machine } from "./machine.js";
+import { type Machine, releaseAt } from "./machine.js";
 import { World } from "./world.js";
 
 export interface ScriptOptions {
@@ -13,6 +13,8 @@ export interface ScriptOptions {
   /** Default: 3. With 0, the script adds and starts its own. */
   readonly members?: number;
   readonly settings?: Partial<Settings>;
+  /** Of the release that every machine comes with. Default: this one's. */
+  readonly featureLevel?: number;
 }
 
 /**
@@ -31,6 +33,7 @@ export function simulate<T>(
 ): Promise<T> {
   const { seed = 1, members = 3, settings } = options;
   const world = new ScriptedWorld(seed);
+  if (options.featureLevel) world.release = releaseAt(options.featureLevel);
   return world.play(async () => {
     for (const machine of world.addFounders(members, settings)) machine.start();
     if (members > 0) await world.converge();

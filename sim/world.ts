@@ -1,4 +1,5 @@
 import { present } from "../src/base/assert.js";
+import { FEATURE_LEVEL, VERSION } from "../src/base/version.js";
 import { CLOCK_RATE_MARGIN } from "../src/client/lease.js";
 import { DEFAULT_SETTINGS, type Settings } from "../src/member/settings.js";
 import { DivergenceChecker } from "./check/divergence.js";
@@ -11,7 +12,7 @@ import { TenureChecker } from "./check/tenures.js";
 import { ClientHost, type ClientOptions } from "./client-host.js";
 import type { SimulatedConnection } from "./connection.js";
 import { Failure } from "./failure.js";
-import { Machine } from "./machine.js";
+import { Machine, type Release } from "./machine.js";
 import { type Host, Network } from "./network.js";
 import type { Observer } from "./observer.js";
 import { PeerLinks } from "./peer-links.js";
@@ -32,6 +33,8 @@ export class World {
   readonly connections = new Set<SimulatedConnection>();
   /** How many responses a stream may have on their way before its member must hold back. */
   streamWindowMessages = 64;
+  /** What a new machine comes with. */
+  release: Release = { version: VERSION, featureLevel: FEATURE_LEVEL };
 
   readonly ledger = new Ledger();
   readonly leases = new EarlyExpiryChecker(this);

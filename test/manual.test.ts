@@ -45,7 +45,9 @@ test("the cluster on the server's page forms and serves", async (context) => {
 
   const { code, stdout, stderr } = await scene.example(script);
   expect(code, stderr).toBe(0);
-  expect(stdout).toMatch(/serves, at feature level 1, with \d of 3 voters healthy.*stored at revision 2/s);
+  expect(stdout).toMatch(
+    /serves, at feature level 2, with \d of 3 voters healthy.*stored at revision \d{16}/s,
+  );
 });
 
 test("the chart is the one that the figures give", () => {

@@ -8,7 +8,7 @@ import { simulate } from "../script.js";
 
 function catches(what, finding, tamper, options = {}) {
   test(`catches ${what}`, async () => {
-    const run = simulate(options, async (world) => {
+    const run = simulate({ featureLevel: 1, ...options }, async (world) => {
       const leader = await world.leader();
       const [follower, third] = world.others(leader);
       await tamper({ world, leader, follower, third });

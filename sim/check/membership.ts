@@ -88,7 +88,7 @@ export class MembershipChecker implements Observer {
       );
     }
     const level = log.appliedIndex >= this.#committedIndex ? (this.configuration?.featureLevel ?? 0) : 0;
-    if (level > member.description.featureLevel) {
+    if (member.formed && level > member.description.featureLevel) {
       this.world.fail(
         "feature level",
         `${machine.name} applies entries of level ${level}, which it does not know`,

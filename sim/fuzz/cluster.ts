@@ -1,5 +1,6 @@
 import { CLOCK_RATE_MARGIN } from "../../src/client/lease.js";
 import type { Settings } from "../../src/member/settings.js";
+import { releaseAt } from "../machine.js";
 import type { Dice } from "../random.js";
 import type { World } from "../world.js";
 
@@ -48,7 +49,10 @@ function readSettings({ seed }: World, founder: number): Partial<Settings> {
 export function drawCluster(world: World, dice: Dice, clockRates: ClockRates): void {
   world.network.weather.latencyMs = dice.magnitude(0.2, 40);
   world.streamWindowMessages = dice.pick([1, 4, 64]);
-  for (const [at, machine] of world.addFounders(dice.pick([1, 3, 3, 3, 3, 3, 5, 5])).entries()) {
+  if (dice.chance(0.2)) world.release = releaseAt(1);
+  const initialRevision = dice.chance(0.1) ? 1 : undefined;
+  const founders = world.addFounders(dice.pick([1, 3, 3, 3, 3, 3, 5, 5]), { initialRevision });
+  for (const [at, machine] of founders.entries()) {
     machine.settings = { ...machine.settings, ...drawSettings(dice), ...readSettings(world, at) };
     machine.clockRate = clockRates();
     machine.disk.latencyMs = dice.pick([0, 0, 1]);

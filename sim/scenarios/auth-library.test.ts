@@ -77,7 +77,7 @@ test("a write whose answer is lost is not sent again, though its token has becom
     const [connection] = world.connections;
     connection.stall("responses", 400);
     const outcome = client.kv.put("ann/k", "v").catch((error) => error);
-    await world.until(() => world.ledger.state.revision === 2n);
+    await world.until(() => world.ledger.changes.length === 1);
     await root("userChangePassword", { name: "ann", password: auth.password });
     connection.close();
     expect((await world.settle(outcome)).name).toBe("UnknownOutcomeError");

@@ -2,9 +2,9 @@ import { expect, test } from "vitest";
 import { LEADERLESS_GRACE_MS } from "../../src/member/leader-watch.js";
 import { DISK_STALL_TICKS, ELECTION_MAX_TICKS, TICK_MS } from "../../src/raft/timing.js";
 import { simulate } from "../script.js";
-import { beginPut, every, hold, logged, track, watchAll } from "./scenario.fixture.js";
+import { beginPut, CONSECUTIVE, every, hold, logged, track, watchAll } from "./scenario.fixture.js";
 
-const settings = { logKeptBytes: 4096 };
+const settings = { ...CONSECUTIVE, logKeptBytes: 4096 };
 const revisions = (first, last) => Array.from({ length: last - first + 1 }, (_, at) => first + at);
 
 /** Writes about six snapshot chunks while a member is away, until the leader's log has left it behind. */
@@ -98,7 +98,7 @@ test("W6: a quick failover ends no stream", () =>
     const leader = await world.leader();
     const watch = watchAll(world.others(leader)[0]);
     leader.crash();
-    await world.put("k", "v");
+    const revision = await world.put("k", "v");
     await world.advance(2 * LEADERLESS_GRACE_MS);
-    expect(watch).toMatchObject({ revisions: [2], error: undefined });
+    expect(watch).toMatchObject({ revisions: [Number(revision)], error: undefined });
   }));

@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { REQUEST_TIMEOUT_MS } from "../../src/member/settings.js";
 import { DISK_STALL_TICKS, ELECTION_MAX_TICKS, TICK_MS } from "../../src/raft/timing.js";
 import { simulate } from "../script.js";
-import { beginPut, hold, track } from "./scenario.fixture.js";
+import { beginPut, CONSECUTIVE, hold, track } from "./scenario.fixture.js";
 
 const ELECTION_MAX_MS = ELECTION_MAX_TICKS * TICK_MS;
 
@@ -107,7 +107,7 @@ test.each([
 test.each(["forward", "append", "appendAck"])(
   "a write takes effect once if the leader dies while its %s is on the way",
   (lost) =>
-    simulate({}, async (world) => {
+    simulate({ settings: CONSECUTIVE }, async (world) => {
       const leader = await world.leader();
       const [follower] = world.others(leader);
       const { revision } = follower.member.state;
@@ -125,7 +125,7 @@ test.each(["forward", "append", "appendAck"])(
 // A planned stop should cost no election timeout. The old leader is frozen as soon as it has retired, so
 // the others cannot learn anything from its port closing.
 test("a stopping leader hands over, and writes in flight go through once", () =>
-  simulate({}, async (world) => {
+  simulate({ settings: CONSECUTIVE }, async (world) => {
     const leader = await world.leader();
     const { term, state } = leader.member;
     const { revision } = state;

@@ -85,7 +85,8 @@ describe("a blocking query", () => {
       const calls = [await block(world, member, "kv/k?"), await block(world, member, "kv/k?stale")];
       world.isolate(member);
       await world.until(() => member.member.leaderless, 2000);
-      calls.push(...["", "stale&"].map((mode) => begin(world, member, `GET kv/k?${mode}index=9`)));
+      const { index } = member.member.state.consul.tables;
+      calls.push(...["", "stale&"].map((mode) => begin(world, member, `GET kv/k?${mode}index=${index}`)));
       await world.advance(1);
       for (const { reply } of calls) expect(reply).toMatchObject({ status: 500, text: "No cluster leader" });
       const { status, headers } = await ask("GET kv/k?stale", "", member);

@@ -1,11 +1,11 @@
 import { expect, test } from "vitest";
 import { simulate } from "../script.js";
-import { beginPut, every, logged, track } from "./scenario.fixture.js";
+import { beginPut, CONSECUTIVE, every, logged, track } from "./scenario.fixture.js";
 
 // Were the applied index ever stored apart from its effects, some crash would skip or repeat an entry.
 // Each put makes a key of its own, so the revision counts the entries that took effect.
 test("S4: power lost at each disk operation of a snapshot skips no entry and repeats none", async () => {
-  const settings = { snapshotAfterBytes: 300, segmentBytes: 512 };
+  const settings = { ...CONSECUTIVE, snapshotAfterBytes: 300, segmentBytes: 512 };
   for (let operations = 1; operations <= 60; operations++) {
     await simulate({ members: 1, seed: operations, settings }, async (world) => {
       const [machine] = world.machines;

@@ -5,7 +5,7 @@ import { Window } from "../../src/member/admission/window.js";
 import { DeleteRangeRequestSchema } from "../../src/wire/generated/etcd_pb.js";
 import { simulate } from "../script.js";
 import { begin, consulIn } from "./consul.fixture.js";
-import { beginPut, every, track } from "./scenario.fixture.js";
+import { beginPut, CONSECUTIVE, every, track } from "./scenario.fixture.js";
 
 const DISK_BYTES_PER_SECOND = 2_000_000;
 const FLOOD_MS = 4000;
@@ -115,7 +115,7 @@ test("a member that sheds puts still takes deletes, and a stop answers all that 
   }));
 
 test("a burst that the cluster can take in good time is not shed", () =>
-  simulate({ members: 1 }, async (world) => {
+  simulate({ members: 1, settings: CONSECUTIVE }, async (world) => {
     const [machine] = world.machines;
     machine.disk.syncLatencyMs = 20;
     await world.settle(Promise.all(Array.from({ length: 3000 }, (_, at) => beginPut(machine, `k${at}`, ""))));

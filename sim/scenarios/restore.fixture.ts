@@ -28,6 +28,8 @@ export function beginSave({ run }, hasRoom = true) {
 export async function finishSave(world, save) {
   await world.until(() => save.ended);
   if (save.error) throw save.error;
+  // A restore needs a clock that is past the backup's revision.
+  await world.advance(1);
   return checkBackup(inMemory(Buffer.concat(save.blobs)), "backup");
 }
 

@@ -23,7 +23,7 @@ import {
   restoreAll,
   save,
 } from "./restore.fixture.js";
-import { hold, logged } from "./scenario.fixture.js";
+import { CONSECUTIVE, hold, logged } from "./scenario.fixture.js";
 
 const warningsOf = ({ member }) => member.status().warnings.join("\n");
 
@@ -74,30 +74,33 @@ test("an older backup, restored twice under running clients, repeats no token an
   }));
 
 test("a restored cluster stays one state through scrubs, snapshots, restarts and a join", () =>
-  simulate({ settings: { snapshotAfterBytes: 2000, scrubIntervalMs: 500 } }, async (world) => {
-    await world.put("k", "v", { lease: await world.grant(600) });
-    await restoreAll(world, await save(world, world.machines[1]));
-    const first = world.machines[0].member.state.revision;
-    for (let count = 1n; count <= 31n; count++) {
-      expect(await world.put("k", "v".repeat(100))).toBe(first + count);
-      if (count % 10n === 1n) world.machines[Number(count % 3n)].restart();
+  simulate(
+    { settings: { ...CONSECUTIVE, snapshotAfterBytes: 2000, scrubIntervalMs: 500 } },
+    async (world) => {
+      await world.put("k", "v", { lease: await world.grant(600) });
+      await restoreAll(world, await save(world, world.machines[1]));
+      const first = world.machines[0].member.state.revision;
+      for (let count = 1n; count <= 31n; count++) {
+        expect(await world.put("k", "v".repeat(100))).toBe(first + count);
+        if (count % 10n === 1n) world.machines[Number(count % 3n)].restart();
+        await expectIdentical(world);
+      }
+      const joiner = world.addMachine({ scrubIntervalMs: 500 });
+      joiner.entry = "wait";
+      await world.start(joiner);
+      await world.advance(5000);
       await expectIdentical(world);
-    }
-    const joiner = world.addMachine({ scrubIntervalMs: 500 });
-    joiner.entry = "wait";
-    await world.start(joiner);
-    await world.advance(5000);
-    await expectIdentical(world);
-    expect(logged(world, "saved a snapshot")).not.toEqual([]);
-    const integrity = { repairs: 0, alarms: [], digest: { result: "agreed" }, scrub: { result: "agreed" } };
-    for (const { member } of world.machines)
-      expect(member.status()).toMatchObject({ problems: [], warnings: [], integrity });
-    expect(logged(world, "differ")).toEqual([]);
-  }));
+      expect(logged(world, "saved a snapshot")).not.toEqual([]);
+      const integrity = { repairs: 0, alarms: [], digest: { result: "agreed" }, scrub: { result: "agreed" } };
+      for (const { member } of world.machines)
+        expect(member.status()).toMatchObject({ problems: [], warnings: [], integrity });
+      expect(logged(world, "differ")).toEqual([]);
+    },
+  ));
 
 test("founders agree on the highest first revision, whenever one of them loses power", async () => {
   for (let operations = 1; operations <= 40; operations += 3) {
-    await simulate({ seed: operations }, async (world) => {
+    await simulate({ seed: operations, settings: CONSECUTIVE }, async (world) => {
       const [a] = world.machines;
       const backup = await save(world, a);
       for (const [place, machine] of world.machines.entries())
@@ -127,7 +130,7 @@ test("a directory that was restored earlier, but is started later, begins at a l
   }));
 
 test("a watch that opens before the founders have agreed is told that it was compacted", () =>
-  simulate({}, async (world) => {
+  simulate({ settings: CONSECUTIVE }, async (world) => {
     const [a, b, c] = world.machines;
     const backup = await save(world, a);
     for (const machine of world.machines) await restore(world, machine, backup);
@@ -327,7 +330,7 @@ test("a survivor's log is replayed as its member applied it, with what was denie
 
 test("a restore that loses power leaves a directory that is empty, refuses to start, or is whole", async () => {
   const outcomes = new Set();
-  await simulate({ members: 1 }, async (world) => {
+  await simulate({ members: 1, settings: CONSECUTIVE }, async (world) => {
     const [a] = world.machines;
     await world.put("k", "v");
     const backup = await save(world, a);

@@ -75,3 +75,6 @@ export function watchAll({ run }, metadata = { hasleader: "true" }) {
 
 /** The members' log lines that contain these words. */
 export const logged = (world, words) => world.timeline.notes.filter(({ text }) => text.includes(words));
+
+/** Settings for a script that counts writes by the revision. */
+export const CONSECUTIVE = { initialRevision: 1 };

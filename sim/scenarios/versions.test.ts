@@ -11,7 +11,7 @@ async function upgradeAll(world) {
 
 // In etcd, old and new members disagreed on what an expiry meant, and their keys drifted apart.
 test("S2: leases expire alike through a rolling upgrade, and the level rises with the last member", () =>
-  simulate({}, async (world) => {
+  simulate({ featureLevel: 1 }, async (world) => {
     const levels = [];
     for (const machine of world.machines) {
       await world.put(machine.name, "v", { lease: await world.grant(2) });
@@ -25,7 +25,7 @@ test("S2: leases expire alike through a rolling upgrade, and the level rises wit
 
 // A member without a vote applies every entry too, and one that is down will when it returns.
 test("an old non-voter holds the level back even while it is down, until it is removed", () =>
-  simulate({}, async (world) => {
+  simulate({ featureLevel: 1 }, async (world) => {
     const voters = [...world.machines];
     const old = await join(world, { nonVoter: true });
     old.crash();
@@ -37,7 +37,7 @@ test("an old non-voter holds the level back even while it is down, until it is r
 
 // The upgrade of one member must be safe to take back, and must then be forgotten.
 test("a member may go back to its old release until the level has risen", () =>
-  simulate({}, async (world) => {
+  simulate({ featureLevel: 1 }, async (world) => {
     const [first, ...rest] = world.machines;
     await install(world, first, 2);
     await install(world, first, 1);
@@ -47,7 +47,7 @@ test("a member may go back to its old release until the level has risen", () =>
 
 // Entries of the higher level may be in the log already.
 test("the level never falls: a downgraded member halts, even alone, and serves again once upgraded", () =>
-  simulate({}, async (world) => {
+  simulate({ featureLevel: 1 }, async (world) => {
     await upgradeAll(world);
     await world.put("k", "v");
     const [downgraded] = world.others(await world.leader());
@@ -64,7 +64,7 @@ test("the level never falls: a downgraded member halts, even alone, and serves a
 
 // Its own log does not show the rise, so the others must tell it.
 test("a member that was downgraded while the level rose is turned away", () =>
-  simulate({}, async (world) => {
+  simulate({ featureLevel: 1 }, async (world) => {
     const [away, ...rest] = world.machines;
     const last = await join(world, { nonVoter: true });
     for (const machine of [away, ...rest]) await install(world, machine, 2);
@@ -82,7 +82,7 @@ test.each([
   ["joins", async (world) => Object.assign(world.addMachine(), { entry: "wait" })],
   ["was added", (world) => add(world, "voter")],
 ])("a newcomer that %s with too old a release is refused by name and version", (_, prepare) =>
-  simulate({}, async (world) => {
+  simulate({ featureLevel: 1 }, async (world) => {
     await upgradeAll(world);
     const newcomer = await prepare(world);
     newcomer.start();

@@ -17,10 +17,11 @@ export async function advertise(
   while (replica.running) {
     try {
       await member.confirmRead();
+      // First, as writes may wait for the feature level that this raises.
+      await updateRecord(member, replica);
       const value = create(AdvertiseSchema, { member: member.id, clientUrls: [...clientUrls] });
       if (member.state.clientUrls(member.id).join() !== clientUrls.join())
         await member.write({ case: "advertise", value });
-      await updateRecord(member, replica);
       return true;
     } catch (error) {
       if (!(error instanceof Unavailable)) throw error;

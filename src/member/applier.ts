@@ -11,6 +11,7 @@ import { Trail } from "./integrity/trail.js";
 import { LeaseClock } from "./lease-clock.js";
 import type { Roster } from "./membership/roster.js";
 import type { Proposals } from "./proposals.js";
+import { warningOfJump } from "./revision-jump.js";
 
 /** Applied in one turn of the loop, so that a backlog does not hold up heartbeats. */
 const APPLY_MAX_BYTES = 1024 * 1024;
@@ -90,6 +91,8 @@ export class Applier {
     const isOwn = command.origin === this.#context.origin;
     const outcome = this.#execute(index, operation, isOwn);
     if (operation.case === "scrub") this.onScrub?.({ index, term }, operation.value.configurationVersion);
+    const warning = operation.case === "jumpRevision" && warningOfJump(this.#state, operation.value);
+    if (warning) this.#context.logger.warn({}, warning);
     if (outcome instanceof Outcome) {
       this.#sliceBytes += KEY_WEIGHT_BYTES * outcome.keys.length + LEASE_WEIGHT_BYTES * outcome.timers.length;
       this.onConsul?.(outcome);

@@ -6,6 +6,7 @@ import type { Integrity } from "./integrity/integrity.js";
 import type { Roster } from "./membership/roster.js";
 import { toCount, toRaft } from "./peer/codec.js";
 import type { Reads } from "./reads.js";
+import type { RevisionJump } from "./revision-jump.js";
 import type { RollCall } from "./roll-call.js";
 import type { SnapshotReceiver } from "./snapshot/receiver.js";
 import type { SnapshotSender } from "./snapshot/sender.js";
@@ -13,6 +14,7 @@ import type { SnapshotSender } from "./snapshot/sender.js";
 interface Addressees {
   readonly context: Context;
   readonly intake: Intake;
+  readonly jump: RevisionJump;
   readonly reads: Reads;
   readonly roster: Roster;
   readonly rollCall: RollCall;
@@ -29,6 +31,7 @@ export function dispatch(frame: Frame, parts: Addressees): void {
   const { from, body } = frame;
   const term = toCount(frame.term);
   parts.roster.health.heard(from);
+  if (frame.about) parts.jump.clock.heard(from, Number(frame.about.wallMs));
   parts.consul.heard(from);
   switch (body.case) {
     case "forward":

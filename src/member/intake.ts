@@ -1,6 +1,7 @@
 import type { Clock } from "../base/clock.js";
 import { mark } from "../base/coverage.js";
 import type { Raft } from "../raft/raft.js";
+import type { RevisionJump } from "./revision-jump.js";
 import { stamped, stampOf } from "./timeline/stamp.js";
 
 /** Each start of a member is a new origin. A term that has seen this many is ended, to forget them. */
@@ -19,18 +20,20 @@ export class Intake {
   readonly #raft: Raft;
   readonly #lastSequence = new Map<bigint, bigint>();
   readonly #clock: Clock;
+  readonly #jump: RevisionJump;
   #term = 0;
   /** The time in the last command that was given one. It holds for those that follow. */
   #stampMs = 0;
 
-  constructor(raft: Raft, clock: Clock) {
+  constructor(raft: Raft, clock: Clock, jump: RevisionJump) {
+    this.#jump = jump;
     this.#clock = clock;
     this.#raft = raft;
   }
 
   accept(term: number, origin: bigint, offers: readonly Offer[]): void {
     const leader = this.#raft.leadership;
-    if (leader?.term !== term) return;
+    if (leader?.term !== term || !this.#jump.propose(leader)) return;
     if (this.#term !== term) this.#lastSequence.clear();
     this.#term = term;
     const timeMs = stampOf(this.#clock);

@@ -49,6 +49,11 @@ export class Member {
     return this.#formation.id;
   }
 
+  /** Drawn at each start. */
+  get run(): bigint {
+    return this.#replica.context.origin;
+  }
+
   get name(): string {
     return this.#options.name;
   }

@@ -30,6 +30,7 @@ import { Proposals } from "./proposals.js";
 import { Reads } from "./reads.js";
 import type { MemberOptions, Parts } from "./recovery.js";
 import { Renewals } from "./renewals.js";
+import { RevisionJump } from "./revision-jump.js";
 import { RollCall } from "./roll-call.js";
 import { SnapshotReceiver } from "./snapshot/receiver.js";
 import { SnapshotSaver } from "./snapshot/saver.js";
@@ -63,6 +64,7 @@ export class Replica implements PeerInbox {
   readonly consul: ConsulKeeper;
   readonly rollCall: RollCall;
   readonly intake: Intake;
+  readonly jump: RevisionJump;
   readonly sender: SnapshotSender;
   readonly receiver: SnapshotReceiver;
   readonly #options: MemberOptions;
@@ -95,7 +97,8 @@ export class Replica implements PeerInbox {
     this.context = context;
     this.#options = options;
     this.#storage = storage;
-    this.intake = new Intake(raft, clock);
+    this.jump = new RevisionJump(context);
+    this.intake = new Intake(raft, clock, this.jump);
     resumeRestored(state, formation.identity, raft.log.base.index);
     this.peers = new Peers(context, formation, post, storage, {
       deliver: (frame) => dispatch(frame, this),
@@ -103,10 +106,6 @@ export class Replica implements PeerInbox {
       beginAt: (revision) => {
         this.applier.state.beginAt(revision);
         this.watches.notify();
-      },
-      isEmpty: () => {
-        const { revision, consul } = this.applier.state;
-        return revision === 1n && consul.tables.index === 1 && raft.log.appliedIndex === raft.log.lastIndex;
       },
     });
     this.proposals = new Proposals(context, this.intake);
@@ -268,6 +267,7 @@ export class Replica implements PeerInbox {
       this.watches.notify();
     }
 
+    if (raft.leadership) this.jump.propose(raft.leadership);
     this.renewals.flush();
     this.proposals.flush();
     this.reads.answer();

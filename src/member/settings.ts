@@ -2,7 +2,7 @@ import { RESPONSE_MAX_BYTES } from "../state/response-size.js";
 
 const MIB = 1024 * 1024;
 
-/** One member's sizes and periods. Members may differ in them: none affects what an entry does. */
+/** One member's sizes and periods. Members may differ in them: none affects how an entry is applied. */
 export interface Settings {
   /** Past this much live data, writes that would add more are refused. */
   readonly quotaBytes: number;
@@ -37,6 +37,8 @@ export interface Settings {
   readonly stableAfterMs: number;
   /** The autopilot removes a member that has been silent for this long. 0 means never. */
   readonly deadAfterMs: number;
+  /** A cluster that has yet to jump counts its revisions from here, and never jumps. */
+  readonly initialRevision: number | undefined;
   /** A lone founder first listens this long for a cluster that knew its address before it was wiped. */
   readonly foundAfterMs: number;
   /** How often an idle watch that asked for it is told the revision. */
@@ -68,6 +70,7 @@ export const DEFAULT_SETTINGS: Settings = {
   noteRemainingAfterMs: 30_000,
   stableAfterMs: 10_000,
   deadAfterMs: 10 * 60_000,
+  initialRevision: undefined,
   foundAfterMs: 400,
   progressIntervalMs: 10 * 60_000,
   scrubIntervalMs: 5 * 60_000,

@@ -15,6 +15,7 @@ const KNOWN: Record<OptionName, true> = {
   initialAdvertisePeerUrls: true,
   initialCluster: true,
   initialClusterState: true,
+  initialRevision: true,
   join: true,
   nonVoter: true,
   autopilotDeadAfter: true,

@@ -20,6 +20,8 @@ export interface ServeOptions extends TlsServeOptions {
   readonly initialCluster?: string;
   /** `existing` takes the place that `member add` kept, and `initialCluster` says whom to ask. Default: `new`. */
   readonly initialClusterState?: "new" | "existing";
+  /** A new cluster counts its revisions from here with no jumps, so a loss of data repeats tokens. Default: the clock. */
+  readonly initialRevision?: number;
   /** Client URLs of a cluster to join. Ignored once the data directory belongs to one. */
   readonly join?: string | readonly string[];
   /** The CA of the members at `join`. Default: `trustedCaFile`, or else `peerTrustedCaFile`. */

@@ -2,6 +2,7 @@
 import { REQUEST_CEILING_BYTES, REQUEST_LIMITS, TXN_TOTAL_MAX } from "../api/etcd/checks.js";
 import { OptionError } from "../base/errors.js";
 import { DEFAULT_SETTINGS, type Settings } from "../member/settings.js";
+import { JUMP_MAX } from "../state/jumps.js";
 import { AUTH_DEFAULTS, type AuthConfig } from "./gate.js";
 import { CLIENT_LIMITS, type ClientLimits } from "./grpc-limits.js";
 import { heldBytesIn, measureMemory, settingsFitting } from "./memory.js";
@@ -64,6 +65,7 @@ export function settingsOf(options: ServeOptions): Settings {
     periodOf(options, "watchProgressNotifyInterval", PERIOD_MIN_MS) ?? DEFAULT_SETTINGS.progressIntervalMs;
   return {
     ...settingsFitting(measureMemory(), quotaBackendBytes || undefined),
+    initialRevision: countOf(options, "initialRevision", 1, Number(JUMP_MAX)),
     historyMaxAgeMs,
     deadAfterMs,
     scrubIntervalMs,

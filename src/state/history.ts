@@ -2,6 +2,7 @@ import { BTree } from "../base/btree.js";
 import { bisect } from "./bisect.js";
 import { ChangeLog } from "./change-log.js";
 import { bytesOf, deletion, type Entry, isDeletion } from "./entry.js";
+import { Jumps } from "./jumps.js";
 import type { KeyRange } from "./key-range.js";
 import { byText } from "./text.js";
 
@@ -27,6 +28,7 @@ function byKeyThenRevision(a: Moment, b: Moment): number {
  */
 export class History {
   #revision: number;
+  #jumps: Jumps;
   #successor: History | undefined;
   #log = new ChangeLog();
   /** From a key's first change in a revision to the version that stood before that revision. */
@@ -39,12 +41,18 @@ export class History {
   constructor(
     revision: number,
     readonly compactRevision: number,
+    jumps = new Jumps(),
   ) {
     this.#revision = revision;
+    this.#jumps = jumps;
   }
 
   get revision(): number {
     return this.#revision;
+  }
+
+  get jumps(): Jumps {
+    return this.#jumps;
   }
 
   get successor(): History | undefined {
@@ -72,6 +80,12 @@ export class History {
     this.#log.append(change, CHANGE_OVERHEAD_BYTES + bytes);
     if (before && before.modRevision < change.modRevision) this.#replaced.set(change, before);
     this.#revision = Math.max(this.#revision, change.modRevision);
+  }
+
+  /** Moves the revision on with no change to any key. */
+  jump(revision: number, jumps: Jumps): void {
+    this.#revision = Math.max(this.#revision, revision);
+    this.#jumps = jumps;
   }
 
   /** The changed key as it was one revision earlier, unless it was absent or that revision is compacted. */
@@ -128,7 +142,7 @@ export class History {
 
   /** Afterwards only one of the two may be written to. */
   clone(compactRevision = this.compactRevision): History {
-    const copy = new History(this.#revision, compactRevision);
+    const copy = new History(this.#revision, compactRevision, this.#jumps);
     copy.#log = this.#log.clone();
     copy.#replaced = this.#replaced.clone();
     copy.#swept = this.#swept;

@@ -1,12 +1,18 @@
 import { messageOf } from "../base/errors.js";
 import type { KeyValue } from "../wire/generated/mvcc_pb.js";
 import { StateChunkCodec } from "../wire/generated/snapshot_codec.js";
-import type { StateChunk, StateLease, StateRevisions } from "../wire/generated/snapshot_pb.js";
+import {
+  Numbering,
+  type StateChunk,
+  type StateLease,
+  type StateRevisions,
+} from "../wire/generated/snapshot_pb.js";
 import { Auth } from "./auth/auth.js";
 import { Consul } from "./consul/consul.js";
 import { restoreRecord } from "./consul/stored.js";
 import type { Entry } from "./entry.js";
 import { History, NEVER_COMPACTED } from "./history.js";
+import { Jumps } from "./jumps.js";
 import { Keyspace } from "./keyspace.js";
 import { Leases } from "./leases.js";
 import { State } from "./state.js";
@@ -92,7 +98,13 @@ export class StateLoader {
   #begin(revisions: StateRevisions): void {
     const revision = this.#number(revisions.revision, 1);
     const compactRevision = this.#number(revisions.compactRevision, NEVER_COMPACTED, revision);
-    this.#keys = new Keyspace(new History(revision, compactRevision));
+    this.#check(revisions.numbering in Numbering, "numbers its revisions in an unknown way");
+    const jumps = revisions.jumps.map((jump) => ({
+      revision: this.#number(jump.revision, 1, revision),
+      consulIndex: this.#number(jump.consulIndex, 1),
+      to: this.#number(jump.to, 1, revision),
+    }));
+    this.#keys = new Keyspace(new History(revision, compactRevision, new Jumps(revisions.numbering, jumps)));
     this.#changeRevision = Math.max(1, compactRevision);
     this.#digest = revisions.digest;
   }

@@ -43,6 +43,7 @@ export interface Results {
   auth: Applied;
   scrub: Applied;
   event: Applied;
+  jumpRevision: Applied;
   consul: Outcome;
 }
 

@@ -29,7 +29,8 @@ const ORDERS: Partial<Record<number, Order>> = {
 
 export function checkRevision(keys: KeyView, revision: bigint): void {
   if (revision > keys.revision) throw new Refusal("future-revision");
-  if (revision < keys.history.compactRevision) throw new Refusal("compacted");
+  const { compactRevision, jumps } = keys.history;
+  if (revision < compactRevision || jumps.skippedRevision(Number(revision))) throw new Refusal("compacted");
 }
 
 /** What a range request finds. */

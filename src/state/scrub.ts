@@ -27,7 +27,7 @@ export function* scrub(state: FrozenState, digest: Digest): Generator<number> {
     yield bytesOf(change) + (before ? bytesOf(before) : 0);
   }
   // The other parts are small and have no index, so their encoding will do, and none can be forgotten.
-  const rest = { ...state, live: [], leases: [], history: new History(1, NEVER_COMPACTED) };
+  const rest = { ...state, live: [], leases: [], history: new History(1, NEVER_COMPACTED, history.jumps) };
   const timeline = { ...state.timeline, tenures: [] };
   for (const chunk of encodeSnapshot({ ...rest, consul: new Tables(), timeline })) {
     digest.bytes(chunk);

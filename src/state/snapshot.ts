@@ -57,6 +57,10 @@ function* fill(chunk: StateChunk, state: FrozenState): Generator<number> {
     revision: BigInt(state.history.revision),
     compactRevision: BigInt(state.history.compactRevision),
     digest: state.digest,
+    numbering: state.history.jumps.numbering,
+    jumps: state.history.jumps.list.map(({ revision, consulIndex, to }) => {
+      return { revision: BigInt(revision), consulIndex: BigInt(consulIndex), to: BigInt(to) };
+    }),
   });
   for (const [member, urls] of [...state.clientUrls].sort(([a], [b]) => ascending(a, b))) {
     chunk.members.push(create(AdvertiseSchema, { member, clientUrls: [...urls] }));

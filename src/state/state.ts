@@ -1,6 +1,8 @@
 import { present, unreachable } from "../base/assert.js";
+import type { JumpRevision } from "../wire/generated/command_pb.js";
 import type { Change } from "../wire/generated/consul_pb.js";
 import type { RangeRequest, RangeResponse } from "../wire/generated/etcd_pb.js";
+import { Numbering } from "../wire/generated/snapshot_pb.js";
 import { Auth } from "./auth/auth.js";
 import { changed } from "./auth/change.js";
 import { authorize, mayRenew, RENEWAL_DENIED } from "./auth/needs.js";
@@ -10,6 +12,7 @@ import type { Outcome } from "./consul/outcome.js";
 import { Digest } from "./digest.js";
 import type { Entry } from "./entry.js";
 import type { History } from "./history.js";
+import { JUMP_MAX, Jumps } from "./jumps.js";
 import type { KeyRange } from "./key-range.js";
 import { Keyspace, type KeyView } from "./keyspace.js";
 import { type Lease, Leases } from "./leases.js";
@@ -153,12 +156,29 @@ export class State {
       case "event":
         this.timeline.tell(value, this.#digest);
         break;
+      case "jumpRevision":
+        this.#jump(value);
+        break;
       case "scrub":
         break;
       default:
         unreachable(kind);
     }
     return { revision: this.revision };
+  }
+
+  #jump({ revision: byClock, initialRevision }: JumpRevision): void {
+    const { history, consul } = this;
+    const { numbering, list } = history.jumps;
+    if (numbering === Numbering.CONSECUTIVE) return;
+    const consecutive = numbering === Numbering.UNDECIDED && initialRevision > 0n;
+    const jumps = new Jumps(consecutive ? Numbering.CONSECUTIVE : Numbering.BY_CLOCK, list);
+    const wanted = consecutive ? initialRevision : byClock;
+    const to = wanted <= JUMP_MAX ? Number(wanted) : 0;
+    const jump = { revision: history.revision, consulIndex: consul.tables.index, to };
+    history.jump(to, to > jump.revision ? jumps.with(jump) : jumps);
+    consul.jump(to);
+    this.#digest.number(jumps.numbering).number(consul.tables.index);
   }
 
   #changeConsul(index: number, change: Change): Outcome {

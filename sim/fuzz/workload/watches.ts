@@ -1,4 +1,5 @@
 import { CompactedError } from "../../../src/client/errors.js";
+import type { State } from "../../../src/state/state.js";
 import type { WatchRecord } from "../../check/history.js";
 import { outcomeOf } from "../../check/register-call.js";
 import { type Actor, think } from "./activity.js";
@@ -22,11 +23,16 @@ export async function watch(actor: Actor): Promise<void> {
       world.fail("watches", `${host.name}'s watch ended with no error`);
     } catch (error) {
       if (!(error instanceof CompactedError)) outcomeOf(error);
-      else if (error.revision > world.ledger.state.compactRevision) {
+      else if (!isGone(world.ledger.state, error.revision)) {
         world.fail("watches", `${host.name} was told "${error.message}", but it has not been`);
       }
     }
     records.watching.delete(host);
     await think(actor, 200);
   }
+}
+
+/** Looking back from the present can land on a revision that a jump passed over. */
+function isGone({ compactRevision, history }: State, revision: bigint): boolean {
+  return revision <= compactRevision || history.jumps.skippedRevision(Number(revision));
 }

@@ -53,6 +53,7 @@ export const LEVELS: ReadonlyMap<string, Level> = new Map<string, Level>([
   ...methods("v3electionpb.Election", "by-calls", "Campaign", "Proclaim", "Leader", "Observe", "Resign"),
   ...methods("v3lockpb.Lock", "by-calls", "Lock", "Unlock"),
   ...methods("tenure.library.Library", "by-calls", "Batch", "AwaitTurn"),
+  ...methods("tenure.library.Library", "anyone", "Identify"),
   ...methods("grpc.health.v1.Health", "anyone", "Check", "Watch"),
 
   ["/health", "anyone"],

@@ -81,7 +81,9 @@ export class Queries {
     for (let woken = false; ; woken = true) {
       const sight = this.#sight(call, view, woken);
       const leftMs = endMs - member.clock.monotonicMs();
-      const blocks = seen > 0n && leftMs > 0 && !request.gone;
+      // An index that this cluster never made says nothing of what its client has missed.
+      const known = seen > 0n && !member.state.history.jumps.skippedConsulIndex(Number(seen));
+      const blocks = known && leftMs > 0 && !request.gone;
       const since = blocks ? Number(seen) : -1;
       const nextChange = async (): Promise<void> => this.waiters.wait(view.topic, leftMs, request);
       let change: Promise<void> | undefined;

@@ -6,6 +6,7 @@ import { REQUEST_LIMITS } from "./checks.js";
 import { clusterRoutes } from "./cluster.js";
 import { guardService } from "./guard.js";
 import { hashRoutes } from "./hash.js";
+import { identifyRoute } from "./identify.js";
 import { kvRoutes } from "./kv.js";
 import { leaseRoutes } from "./lease.js";
 import { maintenanceRoutes } from "./maintenance.js";
@@ -27,6 +28,7 @@ export function etcdService(member: Member, gate: Gate, limits = REQUEST_LIMITS)
     ...hashRoutes(member),
     ...maintenanceRoutes(member),
     snapshotRoute(member),
+    identifyRoute(member),
   ]);
   const guarded = guardService(member, gate, withRecipes(core, member, member.clock));
   return withShortCuts(unlessWithdrawn(member, guarded));

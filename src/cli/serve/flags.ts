@@ -86,6 +86,11 @@ export const FLAG_GROUPS: Readonly<Record<string, readonly Flag[]>> = {
       "new, or existing to take a place that was added (default: new)",
       oneOf("new", "existing"),
     ),
+    own(
+      "initial-revision <revision>",
+      "count a new cluster's revisions from here with no jumps, as etcd does (default: follow the clock)",
+      Number,
+    ),
     own("join <urls>", "join the cluster at this client URL; harmless to repeat on a restart"),
     own("join-cacert <file>", "the CA of the members at --join (default: this member's)"),
     own("join-cert <file>", "the certificate to show them (default: --cert-file)"),

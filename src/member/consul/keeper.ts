@@ -2,6 +2,7 @@ import { create } from "@bufbuild/protobuf";
 import { NOBODY } from "../../raft/message.js";
 import type { Auth } from "../../state/auth/auth.js";
 import type { Outcome } from "../../state/consul/outcome.js";
+import type { Jumps } from "../../state/jumps.js";
 import type { State } from "../../state/state.js";
 import { ChangeSchema } from "../../wire/generated/consul_pb.js";
 import type { Actor } from "../../wire/generated/users_pb.js";
@@ -32,6 +33,7 @@ export class ConsulKeeper {
   readonly #speakers = new Set<bigint>();
   #state: State | undefined;
   #auth: Auth | undefined;
+  #jumps: Jumps | undefined;
   #contactMs: number | undefined;
 
   constructor(host: Host) {
@@ -90,12 +92,13 @@ export class ConsulKeeper {
     this.onChange?.(outcome);
   }
 
-  /** Notices that a snapshot has replaced the state, or that permissions have changed. */
+  /** Notices that a snapshot has replaced the state, that permissions have changed, or that the index has jumped. */
   #follow(): State {
     const { state } = this.#host.applier;
-    if (state === this.#state && state.auth === this.#auth) return state;
+    const { jumps } = state.history;
+    if (state === this.#state && state.auth === this.#auth && jumps === this.#jumps) return state;
     if (state !== this.#state) this.#timers.restart(state.consul.tables);
-    [this.#state, this.#auth] = [state, state.auth];
+    [this.#state, this.#auth, this.#jumps] = [state, state.auth, jumps];
     this.onChange?.();
     return state;
   }

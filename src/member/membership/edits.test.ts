@@ -9,6 +9,7 @@ const founded = (names) =>
   foundingConfiguration(
     [...names].map((name, index) => ({ id: BigInt(index + 1), name, peerUrls: urlsOf(name) })),
     (id) => id + 100n,
+    1,
   );
 const newcomer = (name, incarnation, more = {}) => ({
   ...{ name, incarnation, peerUrls: urlsOf(name), version: "1.0.0", featureLevel: 1, nonVoter: false },

@@ -33,6 +33,7 @@ export class Formation {
   readonly #provisionalId: bigint;
   readonly #name: string;
   readonly #nonVoter: boolean;
+  readonly #featureLevel: number;
   readonly #heard = new Map<bigint, Frame>();
   #formedElsewhere = false;
 
@@ -45,6 +46,7 @@ export class Formation {
     this.#provisionalId = addressOf(self, restoration).id;
     this.#name = self.name;
     this.#nonVoter = self.nonVoter;
+    this.#featureLevel = self.featureLevel;
   }
 
   get id(): bigint {
@@ -95,7 +97,8 @@ export class Formation {
     const restoration = identity.restoration && agree(identity.restoration, this.#heard.values());
     const incarnationOf = (id: bigint): bigint =>
       id === this.id ? incarnation : present(this.#heard.get(id), "every founder was heard").incarnation;
-    const configuration = foundingConfiguration(this.expected, incarnationOf, restoration);
+    const level = Math.min(this.#featureLevel, ...[...this.#heard.values()].map((each) => each.featureLevel));
+    const configuration = foundingConfiguration(this.expected, incarnationOf, level, restoration);
     return create(IdentitySchema, {
       incarnation,
       member: this.id,

@@ -7,8 +7,6 @@ import {
 } from "../../wire/generated/configuration_pb.js";
 import type { PeerAddress } from "./network.js";
 
-/** Every release understands this, so founders agree on it whatever they run. They raise it afterwards. */
-const FOUNDING_LEVEL = 1;
 const LOW_HALF = 0xffff_ffffn;
 
 /** One item of `--initial-cluster`. */
@@ -42,10 +40,11 @@ export function sameSeat(one: bigint, other: bigint): boolean {
 export function foundingConfiguration(
   founders: readonly PeerAddress[],
   incarnationOf: (id: bigint) => bigint,
+  lowestLevel: number,
   restoration?: Restoration,
 ): Configuration {
   // A backup may hold what only its own level understands.
-  const featureLevel = Math.max(FOUNDING_LEVEL, restoration?.featureLevel ?? 0);
+  const featureLevel = Math.max(1, lowestLevel, restoration?.featureLevel ?? 0);
   const members = founders
     .map(({ id, name, peerUrls }) => {
       return {
@@ -61,10 +60,12 @@ export function foundingConfiguration(
   return create(ConfigurationSchema, { members, featureLevel, restoredFrom: restoration?.sourceCluster });
 }
 
-/** Equal only for the very same data directories and first revision, so it also stands for those. */
-export function clusterIdOf({ members }: Configuration, restoration?: Restoration): bigint {
+/** Equal only for the very same data directories, first revision and level, so it also stands for those. */
+export function clusterIdOf({ members, featureLevel }: Configuration, restoration?: Restoration): bigint {
   const directories = members.map(({ id, incarnation }) => `${id}/${incarnation}`).join();
-  return hash(restoration ? `${directories}@${restoration.revision}` : directories);
+  const revision = restoration ? `@${restoration.revision}` : "";
+  // Founders of level 1 leave it out.
+  return hash(directories + revision + (featureLevel > 1 ? `#${featureLevel}` : ""));
 }
 
 /** 64-bit FNV-1a, never 0. */

@@ -28,13 +28,13 @@ import type { Formation } from "./formation.js";
 import { sameSeat } from "./founders.js";
 import type { Post } from "./post.js";
 
+const KEEP_DATA = "To go on with this directory's data instead, give it to `tenure snapshot restore`";
+
 export interface Inside {
   /** Takes a frame from a member of this cluster. */
   deliver(frame: Frame): void;
   /** Asks the cluster to give a newcomer the place that was added for it. */
   claim(newcomer: Newcomer): void;
-  /** Whether no key has ever been written, and none is about to be. */
-  isEmpty(): boolean;
   /** Moves a restored state on to the revision that its founders have agreed on. */
   beginAt(revision: bigint): void;
 }
@@ -195,8 +195,7 @@ export class Peers {
 
   /**
    * The first member of a cluster that grew, once wiped, founds an empty one unless the others reach it in
-   * time. It must not go on serving that beside them. A directory that has taken a write may be one that
-   * someone wants, so that one is only stopped.
+   * time. It must not go on serving that beside them, now or after a restart.
    */
   #checkNotWiped({ cluster, from, to }: Frame): void {
     // A member that has moved greets its own old address, whoever is there now.
@@ -211,8 +210,7 @@ export class Peers {
       raft.membership.peers.length > 0
     )
       return;
-    if (this.#inside.isEmpty()) this.#endForGood(true, wiped(self.name, cluster));
-    throw new HaltError("rejected", wiped(self.name, cluster));
+    this.#endForGood(true, `${wiped(self.name, cluster)}. ${KEEP_DATA}`);
   }
 
   #found(): void {

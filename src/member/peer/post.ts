@@ -2,6 +2,7 @@ import type { Clock } from "../../base/clock.js";
 import type { Raft } from "../../raft/raft.js";
 import type { Frame } from "../../wire/generated/peer_pb.js";
 import { type Description, MEMBERS_MAX, recordIn } from "../membership/edits.js";
+import { stampOf } from "../timeline/stamp.js";
 import { type Body, encodeFrame } from "./codec.js";
 import type { Formation } from "./formation.js";
 import type { PeerAddress, PeerNetwork } from "./network.js";
@@ -78,7 +79,13 @@ export class Post {
     const { cluster, incarnation, configuration } = identity;
     const { name, version, peerUrls, featureLevel } = this.#self;
     const about = withAbout
-      ? { name, version, peerUrls: [...peerUrls], since: configuration?.version }
+      ? {
+          name,
+          version,
+          peerUrls: [...peerUrls],
+          since: configuration?.version,
+          wallMs: BigInt(stampOf(this.#clock)),
+        }
       : undefined;
     return encodeFrame({
       cluster,

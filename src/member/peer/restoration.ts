@@ -5,6 +5,7 @@ import type { Clock } from "../../base/clock.js";
 import { OptionError } from "../../base/errors.js";
 import { hex } from "../../base/hex.js";
 import { type Random, randomId } from "../../base/random.js";
+import { JUMP_MAX } from "../../state/jumps.js";
 import type { State } from "../../state/state.js";
 import type { Storage } from "../../storage/storage.js";
 import {
@@ -14,10 +15,8 @@ import {
   type Restoration,
 } from "../../wire/generated/configuration_pb.js";
 import type { Frame } from "../../wire/generated/peer_pb.js";
+import { revisionAt } from "../cluster-clock.js";
 import { type Founder, spell } from "./founders.js";
-
-/** Revisions are exact up to 2^53. This leaves 10^15 of them, and the clock reaches it in the year 2223. */
-export const FIRST_REVISION_MAX = 8n * 10n ** 15n;
 
 interface Start {
   readonly name: string;
@@ -25,11 +24,6 @@ interface Start {
   readonly entry?: string;
   readonly clock: Clock;
   readonly random: Random;
-}
-
-/** No cluster makes a million revisions a second, so none that began at an earlier reading has got this far. */
-export function revisionByClock(clock: Clock): bigint {
-  return BigInt(Math.floor(clock.wallMs())) * 1000n;
 }
 
 /**
@@ -46,8 +40,8 @@ export async function identityAtStart(stored: Identity, storage: Storage, start:
   if (stored.incarnation !== 0n || stored.ending) return stored;
   const identity = { ...stored, incarnation: randomId(start.random) };
   if (restoration && !restoration.chosen) {
-    const now = revisionByClock(start.clock);
-    if (now > restoration.revision && now <= FIRST_REVISION_MAX)
+    const now = revisionAt(start.clock.wallMs());
+    if (now > restoration.revision && now <= JUMP_MAX)
       identity.restoration = { ...restoration, revision: now };
   }
   await storage.saveIdentity(toBinary(IdentitySchema, identity));

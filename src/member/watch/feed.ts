@@ -95,8 +95,11 @@ export class Feed {
     if (this.#topics.size === 0) this.#restart();
   }
 
-  #dispatchRevision({ log }: History): number {
-    const revision = ++this.#revision;
+  #dispatchRevision(history: History): number {
+    const { log } = history;
+    const revision = this.#position < log.end ? log.at(this.#position).modRevision : history.revision;
+    if (revision > this.#revision + 1) return this.#dispatchJump(revision - 1);
+    this.#revision = revision;
     let spent = 1;
     const hit = (topic: Topic): void => {
       spent += 1 + topic.sleepers.size;
@@ -108,6 +111,13 @@ export class Feed {
       this.#index.forEachAround(change.key, hit);
     }
     return spent;
+  }
+
+  /** Wakes every watch, because one may wait for a revision that has now been skipped. */
+  #dispatchJump(revision: number): number {
+    for (const topic of this.#topics) topic.restart(this.#position, this.#revision, revision);
+    this.#revision = revision;
+    return 1 + this.#topics.size;
   }
 
   /** Jumps to the present, and leaves it to each watch to read what was skipped. */

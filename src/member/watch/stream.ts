@@ -184,9 +184,9 @@ export class Stream implements WatchStream {
   }
 
   /** Returns the notice for the client. */
-  #lapse(id: bigint): WatchResponse {
+  #lapse(id: bigint, earliest = 0): WatchResponse {
     if (this.#lapsed.size < STREAM_WATCHES_MAX) this.#lapsed.add(id);
-    return compacted(id, this.#host.feed.present.compactRevision);
+    return compacted(id, Math.max(earliest, this.#host.feed.present.compactRevision));
   }
 
   #remove(watch: Watch): void {
@@ -225,6 +225,12 @@ export class Stream implements WatchStream {
 
   #serve(watch: Watch): number {
     const { feed } = this.#host;
+    const jump = watch.lostStart(feed.present);
+    if (jump) {
+      mark("watch: began at a revision of another history");
+      this.#remove(watch);
+      return this.#send(this.#lapse(watch.id, jump.to));
+    }
     // A watch that has missed nothing is up to date, however long its stream was stalled.
     if (watch.next > watch.topic.quietAfter) watch.next = Math.max(watch.next, feed.revision + 1);
     const history = feed.historyAt(watch.next);

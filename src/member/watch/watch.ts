@@ -1,5 +1,6 @@
 import { type Entry, isDeletion } from "../../state/entry.js";
 import type { History } from "../../state/history.js";
+import type { Jump } from "../../state/jumps.js";
 import { contains } from "../../state/key-range.js";
 import {
   WatchCreateRequest_FilterType as Filter,
@@ -29,6 +30,8 @@ export class Watch implements Sleeper {
   /** Only events after this revision carry the previous value. */
   readonly #previousAfter: number;
   readonly #onWake: (watch: Watch) => void;
+  /** Where it was asked to start, until the store is known to have made that revision. */
+  #unchecked: number | undefined;
   /** It has had no events in this progress interval. */
   #quiet = true;
   #noticeDue = false;
@@ -41,12 +44,21 @@ export class Watch implements Sleeper {
     onWake: (watch: Watch) => void,
   ) {
     this.next = Number(request.startRevision) || present.revision + 1;
+    this.#unchecked = this.next;
     this.fragment = request.fragment;
     this.progressNotify = request.progressNotify;
     this.#puts = !request.filters.includes(Filter.NOPUT);
     this.#deletes = !request.filters.includes(Filter.NODELETE);
     this.#previousAfter = request.prevKv ? present.compactRevision : Infinity;
     this.#onWake = onWake;
+  }
+
+  /** The jump that passed over its start, if one did. Its client has then seen writes that this store never had. */
+  lostStart({ jumps, revision }: History): Jump | undefined {
+    if (this.#unchecked === undefined || this.#unchecked > revision) return undefined;
+    const jump = jumps.aroundWatchFrom(this.#unchecked);
+    this.#unchecked = undefined;
+    return jump;
   }
 
   wake(revision: number): void {

@@ -6,8 +6,10 @@ import { OptionError } from "../../base/errors.js";
 import { silentLogger } from "../../base/logger.js";
 import type { Random } from "../../base/random.js";
 import { FEATURE_LEVEL, VERSION } from "../../base/version.js";
+import { revisionAt } from "../../member/cluster-clock.js";
 import type { Founder } from "../../member/peer/founders.js";
-import { FIRST_REVISION_MAX, founderRecords, revisionByClock } from "../../member/peer/restoration.js";
+import { founderRecords } from "../../member/peer/restoration.js";
+import { JUMP_MAX } from "../../state/jumps.js";
 import type { Disk } from "../../storage/disk.js";
 import { Storage } from "../../storage/storage.js";
 import { BackupError } from "../../wire/backup.js";
@@ -38,13 +40,13 @@ export function planRestoration(summary: BackupSummary, { founders, revision, cl
         `${FEATURE_LEVEL}. Restore it with the release that wrote it, or a later one`,
     );
   }
-  const first = revision ?? revisionByClock(clock);
+  const first = revision ?? revisionAt(clock.wallMs());
   const [kind, last] =
     summary.consulIndex > summary.revision
       ? ["Consul index", summary.consulIndex]
       : ["revision", summary.revision];
-  if (first <= last || first > FIRST_REVISION_MAX) {
-    const needed = `above the backup's ${kind}, ${last}, and at most ${FIRST_REVISION_MAX}`;
+  if (first <= last || first > JUMP_MAX) {
+    const needed = `above the backup's ${kind}, ${last}, and at most ${JUMP_MAX}`;
     if (revision !== undefined) throw new OptionError(`--revision must be ${needed}`);
     throw new BackupError(
       `this machine's clock gives the revision ${first}, which is not ${needed}. Set the clock, or give a ` +

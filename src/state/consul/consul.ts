@@ -58,6 +58,11 @@ export class Consul {
     return outcome;
   }
 
+  /** Consul's clients take their fencing tokens from the index, so it jumps with the revision. */
+  jump(index: number): void {
+    this.#tables.index = Math.max(this.#tables.index, index);
+  }
+
   /** After a restore. Every timer gets its whole time, as it may have been started again since. */
   beginAt(revision: number): void {
     const tables = this.#tables;
