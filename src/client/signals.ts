@@ -91,21 +91,41 @@ export class Scope {
   }
 }
 
-const mirrors = new WeakMap<AbortSignal, Scope>();
+/** Stands in for an AbortSignal while anything of the client's listens to it. */
+class Mirror extends Scope {
+  listeners = 0;
+
+  handleEvent(): void {
+    this.abort();
+  }
+}
+
+const mirrors = new WeakMap<AbortSignal, Mirror>();
 
 /** As `Scope.onAbort`, for either kind of signal. */
 export function onAbort(signal: Signal, listener: () => void): () => void {
   if (signal instanceof Scope) return signal.onAbort(listener);
   const mirror = mirrors.get(signal) ?? mirrorOf(signal);
+  mirror.listeners++;
   // Another of the signal's listeners may be the caller, ahead of ours.
   if (signal.aborted) mirror.abort();
-  return mirror.onAbort(listener);
+  const leave = mirror.onAbort(listener);
+  let left = false;
+  return () => {
+    if (left) return;
+    left = true;
+    leave();
+    if (--mirror.listeners > 0) return;
+    // Node keeps a signal from `AbortSignal.any` or `timeout` alive for as long as it has a listener.
+    signal.removeEventListener("abort", mirror);
+    mirrors.delete(signal);
+  };
 }
 
-function mirrorOf(signal: AbortSignal): Scope {
-  const mirror = new Scope();
+function mirrorOf(signal: AbortSignal): Mirror {
+  const mirror = new Mirror();
   mirrors.set(signal, mirror);
-  signal.addEventListener("abort", () => mirror.abort(), { once: true });
+  signal.addEventListener("abort", mirror, { once: true });
   return mirror;
 }
 

@@ -8,6 +8,7 @@ import { gaps } from "./gaps.js";
 import { limits } from "./limits.js";
 import { locks } from "./locks.js";
 import { Scene } from "./scene.js";
+import { signals } from "./signals.js";
 import { store } from "./store.js";
 import { watches } from "./watches.js";
 
@@ -47,7 +48,7 @@ export function engineSuite(driver, { timeout, more = [] } = {}) {
     given({})("it declares the capabilities that it is tested for", async (scene) => {
       expect((await scene.connect()).capabilities).toEqual(driver.capabilities);
     });
-    for (const part of [faults, elections, fencing, locks, watches, gaps, store, limits, ...more])
+    for (const part of [faults, elections, fencing, locks, watches, gaps, store, signals, limits, ...more])
       part(given({}));
   });
 }
