@@ -1,5 +1,6 @@
 import type { Measure } from "../measure.js";
 import { BACKUP } from "./backup.js";
+import { BURST } from "./burst.js";
 import { COMMAND } from "./command.js";
 import { FLEETS } from "./curator.js";
 import { ELECTIONS } from "./elections.js";
@@ -24,6 +25,7 @@ export const MEASURES: readonly Measure[] = [
   ...THROUGHPUTS,
   ...SECURE,
   LIBRARY,
+  BURST,
   HAND_OVERS,
   WATCHERS,
   IDLE,

@@ -6,15 +6,18 @@ import { ElectionHandle } from "./election.js";
 import { ClosedError } from "./errors.js";
 import { textStore } from "./kv.js";
 import { takeLock } from "./lock.js";
+import { RequestQueue } from "./request-queue.js";
 import { Scope } from "./signals.js";
 
 /** Makes a client that owns the engine. */
-export function createClient(parts: Omit<Context, "closing" | "track">): Client {
+export function createClient(parts: Omit<Context, "queue" | "closing" | "track">): Client {
   const { engine } = parts;
   const closing = new Scope();
+  const queue = new RequestQueue();
   const pending = new Set<Promise<unknown>>();
   const context: Context = {
     ...parts,
+    queue,
     closing,
     track(work) {
       const forget = (): boolean => pending.delete(settled);
@@ -28,6 +31,7 @@ export function createClient(parts: Omit<Context, "closing" | "track">): Client 
     closing.abort(new ClosedError());
     // Each piece of work bounds its own end, and may use the store until then.
     while (pending.size > 0) await Promise.all(pending);
+    queue.clear(closing.reason);
     engine.close();
   };
   const close = (): Promise<void> => (closed ??= drain());

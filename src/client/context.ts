@@ -1,10 +1,12 @@
 import type { Surroundings } from "./backoff.js";
 import type { Engine } from "./engine.js";
+import type { RequestQueue } from "./request-queue.js";
 import type { Signal } from "./signals.js";
 
 /** What the parts of one client share. */
 export interface Context extends Surroundings {
   readonly engine: Engine;
+  readonly queue: RequestQueue;
   /** Names this process in the ids that contenders get by default. */
   readonly processName: string;
   /** Aborts, with a `ClosedError`, when `close()` begins. */

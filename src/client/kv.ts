@@ -24,6 +24,8 @@ const aRevision = aBigint(1n);
 /** The tenure that a store is bound to. */
 interface Fence {
   readonly signal: Signal;
+  /** Later than `signal` if the tenure was resigned, since its cleanup may still write. */
+  readonly leaseEnded: Signal;
   /** Reads the clock, and throws if the tenure is over. */
   check(): void;
 }
@@ -34,6 +36,20 @@ export function textOf(bytes: Uint8Array): string {
 
 export function textStore(context: Context, store: Store, fence?: Fence): KeyValueStore {
   return new StoreView(context, store, fence, textOf);
+}
+
+function revisionOnly({ revision }: Outcome): { revision: bigint } {
+  return { revision };
+}
+
+/** The bytes of its keys and values. */
+function sizeOf(request: Plan | Step): number {
+  if ("type" in request) return request.key.length + (request.type === "put" ? request.value.length : 0);
+  let bytes = 0;
+  for (const { key, field, operand } of request.compare)
+    bytes += key.length + (field === "value" ? operand.length : 0);
+  for (const step of [...request.success, ...request.failure]) bytes += sizeOf(step);
+  return bytes;
 }
 
 class StoreView<Data> implements KeyValueStore<Data> {
@@ -91,8 +107,8 @@ class StoreView<Data> implements KeyValueStore<Data> {
     options: RequestOptions = {},
   ): Promise<{ revision: bigint }> {
     checkOptions("put()", options, { signal: aSignal });
-    const { revision } = await this.#step(putStep(key, value), options.signal);
-    return { revision };
+    // Not awaited: a suspended function would double what a waiting put costs.
+    return this.#send(putStep(key, value), options.signal).then(revisionOnly);
   }
 
   async delete(
@@ -110,7 +126,7 @@ class StoreView<Data> implements KeyValueStore<Data> {
     options: RequestOptions = {},
   ): Promise<TransactionResult<Data>> {
     checkOptions("transaction()", options, { signal: aSignal });
-    const { succeeded, revision, results } = await this.#transact(planOf(transaction), options.signal);
+    const { succeeded, revision, results } = await this.#send(planOf(transaction), options.signal);
     return {
       succeeded,
       revision,
@@ -177,15 +193,21 @@ class StoreView<Data> implements KeyValueStore<Data> {
   }
 
   async #step(step: Step, signal: MaybeSignal): Promise<StepResult & { revision: bigint }> {
-    const { results, revision } = await this.#transact({ compare: [], success: [step], failure: [] }, signal);
+    const { results, revision } = await this.#send(step, signal);
     return { ...results[0], revision };
   }
 
-  #transact(plan: Plan, signal: MaybeSignal): Promise<Outcome> {
+  #send(request: Plan | Step, signal: MaybeSignal): Promise<Outcome> {
     const fence = this.#fence;
-    if (!fence) return this.#store.transact(plan, signal);
-    fence.check();
-    return this.#store.transact(plan, signal).catch((error) => {
+    fence?.check();
+    const start = (): Promise<Outcome> => {
+      fence?.check();
+      const plan = "type" in request ? { compare: [], success: [request], failure: [] } : request;
+      return this.#store.transact(plan, signal);
+    };
+    const outcome = this.#context.queue.run(sizeOf(request), start, signal, fence?.leaseEnded);
+    if (!fence) return outcome;
+    return outcome.catch((error) => {
       if (error instanceof LeaseOver) fence.check();
       throw error;
     });

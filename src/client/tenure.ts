@@ -32,7 +32,8 @@ export class Hold {
     private readonly report: (error: unknown) => void,
   ) {
     const { signal } = this.#controller;
-    this.tenure = this.#view(textStore(context, win.store, { signal, check: () => this.#check() }));
+    const fence = { signal, leaseEnded: win.lease.signal, check: () => this.#check() };
+    this.tenure = this.#view(textStore(context, win.store, fence));
     this.finished = new Promise<void>((resolve) => onAbort(signal, resolve)).then(() => this.#finish());
     context.track(this.finished);
     onAbort(win.lease.signal, () => this.#abort(present(win.lease.ending, "an ended lease has its reason")));

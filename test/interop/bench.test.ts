@@ -40,6 +40,7 @@ describe("the command", () => {
     "serial-1",
     "secure-3",
     "library",
+    "burst",
     "hand-over",
     "command",
     "elections-1000",

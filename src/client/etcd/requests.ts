@@ -7,6 +7,7 @@ import { GrpcError, Status } from "../../wire/grpc.js";
 import { Backoff, type Surroundings } from "../backoff.js";
 import { RequestError, UnavailableError, UnknownOutcomeError } from "../errors.js";
 import { type MaybeSignal, Scope, type Signal, scoped } from "../signals.js";
+import { type Timeout, Timeouts } from "../timeouts.js";
 import { type Terms, Withheld } from "./batcher.js";
 import { ConnectionError, type Metadata } from "./connection.js";
 import { describeNeeds, isDenied, wantsLogin } from "./denials.js";
@@ -55,6 +56,7 @@ export function refusedWith(error: unknown, name: EtcdErrorName): boolean {
 /** Sends single requests, and decides which failures may be retried. */
 export class Requests {
   readonly login: Login;
+  readonly #timeouts: Timeouts;
   readonly #patiences = new WeakMap<Link, Patience>();
 
   constructor(
@@ -63,6 +65,7 @@ export class Requests {
     private readonly timeoutMs: number,
     auth?: Credentials,
   ) {
+    this.#timeouts = new Timeouts(surroundings.clock, timeoutMs);
     this.login = new Login(surroundings.clock, auth, (request, metadata) =>
       this.send(AUTHENTICATE, request, { repeatable: true, metadata }),
     );
@@ -77,11 +80,13 @@ export class Requests {
     const scope = new Scope(sending.signal, this.failover.closed);
     try {
       let lastFailure = "no answer";
-      scope.after(this.surroundings.clock, this.timeoutMs, () => scope.abort(this.#timedOut(lastFailure)));
+      const timeout = this.#timeouts.start(scope, () => this.#timedOut(lastFailure));
       let backoff: Backoff | undefined;
       for (;;) {
         const { trusted } = this.failover;
-        const link = trusted?.window.tryEnter() ? trusted : await this.#enter(scope, sending.unsentSignal);
+        const link = trusted?.window.tryEnter(bytes.length)
+          ? trusted
+          : await this.#enter(bytes.length, timeout, scope, sending.unsentSignal);
         const pass = sending.metadata ?? this.login.pass;
         let refused = false;
         try {
@@ -98,7 +103,7 @@ export class Requests {
           mark("client: a request is retried");
           lastFailure = `${link.endpoint}: ${messageOf(result.error)}`;
         } finally {
-          link.window.leave();
+          link.window.leave(bytes.length);
         }
         // Outside the window, in which the login needs a place too.
         if (refused) await this.login.renew(pass, scope);
@@ -128,13 +133,13 @@ export class Requests {
   }
 
   /** Waits for a place in the window of a trusted link. */
-  #enter(...parents: MaybeSignal[]): Promise<Link> {
+  #enter(bytes: number, timeout: Timeout, ...parents: MaybeSignal[]): Promise<Link> {
     return scoped(parents, async (signal) => {
       for (;;) {
         const link = await this.failover.link(signal);
-        await link.window.enter(signal);
+        await timeout.excluding(link.window.enter(signal, bytes));
         if (link === this.failover.trusted) return link;
-        link.window.leave();
+        link.window.leave(bytes);
       }
     });
   }
@@ -154,6 +159,7 @@ export class Requests {
     try {
       const response = await link.call(method, bytes, scope ?? signal, pass, terms);
       served = true;
+      this.#timeouts.answered();
       this.failover.vouchFor(link);
       return { response };
     } catch (error) {
