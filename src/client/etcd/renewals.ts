@@ -24,8 +24,8 @@ export class Renewals {
   /** What the present stream has yet to answer, which it does in order. */
   #unanswered: { readonly ID: bigint; readonly sentMs: number }[] = [];
   readonly #stream: SharedStream<RequestOf<typeof KEEP_ALIVE>, LeaseKeepAliveResponse>;
-  /** The least that any pending renewal allows. */
-  #patienceMs = PATIENCE_MAX_MS;
+  /** The shortest among the pending renewals. */
+  #ttlMs = 0;
   #stalls = 0;
   /** How long the last answer took. */
   #waitedMs = 0;
@@ -62,13 +62,9 @@ export class Renewals {
 
   renew(ID: bigint, ttlMs: number, signal: Signal): Promise<Renewal> {
     return abortable<Renewal>(signal, (resolve, reject) => {
-      const patienceMs = Math.max(
-        Math.min(ttlMs * PATIENCE_SHARE, PATIENCE_MAX_MS),
-        Math.min(ttlMs * SLOW.shareMax, this.#waitedMs * SLOW.factor),
-      );
       this.#pending.set(ID, { resolve, reject });
-      if (this.#pending.size === 1 || patienceMs < this.#patienceMs) {
-        this.#patienceMs = patienceMs;
+      if (this.#pending.size === 1 || ttlMs < this.#ttlMs) {
+        this.#ttlMs = ttlMs;
         this.#restartWatchdog();
       }
       this.#stream.start();
@@ -96,7 +92,11 @@ export class Renewals {
   #restartWatchdog(): void {
     this.#watchdog?.cancel();
     if (this.#pending.size === 0) return;
-    this.#watchdog = this.surroundings.clock.after(this.#patienceMs * 2 ** this.#stalls, () => {
+    const patienceMs = Math.max(
+      Math.min(this.#ttlMs * PATIENCE_SHARE, PATIENCE_MAX_MS),
+      Math.min(this.#ttlMs * SLOW.shareMax, this.#waitedMs * SLOW.factor),
+    );
+    this.#watchdog = this.surroundings.clock.after(patienceMs * 2 ** this.#stalls, () => {
       mark("client: renewals stalled");
       this.#stalls = Math.min(this.#stalls + 1, DOUBLINGS_MAX);
       void this.#stream.stalled();
