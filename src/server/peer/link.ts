@@ -18,6 +18,8 @@ const DIAL_SPACING_MS = 40;
 const REFUSED_DIAL_SPACING_MS = 500;
 /** A dying process may accept one more connection before its port closes, so a check takes a few dials. */
 const CHECK_DIALS = 3;
+/** A dial that was only a check is closed after this long. The other side would close it as a stranger's. */
+const UNUSED_MAX_MS = 2000;
 /** A link that is no longer dialled cannot learn that its fault has been mended. */
 const FAULT_KNOWN_MS = 10_000;
 
@@ -67,8 +69,8 @@ export class Link {
   }
 
   send(frame: Uint8Array): void {
+    if (this.#socket === undefined && performance.now() - this.#dialedAtMs >= this.#spacingMs) this.#dial();
     this.#usedAtMs = performance.now();
-    if (this.#socket === undefined && this.#usedAtMs - this.#dialedAtMs >= this.#spacingMs) this.#dial();
     if (this.#socket) writeFrame(this.#socket, frame);
   }
 
@@ -92,8 +94,10 @@ export class Link {
     let fault = this.#tls?.objection(url);
     const socket = fault ? new Socket().destroy() : (this.#tls?.dial(url) ?? openSocket(url, undefined));
     this.#socket = socket;
-    this.#dialedAtMs = performance.now();
+    const dialedAtMs = performance.now();
+    this.#dialedAtMs = dialedAtMs;
 
+    let unused = false;
     let cause: unknown = "the connection closed";
     const silence = setTimeout(
       () => socket.destroy(new Error(`silent for ${SILENCE_MAX_MS} ms`)),
@@ -115,6 +119,10 @@ export class Link {
     );
     socket.on("data", () => {
       silence.refresh();
+      if (this.#up && this.#usedAtMs < dialedAtMs && performance.now() - dialedAtMs > UNUSED_MAX_MS) {
+        unused = true;
+        socket.destroy();
+      }
       if (socket.destroyed || this.#up) return;
       this.#up = true;
       this.#fault = undefined;
@@ -127,7 +135,8 @@ export class Link {
     });
     socket.on("close", () => {
       clearTimeout(silence);
-      this.#lost(url, cause, fault);
+      if (!unused) this.#lost(url, cause, fault);
+      else [this.#socket, this.#up] = [undefined, undefined];
     });
   }
 

@@ -109,8 +109,10 @@ export class TcpNetwork implements PeerNetwork {
     socket.on("close", () => {
       clearTimeout(mute);
       clearInterval(pulse);
+      if (!spoke) return;
+      this.#dropIdleLinks();
       // A dead leader's last frames may have arrived after its link was found closed, and revived it.
-      if (spoke) for (const link of this.#links.values()) link.check();
+      for (const link of this.#links.values()) link.check();
     });
   }
 }
