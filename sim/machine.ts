@@ -45,6 +45,8 @@ export class Machine {
   peerUrl: string;
   entry: EntryMode = "found";
   nonVoter = false;
+  /** Unless a script says so, founding alone takes no `init`, as on loopback. */
+  reachable = false;
   release: Release;
   disk: SimulatedDisk;
   initialCluster: readonly Founder[] = [];
@@ -101,7 +103,7 @@ export class Machine {
   start(): void {
     if (this.#clock) return;
     const { time, timeline, network, peerLinks } = this.#world;
-    const { name, memberName, entry, nonVoter, release, settings, disk } = this;
+    const { name, memberName, entry, reachable, nonVoter, release, settings, disk } = this;
     const others = this.initialCluster.filter((founder) => founder.name !== name);
     const initialCluster = [{ name: memberName, peerUrls: [this.peerUrl] }, ...others];
     const clock = this.#world.newClock(this.clockRate);
@@ -111,7 +113,7 @@ export class Machine {
     network.setPower(this, true);
     timeline.note(name, "starts");
     void Member.open({
-      ...{ name: memberName, initialCluster, entry, nonVoter, release, settings },
+      ...{ name: memberName, initialCluster, entry, reachable, nonVoter, release, settings },
       ...{ clock, disk: disk.mount(clock), random: this.#dice.fork().random },
       network: peerLinks.networkFor(this, alive),
       logger: timeline.logger(name),

@@ -1,6 +1,7 @@
 // Two outages of Consul clusters, replayed step by step.
 import { describe, expect, test } from "vitest";
 import { promoteLearner } from "../../src/member/membership/edits.js";
+import { MOVE_WAIT_MS } from "../../src/member/peer/runs.js";
 import { simulate } from "../script.js";
 import {
   change,
@@ -62,7 +63,7 @@ describe("the non-voter that led", () => {
         nonVoter.move(name);
         nonVoter.nonVoter = false;
         await world.start(nonVoter);
-        await world.advance(4 * settings.stableAfterMs);
+        await world.advance(MOVE_WAIT_MS + 4 * settings.stableAfterMs);
         expect(leader.member.members().slice(3)).toMatchObject([
           { id: idOf(nonVoter), name, peerUrls: [nonVoter.peerUrl], role: "non-voter" },
         ]);

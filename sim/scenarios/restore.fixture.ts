@@ -2,7 +2,7 @@ import { fromBinary } from "@bufbuild/protobuf";
 import { expect } from "vitest";
 import { inMemory } from "../../src/server/backup/file.fixture.js";
 import { checkBackup } from "../../src/server/backup/file.js";
-import { planRestoration, seed } from "../../src/server/backup/seed.js";
+import { planRestoration, reserve, seed } from "../../src/server/backup/seed.js";
 import { SnapshotResponseSchema } from "../../src/wire/generated/etcd_pb.js";
 import { digestOf } from "../check/ledger.js";
 
@@ -45,11 +45,9 @@ export function beginRestore(world, machine, backup, { founders = world.machines
   const clock = world.newClock(1);
   const listed = founders.map(({ name, peerUrl }) => ({ name, peerUrls: [peerUrl] }));
   const restoration = planRestoration(backup.summary, { founders: listed, revision, clock });
-  return seed(backup, restoration, {
-    disk: machine.disk.mount(clock),
-    clock,
-    random: world.dice.fork().random,
-  });
+  const disk = machine.disk.mount(clock);
+  const { random } = world.dice.fork();
+  return reserve(disk).then(() => seed(backup, restoration, { disk, clock, random }));
 }
 
 export const restore = (world, ...rest) => world.settle(beginRestore(world, ...rest));

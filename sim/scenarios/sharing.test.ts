@@ -13,6 +13,8 @@ test("an idle follower hears of a commit within the hold, and one whose client w
     const [origin, idle] = world.others(leader);
     await world.converge();
     world.network.weather.latencyMs = LATENCY_MS;
+    // Frames that are still on their way at the old pace would be overtaken.
+    await world.advance(TICK_MS / 5);
     for (let count = 0; count < 5; count++) {
       const index = leader.member.raft.log.lastIndex + 1;
       const knows = ({ member }) => member.raft.log.commitIndex >= index;

@@ -18,6 +18,7 @@ const GROUPS: readonly (readonly [names: string[], load: () => Promise<(program:
   [["leader"], async () => (await import("./leader.js")).addLeaderCommand],
   [["history"], async () => (await import("./history.js")).addHistoryCommand],
   [["get", "put", "del", "watch"], async () => (await import("./kv.js")).addKeyCommands],
+  [["init"], async () => (await import("./init.js")).addInitCommand],
   [["status"], async () => (await import("./status.js")).addStatusCommand],
   [["member"], async () => (await import("./member.js")).addMemberCommands],
   [["auth"], async () => (await import("./auth.js")).addAuthCommands],

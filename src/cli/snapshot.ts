@@ -79,7 +79,11 @@ export function addSnapshotCommands(program: Command): void {
     .option("--initial-advertise-peer-urls <urls>", "where members can reach it (default: the listen URLs)")
     .option("--initial-cluster <list>", "every founding member, as NAME=URL,... (default: this one alone)")
     .option("--config-file <file>", "read the settings above from the file that serve will read")
-    .option("--revision <number>", "the revision to begin at (default: the time, in microseconds)", revision)
+    .option(
+      "--revision <number>",
+      "the least revision to begin at (default: the time, in microseconds)",
+      revision,
+    )
     .addOption(jsonOption())
     .addHelpText("after", RESTORE_HELP)
     .action((source: string, flags: RestoreFlags) => restore(source, flags, seatFlags));
@@ -160,7 +164,7 @@ async function restore(source: string, flags: RestoreFlags, seatFlags: readonly 
         "Compare the survivors with `tenure snapshot status`"
       : `writes after revision ${summary.revision} are lost`,
     ...(doubts ?? []).map((doubt) => `prefer another survivor to ${source}: ${doubt}`),
-    `stop every member of cluster ${cluster} for good before you start this one, and then restart its clients`,
+    `stop every member of cluster ${cluster} for good before you start this one`,
     ...(chosen === undefined
       ? []
       : [`fencing tokens can repeat unless ${chosen} is above all that were issued`]),

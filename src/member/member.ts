@@ -11,7 +11,7 @@ import type { ConsulKeeper } from "./consul/keeper.js";
 import { handOver, retire } from "./handover.js";
 import type { Decision } from "./integrity/examiner.js";
 import type { Edit, Newcomer } from "./membership/edits.js";
-import type { Formation } from "./peer/formation.js";
+import { AWAITS_INIT, type Formation } from "./peer/formation.js";
 import type { PeerInbox } from "./peer/network.js";
 import { type MemberOptions, type Parts, recover } from "./recovery.js";
 import { Replica } from "./replica.js";
@@ -42,6 +42,7 @@ export class Member {
     this.#replica = new Replica(options, parts);
     this.#admission = new Admission(this.#replica);
     if (options.settings.quotaNotice) options.logger.warn({}, options.settings.quotaNotice);
+    if (parts.formation.awaitsInit) options.logger.warn({}, AWAITS_INIT);
     this.#replica.start();
   }
 
@@ -218,6 +219,12 @@ export class Member {
   /** Enters a cluster that has added this member's data directory with the `join` edit. */
   welcome(cluster: bigint, configuration: Configuration): void {
     if (this.#replica.running) this.#replica.peers.welcome(cluster, configuration);
+  }
+
+  /** Lets a lone founder go ahead. Returns false if it is not one, and so cannot. */
+  init(): boolean {
+    this.#formation.init();
+    return this.#formation.alone;
   }
 
   /** Resolves once that voter leads. */

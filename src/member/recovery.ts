@@ -16,6 +16,7 @@ import {
   type Configuration,
   ConfigurationSchema,
   type Ending,
+  type Identity,
   IdentitySchema,
 } from "../wire/generated/configuration_pb.js";
 import { CONTENT_CHECKS } from "./contents.js";
@@ -34,6 +35,8 @@ export interface MemberOptions {
   readonly initialCluster: readonly Founder[];
   /** Default: "found". */
   readonly entry?: EntryMode;
+  /** Other machines can reach its peer port, so it founds a cluster of one only after `init`. */
+  readonly reachable?: boolean;
   /** Counts only when it enters a cluster. */
   readonly nonVoter?: boolean;
   /** Default: this one. */
@@ -62,7 +65,17 @@ export interface Parts {
 
 /** Reads a data directory, or makes a new one. */
 export async function recover(options: MemberOptions): Promise<Parts> {
-  const { name, initialCluster, disk, clock, random, logger, settings } = options;
+  const {
+    name,
+    initialCluster,
+    disk,
+    clock,
+    random,
+    logger,
+    settings,
+    entry = "found",
+    reachable = false,
+  } = options;
   const release = options.release ?? { version: VERSION, featureLevel: FEATURE_LEVEL };
   const loader = new StateLoader();
   let state = new State();
@@ -81,9 +94,10 @@ export async function recover(options: MemberOptions): Promise<Parts> {
 
   const stored = fromBinary(IdentitySchema, recovered.identity ?? new Uint8Array());
   const identity = await identityAtStart(stored, storage, options);
-  if (identity.ending) {
+  const refusal = identity.ending ? haltFor(identity.ending) : refusalToFound(identity, entry);
+  if (refusal) {
     await storage.close();
-    throw haltFor(identity.ending);
+    throw refusal;
   }
 
   const founder = present(
@@ -97,7 +111,7 @@ export async function recover(options: MemberOptions): Promise<Parts> {
     nonVoter: options.nonVoter ?? false,
     ...release,
   };
-  const formation = new Formation(identity, self, initialCluster, options.entry ?? "found");
+  const formation = new Formation(identity, self, initialCluster, entry, reachable);
 
   const { snapshot, entries, commitIndex, vote, note, mended } = recovered;
   const { loss } = storage;
@@ -134,4 +148,12 @@ function newest(first: Configuration, ...others: (Configuration | undefined)[]):
 
 function haltFor({ lost, cause }: Ending): HaltError {
   return new HaltError(lost ? "lost" : "removed", cause);
+}
+
+function refusalToFound({ told }: Identity, entry: EntryMode): HaltError | undefined {
+  if (told === "" || entry !== "found") return undefined;
+  return new HaltError(
+    "rejected",
+    `this data directory founds no cluster, but can still be used with --join. At an earlier start it learnt this: ${told}`,
+  );
 }

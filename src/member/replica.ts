@@ -78,11 +78,12 @@ export class Replica implements PeerInbox {
 
   constructor(options: MemberOptions, { self, storage, formation, raft, state, mended, note }: Parts) {
     const { clock, logger, settings, random, network, onWritten } = options;
-    const post = new Post(self, formation, raft, network, clock);
+    const origin = randomId(random);
+    const post = new Post({ ...self, run: origin }, formation, raft, network, clock);
     const fail = (error: unknown): void => void this.stop(error);
     this.#loop = new Loop(clock, () => this.#turn(), fail);
     const context: Context = {
-      ...{ self, origin: randomId(random), raft, clock, logger, settings },
+      ...{ self, origin, raft, clock, logger, settings },
       chronicle: new Chronicle(this),
       get id() {
         return formation.id;

@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
 import { OptionError } from "../base/errors.js";
-import { checkName, endpointOf, isWildcard, parseUrls } from "../base/urls.js";
+import { checkName, endpointOf, isLoopback, isWildcard, parseUrls } from "../base/urls.js";
 import { MEMBERS_MAX } from "../member/membership/edits.js";
 import type { EntryMode } from "../member/peer/formation.js";
 import type { Founder } from "../member/peer/founders.js";
@@ -27,6 +27,8 @@ export interface Config extends Tuning {
   readonly hosts: KnownHosts;
   readonly initialCluster: readonly Founder[];
   readonly entry: EntryMode;
+  /** Other machines may reach the peer port. */
+  readonly reachable: boolean;
   readonly joinUrls: readonly string[];
   readonly joinAccess: JoinAccess;
   readonly nonVoter: boolean;
@@ -80,6 +82,7 @@ export function configure(options: ServeOptions): Config {
         ? [self]
         : founders(options.initialCluster, self, options.initialClusterState),
     entry: entryOf(options),
+    reachable: isReachable(listenPeerUrls, peerUrls),
     joinUrls,
     joinAccess: joinAccessOf(options, joinUrls),
     ...{ listenMetricsUrls, allowInsecure, tls },
@@ -88,6 +91,15 @@ export function configure(options: ServeOptions): Config {
     nonVoter: options.nonVoter === true,
     settings: { ...settingsOf(options), ...(unknownPort && { foundAfterMs: 0 }) },
   };
+}
+
+/** A port that is advertised and not listened on belongs to a proxy or a tunnel, which may lead anywhere. */
+function isReachable(listenUrls: readonly string[], advertisedUrls: readonly string[]): boolean {
+  const ports = listenUrls.map((url) => endpointOf(url).port);
+  return (
+    ![...listenUrls, ...advertisedUrls].every(isLoopback) ||
+    advertisedUrls.some((url) => !ports.includes(endpointOf(url).port))
+  );
 }
 
 function entryOf({

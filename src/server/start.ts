@@ -70,10 +70,10 @@ export async function start(config: Config): Promise<RunningServer> {
       };
     });
 
-    const { name, entry, nonVoter, settings } = config;
+    const { name, entry, reachable, nonVoter, settings } = config;
     const metrics = new Metrics(() => opened.keeper.lives);
     const member = await Member.open({
-      ...{ name, initialCluster, entry, nonVoter, settings },
+      ...{ name, initialCluster, entry, reachable, nonVoter, settings },
       ...{ disk, network, logger, clock: systemClock, random: systemRandom },
       onWritten: (durationMs) => metrics.written(durationMs),
     });

@@ -13,6 +13,8 @@ export type StorageErrorKind =
   | "locked"
   /** The path holds something other than Tenure's data. */
   | "foreign"
+  /** A restore into the directory did not finish. */
+  | "unfinished-restore"
   /** The snapshot was begun from a state that has been replaced since. Nothing is wrong with the disk. */
   | "outdated"
   /** The storage was closed, or the snapshot was ended, before the call. */

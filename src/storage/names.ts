@@ -1,5 +1,7 @@
 export const MANIFEST_NAME = "manifest";
 export const IDENTITY_NAME = "identity";
+/** There from the first moment of a restore until its last. */
+export const RESTORING_NAME = "restore-unfinished";
 export const VOTE_NAMES: readonly string[] = ["vote", "vote-twin"];
 
 /** Enough for any safe integer, so that names sort as their numbers do. */

@@ -11,6 +11,7 @@ import {
   isOwnName,
   isTemporaryName,
   MANIFEST_NAME,
+  RESTORING_NAME,
   segmentName,
   snapshotName,
 } from "./names.js";
@@ -40,6 +41,8 @@ export interface Inspection {
   hasPeers?(known: Known, damage: Damage): boolean;
   /** For a reader that will never vote as this member, and so need not mind what became of its vote. */
   readonly withoutVote?: boolean;
+  /** For the restore that is filling the directory. */
+  readonly restoring?: boolean;
   /** What these two refuse is damage. */
   readonly checkManifest?: ManifestCheck;
   readonly checkEntry?: EntryCheck;
@@ -51,9 +54,10 @@ const START = { index: 0, term: 0 };
 export async function examine(
   directory: Directory,
   onSnapshotChunk: (chunk: Uint8Array) => void,
-  { onSnapshotEnd, hasPeers, withoutVote, checkManifest, checkEntry }: Inspection = {},
+  { onSnapshotEnd, hasPeers, withoutVote, restoring, checkManifest, checkEntry }: Inspection = {},
 ): Promise<Findings> {
   const names = await directory.list();
+  if (!restoring && names.includes(RESTORING_NAME)) throw unfinishedRestore(directory.path);
   const mended: Damage[] = [];
   let { manifest, damage } = await findManifest(directory, names, mended, checkManifest);
   const tolerate = async <T>(reading: Promise<T>): Promise<T | undefined> => {
@@ -133,5 +137,13 @@ function foreign(path: string): StorageError {
     "foreign",
     `${path} looks like etcd's data directory, because it holds "member". Tenure cannot read etcd's files, ` +
       "and changed nothing. Give Tenure a --data-dir of its own",
+  );
+}
+
+function unfinishedRestore(path: string): StorageError {
+  return new StorageError(
+    "unfinished-restore",
+    `a restore into this data directory did not finish. Run \`tenure snapshot restore\` again, or delete ${path} ` +
+      "to start with no data",
   );
 }

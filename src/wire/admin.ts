@@ -12,6 +12,16 @@ export function memberPath(action: "join" | "add" | "remove" | "promote" | "demo
 /** Takes a POST of a `MemberRequest` that names the member to trust. Only the leader answers with a `TrustReport`. */
 export const REPAIR_PATH = "/tenure/v1/repair";
 
+/** Takes a POST of an empty object, and answers with an `InitReport` once the member serves. */
+export const INIT_PATH = "/tenure/v1/init";
+
+export interface InitReport {
+  readonly name: string;
+  readonly cluster: string;
+  /** False if it belonged to that cluster already. */
+  readonly founded: boolean;
+}
+
 export type RoleName = "voter" | "learner" | "non-voter";
 
 export interface StatusReport {

@@ -11,7 +11,7 @@ import { readSources } from "../../src/cli/serve/sources.js";
 import { EntryKind } from "../../src/raft/durable.js";
 import { inMemory } from "../../src/server/backup/file.fixture.js";
 import { checkBackup } from "../../src/server/backup/file.js";
-import { planRestoration, seed } from "../../src/server/backup/seed.js";
+import { planRestoration, reserve, seed } from "../../src/server/backup/seed.js";
 import { configure } from "../../src/server/config.js";
 import { Machine } from "../../src/storage/storage.fixture.js";
 import { BackupEncoder } from "../../src/wire/backup.js";
@@ -137,6 +137,7 @@ async function restoreAndStart(bytes) {
     founders: [{ name: "a", peerUrls: ["http://a:2380"] }],
     clock,
   });
+  await machine.run(reserve(disk));
   await machine.run(seed(backup, restoration, { disk, clock, random: dice.random }));
   return machine.disk.contents();
 }

@@ -7,6 +7,7 @@ import type { Gate } from "../auth/gate.js";
 import { ETCD_VERSION } from "../etcd/version.js";
 import { guardRoutes } from "./guard.js";
 import { historyRoute } from "./history-route.js";
+import { initRoute } from "./init.js";
 import { memberReport, memberRoutes } from "./members.js";
 import type { Metrics } from "./metrics.js";
 import { probeRoutes } from "./probes.js";
@@ -29,6 +30,7 @@ export function adminRoutes(
     ["/metrics", get(async () => ({ status: 200, ...(await metrics.render(member)) }))],
     [STATUS_PATH, get(async () => json(200, await report(member, transportWarnings())))],
     ...memberRoutes(member),
+    initRoute(member),
     repairRoute(member),
     historyRoute(member),
   ]);

@@ -53,6 +53,7 @@ const FOR_ANY_USER = [
   "AuthStatus",
   "/tenure/v1/status",
   "/tenure/v1/history",
+  "/tenure/v1/init",
 ];
 
 const watchOf = (value) => ({ requestUnion: { case: "createRequest", value } });

@@ -1,5 +1,5 @@
 // Who may call what, once auth is on. Whatever is missing here is denied to everyone, with auth on or off.
-import { memberPath, REPAIR_PATH, STATUS_PATH } from "../../wire/admin.js";
+import { INIT_PATH, memberPath, REPAIR_PATH, STATUS_PATH } from "../../wire/admin.js";
 import { DASHBOARD_PATH, viewPath } from "../../wire/dashboard.js";
 import { HISTORY_PATH } from "../../wire/timeline.js";
 
@@ -65,6 +65,8 @@ export const LEVELS: ReadonlyMap<string, Level> = new Map<string, Level>([
   // It shows a name's tenures only to those who may read its keys.
   [HISTORY_PATH, "user"],
   [REPAIR_PATH, "root"],
+  // It does something only on a member that is in no cluster, and so has no users.
+  [INIT_PATH, "user"],
   [memberPath("join"), "root-now"],
   [memberPath("add"), "root-now"],
   [memberPath("remove"), "root-now"],

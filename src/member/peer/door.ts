@@ -33,11 +33,23 @@ export function lost(name: string): Objection {
   };
 }
 
+export function copy({ about, from }: Frame, record: MemberRecord | undefined): Objection {
+  const name = record ? labelOf(record) : hex(from);
+  const where = about ? ` at ${about.peerUrls.join()}` : "";
+  return {
+    kind: Kind.COPY,
+    cause:
+      `member ${name} is already running, so the process${where} has a copy of its data directory. The original ` +
+      "is kept. To make the copy a member of its own, start it on an empty directory with --join CLIENT_URL",
+  };
+}
+
 /** What a founder concludes when another cluster calls it by its id, which comes from its name and address. */
 export function wiped(name: string, cluster: bigint): string {
   return (
     `cluster ${hex(cluster)} has a member "${name}" at this address, and this data directory is not that ` +
-    `member's: it was wiped or replaced. ${howToRejoin(name)}. If that cluster is no longer wanted, stop its members`
+    `member's: it was wiped or replaced. ${howToRejoin(name)}. If that cluster is no longer wanted, stop its members ` +
+    "and empty this directory"
   );
 }
 

@@ -3,13 +3,12 @@ import { present } from "../../base/assert.js";
 import { hex } from "../../base/hex.js";
 import { type Identity, IdentitySchema } from "../../wire/generated/configuration_pb.js";
 import type { Frame, Hello } from "../../wire/generated/peer_pb.js";
-import { HaltError } from "../halt.js";
 import type { Newcomer } from "../membership/edits.js";
 import type { Body } from "./codec.js";
 import { wiped } from "./door.js";
 import { addressOf, clusterIdOf, type Founder, foundingConfiguration, sameSeat, spell } from "./founders.js";
 import type { PeerAddress } from "./network.js";
-import { agree, differentBackups, foundersOf, replaced } from "./restoration.js";
+import { agree, differentBackups, foundersOf, notRestored, replaced } from "./restoration.js";
 
 /**
  * How a new data directory comes by a cluster.
@@ -18,6 +17,10 @@ import { agree, differentBackups, foundersOf, replaced } from "./restoration.js"
  * - wait: its server joins by other means and hands it the welcome.
  */
 export type EntryMode = "found" | "knock" | "wait";
+
+export const AWAITS_INIT =
+  "its data directory is empty, and it may have had peers, so it founds no cluster unasked. If this is the " +
+  "first member of a new cluster, run `tenure init` once. If its cluster exists, start it with --join CLIENT_URL";
 
 /**
  * A member's way into its cluster. Founders take two steps: each hears every other's incarnation and
@@ -36,8 +39,17 @@ export class Formation {
   readonly #featureLevel: number;
   readonly #heard = new Map<bigint, Frame>();
   #formedElsewhere = false;
+  /** An empty directory and silence may also be a lost disk and a partition, so founding alone takes an operator's word. */
+  #awaitsInit: boolean;
 
-  constructor(identity: Identity, self: Newcomer, initialCluster: readonly Founder[], entry: EntryMode) {
+  /** `reachable`: other machines can reach this member's peer port. */
+  constructor(
+    identity: Identity,
+    self: Newcomer,
+    initialCluster: readonly Founder[],
+    entry: EntryMode,
+    reachable: boolean,
+  ) {
     this.identity = identity;
     this.entry = identity.configuration ? "found" : entry;
     const { restoration } = identity;
@@ -47,6 +59,21 @@ export class Formation {
     this.#name = self.name;
     this.#nonVoter = self.nonVoter;
     this.#featureLevel = self.featureLevel;
+    this.#awaitsInit = reachable && this.alone && !identity.configuration && !restoration;
+  }
+
+  /** Whether it founds a cluster of one. */
+  get alone(): boolean {
+    return this.entry === "found" && this.expected.length === 1;
+  }
+
+  get awaitsInit(): boolean {
+    return this.#awaitsInit;
+  }
+
+  /** The operator's word that a lone founder is the first of a new cluster. */
+  init(): void {
+    this.#awaitsInit = false;
   }
 
   get id(): bigint {
@@ -57,6 +84,7 @@ export class Formation {
   get waitingFor(): string | undefined {
     if (this.identity.formed) return undefined;
     if (this.entry !== "found") return "waiting for the cluster to take this member in";
+    if (this.#awaitsInit) return AWAITS_INIT;
     const missing = this.#missing().map(({ name, peerUrls }) => `${name} at ${peerUrls.join(" or ")}`);
     return missing.length === 0
       ? "forming"
@@ -70,15 +98,33 @@ export class Formation {
     return { case: "hello", value: { initialCluster: spell(this.expected), restoration } };
   }
 
+  /** If the frame shows that this directory has taken the place of one with a cluster's data, says so. */
+  clusterBehind(frame: Frame): string | undefined {
+    const { about, body, cluster, from, to } = frame;
+    if (this.identity.restoration || this.identity.cluster !== 0n || from === to || !sameSeat(to, this.id))
+      return undefined;
+    if (isFormed(frame)) return wiped(this.#name, cluster);
+    const restored = body.case === "hello" && body.value.restoration !== undefined;
+    return restored && this.alone ? notRestored(about?.name ?? hex(from), this.#name) : undefined;
+  }
+
   /** Takes a founder's frame. Returns why its sender is not one, in words that suit both logs. */
   hear(frame: Frame): string | undefined {
     const { body, cluster, from, to } = frame;
-    const senderFormed = body.case !== "knock" && (body.case !== "hello" || body.value.formed);
-    if (senderFormed && this.identity.restoration) {
-      if (cluster !== this.identity.cluster) return replaced(frame, this.identity.restoration.sourceCluster);
-    } else if (senderFormed && sameSeat(to, this.id) && from !== to && this.identity.cluster === 0n) {
-      throw new HaltError("rejected", wiped(this.#name, cluster));
-    }
+    const { restoration, configuration } = this.identity;
+    const senderFormed = isFormed(frame);
+    if (senderFormed && restoration && cluster !== this.identity.cluster)
+      return replaced(frame, restoration.sourceCluster);
+    // Others count it among their founders, so its flags probably lack their list.
+    if (
+      this.alone &&
+      !configuration &&
+      !restoration &&
+      body.case === "hello" &&
+      to === this.id &&
+      from !== to
+    )
+      this.#awaitsInit = true;
     if (senderFormed && cluster !== 0n && cluster === this.identity.cluster) this.#formedElsewhere = true;
     else if (body.case === "hello") {
       const objection = this.#objection(frame, body.value);
@@ -91,7 +137,8 @@ export class Formation {
   /** The identity to store next, when a step of founding is complete. */
   nextStep(): Identity | undefined {
     const { identity } = this;
-    if (identity.formed || this.entry !== "found" || this.#missing().length > 0) return undefined;
+    if (identity.formed || this.entry !== "found" || this.#awaitsInit || this.#missing().length > 0)
+      return undefined;
     if (identity.configuration) return { ...identity, formed: true };
     const { incarnation } = identity;
     const restoration = identity.restoration && agree(identity.restoration, this.#heard.values());
@@ -146,4 +193,8 @@ export class Formation {
     }
     return undefined;
   }
+}
+
+function isFormed({ body }: Frame): boolean {
+  return body.case !== "knock" && (body.case !== "hello" || body.value.formed);
 }

@@ -23,10 +23,12 @@ import { HaltError } from "../halt.js";
 import { type Newcomer, placeFor, recordIn } from "../membership/edits.js";
 import { type Body, decodeFrame, MalformedFrame } from "./codec.js";
 import { Complaints } from "./complaints.js";
-import { lost, type Objection, objectionTo, outdated, removed, stranger, wiped } from "./door.js";
+import { copy, lost, type Objection, objectionTo, outdated, removed, stranger, wiped } from "./door.js";
 import type { Formation } from "./formation.js";
 import { sameSeat } from "./founders.js";
 import type { Post } from "./post.js";
+import { notRestored } from "./restoration.js";
+import { Runs } from "./runs.js";
 
 const KEEP_DATA = "To go on with this directory's data instead, give it to `tenure snapshot restore`";
 
@@ -47,6 +49,7 @@ export class Peers {
   readonly #post: Post;
   readonly #storage: Storage;
   readonly #inside: Inside;
+  readonly #runs: Runs;
   #storing = false;
   #ticks = 0;
 
@@ -57,6 +60,7 @@ export class Peers {
     this.#post = post;
     this.#storage = storage;
     this.#inside = inside;
+    this.#runs = new Runs(context);
   }
 
   /** Returns what to send back on the same connection: a rejection or a welcome. */
@@ -75,6 +79,7 @@ export class Peers {
     const { raft, id: self, send } = this.#context;
     const formation = this.#formation;
     this.#ticks++;
+    this.#runs.tick();
     if (!formation.identity.formed) {
       for (const peer of formation.expected)
         if (peer.id !== self) this.#post.sendTo(peer, 0, formation.greeting);
@@ -105,7 +110,7 @@ export class Peers {
     const { identity } = this.#formation;
     const record = configuration.members.find(({ incarnation }) => incarnation === identity.incarnation);
     if (record === undefined || identity.configuration || identity.restoration || this.#storing) return;
-    this.#store({ ...identity, member: record.id, cluster, configuration, formed: true });
+    this.#store({ ...identity, told: "", member: record.id, cluster, configuration, formed: true });
   }
 
   tellRemoved(record: MemberRecord): void {
@@ -124,6 +129,8 @@ export class Peers {
       return void (body.value.configuration && this.welcome(frame.cluster, body.value.configuration));
     }
     if (!identity.formed) {
+      const elsewhere = entry === "found" ? this.#formation.clusterBehind(frame) : undefined;
+      if (elsewhere !== undefined) this.#neverFound(elsewhere);
       const cause = entry === "found" ? this.#formation.hear(frame) : undefined;
       this.#found();
       return cause === undefined ? undefined : this.#turnAway(frame, { kind: Kind.MISMATCH, cause });
@@ -132,8 +139,15 @@ export class Peers {
 
     this.#checkNotWiped(frame);
     const objection = objectionTo(frame, identity, this.#context.raft.log.committedConfiguration);
-    if (objection === undefined || objection.misaddressed) this.#post.learn(frame);
+    if (objection && !objection.misaddressed) return about && this.#turnAway(frame, objection);
+    if (body.case === "runQuery" && !objection)
+      this.#context.send(frame.from, { case: "runAnswer", value: body.value });
+    const verdict = this.#runs.judge(frame);
+    if (verdict === "copy") return this.#refuseCopy(frame);
+    if (verdict === "wait") return undefined;
+    this.#post.learn(frame);
     if (objection) return about && this.#turnAway(frame, objection);
+    if (body.case === "runQuery" || body.case === "runAnswer") return undefined;
     this.#inside.deliver(frame);
     if (body.case === "hello" && !body.value.formed)
       this.#context.send(frame.from, { case: "hello", value: { formed: true } });
@@ -156,6 +170,16 @@ export class Peers {
     return this.#turnAway(frame, stranger(about, configuration, this.#formation.identity.cluster));
   }
 
+  #refuseCopy(frame: Frame): Body {
+    mark("peers: refused a copy");
+    const record = recordIn(this.#context.raft.membership.configuration, frame.from);
+    const objection = copy(frame, record);
+    // From the member's own address it is far more likely a late frame of its last run.
+    if (frame.about && frame.about.peerUrls.join() !== record?.peerUrls.join())
+      this.complaints.add(objection.cause);
+    return this.#rejection(frame.incarnation, objection, frame.run);
+  }
+
   #turnAway({ incarnation }: Frame, objection: Objection): Body {
     mark("peers: turned away");
     this.complaints.add(`turned a peer away: ${objection.cause}`);
@@ -164,59 +188,67 @@ export class Peers {
 
   #dismiss({ id, incarnation }: MemberRecord, objection: Objection): void {
     this.complaints.add(objection.cause);
-    this.#context.send(id, this.#rejection(incarnation, objection));
+    this.#context.send(id, this.#rejection(incarnation, objection, this.#runs.acceptedOf(id)));
   }
 
-  #rejection(incarnation: bigint, { kind, cause }: Objection): Body {
+  #rejection(incarnation: bigint, { kind, cause }: Objection, run = 0n): Body {
     const { featureLevel } = this.#context.raft.log.committedConfiguration;
-    return { case: "rejection", value: { kind, cause, incarnation, featureLevel } };
+    return { case: "rejection", value: { kind, cause, incarnation, featureLevel, run } };
   }
 
-  #rejected({ kind, cause, incarnation, featureLevel }: Rejection): void {
+  #rejected({ kind, cause, incarnation, featureLevel, run }: Rejection): void {
     const { identity } = this.#formation;
-    if (incarnation !== identity.incarnation) return;
+    if (incarnation !== identity.incarnation || ![0n, this.#context.origin].includes(run)) return;
+    // Were it only stopped, a supervisor would start it until the original happened to be down.
+    if (kind === Kind.COPY) this.#endForGood(true, cause);
     if (kind === Kind.REMOVED || kind === Kind.LOST) {
       mark(kind === Kind.LOST ? "peers: told of lost state" : "peers: told of removal");
       this.#endForGood(kind === Kind.LOST, cause);
     }
     if (kind === Kind.TOO_OLD && featureLevel > this.#context.self.featureLevel)
       throw new HaltError("too-old", cause);
-    if (kind === Kind.STRANGER && !identity.configuration && !this.#storing)
-      throw new HaltError("rejected", cause);
+    if (kind === Kind.STRANGER && !identity.configuration && !this.#storing) this.#neverFound(cause);
     this.complaints.add(`turned away by a peer: ${cause}`);
   }
 
-  /** Stopping waits for this write, and the directory then refuses to start again. */
   #endForGood(isLost: boolean, cause: string): never {
-    const identity = { ...this.#formation.identity, ending: create(EndingSchema, { lost: isLost, cause }) };
+    const ending = create(EndingSchema, { lost: isLost, cause });
+    this.#halt({ ...this.#formation.identity, ending }, new HaltError(isLost ? "lost" : "removed", cause));
+  }
+
+  /** Once the cluster has removed this member it calls no more, and the next start would hear nothing. */
+  #neverFound(cause: string): never {
+    mark("peers: told of a cluster while in none");
+    this.#halt({ ...this.#formation.identity, told: cause }, new HaltError("rejected", cause));
+  }
+
+  /** Stopping waits for this write, which the next start obeys. */
+  #halt(identity: Identity, error: HaltError): never {
     this.#storage.saveIdentity(toBinary(IdentitySchema, identity)).catch(this.#context.fail);
-    throw new HaltError(isLost ? "lost" : "removed", cause);
+    throw error;
   }
 
   /**
    * The first member of a cluster that grew, once wiped, founds an empty one unless the others reach it in
    * time. It must not go on serving that beside them, now or after a restart.
    */
-  #checkNotWiped({ cluster, from, to }: Frame): void {
-    // A member that has moved greets its own old address, whoever is there now.
-    if (from === to) return;
+  #checkNotWiped({ cluster, from, to, about, body }: Frame): void {
     const { raft, self } = this.#context;
     const { identity } = this.#formation;
-    if (
-      [0n, identity.cluster].includes(cluster) ||
-      !sameSeat(to, identity.member) ||
-      // It was made to take the place of the caller's member.
-      identity.restoration ||
-      raft.membership.peers.length > 0
-    )
-      return;
-    this.#endForGood(true, `${wiped(self.name, cluster)}. ${KEEP_DATA}`);
+    // A member that has moved greets its own old address, whoever is there now.
+    if (from === to || !sameSeat(to, identity.member) || raft.membership.peers.length > 0) return;
+    // It was made to take the place of the caller's member.
+    if (identity.restoration) return;
+    const backup = body.case === "hello" ? body.value.restoration : undefined;
+    if (backup && backup.sourceCluster !== identity.cluster)
+      this.#endForGood(true, `${notRestored(about?.name ?? hex(from), self.name)}. ${KEEP_DATA}`);
+    if (![0n, identity.cluster].includes(cluster))
+      this.#endForGood(true, `${wiped(self.name, cluster)}. ${KEEP_DATA}`);
   }
 
   #found(): void {
     const formation = this.#formation;
-    const listening =
-      formation.expected.length === 1 && this.#ticks * TICK_MS < this.#context.settings.foundAfterMs;
+    const listening = formation.alone && this.#ticks * TICK_MS < this.#context.settings.foundAfterMs;
     const identity = this.#storing || listening ? undefined : formation.nextStep();
     if (identity) this.#store(identity);
   }

@@ -9,14 +9,14 @@ import type { PeerAddress, PeerNetwork } from "./network.js";
 
 /** Describing itself on every frame would cost a member more than it tells. */
 const ABOUT_PERIOD_MS = 100;
-const ALWAYS_ABOUT: readonly Body["case"][] = ["hello", "knock", "voteRequest"];
+const ALWAYS_ABOUT: readonly Body["case"][] = ["hello", "knock", "voteRequest", "runAnswer"];
 
 /** What goes along with a message, so that it needs no frame of its own. */
 export type Rider = Pick<Frame, "inquiry" | "testimony">;
 
 /** Signs this member's frames and finds where to send them. */
 export class Post {
-  readonly #self: Description;
+  readonly #self: Description & { readonly run: bigint };
   readonly #formation: Formation;
   readonly #raft: Raft;
   readonly #network: PeerNetwork;
@@ -26,7 +26,13 @@ export class Post {
   readonly #toldAbout = new Set<bigint>();
   #periodEndMs = 0;
 
-  constructor(self: Description, formation: Formation, raft: Raft, network: PeerNetwork, clock: Clock) {
+  constructor(
+    self: Description & { readonly run: bigint },
+    formation: Formation,
+    raft: Raft,
+    network: PeerNetwork,
+    clock: Clock,
+  ) {
     this.#self = self;
     this.#formation = formation;
     this.#raft = raft;
@@ -77,7 +83,7 @@ export class Post {
   encode(to: bigint, term: number, body: Body, withAbout = false, rider?: Rider): Uint8Array {
     const { id: from, identity } = this.#formation;
     const { cluster, incarnation, configuration } = identity;
-    const { name, version, peerUrls, featureLevel } = this.#self;
+    const { name, version, peerUrls, featureLevel, run } = this.#self;
     const about = withAbout
       ? {
           name,
@@ -95,6 +101,7 @@ export class Post {
       term: BigInt(term),
       body,
       featureLevel,
+      run,
       about,
       inquiry: rider?.inquiry,
       testimony: rider?.testimony,

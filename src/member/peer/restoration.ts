@@ -105,6 +105,14 @@ export function restoredBeside(name: string, cluster: bigint): string {
   );
 }
 
+/** What a lone founder concludes when a restored one counts on it. */
+export function notRestored(sender: string, name: string): string {
+  return (
+    `${JSON.stringify(sender)} was restored from a backup to found a cluster with "${name}", and the data directory ` +
+    `of "${name}" was not. Empty it, and restore the same backup into it`
+  );
+}
+
 function whatToDo(cluster: bigint): string {
   return (
     `If the restore replaces cluster ${hex(cluster)}, stop every member of that for good. If not, stop the ` +

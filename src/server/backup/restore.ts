@@ -1,15 +1,16 @@
 // A restore, from a path of this machine to another.
-import { readdir, realpath, rm, rmdir } from "node:fs/promises";
+import { readdir, realpath } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { systemClock } from "../../base/clock.js";
 import { codeOf } from "../../base/errors.js";
 import { systemRandom } from "../../base/random.js";
+import { RESTORING_NAME } from "../../storage/names.js";
 import { BackupError } from "../../wire/backup.js";
 import type { BackupSummary } from "../../wire/generated/backup_pb.js";
 import { openFileDisk } from "../file-disk.js";
 import type { Backup, Progress } from "./file.js";
 import { explaining, withBackupFile } from "./paths.js";
-import { type Plan, planRestoration, seed } from "./seed.js";
+import { type Plan, planRestoration, reserve, seed } from "./seed.js";
 import { isDirectory, readStoppedDirectory } from "./stopped-directory.js";
 
 export interface RestoreOptions extends Omit<Plan, "clock"> {
@@ -33,37 +34,32 @@ const HARMLESS_NAME = "lost+found";
 
 export async function restore(options: RestoreOptions): Promise<Restored> {
   const { source, dataDir, progress } = options;
-  const found = await explaining(`use ${dataDir} as the data directory`, () => namesIn(dataDir));
-  checkEmpty(dataDir, found ?? []);
-  const write = (backup: Backup): Promise<Restored> => writeDirectory(backup, options, found === undefined);
-  if (!(await isDirectory(source))) return withBackupFile(source, progress.checking, write);
-  await checkOutside(source, dataDir);
-  const survivor = await readStoppedDirectory(source, progress.checking);
-  return { ...(await write(survivor)), doubts: survivor.doubts };
-}
-
-async function writeDirectory(backup: Backup, options: RestoreOptions, isNew: boolean): Promise<Restored> {
-  const { dataDir, progress } = options;
-  const restoration = planRestoration(backup.summary, { ...options, clock: systemClock });
+  const using = `use ${dataDir} as the data directory`;
+  checkEmpty(dataDir, (await explaining(using, () => namesIn(dataDir))) ?? []);
+  // A source that cannot be read is reported below, once the mark is in place.
+  const fromDirectory = await isDirectory(source).catch(() => false);
+  if (fromDirectory) await checkOutside(source, dataDir);
   const disk = await openFileDisk(dataDir);
+  const write = async (backup: Backup): Promise<Restored> => {
+    const restoration = planRestoration(backup.summary, { ...options, clock: systemClock });
+    await seed(backup, restoration, { disk, clock: systemClock, random: systemRandom }, progress.writing);
+    return { summary: backup.summary, revision: restoration.revision };
+  };
   try {
     checkEmpty(dataDir, await disk.list());
-    await seed(
-      backup,
-      restoration,
-      { disk, clock: systemClock, random: systemRandom },
-      progress.writing,
-    ).catch(async (error) => {
-      // It was empty and is locked, so all of this is ours.
-      for (const name of await disk.list()) if (name !== HARMLESS_NAME) await rm(join(dataDir, name));
-      await disk.close();
-      if (isNew) await rmdir(dataDir);
+    await explaining(using, () => reserve(disk));
+    try {
+      if (!fromDirectory) return await withBackupFile(source, progress.checking, write);
+      const survivor = await readStoppedDirectory(source, progress.checking);
+      return { ...(await write(survivor)), doubts: survivor.doubts };
+    } catch (error) {
+      // Frees the space and keeps the mark.
+      await explaining(using, () => reserve(disk));
       throw error;
-    });
+    }
   } finally {
     await disk.close();
   }
-  return { summary: backup.summary, revision: restoration.revision };
 }
 
 function namesIn(path: string): Promise<string[] | undefined> {
@@ -71,7 +67,7 @@ function namesIn(path: string): Promise<string[] | undefined> {
 }
 
 function checkEmpty(path: string, names: readonly string[]): void {
-  if (names.every((name) => name === HARMLESS_NAME)) return;
+  if (names.includes(RESTORING_NAME) || names.every((name) => name === HARMLESS_NAME)) return;
   throw new BackupError(
     `${path} is not empty, and a restore never overwrites data. Move it aside, or choose another --data-dir`,
   );

@@ -1,6 +1,6 @@
 // Turns a backup into a founder's data directory.
 import { createHash } from "node:crypto";
-import { create, type MessageInitShape, toBinary } from "@bufbuild/protobuf";
+import { create, toBinary } from "@bufbuild/protobuf";
 import type { Clock } from "../../base/clock.js";
 import { OptionError } from "../../base/errors.js";
 import { silentLogger } from "../../base/logger.js";
@@ -11,6 +11,7 @@ import type { Founder } from "../../member/peer/founders.js";
 import { founderRecords } from "../../member/peer/restoration.js";
 import { JUMP_MAX } from "../../state/jumps.js";
 import type { Disk } from "../../storage/disk.js";
+import { isOwnName, isTemporaryName, RESTORING_NAME } from "../../storage/names.js";
 import { Storage } from "../../storage/storage.js";
 import { BackupError } from "../../wire/backup.js";
 import type { BackupSummary } from "../../wire/generated/backup_pb.js";
@@ -28,9 +29,6 @@ export interface Plan {
   readonly revision?: bigint | undefined;
   readonly clock: Clock;
 }
-
-const UNFINISHED =
-  "a restore into this data directory did not finish. Empty it, and run `tenure snapshot restore` again";
 
 /** Throws if this backup cannot be restored so. The fingerprint is left to `seed`. */
 export function planRestoration(summary: BackupSummary, { founders, revision, clock }: Plan): Restoration {
@@ -61,20 +59,31 @@ export function planRestoration(summary: BackupSummary, { founders, revision, cl
 }
 
 /**
- * The backup becomes the snapshot of an empty disk, at its own index, so the indexes that leases remember stay
- * in the past. Until the last step, the directory refuses to start.
+ * Marks a disk that is empty, or holds an unfinished restore, so that no member starts on it until `seed` is done. A
+ * member that did would found an empty cluster. Whatever an earlier restore had written is removed.
  */
+export async function reserve(disk: Disk): Promise<void> {
+  const names = await disk.list();
+  if (!names.includes(RESTORING_NAME)) await (await disk.create(RESTORING_NAME)).close();
+  await disk.syncDirectory();
+  for (const name of names) if (isOwnName(name) || isTemporaryName(name)) await disk.remove(name);
+  await disk.syncDirectory();
+}
+
+/** The backup becomes the snapshot of a reserved disk, at its own index, so the indexes that leases remember stay in the past. */
 export async function seed(
   backup: Backup,
   restoration: Restoration,
   target: { readonly disk: Disk; readonly clock: Clock; readonly random: Random },
   progress?: Progress,
 ): Promise<void> {
-  const { storage } = await Storage.open({ ...target, logger: silentLogger, onSnapshotChunk() {} });
-  const identify = (identity: MessageInitShape<typeof IdentitySchema>): Promise<void> =>
-    storage.saveIdentity(toBinary(IdentitySchema, create(IdentitySchema, identity)));
+  const { storage } = await Storage.open({
+    ...target,
+    logger: silentLogger,
+    restoring: true,
+    onSnapshotChunk() {},
+  });
   try {
-    await identify({ ending: { lost: true, cause: UNFINISHED } });
     const { cluster, index, term } = backup.summary;
     const position = { index: Number(index), term: Number(term) };
     const hash = createHash("sha256").update(`${cluster}/${index}/${term}/`);
@@ -88,8 +97,12 @@ export async function seed(
     }
     await writer.commit();
     await storage.write({ restartAfter: position, entries: [], commitIndex: position.index });
-    await identify({ restoration: { ...restoration, fingerprint: hash.digest().readBigUInt64BE() } });
+    const fingerprint = hash.digest().readBigUInt64BE();
+    const identity = create(IdentitySchema, { restoration: { ...restoration, fingerprint } });
+    await storage.saveIdentity(toBinary(IdentitySchema, identity));
   } finally {
     await storage.close();
   }
+  await target.disk.remove(RESTORING_NAME);
+  await target.disk.syncDirectory();
 }
