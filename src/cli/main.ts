@@ -1,6 +1,8 @@
 #!/usr/bin/env node
+import { separateCommand } from "./command-words.js";
 import { reportFailure } from "./failure.js";
 import { programFor } from "./program.js";
 
-const program = await programFor(process.argv[2]);
-await program.parseAsync().catch(reportFailure);
+const words = process.argv.slice(2);
+const program = await programFor(words[0]);
+await program.parseAsync(separateCommand(program, words), { from: "user" }).catch(reportFailure);

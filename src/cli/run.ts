@@ -6,6 +6,7 @@ import type { Plan, Progress } from "../client/guard/contender.js";
 import { RunError, type RunFailure } from "../client/guard/run-error.js";
 import { writeError } from "../client/guard/write-error.js";
 import { accessOf, clientCommand } from "./client-command.js";
+import { COMMAND_ARGUMENT } from "./command-words.js";
 import { EXIT, isExpected } from "./failure.js";
 import { type ClientOptions, durationArgument, jsonOption, nameArgument } from "./options.js";
 import { jsonOf, printable } from "./output.js";
@@ -76,7 +77,7 @@ function contenderCommand(program: Command, verb: "run" | "lock", help: string):
   return clientCommand(program, verb, help, jsonOption("write progress on stderr as JSON"))
     .usage("<name> [options] -- <command...>")
     .argument("<name>", "the election or lock", nameArgument)
-    .argument("<command...>", "the program and its arguments")
+    .argument(`<${COMMAND_ARGUMENT}...>`, "the program, and all that follows it as its arguments")
     .addOption(ttl.argParser(ttlArgument).default(10_000, "10s"))
     .addOption(grace.argParser(durationArgument).default(5000, "5s"))
     .option("--id <id>", "names this contender to others (default: a unique one)", nameArgument)

@@ -17,6 +17,8 @@ describe.concurrent("with no server", () => {
     ["run x --ttl 1s -- true", 125, /at least 2s/],
     ["lock x --no-wait --timeout 1s -- true", 125, /cannot be used with/],
     ["run x --replace-stale -- true", 125, /needs an --id/],
+    ["lock x --tll 5s true", 125, /unknown option '--tll'/],
+    ["lock -1 job.sh -h", 127, /not in PATH/],
     ["run x", 125, /missing required argument 'command'/],
     ["run x -- job.sh", 127, /not in PATH; did you mean \.\/job\.sh/],
     ["run x -- ./beats", 126, /chmod \+x/],

@@ -15,8 +15,9 @@ async function twoContenders(scene, { onTestFinished }, verb, flags = TTL) {
   const b = scene.contend(verb, "b", ["--grace", "0"]);
   await scene.says(b, `waiting for ${scene.name}, which a holds with token ${first.token}`);
   const guard = async () => {
-    const children = (await readProcesses()).filter(({ parent }) => parent === a.child.pid);
-    return children.find(({ pid }) => !first.pids.includes(pid)).pid;
+    const all = await readProcesses();
+    const job = all.filter(({ pid }) => first.pids.includes(pid)).flatMap(({ pid, parent }) => [pid, parent]);
+    return all.find(({ pid, parent }) => parent === a.child.pid && !job.includes(pid)).pid;
   };
   const handedOver = async () => {
     const second = await scene.job("b");
@@ -86,8 +87,9 @@ export function handoverSuite(sceneFor) {
     const scene = sceneFor(context);
     const { a, first, handedOver } = await twoContenders(scene, context, "run");
     const group = (await readProcesses()).filter(({ group }) => first.pids.includes(group));
-    const family = [a.child.pid, ...group.map(({ pid }) => pid)];
-    process.kill(group.find(({ parent }) => !family.includes(parent)).pid, "SIGKILL");
+    const family = group.map(({ pid }) => pid);
+    const anchor = group.find(({ pid, parent }) => !first.pids.includes(pid) && !family.includes(parent));
+    process.kill(anchor.pid, "SIGKILL");
     await handedOver();
     expect(await a.closed).toBe(137);
   });

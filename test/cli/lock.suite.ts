@@ -1,5 +1,6 @@
 import { constants } from "node:os";
 import { expect, test } from "vitest";
+import { readProcesses } from "../../src/client/guard/processes.js";
 import { TENURE } from "../support/servers.js";
 import { isRunning, isStopped, jsonLines } from "./harness.js";
 
@@ -13,6 +14,46 @@ export function lockSuite(sceneFor) {
     expect([code, stdout]).toEqual([7, `input\n${token} a  b --json $X\n`]);
     expect(stderr).toContain("oops\n");
     expect(await scene.run(["leader", scene.name])).toMatchObject({ code: 3, stdout: "no leader\n" });
+  });
+
+  test.for(["run", "lock"])(
+    "%s with no -- gives the command all that follows its first word",
+    async (verb, context) => {
+      const scene = sceneFor(context);
+      const words = ["-h", "--id", "7", "--json", "--", "--version", "-V", "--ttl", "--help"];
+      const args = [verb, "--ttl", "1h", scene.name, "--id", "me", "--grace=1s", "printf", "%s\\n", ...words];
+      const { code, stdout, stderr } = await scene.run(args);
+      expect([code, stdout]).toEqual([0, `${words.join("\n")}\n`]);
+      expect(stderr).toMatch(/^tenure: won .* as me /);
+    },
+  );
+
+  test.for([9, 34, 64])(
+    "a command that signal %i kills gives 128 more, and no word from a shell",
+    async (signal, context) => {
+      context.skip(signal > 31 && process.platform !== "linux", "there are no real-time signals");
+      const scene = sceneFor(context);
+      const { code, stderr } = await scene.run([
+        "lock",
+        scene.name,
+        "--json",
+        "sh",
+        "-c",
+        `kill -${signal} $$`,
+      ]);
+      expect(code).toBe(128 + signal);
+      expect(jsonLines(stderr)).toMatchObject([{ event: "won" }, { event: "finished", exitCode: code }]);
+    },
+  );
+
+  test("a command leads its process group, so it cannot leave it, and SIGINT ends it", async (context) => {
+    const scene = sceneFor(context);
+    const holder = scene.start(["lock", scene.name, "--grace", "1h", "sh", "-c", "echo $$; exec sleep 60"]);
+    await scene.until(() => holder.stdout.endsWith("\n"));
+    const pid = Number(holder.stdout);
+    expect(await readProcesses(pid)).toMatchObject([{ group: pid }]);
+    holder.child.kill("SIGINT");
+    expect(await holder.closed).toBe(130);
   });
 
   test("what a command leaves behind is killed before the lock is let go", async (context) => {

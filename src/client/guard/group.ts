@@ -20,7 +20,8 @@ const POLL_MAX_MS = 100;
 
 /**
  * Signals a process group only while its id cannot belong to another. An id is not reused while its
- * group has a member, and the anchor stays a member until SIGKILL. Its socket closes when it dies.
+ * group has a member, and the anchor stays a member until SIGKILL. Its socket closes when it dies, or
+ * if the command's parent holds the socket too, once the command has also died.
  */
 export class ProcessGroup {
   readonly #killed = deferred();
@@ -49,6 +50,10 @@ export class ProcessGroup {
       // A stopped process would not act on it.
       else if (signal !== "SIGCONT") this.#send("SIGCONT");
     });
+  }
+
+  signalLeader(signal: NodeJS.Signals): void {
+    this.#ifAnchored(() => this.#send(signal, this.#ids.group));
   }
 
   /** SIGSTOP, because SIGTSTP has no effect on a group without a controlling terminal. */
@@ -92,6 +97,8 @@ export class ProcessGroup {
     const nowMs = this.#clock.monotonicMs();
     this.#ifAnchored(() => {
       this.#sightedMs = nowMs;
+      // The socket does not tell of its death while the command's parent holds that too.
+      if (this.#send(0, this.#ids.anchor) === "ESRCH") this.signal("SIGKILL");
       this.#after(SIGHTING_INTERVAL_MS, () => this.#watchAnchor());
     });
   }
@@ -120,9 +127,9 @@ export class ProcessGroup {
   }
 
   /** Returns the code of a failure. Whoever cannot be signalled shows up among the survivors. */
-  #send(signal: NodeJS.Signals | 0): string | undefined {
+  #send(signal: NodeJS.Signals | 0, target = -this.#ids.group): string | undefined {
     try {
-      process.kill(-this.#ids.group, signal);
+      process.kill(target, signal);
       return undefined;
     } catch (error) {
       return codeOf(error);

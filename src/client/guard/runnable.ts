@@ -1,5 +1,5 @@
 import { accessSync, constants, existsSync, statSync } from "node:fs";
-import { join } from "node:path";
+import { isAbsolute, join } from "node:path";
 import { RunError } from "./run-error.js";
 
 function isExecutable(path: string): boolean {
@@ -9,6 +9,15 @@ function isExecutable(path: string): boolean {
   } catch {
     return false;
   }
+}
+
+/** Finds a program of the system's, also if the PATH was cut down for the command. */
+export function findProgram(name: string): string | undefined {
+  const directories = ["/usr/bin", "/bin", ...(process.env.PATH?.split(":") ?? [])];
+  return directories
+    .filter(isAbsolute)
+    .map((directory) => join(directory, name))
+    .find(isExecutable);
 }
 
 /** Throws what starting the program would, so that a standby does not find out only when it is needed. */

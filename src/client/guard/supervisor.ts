@@ -73,7 +73,9 @@ export class Supervisor {
 
   /** Sends a signal to the command alone, and says whether there was one. */
   forward(signal: NodeJS.Signals): boolean {
-    return this.#stage === "running" && this.#gate.child.kill(signal);
+    if (this.#stage !== "running") return false;
+    this.#group.signalLeader(signal);
+    return true;
   }
 
   /** Stops the group while `freeze` blocks this process. The guard's deadline runs on meanwhile. */
