@@ -53,14 +53,17 @@ export class Claim {
   }
 
   /** Resolves to what it wrote, or to what it found instead. The first renewal notes the token. */
-  async renew(signal: MaybeSignal): Promise<{ record: LeaseRecord | undefined; loss: string | undefined }> {
+  async renew(
+    signal: MaybeSignal,
+    dueMs?: number,
+  ): Promise<{ record: LeaseRecord | undefined; loss: string | undefined }> {
     const { leases } = this.parts;
     const backoff = new Backoff(this.parts, PAUSE_AFTER_CONFLICT);
-    for (let record = this.#written; ; record = (await leases.get(this.name, signal)).record) {
+    for (let record = this.#written; ; record = (await leases.get(this.name, signal, dueMs)).record) {
       const loss = this.lossIn(record);
       if (loss) return { record, loss };
       const draft = held(record, this.#terms, this.#renewTime(), record?.claim?.token);
-      const written = await leases.write(this.name, draft, signal);
+      const written = await leases.write(this.name, draft, signal, dueMs);
       if (written) {
         const changed = this.lossIn(written);
         if (!changed) this.#written = written;

@@ -29,8 +29,12 @@ export class Leases {
   }
 
   /** Linearizable, since it names no version. */
-  async get(name: string, signal: MaybeSignal): Promise<{ record?: LeaseRecord; date: string | undefined }> {
-    const answer = await this.caller.call({ method: "GET", path: `${this.#path}/${name}` }, signal);
+  async get(
+    name: string,
+    signal: MaybeSignal,
+    dueMs?: number,
+  ): Promise<{ record?: LeaseRecord; date: string | undefined }> {
+    const answer = await this.caller.call({ method: "GET", path: `${this.#path}/${name}`, dueMs }, signal);
     const { status, body, date } = answer;
     if (status === 200) return { record: recordOf(body), date };
     if (status === 404 && fieldsOf(body).reason === "NotFound") return { date };
@@ -45,12 +49,13 @@ export class Leases {
     name: string,
     { metadata, spec }: Draft,
     signal: MaybeSignal,
+    dueMs?: number,
   ): Promise<LeaseRecord | undefined> {
     const body = { apiVersion: `${GROUP}/v1`, kind: "Lease", metadata: { ...metadata, name }, spec };
     const exists = metadata.resourceVersion !== undefined;
     const answer = await this.caller.call(
       exists
-        ? { method: "PUT", path: `${this.#path}/${name}`, body }
+        ? { method: "PUT", path: `${this.#path}/${name}`, body, dueMs }
         : { method: "POST", path: this.#path, body },
       signal,
     );
@@ -62,7 +67,7 @@ export class Leases {
   /** Calls back when the Lease may have changed, until the stream ends. */
   async watch(name: string, onActivity: () => void, signal: Signal): Promise<void> {
     const path = `${this.#path}?watch=true&fieldSelector=metadata.name%3D${name}`;
-    const answer = await this.caller.transport.send({ method: "GET", path, onActivity }, signal);
+    const answer = await this.caller.once({ method: "GET", path, onActivity }, signal);
     if (answer.status !== 200) throw this.#refusal(answer, "watch", name);
   }
 

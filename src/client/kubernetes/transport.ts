@@ -7,6 +7,8 @@ export interface Request {
   readonly body?: unknown;
   /** The idle connections are suspect, so it needs a new one. */
   readonly fresh?: boolean;
+  /** On the monotonic clock: the last moment at which it is of use, which a Retry-After does not put off. */
+  readonly dueMs?: number | undefined;
   /** Makes it a stream: called when that opens, and whenever it carries something. */
   readonly onActivity?: () => void;
 }
@@ -17,6 +19,8 @@ export interface Answer {
   readonly body: unknown;
   /** The Date header: the API server's own clock. */
   readonly date: string | undefined;
+  /** The Retry-After header. */
+  readonly retryAfter?: string | undefined;
 }
 
 export interface Transport {

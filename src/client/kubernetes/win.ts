@@ -12,6 +12,8 @@ import type { LeaseRecord } from "./record.js";
 import { Tracker } from "./tracker.js";
 
 const PAUSE_AFTER_REFUSAL = { firstMs: 250, maxMs: 500 };
+/** A renewal that the server has put off for too long is tried once more, this long before the deadline. */
+const LAST_TRY_MS = 1000;
 
 /** Makes a win of an acquired Lease, once its token is written there for followers to read. */
 export async function confirm(parts: Parts, claim: Claim, signal: Signal): Promise<Win | undefined> {
@@ -45,9 +47,10 @@ class Holding implements Win {
 
   async #renew(signal: Signal): Promise<Renewal> {
     const backoff = new Backoff(this.parts, PAUSE_AFTER_REFUSAL);
+    const dueMs = this.parts.clock.monotonicMs() + this.lease.remainingMs - LAST_TRY_MS;
     for (; ; await backoff.pause(signal)) {
       try {
-        const { record, loss } = await this.claim.renew(signal);
+        const { record, loss } = await this.claim.renew(signal, dueMs);
         if (loss) this.#lose(loss, record);
         return { alive: !loss, revision: record?.version ?? this.lease.revision };
       } catch (error) {

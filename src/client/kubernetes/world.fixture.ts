@@ -32,7 +32,7 @@ export class World {
 
   /**
    * `link.fate(request)` may give `{ thereMs, backMs }` for delays, `{ lose: "request" | "answer" }` for a
-   * reset, or `{ status }` for a refusal. With `link.deaf`, open watches carry nothing.
+   * reset, or `{ status, retryAfter, date }` for a refusal. With `link.deaf`, open watches carry nothing.
    */
   async join(rate = 1) {
     const clock = new SimulatedClock(this.time, rate);
@@ -40,13 +40,13 @@ export class World {
     const send = (request, signal) =>
       abortable(signal, (resolve, reject) => {
         link.sent.push(request);
-        const { thereMs = 1, backMs = 1, lose, status } = link.fate(request) ?? {};
+        const { thereMs = 1, backMs = 1, lose, status, ...headers } = link.fate(request) ?? {};
         const back = (callback) =>
           backMs < Infinity && this.time.after(backMs, () => clock.deliver(callback));
         const watcher = () => link.deaf || back(() => signal.aborted || request.onActivity());
         // Giving up on a request does not call it back.
         const arrive = () => {
-          if (status) return back(() => resolve({ status, body: { message: "not now" } }));
+          if (status) return back(() => resolve({ status, ...headers, body: { message: "not now" } }));
           if (request.onActivity && !lose)
             return signal.aborted || (this.#watchers.add(watcher) && watcher());
           const answer = lose === "request" || this.#serve(request);

@@ -80,7 +80,12 @@ export class HttpTransport implements Transport {
           if (sizeBytes > ANSWER_MAX_BYTES) sent.destroy(new Error("its answer is larger than 8 MiB"));
         });
         response.on("end", () =>
-          resolve({ status, body: parseJson(Buffer.concat(chunks).toString()), date: headers.date }),
+          resolve({
+            status,
+            body: parseJson(Buffer.concat(chunks).toString()),
+            date: headers.date,
+            retryAfter: headers["retry-after"],
+          }),
         );
       });
       sent.end(body === undefined ? undefined : JSON.stringify(body));
