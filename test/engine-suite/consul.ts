@@ -148,8 +148,8 @@ export function consul(scenario) {
     for (const key of ["/a", "a//b", "a/../b", "a/.", "a\nb", Uint8Array.of(255)])
       await expect(client.kv.put(key, "")).rejects.toThrow("Consul cannot take the key");
     expect(() => client.election("jobs/")).toThrow("Consul cannot take the key");
-    const success = Array.from({ length: 65 }, (_, index) => ({ put: `${scene.name}/${index}`, value: "" }));
-    await expect(client.kv.transaction({ success })).rejects.toThrow("the limit is 64");
+    const success = Array.from({ length: 129 }, (_, index) => ({ put: `${scene.name}/${index}`, value: "" }));
+    await expect(client.kv.transaction({ success })).rejects.toThrow("the limit is 128");
     expect((await client.kv.list(`${scene.name}/`)).entries).toEqual([]);
   });
 }

@@ -64,7 +64,7 @@ class Contest {
     const { requests, request, span, signal } = this;
     if (request.replaceStale) await this.#evictNamesake();
     for (let heard: Snapshot | undefined; ; ) {
-      const snapshot = heard ?? (await readAtLast(requests, span, { signal }));
+      const snapshot = heard ?? (await this.#read());
       const [entry] = snapshot.entries;
       heard = undefined;
       if (entry?.session === this.session.id) {
@@ -92,6 +92,16 @@ class Contest {
     }
   }
 
+  /** An outage that lasts a TTL ends the session. A read that fails for longer is refused for its own sake. */
+  #read(): Promise<Snapshot> {
+    const { requests, request, span } = this;
+    return scoped([this.signal], (signal) => {
+      const onStale = (error: Error): void =>
+        void signal.after(requests.network.clock, request.ttlMs, () => signal.abort(error));
+      return readAtLast(requests, span, { signal, onStale });
+    });
+  }
+
   /**
    * Consul keeps a lock delay only in memory, and a server that starts from a snapshot has none. So a
    * contender counts the last holder's TTL too, from when it first saw that the session had ended.
@@ -112,9 +122,9 @@ class Contest {
   }
 
   async #evictNamesake(): Promise<void> {
-    const { requests, span, signal } = this;
+    const { span } = this;
     for (;;) {
-      const [entry] = (await readAtLast(requests, span, { signal })).entries;
+      const [entry] = (await this.#read()).entries;
       if (!entry || claimOf(entry)?.id !== this.request.id) return;
       const { refused } = await this.#commit(unchanged(span.key, entry), { Verb: "delete", Key: span.key });
       if (!refused) return;

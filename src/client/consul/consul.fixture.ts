@@ -10,7 +10,7 @@ export function lockKey(index, Session, claim = { id: "old", value: "", ttl: 30_
   return { Key: "job/.lock", Value, Session, CreateIndex: 5, ModifyIndex: index, LockIndex: 1 };
 }
 
-/** Each returns `{ status, json, delayMs }`, all optional, or a `Failure`, or nothing for no answer. */
+/** Each returns `{ status, json, text, delayMs }`, all optional, or a `Failure`, or nothing for no answer. */
 function scriptedAnswers(cluster) {
   const read = () => (cluster.key ? { json: [cluster.key] } : { status: 404 });
   return {
@@ -47,9 +47,9 @@ export async function connected(origins = ["a"]) {
       : answers[kind](Number(/wait=(\d+)/.exec(request.path)?.[1]));
     const index = BigInt(cluster.key?.ModifyIndex ?? 1);
     return abortable(signal, (resolve, reject) => {
-      const { status = 200, json = null, delayMs = 1 } = answer ?? {};
+      const { status = 200, json = null, text = JSON.stringify(json), delayMs = 1 } = answer ?? {};
       const deliver = () =>
-        answer instanceof Failure ? reject(answer) : resolve({ status, index, body: JSON.stringify(json) });
+        answer instanceof Failure ? reject(answer) : resolve({ status, index, body: text });
       const timer = answer && clock.after(delayMs, deliver);
       return () => timer?.cancel();
     }).catch((error) =>

@@ -32,7 +32,8 @@ import {
   unchanged,
 } from "./wire.js";
 
-const OPERATIONS_MAX = 64;
+/** Before 1.14 Consul takes 64, and says so itself. */
+const OPERATIONS_MAX = 128;
 const CONFLICT_PAUSE = { firstMs: 4, maxMs: 250 };
 
 interface Fence {

@@ -11,5 +11,14 @@ function doctor(scenario) {
   });
 }
 
+function limits(scenario) {
+  scenario("a transaction takes 128 operations", async (scene) => {
+    const { kv } = await scene.connect();
+    const success = Array.from({ length: 128 }, (_, index) => ({ put: `${scene.name}/${index}`, value: "" }));
+    await kv.transaction({ success });
+    expect((await kv.list(`${scene.name}/`)).entries).toHaveLength(128);
+  });
+}
+
 vi.setConfig({ maxConcurrency: 12 });
-engineSuite(consulDriver("tenure"), { timeout: 150_000, more: [consul, doctor] });
+engineSuite(consulDriver("tenure"), { timeout: 150_000, more: [consul, doctor, limits] });
