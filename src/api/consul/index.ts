@@ -7,12 +7,13 @@ import type { Gate } from "../auth/gate.js";
 import { LEVELS } from "../auth/permissions.js";
 import { ANY_USER, ROOT_ONLY } from "../auth/visit.js";
 import { AGENT_ROUTES } from "./agent.js";
-import { type Call, type ConsulRequest, DATACENTER, decodePercents, parseQuery, type Route } from "./call.js";
+import { type Call, type ConsulRequest, decodePercents, parseQuery, type Route } from "./call.js";
 import { Identities } from "./identity.js";
 import { kvRoute } from "./kv.js";
 import { operatorRoutes } from "./operator.js";
 import { Queries } from "./queries.js";
-import { failureReply, Rejection, type Reply, text, withHeaders } from "./reply.js";
+import { failureReply, type Reply, text, withHeaders } from "./reply.js";
+import { checkRequestScope } from "./scope.js";
 import { sessionRoutes } from "./session.js";
 import { TXN_ROUTE } from "./txn.js";
 import { redirection, unserved } from "./unserved.js";
@@ -73,7 +74,7 @@ export class ConsulApi {
     // Also on the routes that show no keys: a load balancer asks those, and who may is part of the state.
     if (this.member.withdrawn) throw new Unavailable("withdrawn");
     const query = parseQuery(search);
-    checkScope(query);
+    checkRequestScope(query, metadata);
     const level = LEVELS.get(base);
     const visit = level === "anyone" ? this.gate.visit({}) : await this.#identities.visit(metadata, query);
     const rest = decodePercents(path.slice(base.length));
@@ -91,17 +92,4 @@ async function admitUser({ member, visit }: Call): Promise<void> {
     if (!(error instanceof Unavailable) || member.authUnknown) throw error;
   });
   visit.check(ANY_USER);
-}
-
-/** A request that is meant for other keys must not be carried out on these. */
-function checkScope(query: Call["query"]): void {
-  if ((query.get("dc") || DATACENTER) !== DATACENTER)
-    throw new Rejection(500, `No path to datacenter: Tenure has only ${DATACENTER}`);
-  for (const name of ["ns", "partition"]) {
-    if ((query.get(name) || "default") !== "default")
-      throw new Rejection(
-        400,
-        `Bad request: Invalid query parameter: "${name}" - Tenure has only the default`,
-      );
-  }
 }

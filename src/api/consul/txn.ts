@@ -13,8 +13,9 @@ import { transact } from "./kv.js";
 import { permitted, showPairs } from "./pairs.js";
 import { isStale, leaderHeaders, look } from "./queries.js";
 import { json, Rejection, type Reply, withHeaders } from "./reply.js";
+import { checkFieldScope } from "./scope.js";
 
-export const STEPS_MAX = 64;
+export const STEPS_MAX = 128;
 /** As long as a URL can carry, so that /v1/kv can name whatever a transaction writes. */
 export const KEY_MAX_BYTES = 16 * 1024;
 const VERBS = new Map(
@@ -98,6 +99,7 @@ function parse(body: Buffer): { steps: Step[]; errors: StepError[] } {
 
   const errors: StepError[] = [];
   const fields = operations.map((each) => each.get("KV")).filter(({ given }) => given);
+  for (const each of [...operations, ...fields]) checkFieldScope(each);
   const steps = fields.map((field, OpIndex) => {
     const name = field.get("Verb").string();
     const verb = VERBS.get(name);

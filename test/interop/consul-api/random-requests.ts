@@ -43,7 +43,7 @@ export const ODD = [
   ...["", "{}", [], [{}], [{ KV: { Verb: "x", Key: "a" } }], [{ KV: { Verb: "set" } }]]
     .concat([
       [{ KV: { Verb: "set", Key: "a", Value: "!" } }],
-      Array(65).fill({ KV: { Verb: "get", Key: "a" } }),
+      Array(129).fill({ KV: { Verb: "get", Key: "a" } }),
     ])
     .map((body) => ["PUT", "txn", body]),
 ];

@@ -23,7 +23,7 @@ test("a request past a limit is refused on every API, and all are counted", asyn
       http(member, "PUT", "/v1/kv/k", "x".repeat(8 * MIB)),
       grpc.call(KV.method.txn, { success: Array.from({ length: 129 }, (_, at) => putOf(`k${at}`)) }),
       grpc.call(KV.method.txn, nested(33)),
-      http(member, "PUT", "/v1/txn", Array(65).fill({ KV: { Verb: "get", Key: "k" } })),
+      http(member, "PUT", "/v1/txn", Array(129).fill({ KV: { Verb: "get", Key: "k" } })),
     ),
   ).toEqual([3, 8, 429, 413, 3, 3, 413]);
   // Deep enough to exhaust the stack of a decoder that went on.
