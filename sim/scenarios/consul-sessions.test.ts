@@ -1,13 +1,12 @@
 // The timing rules of Consul's sessions and lock delays.
+import { create } from "@bufbuild/protobuf";
 import { describe, expect, test } from "vitest";
-import { QUERY_MAX_MS } from "../../src/api/consul/queries.js";
-import { SILENCE_MS } from "../../src/api/consul/session-options.js";
-import { HEARD_PERIOD_MS } from "../../src/member/consul/timers.js";
 import { silenceOf } from "../../src/state/consul/tables.js";
+import { ChangeSchema } from "../../src/wire/generated/consul_pb.js";
 import { simulate } from "../script.js";
 import { begin, consulIn, stopwatch } from "./consul.fixture.js";
 import { catchUpBySnapshot } from "./divergence.fixture.js";
-import { handOver, rolesOf } from "./membership.fixture.js";
+import { change, handOver, install, rolesOf } from "./membership.fixture.js";
 
 const play = (options, script) => simulate(options, (world) => script(world, consulIn(world)));
 
@@ -136,34 +135,97 @@ describe("a lock delay", () => {
 
 describe("a session with no TTL", () => {
   const settings = { deadAfterMs: 0, scrubIntervalMs: 0 };
-
-  test("outlasts the longest blocking query, however late in its period the silence began", () => {
-    expect(SILENCE_MS - HEARD_PERIOD_MS).toBeGreaterThan(QUERY_MAX_MS);
-  });
-
-  test("outlasts it too after leaders that had each just restarted, and led for less than that period", () =>
-    play({ settings }, async (world, { session, acquire }) => {
-      const maker = await world.leader();
-      const [other, steady] = world.others(maker);
-      await acquire("k", await session({}, maker));
-      for (const next of [other, maker, other, maker]) {
-        await world.advance(0.8 * HEARD_PERIOD_MS);
-        next.restart();
-        await world.advance(10);
-        await world.converge();
-        await handOver(world, next);
+  const ID = "00000000-0000-4000-0000-000000000001";
+  const tablesOf = ({ member }) => member.state.consul.tables;
+  const write = async (world, kind, value) => {
+    const { member } = await world.leader();
+    await world.settle(
+      member.write({ case: "consul", value: create(ChangeSchema, { change: { case: kind, value } }) }),
+    );
+  };
+  /** As a member of feature level 1 makes one, but with a silence of 20 s for its 11 minutes. */
+  const tieTo = (world, { member }) =>
+    write(world, "createSession", { id: ID, member: member.id, lifetimeMs: 20_000 });
+  const atLevel = (level, members, script) =>
+    simulate({ members: 0 }, async (world) => {
+      for (const machine of world.addFounders(members, settings)) {
+        machine.upgrade(level);
+        machine.start();
       }
-      await world.advance(500);
-      expect(steady.member.consul.remainingMs(silenceOf(maker.member.id))).toBeGreaterThan(
-        SILENCE_MS - HEARD_PERIOD_MS,
-      );
+      await world.advance(1000);
+      await world.converge();
+      expect((await world.leader()).member.featureLevel).toBe(level);
+      await script(world, consulIn(world));
+    });
+
+  test.each([1, 2])("that an earlier release made outlives its member, at feature level %i", (level) =>
+    atLevel(level, 3, async (world, { acquire, holderOf }) => {
+      const [silent, other] = world.others(await world.leader());
+      await tieTo(world, silent);
+      await acquire("k", ID);
+      silent.powerLoss();
+      await world.advance(2000);
+      await change(world, "remove", silent);
+      await handOver(world, other);
+      await world.advance(25_000);
+      expect(await holderOf("k")).toBe(ID);
+    }),
+  );
+
+  test("has its silence started again while an earlier release may take the lead, and no longer", () =>
+    atLevel(1, 1, async (world) => {
+      const [machine] = world.machines;
+      await tieTo(world, machine);
+      const restartsIn = async (seconds) => {
+        const starts = new Set();
+        for (let second = 0; second <= seconds; second++, await world.advance(1000))
+          starts.add(tablesOf(machine).timers.get(silenceOf(machine.member.id)).startedAt);
+        return starts.size - 1;
+      };
+      expect(await restartsIn(25)).toBeGreaterThanOrEqual(2);
+      await install(world, machine, 2);
+      expect(await restartsIn(25)).toBe(0);
     }));
 
-  test("costs no entries once the last has gone", () =>
-    play({ members: 1, settings }, async (world, { ok, session }) => {
-      await ok(`PUT session/destroy/${await session({})}`);
+  test("ends alike on every member if the log has an earlier release's verdict on a silence", () =>
+    atLevel(2, 3, async (world, { ok, acquire, holderOf }) => {
+      const leader = await world.leader();
+      await tieTo(world, leader);
+      await acquire("k", ID);
+      const { id: timer, startedAt } = tablesOf(leader).timers.get(silenceOf(leader.member.id));
+      await write(world, "verdicts", { verdicts: [{ timer, startedAt: BigInt(startedAt) }] });
+      expect([await holderOf("k"), await ok("GET session/list")]).toEqual([undefined, []]);
+    }));
+
+  test("is made in a form that an earlier release keeps for 30 days, until all are upgraded", () =>
+    atLevel(1, 1, async (world, { session }) => {
+      const [machine] = world.machines;
+      const id = await session({});
+      expect(tablesOf(machine).sessions.get(id)).toMatchObject({
+        member: machine.member.id,
+        lifetimeMs: 30 * 86_400_000,
+      });
+    }));
+
+  test("has no timer and costs no entries, through a renewal and a restart, until it is destroyed", () =>
+    atLevel(2, 1, async (world, { ok, session, acquire, holderOf }) => {
+      const [machine] = world.machines;
+      const id = await session({ LockDelay: "2s" });
+      await acquire("k", id);
+      await ok(`PUT session/renew/${id}`);
+      machine.restart();
+      await world.advance(2000);
       const { lastIndex } = world.ledger;
-      await world.advance(3 * HEARD_PERIOD_MS);
-      expect(world.ledger.lastIndex).toBe(lastIndex);
+      await world.advance(30_000);
+      expect([world.ledger.lastIndex, tablesOf(machine).timers.size, await holderOf("k")]).toEqual([
+        lastIndex,
+        0,
+        id,
+      ]);
+      const rival = await session({});
+      await ok(`PUT session/destroy/${id}`);
+      expect(await acquire("k", rival)).toBe(false);
+      await world.advance(2200);
+      expect(await acquire("k", rival)).toBe(true);
     }));
 });

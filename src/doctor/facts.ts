@@ -1,6 +1,7 @@
 // What was seen of a cluster. Gathering fills this in and judges nothing; judging reads it and asks nothing.
 import type { IntegrityReport } from "../wire/admin.js";
 import type { DiskReport } from "../wire/disk-report.js";
+import type { UntimedSessions } from "../wire/sessions.js";
 
 /** A key's bytes as a latin1 string, which sorts as they do and keeps no response alive. */
 export type Key = string;
@@ -54,6 +55,7 @@ export interface Seen {
   readonly alarms: readonly Alarm[];
   readonly integrity?: IntegrityReport;
   readonly disk?: DiskReport;
+  readonly untimedSessions?: UntimedSessions;
   /** A member's own words: what keeps it from serving, and what an operator should see. */
   readonly problems: readonly string[];
   readonly warnings: readonly string[];

@@ -1,6 +1,7 @@
 // Tenure's own HTTP routes. Ids are in hex and revisions in decimal, as JSON has no 64-bit number.
 // A failure has a status of 400 or more and the body `{ "kind": …, "error": … }`.
 import type { DiskReport } from "./disk-report.js";
+import type { UntimedSessions } from "./sessions.js";
 
 export const STATUS_PATH = "/tenure/v1/status";
 
@@ -25,6 +26,8 @@ export interface InitReport {
 export type RoleName = "voter" | "learner" | "non-voter";
 
 export interface StatusReport {
+  /** Absent from a member of feature level 1. */
+  readonly untimedSessions?: UntimedSessions;
   readonly name: string;
   readonly id: string;
   /** Null until this member has entered one. */

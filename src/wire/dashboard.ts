@@ -1,5 +1,6 @@
 // What the dashboard's page and its routes say to each other. They ship together, so none of it is a public API.
 import type { AlarmReport, ComparisonResult, RoleName } from "./admin.js";
+import type { UntimedSessions } from "./sessions.js";
 import type { ElectionsReport, HistoryReport } from "./timeline.js";
 
 export const DASHBOARD_PATH = "/ui/";
@@ -90,6 +91,7 @@ export interface Overview extends ClusterView {
   readonly user: string | null;
   /** Oldest first. */
   readonly traffic: readonly TrafficSample[];
+  readonly untimedSessions: UntimedSessions;
 }
 
 /** This member's own clients, over one period. */

@@ -4,11 +4,18 @@ import type { Overview } from "../wire.js";
 import { someElections } from "./elections.js";
 import { members } from "./members.js";
 import { meter, NOTHING, type Scene, status, type Tone } from "./parts.js";
+import { untimedSessions } from "./sessions.js";
 import { recentTimeline } from "./timeline.js";
 import { traffic } from "./traffic.js";
 
 export function overview(scene: Scene, data: Overview): Child {
-  const stored = h("div.content.stored", {}, someElections(scene), recentTimeline(scene));
+  const stored = h(
+    "div.content.stored",
+    {},
+    someElections(scene),
+    untimedSessions(data),
+    recentTimeline(scene),
+  );
   return [members(data), figures(data), stored, traffic(data)];
 }
 

@@ -2,6 +2,7 @@ import { hex } from "../../base/hex.js";
 import { VERSION } from "../../base/version.js";
 import type { Member } from "../../member/member.js";
 import { NOBODY } from "../../raft/message.js";
+import type { Access } from "../../state/auth/access.js";
 import { STATUS_PATH, type StatusReport } from "../../wire/admin.js";
 import type { Gate } from "../auth/gate.js";
 import { ETCD_VERSION } from "../etcd/version.js";
@@ -13,6 +14,7 @@ import type { Metrics } from "./metrics.js";
 import { probeRoutes } from "./probes.js";
 import { repairRoute } from "./repair.js";
 import { json, type Route } from "./route.js";
+import { untimedSessions } from "./sessions.js";
 
 /** The routes for operators. Of those that read, only /health and /readyz wait for a quorum. */
 export function adminRoutes(
@@ -28,7 +30,10 @@ export function adminRoutes(
     ...probeRoutes(member),
     ["/version", get(() => json(200, { etcdserver: ETCD_VERSION, etcdcluster, tenure: VERSION }))],
     ["/metrics", get(async () => ({ status: 200, ...(await metrics.render(member)) }))],
-    [STATUS_PATH, get(async () => json(200, await report(member, transportWarnings())))],
+    [
+      STATUS_PATH,
+      get(async (_query, _, access) => json(200, await report(member, access, transportWarnings()))),
+    ],
     ...memberRoutes(member),
     initRoute(member),
     repairRoute(member),
@@ -37,7 +42,11 @@ export function adminRoutes(
   return guardRoutes(member, gate, routes);
 }
 
-async function report(member: Member, transportWarnings: string[]): Promise<StatusReport> {
+async function report(
+  member: Member,
+  access: Access | undefined,
+  transportWarnings: string[],
+): Promise<StatusReport> {
   const survey = await member.survey();
   const status = member.status();
   const { leader, term, commitIndex, appliedIndex, leases, problems, warnings, quotaBytes, integrity } =
@@ -57,6 +66,7 @@ async function report(member: Member, transportWarnings: string[]): Promise<Stat
     disk: member.status().disk,
     configurationVersion: Number(member.raft.log.committedConfiguration.version),
     members: members.map(memberReport),
+    untimedSessions: untimedSessions(member, access),
     survey: survey && {
       tolerance: survey.tolerance,
       members: Object.fromEntries([...survey.members].map(([id, surveyed]) => [hex(id), surveyed])),

@@ -1,15 +1,15 @@
 import { create } from "@bufbuild/protobuf";
-import { HEARD_PERIOD_MS } from "../../member/consul/timers.js";
 import type { Member } from "../../member/member.js";
+import { FEATURE_LEVEL_UNTIMED } from "../../state/consul/sessions.js";
 import { type Session, SessionSchema } from "../../wire/generated/consul_pb.js";
 import { Field } from "./body.js";
 import { NS_PER_MS, parseGoDuration } from "./duration.js";
-import { QUERY_MAX_MS } from "./queries.js";
 import { Rejection } from "./reply.js";
+import { checkFieldScope } from "./scope.js";
 
 export const SERF_HEALTH = "serfHealth";
-/** The timer of a member's silence may have begun up to a period before the silence did. */
-export const SILENCE_MS = Math.ceil((QUERY_MAX_MS + HEARD_PERIOD_MS) / 60_000) * 60_000;
+/** How long a member of feature level 1, if it leads, lets a session with no TTL outlive its member. */
+const SILENCE_MS = 30 * 24 * 3_600_000;
 const TTL_MIN_NS = 10e9;
 const TTL_MAX_NS = 24 * 3600e9;
 /** A session really ends after this many TTLs, as Consul's does. Some clients count on that. */
@@ -22,6 +22,7 @@ const NAME_MAX_BYTES = 4096;
 /** The session that a request to create one describes. */
 export function sessionFrom(member: Member, body: Buffer, user: string): Session {
   const options = Field.parse(body, "Request decode failed");
+  checkFieldScope(options);
   const [name, ttl] = [options.get("Name").string(), options.get("TTL").string()];
   const lockDelayNs = lockDelayOf(options.get("LockDelay"));
   if (Buffer.byteLength(name) > NAME_MAX_BYTES)
@@ -34,9 +35,13 @@ export function sessionFrom(member: Member, body: Buffer, user: string): Session
     ...{ id: drawUuid(member), name, ttl, lockDelayNs, user, deletesKeys: behavior === "delete" },
     node: nodeOf(member, options.get("Node")),
     namesSerfHealth: namesSerfHealth(options),
-    lifetimeMs: ttlMs > 0 ? Math.ceil(TTLS_PER_LIFETIME * ttlMs) : SILENCE_MS,
-    member: ttlMs > 0 ? 0n : member.id,
+    ...(ttlMs > 0 ? { lifetimeMs: Math.ceil(TTLS_PER_LIFETIME * ttlMs) } : untimed(member)),
   });
+}
+
+/** Feature level 1 would take a session with no lifetime for one that is over. */
+function untimed({ featureLevel, id }: Member): Partial<Pick<Session, "lifetimeMs" | "member">> {
+  return featureLevel >= FEATURE_LEVEL_UNTIMED ? {} : { lifetimeMs: SILENCE_MS, member: id };
 }
 
 function ttlMsOf(ttl: string): number {

@@ -6,6 +6,7 @@ import { electionsReport } from "../admin/elections.js";
 import { guardRoutes } from "../admin/guard.js";
 import { historyReport } from "../admin/history.js";
 import { type Answer, failure, json, type Route } from "../admin/route.js";
+import { untimedSessions } from "../admin/sessions.js";
 import type { Gate } from "../auth/gate.js";
 import type { RequestTotals } from "../traffic/traffic.js";
 import { clusterView, quotaWarnings } from "./cluster.js";
@@ -47,6 +48,7 @@ export function dashboardRoutes(member: Member, gate: Gate, sources: DashboardSo
     ...(await clusterView(member)),
     user: access?.user ?? null,
     traffic: traffic.samples,
+    untimedSessions: untimedSessions(member, access),
   });
   const stored = (read: (query: Query, access?: Access) => object | undefined): Route["answer"] => {
     return (query, _, access) => readStore(member, () => read(query, access));

@@ -35,6 +35,7 @@ export async function inspect(
     alarms: tenure ? [] : status.errors.flatMap(alarmIn),
     integrity: tenure?.integrity,
     disk: tenure?.disk,
+    untimedSessions: tenure?.untimedSessions,
     problems: tenure?.problems ?? status.errors.filter((text) => !ALARM.test(text)),
     warnings: tenure?.warnings ?? [],
   };

@@ -5,10 +5,11 @@ import { judgeDivergence } from "./divergence.js";
 import { judgeElections, summariseElections } from "./elections.js";
 import { judgeAccess, judgeAlarms, judgeQuota, judgeService } from "./health.js";
 import { judgeIntegrity } from "./integrity.js";
+import { judgeSessions } from "./sessions.js";
 
 const JUDGES: readonly ((facts: Facts) => Iterable<Finding>)[] = [
   ...[judgeDivergence, judgeTolerance, judgeLeader, judgeAlarms, judgeIntegrity, judgeService],
-  ...[judgeLag, judgeQuota, judgeVersions, judgeAccess, judgeReach, judgeElections],
+  ...[judgeLag, judgeQuota, judgeVersions, judgeAccess, judgeReach, judgeElections, judgeSessions],
 ];
 
 export function judge(facts: Facts): Report {

@@ -30,7 +30,6 @@ export class ConsulKeeper {
   readonly #host: Host;
   readonly #timers: Timers;
   readonly #entries: OwnEntries;
-  readonly #speakers = new Set<bigint>();
   #state: State | undefined;
   #auth: Auth | undefined;
   #jumps: Jumps | undefined;
@@ -57,7 +56,6 @@ export class ConsulKeeper {
 
   heard(from: bigint): void {
     const { raft, clock } = this.#host.context;
-    if (raft.leadership) this.#speakers.add(from);
     if (from === raft.leader || raft.leadership) this.#contactMs = clock.monotonicMs();
   }
 
@@ -75,12 +73,10 @@ export class ConsulKeeper {
   }
 
   tick(): void {
-    const { context, outOfService } = this.#host;
     this.turn();
     const leader = this.#entries.decider;
-    if (outOfService || leader === undefined) return;
-    const readings = this.#timers.read(this.#follow().consul.tables, leader, [context.id, ...this.#speakers]);
-    this.#speakers.clear();
+    if (this.#host.outOfService || leader === undefined) return;
+    const readings = this.#timers.read(this.#follow().consul.tables, leader);
     if (readings === undefined) return;
     const change = { case: "verdicts", value: readings } as const;
     this.#entries.propose(leader, { operation: { case: "consul", value: { change } } });

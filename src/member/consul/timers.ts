@@ -1,12 +1,11 @@
 import { present } from "../../base/assert.js";
 import type { Leader } from "../../raft/leader.js";
-import { silenceOf, type Tables, type Timer } from "../../state/consul/tables.js";
+import { isSilence, type Tables, type Timer } from "../../state/consul/tables.js";
 import type { Context } from "../context.js";
 import { LeaseClock } from "../lease-clock.js";
+import { Silences } from "./silences.js";
 
 const VERDICTS_MAX = 1000;
-/** A member that is heard has the timer of its silence started again this often. */
-export const HEARD_PERIOD_MS = 10_000;
 
 export interface Readings {
   readonly verdicts: { timer: string; startedAt: bigint; remainingMs: number }[];
@@ -18,24 +17,24 @@ interface Roll {
   readonly term: number;
   /** Those whose remaining time it has yet to log. */
   readonly timers: Iterator<[string, Timer]>;
-  /** The silences that it has started again. Another member's clock may have run much further on the rest. */
-  readonly heard: Set<string>;
 }
 
 /** Any text has a number of its own, as an id that was read from a file need not be a UUID. */
 const numberOf = (id: string): bigint => BigInt(`0x1${Buffer.from(id).toString("hex")}`);
 
 /**
- * Times sessions, lock delays and members' silences by the rules of leases. They have a `LeaseClock` to
+ * Times sessions and lock delays by the rules of leases. They have a `LeaseClock` to
  * themselves because etcd's clients choose their leases' ids, and could otherwise name one of these.
  */
 export class Timers {
   readonly #clock: LeaseClock;
   readonly #ids = new Map<bigint, string>();
+  readonly #silences: Silences;
   #roll: Roll | undefined;
 
   constructor(context: Context) {
     this.#clock = new LeaseClock(context.clock, context.settings.noteRemainingAfterMs);
+    this.#silences = new Silences(context);
   }
 
   setRunning(running: boolean): void {
@@ -46,6 +45,7 @@ export class Timers {
   restart(tables: Tables): void {
     this.#clock.clear();
     this.#ids.clear();
+    this.#silences.ids.clear();
     this.#roll = undefined;
     for (const [id] of tables.timers.under()) this.update(tables, id);
   }
@@ -56,6 +56,11 @@ export class Timers {
     if (timer === undefined) {
       this.#clock.forget(number);
       this.#ids.delete(number);
+      this.#silences.ids.delete(id);
+      return;
+    }
+    if (isSilence(id)) {
+      this.#silences.ids.add(id);
       return;
     }
     this.#ids.set(number, id);
@@ -67,28 +72,21 @@ export class Timers {
     return this.#clock.remainingMs(numberOf(id));
   }
 
-  /** What the leader should log now, if anything. `speakers` are the members heard since the last reading. */
-  read(tables: Tables, leader: Leader, speakers: readonly bigint[]): Readings | undefined {
-    if (this.#ids.size === 0) return undefined;
+  /** What the leader should log now, if anything. */
+  read(tables: Tables, leader: Leader): Readings | undefined {
+    const heard = this.#silences.due();
+    if (this.#ids.size + heard.length === 0) return undefined;
     const ids = new Set(this.#clock.due(VERDICTS_MAX).map((number) => this.#ids.get(number) ?? ""));
     // Whoever led before may restart with full times and lead again, so each term logs every timer once.
     if (this.#roll?.term !== leader.term)
-      this.#roll = { term: leader.term, timers: tables.timers.clone().under(), heard: new Set() };
+      this.#roll = { term: leader.term, timers: tables.timers.clone().under() };
     const roll = this.#roll;
     while (ids.size < VERDICTS_MAX) {
       const next = roll.timers.next();
       if (next.done) break;
-      if (tables.timers.get(next.value[0])) ids.add(next.value[0]);
+      if (this.#ids.has(numberOf(next.value[0]))) ids.add(next.value[0]);
     }
 
-    const heard = speakers.map(silenceOf).filter((id) => {
-      const timer = tables.timers.get(id);
-      return timer && (!roll.heard.has(id) || timer.durationMs - this.#remainingMs(id) >= HEARD_PERIOD_MS);
-    });
-    for (const id of heard) {
-      ids.delete(id);
-      roll.heard.add(id);
-    }
     const verdicts = [...ids].map((id) => {
       const { startedAt } = present(tables.timers.get(id), "the clock times only timers that exist");
       return { timer: id, startedAt: BigInt(startedAt), remainingMs: Math.ceil(this.#remainingMs(id)) };

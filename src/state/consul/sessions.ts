@@ -2,8 +2,10 @@ import { present } from "../../base/assert.js";
 import { mark } from "../../base/coverage.js";
 import type { Session, Verdicts } from "../../wire/generated/consul_pb.js";
 import type { Outcome } from "./outcome.js";
-import { silenceOf, type Tables } from "./tables.js";
+import { hasTtl, silenceOf, type Tables } from "./tables.js";
 
+/** From this level on, a session with no TTL has no timer of any kind. */
+export const FEATURE_LEVEL_UNTIMED = 2;
 /** It decides what an entry does, so it must never change. */
 const LOCK_DELAY_MAX_MS = 60_000;
 
@@ -22,13 +24,14 @@ export class SessionChanges {
     tables.addSession(session);
     outcome.sessions.push(session.id);
     outcome.session = session;
-    this.#start(session.member ? silenceOf(session.member) : session.id, session.lifetimeMs);
+    if (session.member) this.#start(silenceOf(session.member), session.lifetimeMs);
+    else if (hasTtl(session)) this.#start(session.id, session.lifetimeMs);
   }
 
   renew(id: string): void {
     const session = this.tables.sessions.get(id);
     this.outcome.session = session;
-    if (session?.member === 0n) this.#start(id, session.lifetimeMs);
+    if (session && hasTtl(session)) this.#start(id, session.lifetimeMs);
   }
 
   end(id: string): void {
@@ -79,6 +82,7 @@ export class SessionChanges {
       return;
     }
     // It is either a lock delay, whose belongings are keys, or a silence, whose belongings are sessions.
+    // Only a leader of feature level 1 ends a silence, and its log must still give the same state.
     for (const each of tables.belongingsOf(id)) {
       if (tables.delays.get(each) === id) tables.deleteDelay(each, id);
       else this.end(each);

@@ -25,9 +25,17 @@ export interface Timer {
   readonly remainingMs: number;
 }
 
-/** The id of the timer of a member's silence. */
+export function hasTtl({ member, lifetimeMs }: Session): boolean {
+  return member === 0n && lifetimeMs > 0;
+}
+
+/** The id of the timer of a member's silence, to which feature level 1 ties a session with no TTL. */
 export function silenceOf(member: bigint): string {
   return member.toString(16).padStart(16, "0");
+}
+
+export function isSilence(timer: string): boolean {
+  return /^[\da-f]{16}$/.test(timer);
 }
 
 const ageOf = (index: number, key: Text): Text => index.toString(16).padStart(14, "0") + key;
@@ -51,6 +59,8 @@ export class Tables {
   /** Under a timer's or session's id and a slash: the keys that it holds or delays, or a member's sessions. */
   belongings = new Tree<Text>();
   gravesByAge = new Tree<Text>();
+  /** The sessions with no TTL, only to list them. Not among `trees`, whose sizes all releases must agree on. */
+  untimed = new Tree<Session>();
 
   get trees(): readonly Pick<Tree<unknown>, "bytes" | "get" | "under" | "bytesOf">[] {
     return [
@@ -99,11 +109,13 @@ export class Tables {
 
   addSession(session: Session): void {
     this.sessions.set(session.id, session);
+    if (!hasTtl(session)) this.untimed.set(session.id, session);
     if (session.member) this.belongings.set(`${silenceOf(session.member)}/${session.id}`, session.id);
   }
 
   deleteSession({ id, member }: Session): void {
     this.sessions.delete(id);
+    this.untimed.delete(id);
     if (member) this.belongings.delete(`${silenceOf(member)}/${id}`);
   }
 
@@ -127,6 +139,7 @@ export class Tables {
       delays: this.delays.clone(),
       belongings: this.belongings.clone(),
       gravesByAge: this.gravesByAge.clone(),
+      untimed: this.untimed.clone(),
     });
   }
 

@@ -3,32 +3,26 @@ import { expect, test } from "vitest";
 import { begin, consulIn, stopwatch } from "../../../sim/scenarios/consul.fixture.js";
 import { change, handOver } from "../../../sim/scenarios/membership.fixture.js";
 import { simulate } from "../../../sim/script.js";
-import { QUERY_MAX_MS } from "../../../src/api/consul/queries.js";
-import { SILENCE_MS } from "../../../src/api/consul/session-options.js";
-import { HEARD_PERIOD_MS } from "../../../src/member/consul/timers.js";
 
 const play = (options, script) => simulate(options, (world) => script(world, consulIn(world)));
 const settings = { deadAfterMs: 0, scrubIntervalMs: 0 };
 
-test("a session with no TTL ends only with its own member's long silence, and no sooner for its removal", () =>
+test("a session with no TTL outlives the silence and the removal of the member that made it", () =>
   play({ settings }, async (world, { ok, session, acquire, holderOf }) => {
     const leader = await world.leader();
     const [silent, other] = world.others(leader);
     const ids = [await session({}, silent), await session({}, leader), await session({}, other)];
     const timed = await session({ TTL: "1h" }, silent);
     await acquire("k", ids[0]);
-    await world.advance(HEARD_PERIOD_MS - 200);
     const reach = stopwatch(world);
     silent.powerLoss();
     await reach(5);
     await change(world, "remove", silent);
     await handOver(world, other);
-    await reach(QUERY_MAX_MS / 1000 + 1);
+    await reach(12 * 60);
     expect(await holderOf("k")).toBe(ids[0]);
-    await reach(SILENCE_MS / 1000 + 1);
-    expect(await holderOf("k")).toBeUndefined();
     const left = (await ok("GET session/list")).map(({ ID }) => ID);
-    expect(left.sort()).toEqual([...ids.slice(1), timed].sort());
+    expect(left.sort()).toEqual([...ids, timed].sort());
   }));
 
 test("a blocking query waits 5 minutes, or as asked up to 10, and up to a sixteenth more", () =>

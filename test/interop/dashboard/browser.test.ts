@@ -2,6 +2,7 @@ import { request } from "node:http";
 import { expect, onTestFinished, test } from "vitest";
 import { serve } from "../../../dist/server/index.js";
 import { freeUrl, leaderOf, started } from "../../server/harness.js";
+import { callConsul } from "../../support/consul.js";
 import { makeDirectory } from "../../support/directory.js";
 import { isolated } from "../../support/isolated.js";
 import { LOOPBACK, makePki, serverFlags } from "../../support/pki.js";
@@ -37,6 +38,20 @@ async function holdInConsul(url, key, value) {
 
 isolated(import.meta.url, () => {
   const open = useBrowser();
+
+  test("a Consul session with no TTL is listed until it is destroyed as the page says", async () => {
+    const { url } = await embedded();
+    const call = (...request) => callConsul({ url }, "PUT", ...request);
+    await holdInConsul(url, "timed", "");
+    const { ID } = await call("session/create", { Name: MARKUP });
+    await call(`kv/jobs/backup?acquire=${ID}`);
+    const page = await open(`${url}/ui`);
+    await shown(page, ".sessions tbody").toMatch(new RegExp(`^${ID} <img src=x .*> \\S+ jobs/backup$`));
+    const command = await page.locator("[aria-label='Consul sessions with no TTL'] code").innerText();
+    expect(command).toBe(`curl -X PUT ${url}/v1/session/destroy/ID`);
+    await call(`session/destroy/${ID}`);
+    await shown(page, ".sessions").toBe("");
+  });
 
   test("a follower's page follows a failover, a lost quorum, its own freeze and the recovery", {
     timeout: 180_000,
