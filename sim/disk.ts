@@ -81,6 +81,18 @@ export class SimulatedDisk {
     return new Map([...this.#names.keys()].sort().map((name) => [name, this.#find(name).bytes.slice()]));
   }
 
+  /** Another disk with the same files, as a snapshot of the volume would give. */
+  copy(dice: Dice): SimulatedDisk {
+    const copy = new SimulatedDisk(dice, this.#path);
+    for (const [name, bytes] of this.contents()) {
+      const file = copy.#create(name);
+      file.write(0, bytes, 0);
+      file.sync(0);
+    }
+    copy.#syncNames(0);
+    return copy;
+  }
+
   /** For one run of a process, whose clock carries every completion. An earlier mount crashes. */
   mount(clock: Clock): Disk {
     this.crash();

@@ -146,8 +146,8 @@ test("a lone founder that has taken writes is stopped for good by its forerunner
     joiner.crash();
     first.wipe();
     await world.advance(100);
-    // The checkers know of one cluster alone.
-    world.observers.length = 0;
+    world.expectLoss();
+    world.halts.expected = (machine) => machine === first;
     first.start();
     await world.put("k", "wanted");
 

@@ -52,10 +52,12 @@ export class PeerLinks {
   }
 
   #redial(run: Run, gone: Run): void {
-    const { network, time } = this.#world;
+    const { network, time, machines } = this.#world;
     const [here, there] = [run.machine, gone.machine];
     time.after(3 * network.delayMs(), () => {
-      if (there.run || !network.passes(here, there) || !network.passes(there, here)) return;
+      // A copy of a directory was never at the address that is dialled.
+      const original = machines.some(({ run }) => run?.member.id === gone.member.id);
+      if (there.run || original || !network.passes(here, there) || !network.passes(there, here)) return;
       run.clock.deliver(() => run.member.inbox.peerGone(gone.member.id));
     });
   }

@@ -146,6 +146,12 @@ export class World {
 
   // Findings
 
+  /** Most checkers know one log for each world, and a loss of data begins another. Tokens must rise all the same. */
+  expectLoss(): void {
+    this.observers.splice(0, this.observers.length, this.halts);
+    this.tenures.dataLost = true;
+  }
+
   get failure(): Failure | undefined {
     return this.#failure;
   }

@@ -15,6 +15,8 @@ interface Won {
  * earlier is held at the instant that the later begins, and that is when it is asked.
  */
 export class TenureChecker {
+  /** A lock that was lost with the data is free while its holder may still believe in it. */
+  dataLost = false;
   readonly #won: Won[] = [];
   readonly #excused = new Set<string>();
 
@@ -50,7 +52,7 @@ export class TenureChecker {
 
     if (!this.world.clocksWithinMargin) return;
     const records = this.#won.filter((won) => !this.#excused.has(won.tenure.key)).map((won) => won.record);
-    this.world.report("one holder", checkExclusion(records));
+    if (!this.dataLost) this.world.report("one holder", checkExclusion(records));
     this.world.report("rising tokens", checkTokens(records));
     this.audit(host);
   }
@@ -59,7 +61,7 @@ export class TenureChecker {
   audit(holder: ClientHost): void {
     const { time, leases, clocksWithinMargin } = this.world;
     for (const { host, tenure } of this.#won) {
-      if (host !== holder || !clocksWithinMargin || !tenure.held) continue;
+      if (host !== holder || this.dataLost || !clocksWithinMargin || !tenure.held) continue;
       const lease = BigInt(`0x${tenure.key.slice(tenure.name.length + 1)}`);
       const excessMs = time.nowMs + tenure.remainingMs / host.clockRate - leases.safeUntilMs(lease);
       if (excessMs <= 0) continue;

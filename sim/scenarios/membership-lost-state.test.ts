@@ -1,19 +1,8 @@
 import { expect, test } from "vitest";
-import { SimulatedDisk } from "../disk.js";
 import { simulate } from "../script.js";
 import { change, haltOf, idOf, join, roleOf } from "./membership.fixture.js";
 
 const advice = ({ name }) => expect.stringMatching(`tenure member remove ${name}.*--join`);
-
-async function copyOf(world, original) {
-  const copy = new SimulatedDisk(world.dice.fork());
-  const directory = copy.mount(world.newClock(1));
-  for (const [name, bytes] of original.contents()) {
-    const file = await world.settle(directory.create(name));
-    await world.settle(file.write(0, bytes));
-  }
-  return copy;
-}
 
 // Its name and address are a voter's, but it has forgotten that voter's promises.
 test.each(["found", "knock", "wait"])(
@@ -62,7 +51,7 @@ test("M8: a write that two of three have survives one of them being wiped while 
 test("M8: an old copy of a directory is found out and never starts again, and the latest one still does", () =>
   simulate({}, async (world) => {
     const [restored] = world.others(await world.leader());
-    const [latest, old] = [restored.disk, await copyOf(world, restored.disk)];
+    const [latest, old] = [restored.disk, restored.disk.copy(world.dice.fork())];
     await world.put("k", "v");
     await world.converge();
     await world.stop(restored);

@@ -37,9 +37,7 @@ export const save = (world, machine) => finishSave(world, beginSave(machine));
 
 /** Gives a machine a new disk and begins to restore onto it. */
 export function beginRestore(world, machine, backup, { founders = world.machines, revision } = {}) {
-  // The other checkers know one log for each world, and a restored cluster begins another.
-  world.observers.splice(0, world.observers.length, world.halts);
-  world.tenures.audit = () => {};
+  world.expectLoss();
   machine.wipe();
   machine.initialCluster = [];
   const clock = world.newClock(1);

@@ -50,7 +50,7 @@ export function hold(world, matches) {
 }
 
 /** Opens a watch on every key, as a client that requires a leader. */
-export function watchAll({ run }, metadata = { hasleader: "true" }) {
+export function watchAll({ run }, metadata = { hasleader: "true" }, startRevision = 0n) {
   const watch = { revisions: [], compactRevision: 0n, error: undefined };
   const caller = {
     send(bytes) {
@@ -64,7 +64,7 @@ export function watchAll({ run }, metadata = { hasleader: "true" }) {
   };
   const requestUnion = {
     case: "createRequest",
-    value: { key: Uint8Array.of(0), rangeEnd: Uint8Array.of(0) },
+    value: { key: Uint8Array.of(0), rangeEnd: Uint8Array.of(0), startRevision },
   };
   run.service
     .get("/etcdserverpb.Watch/Watch")

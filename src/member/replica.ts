@@ -235,7 +235,7 @@ export class Replica implements PeerInbox {
   #tick(): void {
     const { raft } = this.context;
     this.#timer = this.#loop.after(TICK_MS, () => this.#tick());
-    raft.tick(this.#options.random());
+    if (!this.peers.asksForOriginal) raft.tick(this.#options.random());
     this.applier.leaseClock.tick();
     this.peers.tick();
     this.proposals.tick();

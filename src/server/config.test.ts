@@ -15,6 +15,18 @@ test("with no options it is a cluster of one on loopback", () => {
   });
 });
 
+test.each([
+  [{}, false],
+  [{ listenClientUrls: "http://0.0.0.0:1", advertiseClientUrls: "http://10.0.0.1:1" }, false],
+  [{ initialAdvertisePeerUrls: "http://localhost:2380" }, false],
+  [{ listenPeerUrls: "http://10.0.0.1:2380" }, true],
+  [{ listenPeerUrls: "http://0.0.0.0:2380", initialAdvertisePeerUrls: at(2380) }, true],
+  [{ initialAdvertisePeerUrls: "http://proxy:2380" }, true],
+  [{ initialAdvertisePeerUrls: at(9) }, true],
+])("with %j, other machines may reach the peer port: %s", (options, reachable) => {
+  expect(configure({ ...options, allowInsecure: true }).reachable).toBe(reachable);
+});
+
 test("a free client port brings a free peer port", () => {
   expect(configure({ listenClientUrls: at(0) }).listenPeerUrls).toEqual([at(0)]);
 });

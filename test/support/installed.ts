@@ -11,3 +11,6 @@ export const PREFIX: string =
 export function etcd35(name: "etcd" | "etcdctl" | "etcdutl"): string {
   return join(PREFIX, "etcd-3.5", "bin", name);
 }
+
+/** The command of the first release, which every later one must be able to take over from. */
+export const FIRST_RELEASE: string = join(PREFIX, "tenure-0.1.0", "dist", "cli", "main.js");

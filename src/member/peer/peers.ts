@@ -75,6 +75,20 @@ export class Peers {
     }
   }
 
+  /** A lone member at a new address may be a copy. It has no peer to say so, so it asks its old address before it leads. */
+  get asksForOriginal(): boolean {
+    const { raft, settings } = this.#context;
+    const early = this.#ticks * TICK_MS < settings.foundAfterMs;
+    return early && raft.membership.peers.length === 0 && this.#addressLeft !== undefined;
+  }
+
+  /** This member's record, if that has it at another address than its own. */
+  get #addressLeft(): MemberRecord | undefined {
+    const { raft, id, self } = this.#context;
+    const record = recordIn(raft.membership.configuration, id);
+    return record?.peerUrls.join() === self.peerUrls.join() ? undefined : record;
+  }
+
   tick(): void {
     const { raft, id: self, send } = this.#context;
     const formation = this.#formation;
@@ -88,14 +102,10 @@ export class Peers {
       // Otherwise one that does not campaign could not be found at a new address, nor told of its removal.
       const hello: Body = { case: "hello", value: { formed: true } };
       for (const id of raft.membership.peers) send(id, hello);
-      // A peer may have taken the address that this member left, as when two swap.
-      const own = recordIn(raft.membership.configuration, self);
-      if (
-        own &&
-        raft.membership.peers.length > 0 &&
-        own.peerUrls.join() !== this.#context.self.peerUrls.join()
-      )
-        this.#post.sendTo(own, 0, hello);
+      // A peer may have taken the address that this member left, as when two swap. Or the original is still there.
+      const left = this.#addressLeft;
+      if (left && (raft.membership.peers.length > 0 || this.asksForOriginal))
+        this.#post.sendTo(left, 0, hello);
     }
     for (const record of raft.membership.configuration.members) {
       const progress = raft.leadership?.followers.get(record.id);
@@ -138,6 +148,8 @@ export class Peers {
     if (body.case === "knock") return about && this.#knocked(frame, about, body.value.nonVoter);
 
     this.#checkNotWiped(frame);
+    const isSelf = frame.from === identity.member && frame.incarnation === identity.incarnation;
+    if (isSelf && frame.run !== this.#context.origin && !this.#addressLeft) return this.#refuseCopy(frame);
     const objection = objectionTo(frame, identity, this.#context.raft.log.committedConfiguration);
     if (objection && !objection.misaddressed) return about && this.#turnAway(frame, objection);
     if (body.case === "runQuery" && !objection)
