@@ -27,12 +27,15 @@ test("a session with no TTL outlives the silence and the removal of the member t
 
 test("a blocking query waits 5 minutes, or as asked up to 10, and up to a sixteenth more", () =>
   play({ members: 1, settings: { scrubIntervalMs: 0 } }, async (world) => {
+    const { index } = await consulIn(world).ask("GET kv/k");
     const startMs = world.time.nowMs;
     const waits = Object.entries({ "": 300_000, "2s": 2000, "1m30s": 90_000, "1h": 600_000 });
-    const calls = waits.map(([wait]) => begin(world, world.machines[0], `GET kv/k?index=1&wait=${wait}`));
+    const calls = waits.map(([wait]) =>
+      begin(world, world.machines[0], `GET kv/k?index=${index}&wait=${wait}`),
+    );
     await world.advance(640_000);
     for (const [at, [, waitMs]] of waits.entries()) {
-      expect(calls[at].reply).toMatchObject({ status: 404, index: 1 });
+      expect(calls[at].reply).toMatchObject({ status: 404, index });
       expect(calls[at].reply.atMs - startMs).toBeGreaterThanOrEqual(waitMs);
       expect(calls[at].reply.atMs - startMs).toBeLessThanOrEqual((waitMs * 17) / 16 + 5);
     }
