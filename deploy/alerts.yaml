@@ -110,7 +110,7 @@ groups:
         for: 1m
         labels: { severity: critical }
         annotations:
-          summary: "The state of {{ $labels.instance }} is in dispute, and answers may differ by member."
+          summary: "The state of {{ $labels.instance }} is in dispute, so it serves no client."
           runbook_url: docs/operations.md#tenurenomajority
 
       - alert: TenureRepeatedRepair

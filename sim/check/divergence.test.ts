@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { misapply } from "../corruption.js";
 import { wrap } from "../observer.js";
-import { flip } from "../scenarios/divergence.fixture.js";
+import { flip, saveSnapshot } from "../scenarios/divergence.fixture.js";
 import { hold } from "../scenarios/scenario.fixture.js";
 import { simulate } from "../script.js";
 
@@ -42,11 +42,19 @@ catches("the alarm has ended by itself", async (world, machine) => {
   const leader = await world.leader();
   const [third] = world.others(leader, machine);
   flip(world, leader, "k");
-  third.member.inbox.integrity.standing.change({ sources: [leader.member.id] });
   flip(world, third, "k");
+  for (const each of [leader, third]) await saveSnapshot(world, each);
+  third.member.inbox.integrity.standing.change({ sources: [leader.member.id] });
   await world.advance(1000);
   flip(world, machine, "k");
   for (const { member } of world.machines) member.inbox.integrity.standing.change({ disputed: false });
+});
+
+catches("answered /etcdserverpb.KV/Range during a dispute", async (world, machine) => {
+  world.others(await world.leader(), machine)[0].crash();
+  Object.defineProperty(machine.member, "withdrawn", { value: false });
+  misapply(world, machine.run, "skips");
+  await world.put("k", "w");
 });
 
 catches("left its quarantine with a wrong state", async (world, machine) => {

@@ -1,5 +1,6 @@
 import { fromBinary } from "@bufbuild/protobuf";
 import { mark } from "../../src/base/coverage.js";
+import { hex } from "../../src/base/hex.js";
 import { decodeFrame } from "../../src/member/peer/codec.js";
 import type { State } from "../../src/state/state.js";
 import { CommandSchema } from "../../src/wire/generated/command_pb.js";
@@ -12,6 +13,7 @@ import { votersOf } from "./membership.js";
 import { probe, screen } from "./screen.js";
 
 const CHECKER = "no silent divergence";
+const STATELESS: readonly unknown[] = ["scrub", "jumpRevision"];
 const RECHECK_TICKS = 20;
 /** A wrong value can vanish as it is overwritten and compacted. Watches may still read it for two seconds. */
 const CLEAN_AFTER_RECHECKS = 4;
@@ -19,6 +21,7 @@ const CLEAN_AFTER_RECHECKS = 4;
 /**
  * Promise 4. A member is quarantined only if its state was wrong, serves and decides nothing while it is,
  * comes back only with the right state, passes no check that covers its fault, and is not left wrong unnoticed.
+ * One that knows of a dispute serves and decides nothing either, and rebuilding never makes a right state wrong.
  *
  * It also knows which states are wrong, which is the one excuse that the other checkers take.
  */
@@ -39,6 +42,7 @@ export class DivergenceChecker implements Observer {
   readonly #seen = new WeakSet<State>();
   /** With the state that it had then. */
   readonly #quarantined = new WeakMap<Run, State>();
+  readonly #doubted = new WeakMap<Run, State>();
   #leaderTicks = 0;
   readonly #policed = new WeakSet<object>();
 
@@ -97,14 +101,15 @@ export class DivergenceChecker implements Observer {
     this.wrong(run);
     screen(run, {
       wrong: () => this.wrong(run),
-      quarantined: () => quarantined(run),
-      served: (path) => this.#fail(run, `answered ${path} from its quarantine`),
+      barred: () => this.#barred(run),
+      served: (path) => this.#fail(run, `answered ${path} ${this.#barred(run)}`),
     });
     run.member.onWithdrawn(() => this.#withdrew(run));
   }
 
   turned(run: Run): void {
     const { member, disk } = run;
+    this.#followRebuild(run);
     const before = this.#quarantined.get(run);
     if (before === undefined || quarantined(run)) return;
     this.#quarantined.delete(run);
@@ -118,7 +123,8 @@ export class DivergenceChecker implements Observer {
 
   ticked(run: Run): void {
     const { state, raft } = run.member;
-    if (raft.leadership && this.#quarantined.has(run)) this.#police(run, raft.leadership);
+    if (raft.leadership && this.#barred(run)) this.#police(run, raft.leadership);
+    if (this.#exposed.size > 0 && inDispute(run)) probe(run);
     if (this.#suspects.size > 0) this.#weighHope();
     else if (this.#exposed.size === 0 && raft.leadership && ++this.#leaderTicks % 5 === 0 && disputed(run))
       this.#fail(run, "raised a false alarm");
@@ -144,6 +150,24 @@ export class DivergenceChecker implements Observer {
         continue;
       if (this.#differs(run)) this.#fail(run, "has a wrong state, and nobody has noticed");
     }
+  }
+
+  #barred(run: Run): string | undefined {
+    if (quarantined(run)) return "from its quarantine";
+    return this.#exposed.size > 0 && inDispute(run) ? "during a dispute" : undefined;
+  }
+
+  /** A state that a member in doubt has taken without a leader's snapshot comes from its own files. */
+  #followRebuild(run: Run): void {
+    const { member, disk } = run;
+    const before = this.#doubted.get(run);
+    if (member.inDoubt) this.#doubted.set(run, member.state);
+    else this.#doubted.delete(run);
+    if (before === undefined || before === member.state || member.status().integrity.copy) return;
+    if (!this.#exposed.has(disk) && !this.hopeless) this.#fail(run, "replaced a state that was never wrong");
+    if (this.wrong(run)) return;
+    mark("divergence: put right from its own files");
+    this.#suspects.delete(disk);
   }
 
   #withdrew(run: Run): void {
@@ -199,14 +223,14 @@ export class DivergenceChecker implements Observer {
       );
   }
 
-  /** What a leader writes of its own accord comes from its state, but for a scrub. */
+  /** What a leader writes of its own accord comes from its state, but for a scrub and a jump. */
   #police(run: Run, leader: NonNullable<Run["member"]["raft"]["leadership"]>): void {
     if (this.#policed.has(leader)) return;
     this.#policed.add(leader);
     wrap(leader, "propose", (proceed, data) => {
       const { origin, operation } = fromBinary(CommandSchema, data);
-      if (origin === 0n && operation.case !== "scrub" && quarantined(run))
-        this.#fail(run, `decided on ${operation.case} in its quarantine`);
+      const barred = origin === 0n && !STATELESS.includes(operation.case) && this.#barred(run);
+      if (barred) this.#fail(run, `decided on ${operation.case} ${barred}`);
       return proceed();
     });
   }
@@ -247,6 +271,12 @@ export class DivergenceChecker implements Observer {
 export function quarantined({ member }: Run): boolean {
   // The first is only a short cut.
   return member.raft.standsAside && member.status().integrity.quarantined;
+}
+
+/** By its own alarm, whatever it has made of that. */
+function inDispute({ member }: Run): boolean {
+  const { alarms } = member.status().integrity;
+  return alarms.some((alarm) => alarm.kind === "no-majority" && alarm.member === hex(member.id));
 }
 
 export function disputed({ member }: Run): boolean {

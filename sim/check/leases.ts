@@ -95,7 +95,7 @@ interface Counts {
 const STEPS_TO_EXPIRE = 3;
 
 /**
- * No lease outstays its time. A member may count only while it runs and knows a leader, and after a restart or a
+ * No lease outstays its time. A member may count only while it runs, knows a leader and is not in doubt, and after a restart or a
  * snapshot may begin again from the TTL or the last logged remainder. Nothing else, and no election,
  * excuses it. The bound is in the leader's own steps, so it holds under any fault and needs no slack.
  */
@@ -107,7 +107,7 @@ export class LateExpiryChecker implements Observer {
   turned(run: Run): void {
     const { state, raft } = run.member;
     const counts = this.#advance(run);
-    counts.led = raft.leader !== 0n;
+    counts.led = raft.leader !== 0n && !run.member.inDoubt;
     if (counts.state === state && counts.appliedIndex === raft.log.appliedIndex) return;
     const before = counts.state === state ? counts.byLease : undefined;
     Object.assign(counts, { state, appliedIndex: raft.log.appliedIndex, byLease: new Map() });

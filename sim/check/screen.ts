@@ -3,13 +3,15 @@ import type { Caller, LongReply } from "../../src/api/service.js";
 import { etcdError } from "../../src/wire/etcd-errors.js";
 import { RangeRequestSchema } from "../../src/wire/generated/etcd_pb.js";
 import { GrpcError } from "../../src/wire/grpc.js";
+import { INSPECT_HEADER } from "../../src/wire/inspect.js";
 import type { Run } from "../machine.js";
 import { wrap } from "../observer.js";
 
 interface Judge {
   wrong(): boolean;
-  quarantined(): boolean;
-  /** Told of an answer that a quarantined member gave. */
+  /** What keeps the member from serving, as in "from its quarantine", if anything. */
+  barred(): string | undefined;
+  /** Told of an answer that it gave all the same. */
   served(path: string): void;
 }
 
@@ -20,12 +22,12 @@ interface Judge {
 export function screen({ service }: Run, judge: Judge): void {
   for (const [path, method] of service) {
     if (!/\.(KV|Watch|Lease)\//.test(path)) continue;
-    const inWindow = (): boolean => !judge.quarantined() && judge.wrong();
+    const inWindow = (): boolean => !judge.barred() && judge.wrong();
     const hide = (error: unknown): never => {
       throw inWindow() ? etcdError("timeout") : error;
     };
     const passes = (): boolean => {
-      if (judge.quarantined()) judge.served(path);
+      if (judge.barred()) judge.served(path);
       return !inWindow();
     };
     const judged = (response: Uint8Array): Uint8Array => {
@@ -33,7 +35,9 @@ export function screen({ service }: Run, judge: Judge): void {
       return response;
     };
     if (method.kind === "unary") {
-      wrap(method, "call", async (proceed) => {
+      wrap(method, "call", async (proceed, _, metadata) => {
+        // An operator's look at a state in doubt, which the simulated clients never ask for.
+        if (INSPECT_HEADER in metadata) return proceed();
         const reply = await proceed().catch(hide);
         return () => {
           if (inWindow()) throw etcdError("timeout");

@@ -21,7 +21,9 @@ export function arbitrate(world: World): void {
     const right = machines.flatMap(({ run }) =>
       run && voters.includes(run.member.id) && !divergence.wrong(run) ? run.member : [],
     );
-    const opinions = right.filter((member) => !member.withdrawn && !member.status().integrity.copy);
+    const opinions = right.filter(
+      (member) => (!member.withdrawn || member.inDoubt) && !member.status().integrity.copy,
+    );
     const chosen = right.find(
       ({ raft }) => leader && raft.log.lastIndex >= leader.member.raft.log.base.index,
     );

@@ -120,9 +120,9 @@ function silentWatch({ ledger }: World, { records }: Workload, revision: bigint)
   return undefined;
 }
 
-/** With no right state left, a quarantined member is never repaired, and the others may need it. */
+/** With no right state left, a quarantine or a dispute is never settled, and the others may need that member. */
 function stuck({ divergence, machines }: World): boolean {
-  return divergence.hopeless && machines.some(({ run }) => run && quarantined(run));
+  return divergence.hopeless && machines.some(({ run }) => run && (quarantined(run) || run.member.inDoubt));
 }
 
 async function within(world: World, boundMs: number, complaint: Complaint): Promise<void> {

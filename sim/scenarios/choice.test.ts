@@ -1,15 +1,20 @@
 import { expect, test } from "vitest";
 import { misapply } from "../corruption.js";
 import { simulate } from "../script.js";
-import { alarmsAt, integrityOf, repaired, trust } from "./divergence.fixture.js";
+import { alarmsAt, integrityOf, repaired, saveSnapshot, trust } from "./divergence.fixture.js";
+import { hold } from "./scenario.fixture.js";
 
-/** Has one member go wrong, and the operator choose the other. */
+/** Has one member go wrong in its files too, and the operator choose the other. */
 async function choose(world, right, wrong) {
   misapply(world, wrong.run, "skips");
   await world.put("k", "v", { via: right });
+  const answers = hold(world, ({ kind }) => kind === "appendAck");
+  await world.until(() => world.divergence.wrong(wrong.run));
+  await saveSnapshot(world, wrong);
+  answers.release();
   await world.until(() => alarmsAt(right).includes("no-majority"));
   await world.advance(1000);
-  await trust(world, right.name);
+  expect(await trust(world, right.name)).toMatchObject({ differing: [wrong.name] });
   await repaired(world, wrong);
   await world.until(() => [right, wrong].every((each) => alarmsAt(each).length === 0), 5000);
   expect(await world.get("k", { via: wrong })).toBe("v");

@@ -6,11 +6,13 @@ import { alter, flipped, misapply } from "../corruption.js";
 import { simulate } from "../script.js";
 import {
   alarmsAt,
+  awaitsOperator,
   catchUpBySnapshot,
   evidenceOf,
   flip,
   integrityOf,
   repaired,
+  saveSnapshot,
   trust,
 } from "./divergence.fixture.js";
 import { ask, change, join } from "./membership.fixture.js";
@@ -104,9 +106,10 @@ describe("the scrub", () => {
       const [wrong, down] = voters.filter((each) => each !== leader);
       down.crash();
       flip(world, wrong, "k");
-      await world.until(() => alarmsAt(leader).includes("no-majority"));
+      await saveSnapshot(world, wrong);
+      await awaitsOperator(world, [leader, wrong, nonVoter]);
       await world.advance(2000);
-      expect(wrong.member.withdrawn).toBe(false);
+      expect(integrityOf(wrong).quarantined).toBe(false);
       expect(await trust(world, nonVoter.name)).toMatchObject({ status: 409, kind: "not-voter" });
       await world.start(down);
       await repaired(world, wrong);
@@ -215,13 +218,13 @@ describe("a quarantined member", () => {
 describe("a corrupt leader that sends a snapshot before the next scrub", () => {
   const settings = { logKeptBytes: 2048 };
 
-  async function spread(world, before = () => {}) {
+  async function spread(world, { inFiles = true } = {}) {
     await world.put("k", "right");
     const leader = await world.leader();
     const [copy, healthy] = world.others(leader);
-    await catchUpBySnapshot(world, copy, () => {
+    await catchUpBySnapshot(world, copy, async () => {
       flip(world, leader, "k");
-      before(copy);
+      if (inFiles) await saveSnapshot(world, leader);
     });
     expect(await world.get("k", { via: copy, stale: true })).toBe("sight");
     return { leader, copy, healthy };
@@ -234,6 +237,14 @@ describe("a corrupt leader that sends a snapshot before the next scrub", () => {
       await repaired(world, copy);
     }));
 
+  test("puts itself right from its own files, and then outvotes its copy", () =>
+    simulate({ settings }, async (world) => {
+      const { leader, copy } = await spread(world, { inFiles: false });
+      await repaired(world, leader);
+      await repaired(world, copy);
+      for (const via of world.machines) expect(await world.get("k", { via })).toBe("right");
+    }));
+
   test("does not outvote one healthy member, even once the copy restarts, and the operator chooses", () =>
     simulate({ settings }, async (world) => {
       const { leader, copy, healthy } = await spread(world);
@@ -242,9 +253,9 @@ describe("a corrupt leader that sends a snapshot before the next scrub", () => {
       await world.advance(5000);
       for (const each of world.machines) {
         expect(integrityOf(each)).toMatchObject({ quarantined: false, scrub: { result: "no-majority" } });
-        expect(each.member.status().warnings.join()).toContain("tenure repair --trust");
+        expect(each.member.status().problems.join()).toContain("tenure repair --trust");
       }
-      await world.put("still", "serves");
+      await expect(world.put("k", "w")).rejects.toMatchObject({ reason: "withdrawn" });
 
       expect(await trust(world, "z")).toMatchObject({ status: 409, kind: "not-found" });
       expect(await trust(world, healthy.name, healthy)).toMatchObject({ status: 503, kind: "not-leader" });
@@ -262,12 +273,15 @@ describe("a corrupt leader that sends a snapshot before the next scrub", () => {
     await world.until(() => integrityOf(healthy).scrub?.result === "no-majority");
     await world.advance(100);
     healthy.crash();
-    for (let count = 0; count < 8; count++) await world.put("filler", "x".repeat(1024));
+    // As a member of an earlier release forwards them, which goes on serving.
+    const value = create(KV.method.put.input, { key: Buffer.from("filler"), value: Buffer.alloc(1024) });
+    for (let count = 0; count < 8; count++)
+      await world.settle(leader.member.inbox.proposals.add({ case: "put", value }));
     await world.advance(1500);
     await world.start(healthy);
     await world.advance(3000);
     expect(alarmsAt(leader)).toEqual(["no-majority"]);
-    return world.get("k", { via: healthy });
+    return world.get("k", { via: healthy, stale: true });
   }
 
   test("keeps its log for the healthy member, so as not to overwrite it while they dispute", () =>
@@ -282,7 +296,7 @@ describe("a corrupt leader that sends a snapshot before the next scrub", () => {
   test("an old choice does not decide a later dispute", () =>
     simulate({ settings }, async (world) => {
       const { leader, copy, healthy } = await spread(world);
-      await world.until(() => alarmsAt(leader).includes("no-majority"));
+      await awaitsOperator(world, world.machines);
       const repairs = hold(world, ({ to, kind }) => to === copy && kind === "snapshotChunk");
       await trust(world, healthy.name);
       await repaired(world, leader);
@@ -290,10 +304,11 @@ describe("a corrupt leader that sends a snapshot before the next scrub", () => {
       copy.crash();
       repairs.release();
       flip(world, healthy, "k");
+      await saveSnapshot(world, healthy);
       await world.until(() => alarmsAt(leader).includes("no-majority"));
       await world.start(copy);
       await world.advance(5000);
-      expect(await world.get("k", { via: leader })).toBe("right");
+      expect(await world.get("k", { via: leader, stale: true })).toBe("right");
       expect(alarmsAt(leader)).toContain("no-majority");
     }));
 
@@ -320,14 +335,20 @@ test("a quarantined leader grants no change of members", () =>
     takeOvers.release();
   }));
 
-test("removing one of two voters that differ ends the alarm", () =>
+test("one of two voters that differ can be removed once the operator has chosen", () =>
   simulate({ members: 2, settings: OFTEN }, async (world) => {
     await world.put("k", "right");
     await world.converge();
     const leader = await world.leader();
     const [wrong] = world.others(leader);
     flip(world, wrong, "k");
-    await world.until(() => alarmsAt(leader).length > 0);
+    await saveSnapshot(world, wrong);
+    await awaitsOperator(world, world.machines);
+    expect(await ask(world, "remove", wrong)).toMatchObject({ status: 503 });
+    holdRepairs(world);
+    await trust(world, leader.name);
+    await world.until(() => !leader.member.withdrawn);
+    await world.advance(200);
     world.halts.expected = (machine) => machine === wrong;
     await change(world, "remove", wrong);
     await world.until(() => alarmsAt(leader).length === 0 && wrong.run === undefined, 3000);

@@ -38,9 +38,16 @@ export class Slicer {
     return undefined;
   }
 
-  /** When its turn has come, `begin` freezes what the steps will read. Undefined if it is no longer `wanted`. */
-  run<Result extends object>(begin: () => Steps<Result>, wanted: () => boolean): Promise<Result | undefined> {
-    const result = this.#last.then(() => this.#run(begin, wanted));
+  /**
+   * When its turn has come, `begin` freezes what the steps will read. Undefined if it is no longer `wanted`.
+   * Only a read that was let in while the state was in doubt, which is an operator's, goes on in doubt.
+   */
+  run<Result extends object>(
+    begin: () => Steps<Result>,
+    wanted: () => boolean,
+    inspects = false,
+  ): Promise<Result | undefined> {
+    const result = this.#last.then(() => this.#run(begin, wanted, inspects));
     const forget = (): void => {};
     this.#last = result.then(forget, forget);
     return result;
@@ -49,13 +56,14 @@ export class Slicer {
   async #run<Result extends object>(
     begin: () => Steps<Result>,
     wanted: () => boolean,
+    inspects: boolean,
   ): Promise<Result | undefined> {
     mark("api: read in slices");
     for (let steps: Steps<Result> | undefined; wanted(); ) {
       await new Promise<void>((resolve) => this.member.clock.soon(resolve));
       // Asked in every turn, so that no view of a wrong state outlasts its repair, and none is taken after a halt.
-      const { outOfService } = this.member;
-      if (outOfService) throw new Unavailable(outOfService);
+      const { outOfService, inDoubt } = this.member;
+      if (outOfService && !(inspects && inDoubt)) throw new Unavailable(outOfService);
       steps ??= begin();
       const result = this.#timedSlice(steps);
       if (result) return result;

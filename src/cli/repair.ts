@@ -4,7 +4,8 @@ import { type ClientOptions, nameArgument } from "./options.js";
 import { jsonOf, print, printable } from "./output.js";
 
 const HELP = `
-A member that differs from the majority is repaired with no command. This is for when there is no majority.
+A member that differs from the majority is repaired with no command. This is for when there is no majority,
+and rebuilding their states from their own files has not settled it. Until then the members serve no client.
 Every member that differs from the one that you trust is repaired from it, and whatever only they held is lost.
 A majority is never overruled.
 

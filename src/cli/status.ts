@@ -2,6 +2,7 @@ import type { Command } from "commander";
 import { formatDuration } from "../base/duration.js";
 import { OptionError } from "../base/errors.js";
 import type { MemberOverview, Overview } from "../client/cluster/overview.js";
+import { IN_DOUBT } from "../wire/inspect.js";
 import { clientCommand, targetOf } from "./client-command.js";
 import { EXIT } from "./failure.js";
 import { type ClientOptions, nameArgument } from "./options.js";
@@ -57,7 +58,7 @@ function row(member: MemberOverview, { leader }: Overview): string[] {
     name,
     id,
     member.leader ? `${role}, leads` : role,
-    member.integrity?.quarantined ? "quarantined" : health,
+    member.integrity?.quarantined ? "quarantined" : inDispute(member) ? "in dispute" : health,
     `${lag ?? ""}`,
     contact,
     safeToStop ? "yes" : "no",
@@ -65,9 +66,18 @@ function row(member: MemberOverview, { leader }: Overview): string[] {
   ];
 }
 
+function inDispute({ id, integrity }: MemberOverview): boolean {
+  return integrity?.alarms.some(({ member, kind }) => member === id && kind === "no-majority") ?? false;
+}
+
 function summary({ cluster, leader, tolerance, members, featureLevel }: Overview): string {
   const voters = members.filter(({ role }) => role === "voter");
   if (cluster === null) return "The cluster has not formed.";
+  // A member of an earlier release goes on serving in a dispute.
+  const disputing = members.filter(inDispute);
+  const refusing = disputing.every(({ problems }) => problems.some((text) => text.startsWith(IN_DOUBT)));
+  if (tolerance === null && leader !== null && disputing.length > 0 && refusing)
+    return `Cluster ${cluster} serves no client, as its voters hold different data and no side is a majority. No lease ends meanwhile.`;
   if (tolerance === null) {
     const why =
       leader === null ? "has no leader" : `gave no word through ${leader}, its leader, of a healthy quorum`;

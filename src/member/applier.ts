@@ -16,7 +16,7 @@ import { warningOfJump } from "./revision-jump.js";
 /** Applied in one turn of the loop, so that a backlog does not hold up heartbeats. */
 const APPLY_MAX_BYTES = 1024 * 1024;
 /** A short entry can do much. What it changes counts as so many bytes more. */
-const KEY_WEIGHT_BYTES = 256;
+export const KEY_WEIGHT_BYTES = 256;
 const LEASE_WEIGHT_BYTES = 512;
 
 /** Feeds committed entries to the state, and tells the lease clock and the waiting clients. */

@@ -1,4 +1,5 @@
 import type { Context } from "./context.js";
+import type { Integrity } from "./integrity/integrity.js";
 import type { SnapshotSender } from "./snapshot/sender.js";
 
 /** Trimming moves all that is kept, so it is done seldom, and then takes this share more than it must. */
@@ -8,10 +9,11 @@ const SLACK_SHARE = 1 / 8;
 export function trimLog(
   { raft, settings }: Context,
   sender: SnapshotSender,
-  { liveBytes, disputed }: { readonly liveBytes: number; readonly disputed: boolean },
+  { standing: { disputed }, rebuilder }: Integrity,
+  liveBytes: number,
 ): void {
   const { log } = raft;
-  let neededAfter = log.appliedIndex;
+  let neededAfter = rebuilder.index ?? log.appliedIndex;
   for (const [id, { responsive, matchIndex }] of raft.leadership?.followers ?? []) {
     // In a dispute a silent member may have the right state, which a snapshot would overwrite.
     if (responsive || disputed) neededAfter = Math.min(neededAfter, sender.indexFor(id) ?? matchIndex);

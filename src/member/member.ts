@@ -132,9 +132,14 @@ export class Member {
     return this.#replica.leaderWatch.onLeaderless(listener);
   }
 
-  /** Its state is wrong or incomplete, so no client may be shown any of it until it is repaired. */
+  /** Its state is wrong, incomplete or in doubt, so no client may be shown any of it. */
   get withdrawn(): boolean {
     return this.#replica.withdrawn;
+  }
+
+  /** It is withdrawn only because nobody can say yet whether its state is right. An operator may look at that. */
+  get inDoubt(): boolean {
+    return this.#replica.inDoubt;
   }
 
   /** Why it takes no request, if it takes none. */
@@ -173,6 +178,11 @@ export class Member {
   /** Once this resolves, `state` shows every write that was acknowledged anywhere before the call. */
   confirmRead(): Promise<void> {
     return this.#refusal() ?? this.#replica.reads.confirm();
+  }
+
+  /** As `confirmRead`, before a caller is judged. It also works in doubt, so that an operator can log in. */
+  confirmUsers(): Promise<void> {
+    return this.inDoubt ? this.#replica.reads.confirm() : this.confirmRead();
   }
 
   /** Resolves to the lease's TTL in seconds, to 0 if it is gone, or to `RENEWAL_DENIED`. */

@@ -121,12 +121,13 @@ export class Replica implements PeerInbox {
     this.disk = new DiskCare(context, storage, mended);
     this.#housekeeper = new Housekeeper(context, this.applier);
     this.authMark = new AuthMark(this, storage, formation);
-    this.#saver = new SnapshotSaver(context, this.applier, storage, () => this.integrity.quarantine.active);
     const standing = new Standing(context, storage, note);
+    this.#saver = new SnapshotSaver(context, this.applier, storage, standing);
     this.sender = new SnapshotSender(context, this.applier, standing);
     this.integrity = new Integrity(context, {
       ...{ applier: this.applier, storage, standing, sender: this.sender, health: this.roster.health },
       disk: this.disk,
+      formation,
       changed: () => this.#updateService(),
     });
     this.#outlet = new Outlet(context, {
@@ -148,6 +149,11 @@ export class Replica implements PeerInbox {
   get outOfService(): OutOfService | undefined {
     if (!this.#loop.running) return "stopped";
     return this.withdrawn ? "withdrawn" : undefined;
+  }
+
+  /** It is withdrawn only because nobody can say yet whether its state is right. */
+  get inDoubt(): boolean {
+    return this.#loop.running && this.integrity.standing.inDoubt && !this.disk.catchingUp;
   }
 
   /** Resolves once the member has let go of its disk: to the error that stopped it, if one did. */
@@ -203,7 +209,7 @@ export class Replica implements PeerInbox {
   }
 
   get #unfit(): boolean {
-    return this.integrity.quarantine.active || this.disk.catchingUp;
+    return this.integrity.quarantine.active || this.integrity.standing.inDoubt || this.disk.catchingUp;
   }
 
   /** A withdrawn member still stores entries and votes, as neither depends on its state. */
@@ -250,10 +256,7 @@ export class Replica implements PeerInbox {
     this.#saver.tick();
     this.sender.tick();
     this.receiver.tick();
-    trimLog(this.context, this.sender, {
-      liveBytes: this.applier.state.liveBytes,
-      disputed: this.integrity.verdicts.disputed,
-    });
+    trimLog(this.context, this.sender, this.integrity, this.applier.state.liveBytes);
     this.#loop.wake();
   }
 
@@ -261,7 +264,7 @@ export class Replica implements PeerInbox {
     const { raft } = this.context;
     this.leaderWatch.update();
     this.#updateService();
-    this.applier.leaseClock.setRunning(raft.leader !== NOBODY);
+    this.applier.leaseClock.setRunning(raft.leader !== NOBODY && !this.inDoubt);
     this.consul.turn();
     if (raft.log.hasEntriesToApply) {
       this.applier.applySlice();

@@ -87,16 +87,18 @@ export function bodyPromisedBy(
 /**
  * Returns nothing unless a whole, intact record starts at the offset. Entries share the segment's memory.
  * One that is intact and makes no sense was not torn by a crash, so that throws BadContent.
+ * Given only a part of the segment, `recordStart` says where in that the offset lies, and `end` counts in it too.
  */
 export function decodeRecord(
   segment: Buffer,
   salt: bigint,
   offset: number,
+  recordStart = offset,
 ): { batch: Batch; end: number } | undefined {
-  const header = headerAt(segment, salt, offset);
+  const header = headerAt(segment, salt, offset, recordStart);
   if (header === undefined) return undefined;
-  const end = offset + HEADER_BYTES + header.readUInt32LE(AT.bodyBytes);
-  const body = segment.subarray(offset + HEADER_BYTES, end);
+  const end = recordStart + HEADER_BYTES + header.readUInt32LE(AT.bodyBytes);
+  const body = segment.subarray(recordStart + HEADER_BYTES, end);
   if (end > segment.length || checksum(body) !== header.readUInt32LE(AT.bodyCrc)) return undefined;
   const previous = { index: readUint64(header, AT.index), term: readUint64(header, AT.term) };
   const entries: Entry[] = [];

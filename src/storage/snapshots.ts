@@ -10,7 +10,7 @@ import { PendingSnapshot, type SnapshotWriter } from "./snapshot-writer.js";
 /** The snapshots that are being written, and their way into the catalog. */
 export class Snapshots {
   readonly #open = new Set<PendingSnapshot>();
-  /** How often the state has been replaced. */
+  /** How often the state has been replaced, or called into doubt. */
   #swaps = 0;
   /** The log's `appendedBytes` when the installed snapshot was begun. */
   #markBytes = 0;
@@ -59,6 +59,11 @@ export class Snapshots {
     this.#open.add(snapshot);
     await snapshot.begin(header);
     return snapshot;
+  }
+
+  /** No snapshot that has been begun is installed, unless that is happening already. */
+  outdateAll(): void {
+    this.#swaps++;
   }
 
   abortAll(): Promise<void>[] {

@@ -3,7 +3,7 @@ import type { Clock } from "../base/clock.js";
 import { mark } from "../base/coverage.js";
 import type { Logger } from "../base/logger.js";
 import type { Random } from "../base/random.js";
-import type { Entry, Vote, Write } from "../raft/durable.js";
+import type { Entry, Position, Vote, Write } from "../raft/durable.js";
 import type { Configuration } from "../wire/generated/configuration_pb.js";
 import type { Loss } from "../wire/generated/storage_pb.js";
 import { Catalog } from "./catalog.js";
@@ -12,6 +12,7 @@ import type { Disk } from "./disk.js";
 import { type Damage, StorageError } from "./errors.js";
 import { type Chunks, Evidence } from "./evidence.js";
 import { Log } from "./log.js";
+import { readBack, type StateFiles, type StateReader } from "./read-back.js";
 import { examine, type Inspection, tidy } from "./recovery.js";
 import { discardAside, lastSequence, setAside } from "./salvage.js";
 import { Sealer } from "./sealer.js";
@@ -207,6 +208,27 @@ export class Storage {
   async beginSnapshot(header: SnapshotHeader): Promise<SnapshotWriter> {
     this.#throwIfEnded();
     return this.#snapshots.begin(header);
+  }
+
+  /**
+   * Reads what the state at an applied position is made of. Snapshots that are open now will fail as "outdated",
+   * as they may be of the very state that is in doubt. So does this, if a later one is installed meanwhile.
+   */
+  async readBack(end: Position, reader: StateReader): Promise<void> {
+    this.#throwIfEnded();
+    this.#snapshots.outdateAll();
+    await this.#catalog.drained();
+    const files: StateFiles = await this.#appends.run(async () => ({
+      snapshot: this.#catalog.contents.snapshot,
+      segments: this.#log.segments.map(({ sequence, salt, bytes }) => ({ sequence, salt, bytes })),
+    }));
+    const outdated = new StorageError("outdated", "a later snapshot was installed meanwhile");
+    if (Number(files.snapshot?.index ?? 0) > end.index) throw outdated;
+    try {
+      await readBack(this.#directory, files, end, reader);
+    } catch (error) {
+      throw files.snapshot === this.#catalog.contents.snapshot ? error : outdated;
+    }
   }
 
   /** Waits for what is in flight, aborts open snapshots and seals the log. It leaves the Disk open. */

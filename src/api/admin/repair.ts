@@ -45,6 +45,12 @@ async function trust(member: Member, wanted: unknown): Promise<Answer> {
 
 function refusal(error: unknown): Answer {
   if (!(error instanceof Unavailable)) throw error;
+  if (error.reason === "withdrawn")
+    return failure(
+      503,
+      "rebuilding",
+      "a voter is still rebuilding its state from its own files, which may settle this. See `tenure status`, and try again",
+    );
   const why =
     error.reason === "overloaded"
       ? "another choice is being carried out"

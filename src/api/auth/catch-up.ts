@@ -7,7 +7,7 @@ export function catchUp(member: Member): Promise<Unavailable | undefined> {
   return new Promise((resolve, reject) => {
     const stopListening = member.onLeaderless(() => resolve(new Unavailable("no-leader")));
     member
-      .confirmRead()
+      .confirmUsers()
       .then(
         () => resolve(undefined),
         (error) => (error instanceof Unavailable ? resolve(error) : reject(error)),

@@ -23,12 +23,14 @@ export class SlicedReads {
 
   answer(read: Read): Uint8Array | LongReply {
     const atOnce = this.#slicer.slice(responseOf(read(this.member.state.keys)));
-    return atOnce ?? ((wanted, recode) => this.#later(read, wanted, recode));
+    // No other read gets this far in doubt.
+    const inspects = this.member.inDoubt;
+    return atOnce ?? ((wanted, recode) => this.#later(read, inspects, wanted, recode));
   }
 
-  async #later(read: Read, wanted: () => boolean, recode?: Recode): Promise<Uint8Array> {
+  async #later(read: Read, inspects: boolean, wanted: () => boolean, recode?: Recode): Promise<Uint8Array> {
     const response = await this.#slicer
-      .run(() => responseOf(read(this.member.state.keys.clone()), recode), wanted)
+      .run(() => responseOf(read(this.member.state.keys.clone()), recode), wanted, inspects)
       .catch((error) => Promise.reject(toGrpcError(error)));
     if (response === undefined) throw new GrpcError(Status.CANCELLED, "context canceled");
     return response;

@@ -1,7 +1,10 @@
 import { mark } from "../../base/coverage.js";
 import type { Member } from "../../member/member.js";
 import { etcdError } from "../../wire/etcd-errors.js";
+import { RangeRequestSchema } from "../../wire/generated/etcd_pb.js";
+import { INSPECT_HEADER } from "../../wire/inspect.js";
 import type { Method, Service } from "../service.js";
+import { decode } from "./method.js";
 
 /** What an operator needs to see what is wrong. */
 const DIAGNOSTIC = new Set([
@@ -11,31 +14,35 @@ const DIAGNOSTIC = new Set([
   ...["Check", "Watch"].map((name) => `/grpc.health.v1.Health/${name}`),
 ]);
 
-/** While the member waits for its repair, refuses every other call and ends every stream. */
+const RANGE = "/etcdserverpb.KV/Range";
+
+/** While the member is withdrawn, refuses every other call and ends every stream. */
 export function unlessWithdrawn(member: Member, service: Service): Service {
   return new Map(
-    [...service].map(([path, method]) => [path, DIAGNOSTIC.has(path) ? method : gate(member, method)]),
+    [...service].map(([path, method]) => [path, DIAGNOSTIC.has(path) ? method : gate(member, path, method)]),
   );
 }
 
-function gate(member: Member, method: Method): Method {
-  const check = (error: "withdrawn" | "timeout"): void => {
-    if (member.withdrawn) throw etcdError(error);
+function gate(member: Member, path: string, method: Method): Method {
+  const check = (error: "withdrawn" | "timeout", inspects = false): void => {
+    if (member.withdrawn && !(inspects && member.inDoubt)) throw etcdError(error);
   };
   if (method.kind === "unary") {
     return {
       ...method,
       async call(request, metadata) {
-        check("withdrawn");
+        const inspects =
+          path === RANGE && INSPECT_HEADER in metadata && decode(RangeRequestSchema, request).serializable;
+        check("withdrawn", inspects);
         try {
           const reply = await method.call(request, metadata);
           return () => {
-            check("timeout");
+            check("timeout", inspects);
             return reply();
           };
         } finally {
           // By now it may be a write that took effect, and even a refusal may come from the wrong state.
-          check("timeout");
+          check("timeout", inspects);
         }
       },
     };

@@ -96,6 +96,7 @@ export function quotaWarnings({ state, settings: { quotaBytes, quotaNotice } }: 
 
 function stalenessOf(member: Member, status: MemberStatus, self: MemberView | undefined): string | null {
   if (status.integrity.quarantined) return "is quarantined";
+  if (member.inDoubt) return "has a state that is in doubt";
   if (member.withdrawn) return "is getting its log back";
   if (member.raft.diskStalled) return "cannot write to its disk";
   if (status.leader === 0n) return "has no leader";

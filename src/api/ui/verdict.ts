@@ -42,7 +42,8 @@ function outageOf({ member, cluster, leader, tolerance, members, quorum }: Facts
     return [
       "critical",
       "The members' data differs",
-      "No side is a majority, so none is repaired until you choose.",
+      "No side is a majority, so no client is served and no lease expires. Unless the members' own files settle " +
+        "it, start any voter that is down, or choose one.",
     ];
   if (tolerance !== null && tolerance < 0) {
     const healthy = `${quorum + tolerance} of ${voters.length} voters are healthy, and ${quorum} are needed.`;

@@ -22,9 +22,12 @@ export function* judgeAccess({ members }: Facts): Generator<Finding> {
 
 /** What each member says of itself, and whether it serves. */
 export function* judgeService({ members }: Facts): Generator<Finding> {
-  for (const { name, seen } of members) {
-    // Quarantine has a finding of its own.
-    if (!seen || seen.integrity?.quarantined) continue;
+  for (const { id, name, seen } of members) {
+    // Quarantine and a dispute have findings of their own.
+    const disputed = seen?.integrity?.alarms.some(
+      ({ member, kind }) => member === id && kind === "no-majority",
+    );
+    if (!seen || seen.integrity?.quarantined || disputed) continue;
     const { read, problems, warnings } = seen;
     const about = {
       members: [name],

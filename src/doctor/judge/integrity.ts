@@ -15,8 +15,8 @@ const ALARMS: readonly { kind: AlarmReport["kind"]; says: string; next: string }
   },
   {
     kind: "no-majority",
-    says: "in a disagreement about the data that no majority can settle",
-    next: "Bring back any voter that is down. Failing that, choose by the keys that differ: `tenure repair --trust NAME`.",
+    says: "serving no client, in a disagreement about the data that no majority can settle",
+    next: "Each first rebuilds its state from its own files, which may settle it. If not, bring back any voter that is down. Failing that, choose by the keys that differ: `tenure repair --trust NAME`.",
   },
   {
     kind: "repeated-repair",

@@ -7,14 +7,12 @@ import { recordIn } from "../membership/edits.js";
 import { REQUEST_TIMEOUT_MS, RESEND_AFTER_MS } from "../settings.js";
 import { Unavailable } from "../unavailable.js";
 import type { Standing } from "./standing.js";
-import type { Verdicts } from "./verdicts.js";
 
 const REPEATED_FROM_REPAIRS = 2;
 
 interface Parts {
   readonly applier: Applier;
   readonly standing: Standing;
-  readonly verdicts: Verdicts;
   readonly disk: DiskCare;
 }
 
@@ -32,10 +30,10 @@ export class Alarms {
   }
 
   get own(): AlarmKind[] {
-    const { applier, standing, verdicts, disk } = this.#parts;
+    const { applier, standing, disk } = this.#parts;
     const kinds: AlarmKind[] = [];
     if (standing.facts.quarantine) kinds.push(AlarmKind.QUARANTINED);
-    if (verdicts.disputed) kinds.push(AlarmKind.NO_MAJORITY);
+    if (standing.disputed) kinds.push(AlarmKind.NO_MAJORITY);
     if (standing.facts.recentRepairs >= REPEATED_FROM_REPAIRS) kinds.push(AlarmKind.REPEATED_REPAIR);
     if (applier.state.liveBytes >= this.#context.settings.quotaBytes) kinds.push(AlarmKind.NO_SPACE);
     if (disk.report.alarm) kinds.push(AlarmKind.DAMAGED_FILES);

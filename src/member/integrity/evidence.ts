@@ -93,16 +93,16 @@ export class Evidence {
     });
   }
 
-  /** Takes this member's state and the majority's, as of one index. */
-  compare(index: number, own: FrozenState, majority: FrozenState): void {
+  /** Takes this member's state and the right one, as of one index. */
+  compare(index: number, own: FrozenState, right: FrozenState, source = "the majority"): void {
     const found: Difference[] = [];
     const list = async (): Promise<void> => {
-      const work = differences(own, majority, (difference) => found.push(difference) < DIFFERENCES_MAX);
+      const work = differences(own, right, (difference) => found.push(difference) < DIFFERENCES_MAX);
       if (!(await this.#parts.scrubber.inSlices(work))) return;
       const path = await this.#keep(`differences-${index}.jsonl`, found);
       const named = new Set(found.flatMap(({ key }) => key ?? []));
       const fields = { index, records: found.length, keys: [...named].slice(0, NAMES_LOGGED_MAX), path };
-      this.#context.logger.warn(fields, "what differed from the majority");
+      this.#context.logger.warn(fields, `what differed from ${source}`);
     };
     list().catch(this.#context.fail);
   }

@@ -97,6 +97,10 @@ export class Examiner {
 
   /** Calls a scrub in which this voter's state is right, unless a majority has another. */
   trust(member: bigint): Promise<Decision> {
+    // Their files may yet settle it, and the state that the operator has seen may be about to change.
+    const { membership } = this.#context.raft;
+    if (membership.voters.some((id) => this.testimonies.get(id)?.rebuilding && this.#answers(id)))
+      return Promise.reject(new Unavailable("withdrawn"));
     if (this.#choice && this.#choice.member !== member) return Promise.reject(new Unavailable("overloaded"));
     this.#choice ??= { ...deferred<Decision>(), member };
     return this.#choice.promise;

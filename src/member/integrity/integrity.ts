@@ -2,13 +2,19 @@ import { create } from "@bufbuild/protobuf";
 import { mark } from "../../base/coverage.js";
 import type { Position } from "../../raft/durable.js";
 import type { Storage } from "../../storage/storage.js";
-import { type Inquiry, type Testimony, TestimonySchema } from "../../wire/generated/integrity_pb.js";
+import {
+  AlarmKind,
+  type Inquiry,
+  type Testimony,
+  TestimonySchema,
+} from "../../wire/generated/integrity_pb.js";
 import type { Frame } from "../../wire/generated/peer_pb.js";
 import type { Applier } from "../applier.js";
 import type { Context } from "../context.js";
 import type { DiskCare } from "../disk/care.js";
 import type { Health } from "../membership/health.js";
 import { type Body, toCount } from "../peer/codec.js";
+import type { Formation } from "../peer/formation.js";
 import type { Rider } from "../peer/post.js";
 import type { Arrival } from "../snapshot/receiver.js";
 import type { SnapshotSender } from "../snapshot/sender.js";
@@ -18,6 +24,7 @@ import { Donor } from "./donor.js";
 import { Evidence } from "./evidence.js";
 import { type Decision, Examiner } from "./examiner.js";
 import { Quarantine } from "./quarantine.js";
+import { Rebuilder } from "./rebuilder.js";
 import { Scrubber } from "./scrubber.js";
 import type { Standing } from "./standing.js";
 import { Verdicts } from "./verdicts.js";
@@ -25,11 +32,12 @@ import { Verdicts } from "./verdicts.js";
 interface Parts {
   readonly applier: Applier;
   readonly storage: Storage;
+  readonly formation: Formation;
   readonly standing: Standing;
   readonly sender: SnapshotSender;
   readonly health: Health;
   readonly disk: DiskCare;
-  /** Called when a quarantine has begun or ended. */
+  /** Called when a quarantine or a doubt may have begun or ended. */
   changed(): void;
 }
 
@@ -40,6 +48,7 @@ export class Integrity {
   readonly verdicts: Verdicts;
   readonly evidence: Evidence;
   readonly alarms: Alarms;
+  readonly rebuilder: Rebuilder;
   readonly #context: Context;
   readonly #parts: Parts;
   readonly #scrubber: Scrubber;
@@ -47,10 +56,14 @@ export class Integrity {
   #examiner: Examiner | undefined;
   /** The leader's question, until it has been answered. */
   #askedIndex: number | undefined;
+  /** Whether the state has been held against the files for the dispute at hand. */
+  #rebuiltForDispute = false;
+  /** As the only voter: the quarantined members for which it has done that. */
+  #rebuiltFor: readonly bigint[] = [];
 
   constructor(context: Context, parts: Parts) {
-    const { applier, storage, standing, sender, changed } = parts;
-    const scrubber = new Scrubber(context, () => this.verdicts.review());
+    const { applier, storage, formation, standing, sender, changed } = parts;
+    const scrubber = new Scrubber(context, () => this.#review());
     const evidence = new Evidence(context, { applier, storage, scrubber });
     const quarantine = new Quarantine(context, { applier, standing, scrubber, evidence, changed });
     this.#context = context;
@@ -61,7 +74,16 @@ export class Integrity {
     this.evidence = evidence;
     this.quarantine = quarantine;
     this.verdicts = new Verdicts(context, { applier, standing, scrubber, evidence, quarantine });
-    this.alarms = new Alarms(context, { applier, standing, verdicts: this.verdicts, disk: parts.disk });
+    this.alarms = new Alarms(context, { applier, standing, disk: parts.disk });
+    this.rebuilder = new Rebuilder(context, {
+      applier,
+      storage,
+      formation,
+      standing,
+      scrubber,
+      evidence,
+      quarantine,
+    });
   }
 
   get scrubbedAtMs(): number {
@@ -81,18 +103,21 @@ export class Integrity {
   tick(): void {
     this.standing.tick();
     this.#scrubber.tick(this.#currentExaminer()?.scrubbing ?? false);
-    this.verdicts.review();
+    this.#review();
     this.quarantine.tick();
     this.evidence.tick();
     const examiner = this.#currentExaminer();
     if (examiner === undefined) return;
-    const repairing = this.#donor.serve(examiner, this.#scrubber.latest);
+    this.#rebuildBeforeRepairs(examiner);
+    const repairing = !this.standing.rebuilding && this.#donor.serve(examiner, this.#scrubber.latest);
     examiner.tick(!repairing && !this.#scrubber.busy);
-    for (const [id, { quarantined }] of examiner.testimonies) this.#parts.health.testified(id, quarantined);
+    for (const [id, { quarantined, rebuilding, alarms }] of examiner.testimonies)
+      this.#parts.health.testified(id, quarantined || rebuilding || alarms.includes(AlarmKind.NO_MAJORITY));
   }
 
   stop(): void {
     this.#scrubber.stop();
+    this.rebuilder.end();
     this.#examiner?.stop();
   }
 
@@ -128,13 +153,16 @@ export class Integrity {
   hear(inquiry: Inquiry): void {
     this.alarms.heard(inquiry.alarms);
     this.verdicts.hear(inquiry);
+    this.#followDispute();
   }
 
   testify(digestIndex: number): Testimony {
     const { sources, copiedByChoice, quarantine } = this.standing.facts;
     const { wantsRepair, repairIndex } = this.quarantine;
     const scrub = this.#scrubber.latest;
-    const doubted = quarantine ? wantsRepair : sources.length > 0 || this.verdicts.disputed;
+    const { disputed, rebuilding } = this.standing;
+    // The leader calls a scrub at once when the members that want one change, and so after each rebuild.
+    const doubted = quarantine ? wantsRepair : !rebuilding && (sources.length > 0 || disputed);
     return create(TestimonySchema, {
       appliedIndex: BigInt(this.#context.raft.log.appliedIndex),
       digestIndex: BigInt(digestIndex),
@@ -147,6 +175,7 @@ export class Integrity {
       trusted: quarantine?.trusted,
       wantsScrub: doubted,
       wantsRepair,
+      rebuilding,
       repairIndex: BigInt(repairIndex),
       alarms: this.alarms.own,
     });
@@ -160,7 +189,7 @@ export class Integrity {
     await writer.commit();
     if (!install()) return;
     mark("integrity: became a copy");
-    if (this.verdicts.disputed) {
+    if (this.standing.disputed) {
       const words =
         "fell too far behind during a dispute, and now has the leader's state in place of its own";
       this.#context.logger.error({ index: header.index }, words);
@@ -174,10 +203,44 @@ export class Integrity {
     return this.#currentExaminer()?.trust(member) ?? Promise.reject(new Unavailable("not-leader"));
   }
 
+  #review(): void {
+    this.verdicts.review();
+    this.#followDispute();
+  }
+
+  /** Each member rebuilds its state once in a dispute, unless a majority speaks first. */
+  #followDispute(): void {
+    const { active: quarantined } = this.quarantine;
+    if (quarantined && this.standing.rebuilding) this.rebuilder.end();
+    const disputed = this.standing.disputed && !quarantined;
+    if (disputed === this.#rebuiltForDispute) return;
+    this.#rebuiltForDispute = disputed;
+    if (disputed) this.rebuilder.begin();
+    else if (this.#rebuiltFor.length === 0) this.rebuilder.end();
+    this.#parts.changed();
+  }
+
+  /** The only voter is a majority by itself, but no likelier to be right than the member that differs from it. */
+  #rebuildBeforeRepairs({ testimonies }: Examiner): void {
+    const alone = this.#context.raft.membership.voters.length === 1 && !this.quarantine.active;
+    const differing = alone
+      ? [...testimonies].flatMap(([id, { quarantined }]) => (quarantined ? id : []))
+      : [];
+    const known = differing.every((id) => this.#rebuiltFor.includes(id));
+    this.#rebuiltFor = differing;
+    if (known) return;
+    mark("integrity: the only voter checked itself");
+    // A repair is sent from a scrub, and that must be of the state that is now checked.
+    this.#scrubber.forget();
+    this.rebuilder.begin();
+    this.#parts.changed();
+  }
+
   #currentExaminer(): Examiner | undefined {
     const leader = this.#context.raft.leadership;
     if (this.#examiner?.leader === leader) return this.#examiner;
     this.#examiner?.stop();
+    this.#rebuiltFor = [];
     this.#examiner = leader && new Examiner(this.#context, leader, this);
     return this.#examiner;
   }

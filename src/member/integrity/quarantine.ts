@@ -124,13 +124,21 @@ export class Quarantine {
     }
   }
 
-  end(index: number, how: string): void {
-    const { clock, chronicle, logger, repaired } = this.#context;
-    const { standing, changed } = this.#parts;
+  /** The state has been put right, in whatever way. Returns how many repairs in a row that makes. */
+  countRepair(): number {
+    const { standing } = this.#parts;
     const recentRepairs = standing.facts.recentRepairs + 1;
-    this.#changedAtMs = clock.monotonicMs();
-    standing.change({ quarantine: undefined, recentRepairs });
-    repaired();
+    this.#changedAtMs = this.#context.clock.monotonicMs();
+    standing.change({ recentRepairs });
+    this.#context.repaired();
+    return recentRepairs;
+  }
+
+  end(index: number, how: string): void {
+    const { chronicle, logger } = this.#context;
+    const { standing, changed } = this.#parts;
+    const recentRepairs = this.countRepair();
+    standing.change({ quarantine: undefined });
     logger.warn({ index, how, recentRepairs }, "repaired, and serves again");
     changed();
     chronicle.record("repair", "was repaired, and serves again", `${how}, as of index ${index}`);

@@ -3,6 +3,7 @@ import { hex } from "../../base/hex.js";
 import { NOBODY } from "../../raft/message.js";
 import type { AlarmReport, IntegrityReport } from "../../wire/admin.js";
 import { AlarmKind } from "../../wire/generated/integrity_pb.js";
+import { IN_DOUBT } from "../../wire/inspect.js";
 import type { Replica } from "../replica.js";
 import { CHECKS } from "./verdicts.js";
 
@@ -33,7 +34,7 @@ export function integrityOf({ integrity, repairs }: Replica): IntegrityReport {
 
 /** The same in words, with what to do. */
 export function troublesOf({ integrity, context }: Replica): { problems: string[]; warnings: string[] } {
-  const { standing, quarantine, verdicts, alarms } = integrity;
+  const { standing, quarantine, verdicts, alarms, rebuilder } = integrity;
   const [problems, warnings]: [string[], string[]] = [[], []];
   if (standing.facts.quarantine) {
     const next =
@@ -44,10 +45,16 @@ export function troublesOf({ integrity, context }: Replica): { problems: string[
       `quarantined: its state differed from the majority's at index ${standing.facts.quarantine.index}. ${next}`,
     );
   }
-  if (verdicts.disputed) {
-    warnings.push(
-      "alarm: the voters' states differ, and no side is a majority. Start any voter that is down, or see " +
-        "what differs with `tenure doctor` and choose with `tenure repair --trust NAME`",
+  if (standing.disputed) {
+    const next = standing.rebuilding
+      ? "It is rebuilding its state from its own files, which may settle that"
+      : "Start any voter that is down, or see what differs with `tenure doctor` and choose with `tenure repair --trust NAME`";
+    problems.push(`${IN_DOUBT}: the voters' states differ, and no side is a majority. ${next}`);
+    if (rebuilder.failure)
+      warnings.push(`could not rebuild its state from its own files: ${rebuilder.failure}`);
+  } else if (standing.rebuilding) {
+    problems.push(
+      `${IN_DOUBT} while it rebuilds its state from its own files, as it is the only voter and another member differs`,
     );
   }
   if (alarms.own.includes(AlarmKind.REPEATED_REPAIR)) {

@@ -15,11 +15,15 @@ interface Facts {
   readonly sources: readonly bigint[];
   readonly copiedByChoice: boolean;
   readonly disputed: boolean;
+  /** Stored as `disputed`, so that after a restart only a scrub ends it. */
+  readonly digestsDisputed?: boolean;
   readonly recentRepairs: number;
 }
 
 /** What is known of this member's state. A change counts at once, and is stored as soon as the disk allows. */
 export class Standing {
+  /** The state is being held against the member's own files. A restart ends that, as it loads them. */
+  rebuilding = false;
   readonly #context: Context;
   readonly #storage: Storage;
   #facts: Facts;
@@ -35,6 +39,21 @@ export class Standing {
 
   get facts(): Facts {
     return this.#facts;
+  }
+
+  /** The voters differ, and no side is a majority. */
+  get disputed(): boolean {
+    return this.#facts.disputed || this.#facts.digestsDisputed === true;
+  }
+
+  /** Nobody can say yet whether the state is right. */
+  get inDoubt(): boolean {
+    return this.#facts.quarantine === undefined && (this.disputed || this.rebuilding);
+  }
+
+  /** A leader's snapshot may have reached the disk without becoming the state. */
+  get filesMayBeCopy(): boolean {
+    return this.#storedSources.length > 0;
   }
 
   change(changes: Partial<Facts>): void {
@@ -70,7 +89,8 @@ export class Standing {
   }
 
   #store(): Promise<void> {
-    const { quarantine, disputed, recentRepairs } = this.#facts;
+    const { quarantine, recentRepairs } = this.#facts;
+    const { disputed } = this;
     const sources = union(this.#facts.sources, this.#storedSources);
     const copiedByChoice = this.#facts.copiedByChoice && this.#storedSources.length === 0;
     const standing = create(StandingSchema, { quarantine, sources, copiedByChoice, disputed, recentRepairs });

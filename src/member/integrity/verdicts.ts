@@ -36,7 +36,6 @@ export class Verdicts {
   #waitingDigest: Finding | undefined;
   #waitingScrubs: Finding[] = [];
   #heardScrubIndex = 0n;
-  #digestsDisputed = false;
   /** The scrub in which an operator chose, until digests from there on have shown no dispute. */
   #choiceIndex: bigint | undefined;
 
@@ -44,11 +43,6 @@ export class Verdicts {
     this.#context = context;
     this.#parts = parts;
     this.scrubbedAtMs = context.clock.monotonicMs();
-  }
-
-  /** The voters differ, and no side is a majority. */
-  get disputed(): boolean {
-    return this.#digestsDisputed || this.#parts.standing.facts.disputed;
   }
 
   get awaitsOwnScrub(): boolean {
@@ -65,6 +59,8 @@ export class Verdicts {
   }
 
   hear({ digest, scrub }: Inquiry): void {
+    // An older finding that waits must not have the last word.
+    this.review();
     if (digest && digest.index <= this.#context.raft.log.appliedIndex) this.#judgeDigest(digest);
     else this.#waitingDigest ??= digest;
     if (scrub && scrub.index > this.#heardScrubIndex) {
@@ -93,17 +89,27 @@ export class Verdicts {
   }
 
   #judgeDigest(finding: Finding): void {
-    this.#judge("digest", finding, this.#parts.applier.trail.at(Number(finding.index)));
+    const { applier, standing } = this.#parts;
+    const own = applier.trail.at(Number(finding.index));
+    this.#judge("digest", finding, own);
+    if (this.#saysNothingOf(own, finding)) return;
     // With a voter down, the copies that a choice has made are always too few.
     const chosen = this.#choiceIndex !== undefined && finding.index >= this.#choiceIndex;
     if (finding.outcome === Outcome.TOO_FEW && !chosen) return;
-    this.#digestsDisputed = finding.outcome === Outcome.DISPUTED;
-    if (chosen && !this.#digestsDisputed) this.#choiceIndex = undefined;
+    const digestsDisputed = finding.outcome === Outcome.DISPUTED;
+    if (digestsDisputed !== (standing.facts.digestsDisputed ?? false)) standing.change({ digestsDisputed });
+    if (chosen && !digestsDisputed) this.#choiceIndex = undefined;
+  }
+
+  /** That the others have settled a dispute does not show on which side this member is. */
+  #saysNothingOf(own: bigint | undefined, { outcome }: Finding): boolean {
+    return own === undefined && outcome === Outcome.MAJORITY && !this.#parts.quarantine.active;
   }
 
   #judgeScrub(finding: Finding, own: bigint | undefined): void {
     const { standing, quarantine } = this.#parts;
     this.#judge("scrub", finding, own);
+    if (this.#saysNothingOf(own, finding)) return;
     const disputed = finding.outcome === Outcome.DISPUTED;
     if (finding.trusted !== 0n) this.#choiceIndex = finding.index;
     else if (disputed) this.#choiceIndex = undefined;
@@ -131,9 +137,12 @@ export class Verdicts {
     if (result === "agreed") this.#agreedIndex[check] = Math.max(index, this.#agreedIndex[check]);
     else if (result === "could-not-compare") mark("integrity: could not compare");
     else if (result === "no-majority") {
-      if (this.disputed) return;
+      if (standing.disputed) return;
       mark("integrity: no majority");
-      logger.error({ check, index }, "the voters' states differ, and no side is a majority");
+      logger.error(
+        { check, index },
+        "the voters' states differ, and no side is a majority, so no client is served",
+      );
       evidence.keepState();
     } else if (confined === undefined) {
       logger.error({ check, index }, "quarantined: this member's state differs from the majority's");

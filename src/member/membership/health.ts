@@ -26,7 +26,8 @@ export class Health {
   /** The commit index at each recent tick, oldest first. */
   #commits: number[] = [];
   #leader: Leader | undefined;
-  readonly #quarantined = new Set<bigint>();
+  /** Those that are quarantined or in doubt. */
+  readonly #withdrawn = new Set<bigint>();
 
   constructor(context: Context) {
     this.#context = context;
@@ -37,9 +38,9 @@ export class Health {
     if (observed) observed.silentTicks = 0;
   }
 
-  testified(id: bigint, quarantined: boolean): void {
-    if (quarantined) this.#quarantined.add(id);
-    else this.#quarantined.delete(id);
+  testified(id: bigint, withdrawn: boolean): void {
+    if (withdrawn) this.#withdrawn.add(id);
+    else this.#withdrawn.delete(id);
   }
 
   tick(): void {
@@ -47,7 +48,7 @@ export class Health {
     if (leader !== this.#leader) {
       this.#leader = leader;
       this.#observed.clear();
-      this.#quarantined.clear();
+      this.#withdrawn.clear();
       this.#commits = [];
     }
     if (leader === undefined) return;
@@ -62,11 +63,11 @@ export class Health {
     }
   }
 
-  /** Responsive, caught up and not quarantined. The leader has the first two, or it would have stepped down. */
+  /** Responsive, caught up and not withdrawn. The leader has the first two, or it would have stepped down. */
   healthy(id: bigint): boolean {
     const { raft, id: self } = this.#context;
     const leader = raft.leadership;
-    if (this.#quarantined.has(id)) return false;
+    if (this.#withdrawn.has(id)) return false;
     if (leader === undefined || id === self) return leader !== undefined;
     const progress = leader.followers.get(id);
     const neededIndex = (leader === this.#leader ? this.#commits[0] : undefined) ?? raft.log.commitIndex;

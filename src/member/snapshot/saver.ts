@@ -4,6 +4,7 @@ import { StorageError } from "../../storage/errors.js";
 import type { SnapshotHeader, Storage } from "../../storage/storage.js";
 import type { Applier } from "../applier.js";
 import type { Context } from "../context.js";
+import type { Standing } from "../integrity/standing.js";
 
 const RETRY_AFTER_MS = 10_000;
 
@@ -38,17 +39,17 @@ export class SnapshotSaver {
   readonly #context: Context;
   readonly #applier: Applier;
   readonly #storage: Storage;
-  readonly #isQuarantined: () => boolean;
+  readonly #standing: Standing;
   #saving: Promise<void> | undefined;
   #notBeforeMs = 0;
   #savedIndex: number;
   #stopped = false;
 
-  constructor(context: Context, applier: Applier, storage: Storage, isQuarantined: () => boolean) {
+  constructor(context: Context, applier: Applier, storage: Storage, standing: Standing) {
     this.#context = context;
     this.#applier = applier;
     this.#storage = storage;
-    this.#isQuarantined = isQuarantined;
+    this.#standing = standing;
     this.#savedIndex = context.raft.log.base.index;
   }
 
@@ -57,8 +58,9 @@ export class SnapshotSaver {
     const { logBytesSinceSnapshot, snapshotBytes } = this.#storage;
     if (this.#saving) this.#boundRewrite();
     if (this.#saving || clock.monotonicMs() < this.#notBeforeMs) return;
-    // The state that ends a quarantine replaces every segment and the snapshot anyway.
-    const needsSnapshot = this.#storage.upkeep.needsSnapshot && !this.#isQuarantined();
+    // The files may be all that is right. Once memory has been held against them, a snapshot loses nothing.
+    if (this.#standing.rebuilding) return;
+    const needsSnapshot = this.#storage.upkeep.needsSnapshot && this.#mayRepairFiles;
     // In proportion to the state, so that snapshots at most double what is written.
     const grown = logBytesSinceSnapshot >= Math.max(settings.snapshotAfterBytes, snapshotBytes);
     const long = raft.log.appliedIndex - this.#savedIndex >= settings.replayEntriesMax;
@@ -81,6 +83,11 @@ export class SnapshotSaver {
     await this.#saving;
   }
 
+  /** Only a state that is believed right may stand in for damaged files, as the sound ones go with them. */
+  get #mayRepairFiles(): boolean {
+    return this.#standing.facts.quarantine === undefined && !this.#standing.inDoubt;
+  }
+
   /**
    * Writes wait while the log is written anew, and until then memory must keep it. Past the bound, the
    * snapshot becomes an ordinary one. A log that grows so fast soon leaves the damaged file behind.
@@ -100,7 +107,7 @@ export class SnapshotSaver {
       if (this.#stopped) return writer.abort();
       await writer.write(chunk.value);
     }
-    if (replaces && this.#isQuarantined()) return writer.abort();
+    if (replaces && !this.#mayRepairFiles) return writer.abort();
     this.#boundRewrite();
     const { log } = this.#context.raft;
     if (log.rewrittenIndex !== header.index) await writer.commit();

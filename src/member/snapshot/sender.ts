@@ -53,11 +53,13 @@ export class SnapshotSender {
     const { raft, clock } = this.#context;
     // A state that is known to be wrong is passed to nobody.
     const leader = this.#standing.facts.quarantine ? undefined : raft.leadership;
+    // One that may be about to prove wrong must not take the place of a member's own.
+    const { rebuilding } = this.#standing;
     const nowMs = clock.monotonicMs();
     for (const [to, transfer] of this.#transfers) {
       const flow = transfer.term === leader?.term ? leader.followers.get(to)?.flow : undefined;
       const repair = transfer.vouchedHash !== undefined;
-      const needed = flow !== undefined && (flow === "snapshot") !== repair;
+      const needed = flow !== undefined && (flow === "snapshot") !== repair && !rebuilding;
       const outrun =
         transfer.ended &&
         transfer.window.length === 0 &&
@@ -70,7 +72,7 @@ export class SnapshotSender {
       }
     }
     for (const [to, { flow, responsive }] of leader?.followers ?? []) {
-      if (flow !== "snapshot" || !responsive || this.#transfers.has(to)) continue;
+      if (flow !== "snapshot" || !responsive || rebuilding || this.#transfers.has(to)) continue;
       this.#begin(to, freeze(this.#context, this.#applier), this.#lineage(), undefined);
     }
   }
@@ -87,7 +89,7 @@ export class SnapshotSender {
   acknowledged(from: bigint, term: number, { transfer: id, count, unknown }: SnapshotAck): void {
     const transfer = this.#transfers.get(from);
     if (transfer?.id !== id || transfer.term !== term || term !== this.#context.raft.term) return;
-    if (this.#standing.facts.quarantine) this.#transfers.delete(from);
+    if (this.#standing.facts.quarantine || this.#standing.rebuilding) this.#transfers.delete(from);
     else if (unknown) {
       mark("snapshot: transfer forgotten by the follower");
       this.#transfers.delete(from);

@@ -1,8 +1,9 @@
-import { readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { KV } from "../../../src/wire/generated/etcd_pb.js";
 import { call, freeUrl, keysUnder, leaderOf, pair, statusOf, until } from "../../server/harness.js";
+import { restartFaulty } from "../../support/faulty.js";
 import { scratchDirectory } from "../../support/scratch.js";
 import { TENURE } from "../../support/servers.js";
 import { clientOf, etcdctl, ok, refused, run, settled, tenure } from "../membership/harness.js";
@@ -80,31 +81,14 @@ test("a full quota, another cluster's endpoint, no server, and no time", async (
   expect(await refused(tenure(a, "doctor", "--timeout", "0"), 2)).toContain("--timeout");
 });
 
-/** Starts a member again, such that it stores a wrong value the first time that it applies a put of "bad". */
-async function restartFaulty(member) {
-  const preload = join(scratchDirectory(), "fault.mjs");
-  const source = `
-    import { State } from ${JSON.stringify(join(TENURE, "../../state/state.js"))};
-    const { apply } = State.prototype;
-    let done = false;
-    State.prototype.apply = function (index, operation) {
-      if (done || operation.case !== "put" || String(Buffer.from(operation.value.key)) !== "bad")
-        return apply.call(this, index, operation);
-      done = true;
-      return apply.call(this, index, { case: "put", value: { ...operation.value, value: Buffer.from("wrong") } });
-    };`;
-  writeFileSync(preload, source);
-  await member.kill("SIGTERM");
-  member.command.splice(1, 0, "--import", preload);
-  await member.start();
-}
-
 test("two members that differ: doctor gives the key, and the way to choose", async () => {
   const [a, b] = await clusterOf("tenure", 2);
   await restartFaulty(b);
   await settled([a, b]);
   await call(a, KV.method.put, pair("bad", "right"));
-  await until(async () => (await statusOf(a)).integrity.alarms.length > 0);
+  await until(async () => (await statusOf(a)).integrity.alarms.length === 2);
+  for (const member of [a, b])
+    await until(async () => (await statusOf(member)).problems.join().includes("tenure repair"));
   const report = await doctor(a);
   expect(report.findings[0]).toMatchObject({
     code: "keys-differ",

@@ -1,0 +1,172 @@
+import { assert, present } from "../../base/assert.js";
+import { mark } from "../../base/coverage.js";
+import { messageOf } from "../../base/errors.js";
+import { StateLoader } from "../../state/loader.js";
+import type { FrozenState } from "../../state/snapshot.js";
+import type { State } from "../../state/state.js";
+import { StorageError } from "../../storage/errors.js";
+import type { SnapshotHeader, Storage } from "../../storage/storage.js";
+import type { Applier } from "../applier.js";
+import type { Context } from "../context.js";
+import type { Formation } from "../peer/formation.js";
+import { resumeRestored } from "../peer/restoration.js";
+import type { Evidence } from "./evidence.js";
+import type { Quarantine } from "./quarantine.js";
+import { Replay } from "./replay.js";
+import type { Scrubber } from "./scrubber.js";
+import type { Standing } from "./standing.js";
+
+interface Parts {
+  readonly applier: Applier;
+  readonly storage: Storage;
+  readonly formation: Formation;
+  readonly standing: Standing;
+  readonly scrubber: Scrubber;
+  readonly evidence: Evidence;
+  readonly quarantine: Quarantine;
+}
+
+/** The state in memory when an attempt began. */
+interface Attempt {
+  readonly header: SnapshotHeader;
+  readonly state: State;
+  readonly frozen: FrozenState;
+}
+
+/**
+ * Builds the state again from the member's own snapshot and log, and takes that in place of the one in memory if
+ * the two differ. The files have checksums and memory has none, so this needs nobody's vote.
+ */
+export class Rebuilder {
+  /** Why the files could not be used the last time. */
+  failure: string | undefined;
+  readonly #context: Context;
+  readonly #parts: Parts;
+  #attempt: Attempt | undefined;
+
+  constructor(context: Context, parts: Parts) {
+    this.#context = context;
+    this.#parts = parts;
+  }
+
+  /** The log in memory should be kept after this index, for the rebuilt state to catch up with. */
+  get index(): number | undefined {
+    return this.#attempt?.header.index;
+  }
+
+  /** Gives up the one before. `standing.rebuilding` holds from now until it is over. */
+  begin(): void {
+    const { raft, logger, fail } = this.#context;
+    const { applier, standing } = this.#parts;
+    const { log } = raft;
+    const header = {
+      ...log.positionAt(log.appliedIndex),
+      configuration: log.configurations.at(log.appliedIndex),
+    };
+    const attempt = { header, state: applier.state, frozen: applier.state.freeze() };
+    this.#attempt = attempt;
+    this.failure = undefined;
+    standing.rebuilding = true;
+    logger.warn(
+      { index: header.index },
+      "rebuilds its state from its own files, and serves no client meanwhile",
+    );
+    this.#run(attempt).catch(fail);
+  }
+
+  end(): void {
+    this.#attempt = undefined;
+    this.#parts.standing.rebuilding = false;
+    this.#context.wake();
+  }
+
+  async #run(attempt: Attempt): Promise<void> {
+    const { raft, logger, settings } = this.#context;
+    const { scrubber } = this.#parts;
+    const { header, frozen } = attempt;
+    const wanted = (): boolean => this.#attempt === attempt;
+    let swap: (() => void) | undefined;
+    try {
+      const replay = await this.#read(attempt);
+      // A backup's snapshot names no members.
+      const stored = replay.configuration?.members.length ? replay.configuration : header.configuration;
+      const configuration = stored.version === header.configuration.version ? stored : header.configuration;
+      const rebuilt = { header: { ...header, configuration }, frozen: replay.state.freeze() };
+      const own = await scrubber.hash(header, frozen, wanted);
+      if (own !== (await scrubber.hash(rebuilt.header, rebuilt.frozen, wanted))) {
+        this.#check(attempt);
+        // Members of an earlier release go on taking writes in a dispute.
+        while (replay.index < raft.log.appliedIndex) {
+          const { log } = raft;
+          if (replay.index < log.base.index) throw new StorageError("outdated", "the log has moved on");
+          const entries = log.checkedAfter(replay.index, settings.scrubSliceBytes, log.appliedIndex);
+          await scrubber.inSlices(replay.apply(entries), wanted);
+          this.#check(attempt);
+        }
+        swap = () => this.#swap(attempt, { ...rebuilt, state: replay.state }, replay.index);
+      }
+      this.#check(attempt);
+    } catch (error) {
+      if (!wanted()) return;
+      if (error instanceof StorageError && error.kind === "outdated") return this.begin();
+      // Memory may well be right, so nothing that is wrong with the files is a reason to stop.
+      mark("integrity: could not rebuild");
+      this.failure = messageOf(error);
+      logger.error({ cause: this.failure }, "could not rebuild its state from its own files");
+      return this.end();
+    }
+    if (swap) swap();
+    else logger.warn({ index: header.index }, "its own files give the same state as it has in memory");
+    this.end();
+  }
+
+  async #read(attempt: Attempt): Promise<Replay> {
+    const { storage, formation, scrubber } = this.#parts;
+    const loader = new StateLoader();
+    let replay: Replay | undefined;
+    const begun = (): Replay => present(replay, "the snapshot comes before the log");
+    await storage.readBack(attempt.header, {
+      chunk: (bytes) => {
+        this.#check(attempt);
+        loader.add(bytes);
+      },
+      snapshotEnded: (header) => {
+        replay = new Replay(loader.finish(), header?.index ?? 0, header?.configuration);
+        resumeRestored(replay.state, formation.identity, replay.index);
+      },
+      entries: async (entries) => {
+        await scrubber.inSlices(begun().apply(entries));
+        this.#check(attempt);
+      },
+    });
+    return begun();
+  }
+
+  #check(attempt: Attempt): void {
+    const { applier, standing } = this.#parts;
+    if (this.#attempt !== attempt || applier.state !== attempt.state)
+      throw new StorageError("outdated", "the state was replaced meanwhile");
+    if (standing.filesMayBeCopy) throw new Error("its snapshot may be the leader's, and not its own");
+  }
+
+  #swap(own: Attempt, rebuilt: Attempt, appliedIndex: number): void {
+    const { raft, logger, chronicle } = this.#context;
+    const { applier, scrubber, evidence, quarantine } = this.#parts;
+    const { index, configuration } = rebuilt.header;
+    const { log } = raft;
+    assert(appliedIndex === log.appliedIndex, "the rebuilt state has caught up");
+    if (log.configurations.at(index).version === configuration.version)
+      log.configurations.replace(index, configuration);
+    applier.replace(rebuilt.state, log.positionAt(appliedIndex));
+    scrubber.forget();
+    evidence.compare(index, own.frozen, rebuilt.frozen, "its own files");
+    mark("integrity: rebuilt from its own files");
+    const recentRepairs = quarantine.countRepair();
+    logger.warn(
+      { index, recentRepairs },
+      "its state in memory was wrong, and was rebuilt from its own files",
+    );
+    const reason = `its memory differed from them at index ${index}`;
+    chronicle.record("repair", "rebuilt its state from its own files", reason);
+  }
+}
