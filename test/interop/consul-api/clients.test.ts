@@ -150,7 +150,8 @@ isolated(import.meta.url, () => {
       await expect
         .poll(async () => (await health(member)).json, PATIENTLY)
         .toMatchObject({ Healthy: true, FailureTolerance: 1 });
-    const query = ask(last, "GET", "kv/never?index=999999");
+    const { index } = await ask(last, "GET", "kv/never");
+    const query = ask(last, "GET", `kv/never?index=${index}`);
     await consul("consul kv get -keys", last);
     expect(await last.kill("SIGTERM")).toEqual([0, null]);
     expect(await query).toMatchObject({ status: 500, text: expect.stringContaining("stopping") });
