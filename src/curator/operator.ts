@@ -46,18 +46,19 @@ export class Operator {
 
   /** Once it has begun, it resumes through outages of any length. `onStale` is told of each that lasts. */
   async *watch(node: string | undefined, onStale: (error: Error) => void): AsyncGenerator<NodeEvent> {
-    let after: number | undefined;
+    let last: { readonly sequence?: number; readonly check?: number } = {};
     let state: "starting" | "live" | "stale" = "starting";
     for (; ; await sleep(this.clock, PAUSE_MS)) {
       const query = new URLSearchParams({
         ...(node !== undefined && { node }),
-        ...(after !== undefined && { after: String(after) }),
+        ...(last.sequence !== undefined && { after: String(last.sequence) }),
+        ...(last.check !== undefined && { check: String(last.check) }),
       });
       try {
         for await (const event of this.#events(`/v1/watch?${query}`)) {
           state = "live";
-          if (event.type === "reset") after = undefined;
-          else if ("sequence" in event) after = event.sequence;
+          if (event.type === "reset") last = {};
+          else if ("sequence" in event) last = event;
           yield event;
         }
         this.remote.moveOn();

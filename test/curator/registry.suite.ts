@@ -185,7 +185,9 @@ export function registry(scenario) {
     await b.ask("PATCH", "nodes/n1", { labels: { zone: "a" } });
 
     const [all, one] = [
-      await follow(`${a.address}/v1/watch?after=3`),
+      await follow(
+        `${a.address}/v1/watch?after=3&check=${first.find(({ sequence }) => sequence === 3).check}`,
+      ),
       await follow(`${b.address}/v1/watch?after=3&node=n1`),
     ];
     await until(() => all.length >= 5 && one.length >= 3);

@@ -70,10 +70,11 @@ export function list(registry: Registry, query: string): Page {
 }
 
 export function watchQueryOf(query: string): WatchQuery {
-  const parameters = parametersOf(query, ["node", "after"]);
+  const parameters = parametersOf(query, ["node", "after", "check"]);
   return {
     node: parameters.has("node") ? parseName(parameters.get("node")) : undefined,
     after: wholeNumber("after", parameters.get("after"), 0, Number.MAX_SAFE_INTEGER),
+    check: wholeNumber("check", parameters.get("check"), 0, Number.MAX_SAFE_INTEGER),
   };
 }
 

@@ -1,3 +1,4 @@
+import { crc32 } from "node:zlib";
 import { BTree } from "../../base/btree.js";
 import { CHANGES_KEPT, type Change, type Contents } from "./journal.js";
 import type { NodeRecord } from "./node.js";
@@ -43,6 +44,14 @@ export class Records {
   change(sequence: number): Change | undefined {
     const change = this.#changes.get(sequence % CHANGES_KEPT);
     return change?.sequence === sequence ? change : undefined;
+  }
+
+  /** Tells this registry's change from another of the same number, in one that a restore or a wipe has undone. */
+  checkOf(sequence: number): number {
+    const change = this.change(sequence);
+    if (!change) return 0;
+    const { name, record } = change;
+    return crc32(JSON.stringify([name, record?.updatedAt]));
   }
 
   apply(change: Change): void {

@@ -4,18 +4,19 @@ import { QUIET_MAX_MS } from "../http/streams.js";
 import { type Health, type NodeRecord, type NodeView, viewOf } from "./node.js";
 import type { Records } from "./records.js";
 
-/** A watch can be resumed after any `sequence` that it has shown since its last `reset`. */
+/** A watch can be resumed after any `sequence` that it has shown since its last `reset`, with that line's `check`. */
 export type NodeEvent =
   | { readonly type: "reset" }
-  | { readonly type: "put"; readonly sequence?: number; readonly node: NodeView }
-  | { readonly type: "delete"; readonly sequence: number; readonly name: string }
+  | { readonly type: "put"; readonly sequence?: number; readonly check?: number; readonly node: NodeView }
+  | { readonly type: "delete"; readonly sequence: number; readonly check: number; readonly name: string }
   | { readonly type: "health"; readonly name: string; readonly health: Health }
-  | { readonly type: "progress"; readonly sequence: number };
+  | { readonly type: "progress"; readonly sequence: number; readonly check: number };
 
 export interface WatchQuery {
   /** Default: every node. */
   readonly node?: string | undefined;
   readonly after?: number | undefined;
+  readonly check?: number | undefined;
 }
 
 interface Watcher extends WatchQuery {
@@ -46,12 +47,13 @@ export class Watches {
     this.#news.ring();
   }
 
-  async *events({ node, after }: WatchQuery, signal: AbortSignal): AsyncGenerator<NodeEvent> {
+  async *events({ node, after, check }: WatchQuery, signal: AbortSignal): AsyncGenerator<NodeEvent> {
     const { records, clock } = this;
     // Health has no history, so a watch that resumes is told all of it.
     const untold = new Set(after === undefined ? [] : this.#chosen(node).map(({ name }) => name));
     const watcher = { node, untold };
-    let sequence = after ?? Number.NaN;
+    const resumable = after !== undefined && (check === undefined || check === records.checkOf(after));
+    let sequence = resumable ? after : Number.NaN;
     let progressDueMs = -Infinity;
     this.#watchers.add(watcher);
     try {
@@ -62,8 +64,8 @@ export class Watches {
           sequence++;
           if (node !== undefined && node !== name) continue;
           yield record
-            ? { type: "put", sequence, node: this.#view(record) }
-            : { type: "delete", sequence, name };
+            ? { type: "put", sequence, check: records.checkOf(sequence), node: this.#view(record) }
+            : { type: "delete", sequence, check: records.checkOf(sequence), name };
         } else if (sequence !== records.sequence) {
           const snapshot = this.#chosen(node);
           sequence = records.sequence;
@@ -80,7 +82,7 @@ export class Watches {
           }
         } else if (clock.monotonicMs() >= progressDueMs) {
           progressDueMs = clock.monotonicMs() + QUIET_MAX_MS;
-          yield { type: "progress", sequence };
+          yield { type: "progress", sequence, check: records.checkOf(sequence) };
         } else await this.#news.wait(progressDueMs - clock.monotonicMs(), signal);
       }
     } finally {

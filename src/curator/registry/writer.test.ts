@@ -56,7 +56,7 @@ test("a watcher that falls behind the kept changes starts afresh, as does one fr
   const { watches, crowd } = registry();
   const from = (after) => watches.events({ after }, new AbortController().signal);
   const slow = from(0);
-  expect((await slow.next()).value).toEqual({ type: "progress", sequence: 0 });
+  expect((await slow.next()).value).toEqual({ type: "progress", sequence: 0, check: 0 });
   await crowd(CHANGES_KEPT + 1, "STANDBY");
   expect((await from(1).next()).value).toMatchObject({ type: "put", sequence: 2 });
   for (const events of [slow, from(9999)]) {
