@@ -3,6 +3,7 @@ import type { Election, Holder, ObserveOptions, RunOptions } from "./api.js";
 import type { Candidate } from "./candidate.js";
 import { aBoolean, aFunction, aSignal, checkOptions } from "./checks.js";
 import { type Context, guarded } from "./context.js";
+import { isSameTenure } from "./holder.js";
 import type { RequestOptions } from "./kv-api.js";
 import { Run } from "./run.js";
 import { iterateUntil, type Signal } from "./signals.js";
@@ -74,7 +75,7 @@ export class ElectionHandle implements Election {
       onStale: (error) => void guarded(() => options.onStale?.(error), warn),
     });
     for await (const holder of holders) {
-      if (last && last.holder?.token === holder?.token && last.holder?.value === holder?.value) continue;
+      if (last && isSameTenure(last.holder, holder) && last.holder?.value === holder?.value) continue;
       last = { holder };
       if (holder || options.vacancies) yield holder;
     }

@@ -5,6 +5,7 @@ import type { Candidate } from "./candidate.js";
 import { contend } from "./contend.js";
 import { type Context, guarded } from "./context.js";
 import { CandidacyEndedError } from "./errors.js";
+import { isSameTenure } from "./holder.js";
 import { Stopwatch } from "./lease.js";
 import { onAbort, Scope, type Signal } from "./signals.js";
 import { type Hold, isAbortError } from "./tenure.js";
@@ -101,11 +102,11 @@ export class Run {
     const { name, id } = this.candidate;
     const afterFailure = new Backoff(this.context, PAUSE_AFTER_FAILURE);
     const onStale = (error: unknown): void => this.#reportTrouble(error);
-    let followed: { token: bigint; scope: Scope } | undefined;
+    let followed: { holder: Holder; scope: Scope } | undefined;
     while (!signal.aborted) {
       try {
         for await (const holder of this.context.engine.holders(name, { signal, onStale })) {
-          if (holder?.token === followed?.token) continue;
+          if (isSameTenure(holder, followed?.holder)) continue;
           followed?.scope.abort();
           signal.throwIfAborted();
           // A holder with our own id is this candidate, or what is left of its earlier self.
@@ -118,7 +119,7 @@ export class Run {
     }
   }
 
-  #callFollower(holder: Holder, signal: Signal): { token: bigint; scope: Scope } {
+  #callFollower(holder: Holder, signal: Signal): { holder: Holder; scope: Scope } {
     const scope = new Scope(signal);
     void guarded(
       () => this.options.follower?.(holder, scope.signal),
@@ -127,7 +128,7 @@ export class Run {
         if (!stopped) this.#report(error);
       },
     );
-    return { token: holder.token, scope };
+    return { holder, scope };
   }
 
   #reportTrouble(error: unknown): void {

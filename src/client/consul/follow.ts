@@ -4,7 +4,7 @@ import type { Following } from "../engine.js";
 import { UnavailableError } from "../errors.js";
 import type { Signal } from "../signals.js";
 import type { Requests } from "./requests.js";
-import { readRequest, type Snapshot, type Span, snapshotOf } from "./wire.js";
+import { readRequest, type Snapshot, type Span, type Stored, snapshotOf } from "./wire.js";
 
 /** Short, because until it is over a silent server looks like a quiet one. */
 export const WAIT_MS = 10_000;
@@ -27,7 +27,21 @@ export async function readAtLast(requests: Requests, span: Span, following: Foll
 }
 
 export function differ(a: Snapshot, b: Snapshot): boolean {
-  return a.entries.length !== b.entries.length || (a.entries.length > 0 && a.index !== b.index);
+  if (a.entries.length !== b.entries.length) return true;
+  return (
+    a.entries.length > 0 &&
+    (a.index !== b.index || a.entries.some((each, at) => !isSame(each, b.entries[at])))
+  );
+}
+
+/** The index alone does not say: a Consul that was wiped counts from the start again. */
+export function isSame(a: Stored, b: Stored | undefined): boolean {
+  return (
+    a.modRevision === b?.modRevision &&
+    a.key === b.key &&
+    a.session === b.session &&
+    Buffer.compare(a.value, b.value) === 0
+  );
 }
 
 /**

@@ -1,7 +1,7 @@
 // A watch, made from the differences between one state of its keys and the next.
 import type { Watching } from "../engine.js";
 import type { WatchEvent } from "../kv-api.js";
-import { follow, readAtLast } from "./follow.js";
+import { follow, isSame, readAtLast } from "./follow.js";
 import { entryOf } from "./plan.js";
 import type { Requests } from "./requests.js";
 import type { Snapshot, Span } from "./wire.js";
@@ -51,10 +51,11 @@ async function latestChange(
  * or if the index fell, the earliest that it can have.
  */
 function changes(last: Snapshot | undefined, { entries, index }: Snapshot): Event[] {
-  const gone = new Map(last?.entries.map(({ key, modRevision }) => [key, modRevision]));
+  const gone = new Map(last?.entries.map((entry) => [entry.key, entry]));
   const events: Event[] = [];
-  for (const { key, value, modRevision: revision } of entries) {
-    if (gone.get(key) !== revision) events.push({ type: "put", key: Buffer.from(key), value, revision });
+  for (const entry of entries) {
+    const { key, value, modRevision: revision } = entry;
+    if (!isSame(entry, gone.get(key))) events.push({ type: "put", key: Buffer.from(key), value, revision });
     gone.delete(key);
   }
   events.sort((a, b) => Number(a.revision - b.revision));

@@ -12,7 +12,7 @@ export function winOf(requests: Requests, session: Session, entry: Stored): Win 
   const { key, createRevision: token } = entry;
   const { lease } = session;
   const endIfLost = (snapshot: Snapshot): void => {
-    const ending = lossIn(snapshot, token);
+    const ending = lossIn(snapshot, token, session.id);
     if (ending) lease.end(ending);
   };
   const watchKey = async (): Promise<void> => {
@@ -37,8 +37,13 @@ export function winOf(requests: Requests, session: Session, entry: Stored): Win 
   };
 }
 
-function lossIn({ entries: [entry], index: revision }: Snapshot, token: bigint): Ending | undefined {
-  if (entry?.modRevision === token) return undefined;
+function lossIn(
+  { entries: [entry], index: revision }: Snapshot,
+  token: bigint,
+  session: string,
+): Ending | undefined {
+  // A Consul that was wiped may give another session the same index.
+  if (entry?.modRevision === token && entry.session === session) return undefined;
   const at = `at revision ${revision}`;
   if (entry?.createRevision !== token) return { kind: "deleted", detail: `its key was gone ${at}`, revision };
   if (entry.session) return { kind: "deleted", detail: `its key was overwritten ${at}`, revision };

@@ -25,7 +25,8 @@ export interface Sighting {
 }
 
 interface Memory {
-  readonly version: bigint;
+  /** A store that was restored may give another renewal the same version. */
+  readonly renewal: string;
   readonly sinceMs: number;
   readonly tenure: string;
   readonly firstVersion: bigint;
@@ -62,10 +63,11 @@ export class Sightings {
     const known = this.#memories.get(name);
     const tenure = JSON.stringify([uid, holderId, spec.acquireTime, spec.leaseTransitions]);
     const same = known?.tenure === tenure ? known : undefined;
+    const renewal = `${version} ${spec.renewTime}`;
     const memory = {
-      version,
+      renewal,
       tenure,
-      sinceMs: same?.version === version ? same.sinceMs : this.clock.monotonicMs(),
+      sinceMs: same?.renewal === renewal ? same.sinceMs : this.clock.monotonicMs(),
       firstVersion: same?.firstVersion ?? version,
     };
     this.#memories.delete(name);
