@@ -1,6 +1,7 @@
 import { type Command, InvalidArgumentError } from "commander";
 import { OptionError } from "../base/errors.js";
-import type { Client, Entry, ListOptions } from "../client/index.js";
+import { UnavailableError } from "../client/errors.js";
+import type { Client, Entry, ListOptions, WatchEvent } from "../client/index.js";
 import { clientCommand, onStale, withClient } from "./client-command.js";
 import { complain, EXIT } from "./failure.js";
 import type { ClientOptions } from "./options.js";
@@ -141,7 +142,21 @@ function watch(key: string, options: KeyOptions): Promise<void> {
   return withClient(options, async (client) => {
     const onGap = ({ revision }: { revision: bigint }): void =>
       complain(`changes before revision ${revision} may be missing; what follows leads to the state then`);
-    for await (const event of client.kv.bytes.watch(key, { prefix, fromRevision, onStale, onGap })) {
+    const { HistoryLostError } = await import("../client/etcd/continuity.js");
+    async function* events(from?: bigint): AsyncGenerator<WatchEvent<Uint8Array>> {
+      for (let start = from; ; ) {
+        try {
+          return yield* client.kv.bytes.watch(key, { prefix, fromRevision: start, onStale, onGap });
+        } catch (error) {
+          if (!(error instanceof HistoryLostError)) throw error;
+          start = (await presentRevision(client, key)) + 1n;
+          complain(
+            `${error.why}; what was printed may be undone, and the changes from revision ${start} on follow`,
+          );
+        }
+      }
+    }
+    for await (const event of events(fromRevision)) {
       const data = event.type === "put" ? [event.key, event.value] : [event.key];
       const line = json
         ? jsonOf(event)
@@ -149,4 +164,16 @@ function watch(key: string, options: KeyOptions): Promise<void> {
       await print(`${line}\n`);
     }
   });
+}
+
+/** Waits through any outage, as the watch itself does. */
+async function presentRevision(client: Client, key: string): Promise<bigint> {
+  const success = [{ get: key || "\0" }];
+  for (;;) {
+    try {
+      return (await client.kv.transaction({ success })).revision;
+    } catch (error) {
+      if (!(error instanceof UnavailableError)) throw error;
+    }
+  }
 }

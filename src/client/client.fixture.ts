@@ -15,6 +15,11 @@ const METHODS = new Map(
   ),
 );
 
+function isEmptyWatch({ requestUnion }) {
+  const { key, rangeEnd } = requestUnion?.value ?? {};
+  return key !== undefined && Buffer.compare(key, rangeEnd) === 0 && key[0] !== 0;
+}
+
 function scriptedMember(name, cluster) {
   return {
     name,
@@ -31,11 +36,16 @@ function scriptedMember(name, cluster) {
     },
     /** By method name. Each returns a response, an error, or nothing for no answer. */
     answers: {
-      Range: () => ({}),
+      // A contender finds its own key.
+      Range: ({ key }) =>
+        /\/\w+$/.test(Buffer.from(key)) ? { kvs: [{ key, modRevision: cluster.revision }] } : {},
       Put: () => ({}),
       Txn: () => ({ succeeded: true, responses: [{ response: { case: "responseRange", value: {} } }] }),
-      LeaseGrant: ({ TTL }) => ({ ID: ++cluster.leases, TTL }),
-      LeaseKeepAlive: ({ ID }) => ({ ID, TTL: 1n }),
+      LeaseGrant: ({ TTL }) => {
+        cluster.ttls.set(++cluster.leases, TTL);
+        return { ID: cluster.leases, TTL };
+      },
+      LeaseKeepAlive: ({ ID }) => ({ ID, TTL: cluster.ttls.get(ID) }),
       LeaseRevoke: () => ({}),
       Status() {
         return { version: this.version };
@@ -52,10 +62,10 @@ function scriptedMember(name, cluster) {
   };
 }
 
-export function scriptedWorld(size = 1) {
+export function scriptedWorld(size = 1, more = {}) {
   const time = new VirtualTime();
   const clock = new SimulatedClock(time);
-  const cluster = { leases: 0n, revision: 10n };
+  const cluster = { leases: 0n, ttls: new Map(), revision: 10n };
   const members = [..."abcde".slice(0, size)].map((name) => scriptedMember(name, cluster));
   const connections = new Set();
   const warnings = [];
@@ -70,6 +80,8 @@ export function scriptedWorld(size = 1) {
           return later(() => call.end(new ConnectionError("connection refused", true)));
         if (!method) return later(() => call.end(new GrpcError(Status.UNIMPLEMENTED, "unknown service")));
         const request = fromBinary(method.input, bytes);
+        if (isEmptyWatch(request))
+          return member.silent || reply({ watchId: -1n, created: true, canceled: true });
         member.sent.push({ method: method.name, request, atMs: time.nowMs, reply });
         if (!member.silent) reply(member.answers[method.name].call(member, request));
       },
@@ -89,8 +101,8 @@ export function scriptedWorld(size = 1) {
     return call;
   }
 
-  function dial(endpoint) {
-    const member = members.find(({ name }) => name === endpoint);
+  function dial(origin, { address = origin }) {
+    const member = members.find(({ name }) => address.endsWith(name));
     const calls = new Set();
     member.dials++;
     const connection = {
@@ -118,6 +130,7 @@ export function scriptedWorld(size = 1) {
     clock,
     random: new Dice(1).random,
     warn: (error) => warnings.push(error),
+    ...more,
   };
   return {
     time,
@@ -140,13 +153,13 @@ export function scriptedWorld(size = 1) {
   };
 }
 
-export async function connected(size = 1) {
-  const world = scriptedWorld(size);
+export async function connected(size = 1, settings = {}) {
+  const world = scriptedWorld(size, settings);
   return { ...world, client: await world.connect() };
 }
 
 /** A client that holds a lock. */
-export async function holding(options = {}, size = 1) {
-  const world = await connected(size);
+export async function holding(options = {}, size = 1, settings = {}) {
+  const world = await connected(size, settings);
   return { ...world, tenure: await world.time.settle(world.client.lock("job", options)) };
 }

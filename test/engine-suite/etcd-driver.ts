@@ -14,6 +14,7 @@ async function operate(server, action) {
 export function etcdDriver(program) {
   return {
     capabilities: { fairQueue: true, kv: true, watchHistory: true, minTtl: 1000, maxTtl: 9_000_000_000_000 },
+    keepsCompactedDelete: program !== "etcd",
     start: (flags) => startServer(program, flags),
     revoke(server, key) {
       const ID = String(BigInt(`0x${key.split("/").at(-1)}`));

@@ -76,14 +76,15 @@ export function watches(scenario) {
       await until(() => events[0]);
       relay.silence();
       const { revision } = await kv.delete(scene.name);
-      await scene.driver.compact(server, revision);
+      const { revision: later } = await kv.put(scene.name, "later");
+      await scene.driver.compact(server, later);
       await until(() => reports[0]);
       relay.reset();
       relay.restore();
       expect(await events.done).toMatchObject({
         name: "CompactedError",
         revision,
-        oldestRevision: revision + 1n,
+        oldestRevision: scene.driver.keepsCompactedDelete ? later : later + 1n,
       });
       expect(reports).toMatchObject([{ name: "UnavailableError" }]);
       await expect(kv.get(scene.name, { revision: old })).rejects.toMatchObject({
@@ -100,10 +101,10 @@ export function watches(scenario) {
     const { revision } = await kv.delete(scene.name);
     await scene.driver.compact(server, revision);
     await kv.put(scene.name, "later");
-    await expect(kv.watch(scene.name, { fromRevision: revision }).next()).rejects.toMatchObject({
-      name: "CompactedError",
-      revision,
-    });
+    const first = kv.watch(scene.name, { fromRevision: revision }).next();
+    if (scene.driver.keepsCompactedDelete)
+      expect((await first).value).toMatchObject({ type: "delete", revision });
+    else await expect(first).rejects.toMatchObject({ name: "CompactedError", revision });
   });
 
   historic("a holder and a waiter outlive the compaction of what their watches needed", async (scene) => {

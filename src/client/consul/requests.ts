@@ -1,5 +1,7 @@
+import { present } from "../../base/assert.js";
 import type { Timer } from "../../base/clock.js";
 import { formatDuration } from "../../base/duration.js";
+import { Addresses, type Endpoint, type Resolve } from "../addresses.js";
 import { Backoff, type Surroundings } from "../backoff.js";
 import { ClosedError, RequestError, UnavailableError, UnknownOutcomeError } from "../errors.js";
 import { abortable, type MaybeSignal, Scope, type Signal, scoped } from "../signals.js";
@@ -15,6 +17,8 @@ const RETRY_PAUSE = { firstMs: 50, maxMs: 500 };
 
 export interface Network extends Surroundings {
   readonly origins: readonly string[];
+  /** Without it, each origin is one endpoint. */
+  readonly resolve?: Resolve;
   readonly transport: Transport;
   readonly timeoutMs: number;
 }
@@ -29,14 +33,18 @@ export interface Sending {
 export class Requests {
   readonly #life = new Scope();
   readonly #turns = new Turns(IN_FLIGHT_MAX);
-  readonly #troubles = new Map<string, Failure>();
+  readonly #troubles = new WeakMap<Endpoint, Failure>();
+  readonly #addresses: Addresses;
   /** Its scope ends when another endpoint takes its place. */
-  #current = { at: 0, scope: new Scope(this.#life) };
+  #current: { readonly endpoint: Endpoint; readonly scope: Scope };
 
   /** From the latest answer that had one, for messages. */
   index = 0n;
 
-  constructor(readonly network: Network) {}
+  constructor(readonly network: Network) {
+    this.#addresses = new Addresses(network.origins, network.clock, network.resolve);
+    this.#current = { endpoint: this.#after(undefined), scope: new Scope(this.#life) };
+  }
 
   /** For a request that does no harm if it arrives twice, or late. */
   ask(request: Request, { signal, guard }: Sending = {}): Promise<Response> {
@@ -44,9 +52,11 @@ export class Requests {
   }
 
   /** As `ask`, but fails at once if no endpoint takes a connection. */
-  greet(request: Request, signal: MaybeSignal): Promise<Response> {
+  async greet(request: Request, signal: MaybeSignal): Promise<Response> {
+    await this.#addresses.lookUp();
+    this.#use(this.#after(undefined));
     const guard = (): void => {
-      if (this.network.origins.every((origin) => this.#troubles.get(origin)?.kind === "unsent"))
+      if (this.#addresses.endpoints.every((each) => this.#troubles.get(each)?.kind === "unsent"))
         throw this.#unavailable("");
     };
     return this.ask(request, { signal, guard });
@@ -64,13 +74,13 @@ export class Requests {
       for (; ; await backoff.pause(scope)) {
         scope.throwIfAborted();
         guard?.();
-        const { at } = this.#current;
-        const result = await this.#attempt(at, request, scope);
+        const { endpoint } = this.#current;
+        const result = await this.#attempt(endpoint, request, scope);
         if (!(result instanceof Failure)) return result;
-        if (at === this.#current.at && !signal?.aborted) this.#use(at + 1);
+        if (endpoint === this.#current.endpoint && !signal?.aborted) this.#use(this.#after(endpoint));
         if (result.kind === "unsent" || result.kind === "declined") continue;
         throw new UnknownOutcomeError(
-          `a write to Consul got no verdict (${this.#origin(at)}: ${result.message}); read before repeating it`,
+          `a write to Consul got no verdict (${endpoint.label}: ${result.message}); read before repeating it`,
         );
       }
     };
@@ -81,7 +91,7 @@ export class Requests {
   async poll(request: Request, limitMs: number, signal: Signal): Promise<Response | undefined> {
     const result = await scoped([signal, this.#current.scope], (scope) => {
       scope.after(this.network.clock, limitMs, () => scope.abort());
-      return this.#attempt(this.#current.at, request, scope);
+      return this.#attempt(this.#current.endpoint, request, scope);
     });
     signal.throwIfAborted();
     return result instanceof Failure ? undefined : result;
@@ -102,9 +112,9 @@ export class Requests {
 
   /** Asks one endpoint after another without giving up on the earlier ones. The first answer counts. */
   #race(request: Request, scope: Scope, guard?: () => void): Promise<Response> {
-    const { clock, origins } = this.network;
+    const { clock } = this.network;
     const backoff = new Backoff(this.network, RETRY_PAUSE);
-    const first = this.#current.at;
+    let last: Endpoint | undefined;
     let attempts = 0;
     let timer: Timer | undefined;
     scope.onAbort(() => timer?.cancel());
@@ -112,17 +122,18 @@ export class Requests {
       const launch = async (): Promise<void> => {
         if (scope.aborted) return;
         guard?.();
-        const [at, number] = [first + attempts, ++attempts];
-        const untried = number < origins.length;
+        const [endpoint, number] = [last ? this.#after(last) : this.#current.endpoint, ++attempts];
+        last = endpoint;
+        const untried = number < this.#addresses.endpoints.length;
         timer?.cancel();
         const patienceMs = untried ? PATIENCE_MS.other : PATIENCE_MS.again;
         timer = clock.after(patienceMs, () => void launch().catch(reject));
-        const result = await this.#attempt(at, request, scope);
+        const result = await this.#attempt(endpoint, request, scope);
         if (!(result instanceof Failure)) {
-          this.#use(at);
+          this.#use(endpoint);
           return resolve(result);
         }
-        if (result.kind === "oversized") throw new RequestError(`${this.#origin(at)}: ${result.message}`);
+        if (result.kind === "oversized") throw new RequestError(`${endpoint.label}: ${result.message}`);
         if (!untried) await backoff.pause(scope);
         if (number === attempts) void launch().catch(reject);
       };
@@ -131,36 +142,38 @@ export class Requests {
     });
   }
 
-  async #attempt(at: number, request: Request, scope: Scope): Promise<Response | Failure> {
-    const origin = this.#origin(at);
+  async #attempt(endpoint: Endpoint, request: Request, scope: Scope): Promise<Response | Failure> {
+    const { origin, address } = endpoint;
     try {
-      const response = verdictOf(request, await this.network.transport.send(origin, request, scope));
-      this.#troubles.delete(origin);
+      const response = verdictOf(request, await this.network.transport.send(origin, request, scope, address));
+      this.#troubles.delete(endpoint);
       this.index = response.index ?? this.index;
       return response;
     } catch (error) {
       if (!(error instanceof Failure)) throw error;
-      if (!scope.aborted) this.#troubles.set(origin, error);
+      if (!scope.aborted) this.#troubles.set(endpoint, error);
       return error;
     }
   }
 
-  #origin(at: number): string {
-    const { origins } = this.network;
-    return String(origins[at % origins.length]);
+  /** The endpoint to try after one that did not serve, whose name may have other addresses by now. */
+  #after(failed: Endpoint | undefined): Endpoint {
+    if (failed) void this.#addresses.refresh();
+    const { endpoints } = this.#addresses;
+    const next = failed ? endpoints.indexOf(failed) + 1 : 0;
+    return present(endpoints[next % endpoints.length], "there is an endpoint");
   }
 
-  #use(position: number): void {
-    const at = position % this.network.origins.length;
-    if (at === this.#current.at) return;
+  #use(endpoint: Endpoint): void {
+    if (endpoint === this.#current.endpoint) return;
     const left = this.#current.scope;
-    this.#current = { at, scope: new Scope(this.#life) };
+    this.#current = { endpoint, scope: new Scope(this.#life) };
     left.abort();
   }
 
   #unavailable(within: string): UnavailableError {
-    const troubles = this.network.origins.map(
-      (origin) => `${origin}: ${this.#troubles.get(origin)?.message ?? "no answer"}`,
+    const troubles = this.#addresses.endpoints.map(
+      (each) => `${each.label}: ${this.#troubles.get(each)?.message ?? "no answer"}`,
     );
     return new UnavailableError(
       `no Consul agent served the request${within} (${troubles.join("; ")}); check the endpoints and the cluster`,

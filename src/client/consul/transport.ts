@@ -17,7 +17,7 @@ export interface Response {
 
 export interface Transport {
   /** One attempt. Rejects only with a `Failure`, which it also does when the signal aborts. */
-  send(origin: string, request: Request, signal: Signal): Promise<Response>;
+  send(origin: string, request: Request, signal: Signal, address?: string): Promise<Response>;
   close(): void;
 }
 

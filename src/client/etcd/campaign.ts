@@ -4,7 +4,7 @@ import type { RangeResponse } from "../../wire/generated/etcd_pb.js";
 import type { Campaign, Win } from "../engine.js";
 import { AuthError, CandidacyEndedError } from "../errors.js";
 import { Lease, LeaseOver, Stopwatch } from "../lease.js";
-import { type Signal, scoped, settlesWithin } from "../signals.js";
+import { onAbort, type Signal, scoped, settlesWithin } from "../signals.js";
 import { describeKeys } from "./key-range.js";
 import { GRANT, RANGE, REVOKE, type RequestOf, revisionOf, TXN } from "./methods.js";
 import {
@@ -17,7 +17,7 @@ import {
   type ReadPage,
 } from "./queue.js";
 import { refusedWith } from "./requests.js";
-import { nextChange, type Services } from "./services.js";
+import { nextChange, type Services, type Since } from "./services.js";
 import { compareOf, EtcdStore, type Fence, standing } from "./store.js";
 
 /** How long letting go waits for the server. It keeps trying afterwards, until the client closes. */
@@ -52,18 +52,24 @@ async function begin(services: Services, request: Campaign, onJoined: () => void
   // A repeated grant leaves only an empty lease behind, which blocks nobody.
   const TTL = BigInt(Math.ceil(ttlMs / 1000));
   const granted = await requests.send(GRANT, { TTL }, { repeatable: true, signal, beforeSend });
+  const grantedMs = Math.min(ttlMs, Number(granted.TTL) * 1000);
   const lease = new Lease(clock, {
-    ttlMs: Math.min(ttlMs, Number(granted.TTL) * 1000),
+    ttlMs: grantedMs,
     sent,
     revision: revisionOf(granted),
-    renew: (renewing) => renewals.renew(granted.ID, ttlMs, renewing),
+    renew: (renewing) => renewals.renew(granted.ID, grantedMs, renewing),
   });
+  const { sameStore } = services.continuity;
+  const replaced = (): void =>
+    lease.end({ kind: "revoked", detail: String(sameStore.reason), revision: lease.revision });
+  onAbort(lease.signal, onAbort(sameStore, replaced));
   return new Contender(services, request, granted.ID, lease, onJoined).contend();
 }
 
 /** One lease and its one key, from joining the queue until letting go. Neither is ever used again. */
 class Contender {
   readonly #key: string;
+  #won = false;
 
   constructor(
     private readonly services: Services,
@@ -102,15 +108,17 @@ class Contender {
     const { services, lease } = this;
     const { name, wait, replaceStale } = this.request;
     let { onWait } = this.request;
+    const joining = services.continuity.sameProcess;
     const fence = await this.#join(signal);
     this.onJoined();
     const { key, token } = fence;
-    void this.#watchOwnKey(fence);
+    void this.#watchOwnKey(fence, { revision: token, sameProcess: joining });
     const read: ReadPage = (page) => this.#readStanding(fence, page, signal);
     if (replaceStale) await this.#evictNamesakes(read, token, signal);
     const first =
       wait && !onWait && (await services.turns.wait({ name: Buffer.from(name), key, token }, signal));
     while (!first) {
+      const { sameProcess } = services.continuity;
       const { contender: ahead, revision } = await findAhead(name, read, token);
       if (!ahead) break;
       if (!wait) return undefined;
@@ -118,8 +126,9 @@ class Contender {
       if (holder && holder.createRevision < token) onWait?.(holderOf(holder));
       onWait = undefined;
       // The one ahead may have given up rather than held, so its end proves nothing: look again.
-      await nextChange(services, { key: ahead.key }, revision, { signal });
+      await nextChange(services, { key: ahead.key }, { revision, sameProcess }, { signal });
     }
+    this.#won = true;
     const store = new EtcdStore(services.requests, services.watches, fence);
     return { key: this.#key, token, lease, store, release: () => this.#release() };
   }
@@ -159,16 +168,14 @@ class Contender {
     const page = response.responses[0]?.response;
     if (response.succeeded && page?.case === "responseRange")
       return { ...page.value, header: response.header };
-    const revision = revisionOf(response);
-    this.lease.end({ kind: "deleted", detail: `that key was gone at revision ${revision}`, revision });
-    throw this.lease.signal.reason;
+    throw this.#keyGone(revisionOf(response));
   }
 
-  async #watchOwnKey(fence: Fence): Promise<void> {
-    const { key, token, lease } = fence;
+  async #watchOwnKey(fence: Fence, joined: Since): Promise<void> {
+    const { key, lease } = fence;
     const { signal } = lease;
     try {
-      for (let seen = token; ; seen = revisionOf(await this.#readStanding(fence, { key }, signal))) {
+      for (let seen = joined; ; seen = await this.#lookAgain(fence)) {
         const change = await nextChange(this.services, { key }, seen, { signal });
         if (!change) continue;
         const { type, revision } = change;
@@ -181,6 +188,33 @@ class Contender {
       const detail = `that key could not be watched: ${messageOf(error)}`;
       lease.end({ kind: "refused", detail, revision: lease.revision });
     }
+  }
+
+  /**
+   * Throws if the lease has ended, or must: a store that has gone back may have an earlier holder again.
+   * It reads without transactions, which a full etcd refuses.
+   */
+  async #lookAgain({ key, token, lease }: Fence): Promise<Since> {
+    const { continuity, requests } = this.services;
+    const { sameProcess } = continuity;
+    const read: ReadPage = (page) => requests.insist(RANGE, page, lease.signal);
+    const [own, ahead] = await Promise.all([
+      read({ key }),
+      this.#won ? findAhead(this.request.name, read, token) : undefined,
+    ]);
+    const revision = revisionOf(own);
+    if (own.kvs[0]?.modRevision !== token) throw this.#keyGone(revision);
+    if (!ahead?.contender) return { revision, sameProcess };
+    mark("client: a holder found an earlier one back");
+    const detail = `the store has gone back in time, and tenure ${ahead.contender.createRevision} is ahead of it again`;
+    lease.end({ kind: "revoked", detail, revision });
+    throw lease.signal.reason;
+  }
+
+  /** Ends the lease, and gives what to throw. */
+  #keyGone(revision: bigint): unknown {
+    this.lease.end({ kind: "deleted", detail: `that key was gone at revision ${revision}`, revision });
+    return this.lease.signal.reason;
   }
 
   async #evictNamesakes(read: ReadPage, token: bigint, signal: Signal): Promise<void> {

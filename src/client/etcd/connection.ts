@@ -1,7 +1,7 @@
 // All that the etcd engine needs of a network. `http2.ts` is the real one; a simulator brings its own.
 
 /** Starts connecting, and returns at once. If that fails, so do the calls made on the connection. */
-export type Dial = (endpoint: string) => Connection;
+export type Dial = (origin: string, options?: { readonly address?: string | undefined }) => Connection;
 
 /**
  * gRPC to one endpoint, as message bytes by method path, such as `/etcdserverpb.KV/Range`. Every call
@@ -45,6 +45,9 @@ export class ConnectionError extends Error {
     super(message);
   }
 }
+
+/** A web server answered, or a proxy in its own name. */
+export class NotGrpcError extends ConnectionError {}
 
 /** A request that gets one answer. */
 export interface Question {

@@ -27,6 +27,10 @@ export function isDenied(error: unknown): boolean {
   return messageOf(error).endsWith(ETCD_ERRORS.permissionDenied[1]);
 }
 
+export function isWrongPassword(error: unknown): boolean {
+  return messageOf(error).includes("authentication failed");
+}
+
 /** The permissions that a request takes. */
 export function describeNeeds(path: string, request: Uint8Array): string {
   switch (path) {

@@ -1,4 +1,3 @@
-import type { Credentials } from "../../wire/access.js";
 import type { Capabilities, Client, Holder } from "../api.js";
 import { createClient } from "../client.js";
 import type { Engine, Following } from "../engine.js";
@@ -31,7 +30,6 @@ const CAPABILITIES: Capabilities = Object.freeze({
 
 export interface EtcdSettings extends Network {
   readonly timeoutMs?: number | undefined;
-  readonly auth?: Credentials | undefined;
   readonly signal?: MaybeSignal;
   readonly processName?: string;
   readonly warn?: (error: unknown) => void;
@@ -42,8 +40,8 @@ export async function openRequests(
   settings: EtcdSettings,
 ): Promise<{ failover: Failover; requests: Requests }> {
   const { clock, auth, timeoutMs = TIMEOUT_DEFAULT_MS } = settings;
-  const failover = new Failover(settings);
-  const requests = new Requests(settings, failover, timeoutMs, auth);
+  const failover = new Failover(settings, () => requests.login.forget());
+  const requests: Requests = new Requests(settings, failover, timeoutMs, auth);
   try {
     await scoped([settings.signal], async (scope) => {
       scope.after(clock, timeoutMs, () => scope.abort(failover.unreachable()));
@@ -62,10 +60,11 @@ export async function openRequests(
 export async function connectEtcd(settings: EtcdSettings): Promise<Client> {
   const { clock, random, processName = "client", warn = () => {} } = settings;
   const { failover, requests } = await openRequests(settings);
-  const watches = new Watches(settings, failover, requests.login);
+  const watches = new Watches(settings, failover, requests);
   const renewals = new Renewals(settings, failover, requests.login);
   const services = {
     clock,
+    continuity: failover.continuity,
     requests,
     watches,
     renewals,
@@ -97,16 +96,18 @@ async function* holders(
   const onStale = (error: UnavailableError): void => following.onStale?.(error);
   const queue = queueRange(name);
   for (;;) {
+    const { sameProcess } = services.continuity;
     const { contender, revision } = await findOldest(name, (page) =>
       services.requests.insist(RANGE, page, signal, onStale),
     );
     yield contender && holderOf(contender);
-    if (contender) await nextChange(services, { key: contender.key }, revision, following);
+    const since = { revision, sameProcess };
+    if (contender) await nextChange(services, { key: contender.key }, since, following);
     else
       await nextChange(
         services,
         queue,
-        revision,
+        since,
         following,
         ({ key }) => !key.includes(SLASH, queue.key.length),
       );

@@ -71,8 +71,10 @@ test("a 5 s tenure outlives a silent leader and two seconds of election", async 
   await time.advance(1650);
   members[0].silent = true;
   const electedMs = time.nowMs + 2000;
-  for (const { answers } of members)
-    answers.Range = () => (time.nowMs < electedMs ? etcdError("noLeader") : {});
+  for (const { answers } of members) {
+    const { Range } = answers;
+    answers.Range = (request) => (time.nowMs < electedMs ? etcdError("noLeader") : Range(request));
+  }
   await time.advance(20_000);
   expect(tenure.held).toBe(true);
 });
@@ -83,6 +85,21 @@ test("renewals that stall on a sound connection move to a new stream", async () 
     member.of("LeaseKeepAlive").length > 1 ? { ID, TTL: 2n } : undefined;
   await time.advance(20_000);
   expect([tenure.held, member.dials]).toEqual([true, 1]);
+});
+
+test("a renewal that is answered with less than the TTL, as a proxy may, does not count", async () => {
+  const { time, member, tenure } = await holding({ ttl: 5000 });
+  member.answers.LeaseKeepAlive = ({ ID }) => ({ ID, TTL: 3n });
+  await time.advance(5000);
+  expect(tenure.held).toBe(false);
+});
+
+test("a holder keeps its tenure when it fails over on a full etcd, which refuses every transaction", async () => {
+  const { time, member, tenure, reset } = await holding();
+  member.answers.Txn = () => etcdError("noSpace");
+  reset(member);
+  await time.advance(20_000);
+  expect(tenure.held).toBe(true);
 });
 
 test("a slow server is not given up on", async () => {

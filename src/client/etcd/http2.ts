@@ -8,11 +8,19 @@ import {
 import { codeOf, messageOf } from "../../base/errors.js";
 import { isSecure } from "../../base/urls.js";
 import { REFUSED_HEADER } from "../../wire/access.js";
+import { errorOfCancelReason } from "../../wire/etcd-errors.js";
 import { decodeStatusText, FrameReader, frame, GrpcError, Status } from "../../wire/grpc.js";
 import type { Certificates } from "../../wire/tls/certificates.js";
 import { handshakeCut, isHangUp, openSocket } from "../../wire/tls/dial.js";
 import { dialFault } from "../../wire/tls/faults.js";
-import { type Connection, ConnectionError, type Dial, type Listener, type Stream } from "./connection.js";
+import {
+  type Connection,
+  ConnectionError,
+  type Dial,
+  type Listener,
+  NotGrpcError,
+  type Stream,
+} from "./connection.js";
 
 /** Room for a full page of the largest values. */
 const MESSAGE_MAX_BYTES = 512 * 2 ** 20;
@@ -26,6 +34,8 @@ export interface DialOptions {
   /** Whether calls ask to fail on a member that has no leader. Default: true. */
   readonly requireLeader?: boolean;
   readonly messageMaxBytes?: number;
+  /** One of the addresses of the endpoint's host. */
+  readonly address?: string | undefined;
 }
 
 /** What the calls on one connection share. */
@@ -40,7 +50,7 @@ interface Line {
 export const dial: Dial = dialWith(undefined);
 
 export function dialWith(certificates: Certificates | undefined, options: DialOptions = {}): Dial {
-  return (endpoint) => connectTo(endpoint, certificates, options);
+  return (endpoint, where) => connectTo(endpoint, certificates, { ...options, ...where });
 }
 
 function connectTo(
@@ -130,12 +140,14 @@ function receive(
     const status = Number(verdict["grpc-status"]);
     const text = decodeStatusText(String(verdict["grpc-message"] ?? `gRPC status ${status}`));
     if (verdict[REFUSED_HEADER]) end(new ConnectionError(text, true));
+    // etcd's gRPC proxy passes on the words of an error, and loses its status.
+    else if (status === Status.UNKNOWN) end(new GrpcError(errorOfCancelReason(text).status, text));
     else end(status === Status.OK ? undefined : new GrpcError(status, text));
   };
   stream.on("response", (headers) => {
     verdict = headers;
     if (headers["content-type"]?.startsWith("application/grpc")) return;
-    end(new ConnectionError(`it answered HTTP ${headers[":status"]} instead of gRPC`, false));
+    end(new NotGrpcError(`it answered HTTP ${headers[":status"]} instead of gRPC`, false));
   });
   stream.on("trailers", (trailers) => {
     verdict = trailers;

@@ -1,17 +1,18 @@
 import type { Clock } from "../../base/clock.js";
-import { formatDuration } from "../../base/duration.js";
-import { abortable, Scope, type Signal, scoped } from "../signals.js";
+import { mark } from "../../base/coverage.js";
+import type { ResponseHeader } from "../../wire/generated/etcd_pb.js";
+import { abortable, Scope, type Signal } from "../signals.js";
 import { Batcher, type Terms } from "./batcher.js";
 import { type Connection, ConnectionError, callOnce, type Metadata } from "./connection.js";
-import { isDenied, wantsLogin } from "./denials.js";
-import { type Method, RANGE, STATUS } from "./methods.js";
+import type { History } from "./history.js";
+import type { Identity } from "./identity.js";
+import type { Method } from "./methods.js";
 import { Window } from "./window.js";
 
-const PROBE_TIMEOUT_MS = 3000;
+/** The library's calls of this service are linearizable, so their revisions never fall. */
+const KV_SERVICE = "/etcdserverpb.KV/";
 /** Further requests wait in the client, so that a burst cannot hold up renewals and probes on the wire. */
 export const REQUESTS_IN_FLIGHT_MAX = 256;
-
-export class SilenceError extends Error {}
 
 /** A connection to one endpoint, and what is known of the member behind it. */
 export class Link {
@@ -19,9 +20,9 @@ export class Link {
   /** Aborts when the client moves on. Reads and streams go with it; a write stays for its answer. */
   readonly retired: Signal = this.#retirement;
   readonly window = new Window(REQUESTS_IN_FLIGHT_MAX);
-  /** 0 if the member would not say. */
-  clusterId = 0n;
-  version = "";
+  /** These two are set when the client chooses the link. */
+  identity: Identity | undefined;
+  history: History | undefined;
   #calls = 0;
   readonly #batcher: Batcher | undefined;
 
@@ -44,6 +45,7 @@ export class Link {
     terms?: Terms,
   ): Promise<Response> {
     this.#calls++;
+    const floor = method.path.startsWith(KV_SERVICE) ? this.history?.revision : 0n;
     try {
       const bytes = await abortable<Uint8Array>(signal, (resolve, reject) => {
         const { path } = method;
@@ -52,32 +54,22 @@ export class Link {
         const call = callOnce(this.connection, { path, request, metadata, resolve, reject });
         return () => call.cancel();
       });
-      return method.decode(bytes);
+      const response = method.decode(bytes);
+      this.checkHeader(response, floor);
+      return response;
     } finally {
       if (--this.#calls === 0 && this.retired.aborted) this.close();
     }
   }
 
-  /**
-   * Resolves if the member can serve. Only a linearizable read shows that it reaches a quorum. It needs no
-   * token and no permission, because a server asks the quorum before it refuses one for want of those.
-   */
-  probe(clock: Clock, parent: Signal): Promise<void> {
-    return scoped([parent], async (scope) => {
-      scope.after(clock, PROBE_TIMEOUT_MS, () =>
-        scope.abort(new SilenceError(`no answer within ${formatDuration(PROBE_TIMEOUT_MS)}`)),
-      );
-      const askStatus = () => this.call(STATUS, STATUS.encode({}), scope).catch(unlessForbidden);
-      const [status, read] = await Promise.all([
-        askStatus(),
-        this.call(RANGE, RANGE.encode({ key: Uint8Array.of(0), countOnly: true }), scope).catch(
-          unlessForbidden,
-        ),
-      ]);
-      // Not from the first status, which a member gives even before its cluster has formed and has an id.
-      this.clusterId = (read ?? (await askStatus()))?.header?.clusterId ?? 0n;
-      this.version = status?.version ?? "";
-    });
+  /** Throws, and retires the link, if a response cannot be from the store that the link was chosen for. */
+  checkHeader(response: unknown, floor = 0n): void {
+    // Every response of etcd's API has one.
+    const { header } = response as { header?: ResponseHeader };
+    if (!this.history || this.history.note(header, floor)) return;
+    mark("client: another store answered on the same connection");
+    this.retire();
+    throw new ConnectionError("the store behind it was replaced, or has gone back in time", false);
   }
 
   retire(): void {
@@ -90,8 +82,4 @@ export class Link {
     this.connection.close();
     this.onClose();
   }
-}
-
-function unlessForbidden(error: unknown): undefined {
-  if (!wantsLogin(error) && !isDenied(error)) throw error;
 }

@@ -7,7 +7,7 @@ import { LAST_TOKEN } from "../../wire/login.js";
 import { AuthError } from "../errors.js";
 import { abortable, type Signal } from "../signals.js";
 import type { Metadata } from "./connection.js";
-import { isDenied, wantsLogin } from "./denials.js";
+import { isDenied, isWrongPassword, wantsLogin } from "./denials.js";
 import type { Link } from "./link.js";
 import { AUTHENTICATE } from "./methods.js";
 
@@ -31,7 +31,7 @@ async function logIn(authenticate: Authenticate, auth: Credentials, metadata: Me
     return { token: (await authenticate({ name: auth.user, password: auth.password }, metadata)).token };
   } catch (error) {
     if (messageOf(error).endsWith(ETCD_ERRORS.authNotEnabled[1])) return {};
-    if (!messageOf(error).includes("authentication failed")) throw error;
+    if (!isWrongPassword(error)) throw error;
     const message = `cannot log in as ${JSON.stringify(auth.user)}: there is no such user, or the password is wrong`;
     throw new AuthError("login", message, { cause: error });
   }
@@ -73,6 +73,12 @@ export class Login {
       attempt.then(resolve, reject);
       return () => {};
     });
+  }
+
+  /** For a store that may never have issued the token. The next call that needs one logs in. */
+  forget(): void {
+    if (this.pass.token) this.pass = {};
+    this.#wrong = undefined;
   }
 
   /** `needs` completes "it needs ...". */

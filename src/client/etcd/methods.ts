@@ -51,6 +51,7 @@ export const STATUS = method(MaintenanceMethods.status);
 export const AUTHENTICATE = method(AuthMethods.authenticate);
 // Tenure alone has these.
 export const BATCH = method(LibraryMethods.batch);
+export const IDENTIFY = method(LibraryMethods.identify);
 export const AWAIT_TURN = method(LibraryMethods.awaitTurn);
 
 export function lacksMethod(error: unknown): boolean {

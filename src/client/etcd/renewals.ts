@@ -17,10 +17,16 @@ const DOUBLINGS_MAX = 4;
 /** Giving up on a stream loses the renewals on it. So after a slow answer, the next may take longer still. */
 const SLOW = { factor: 3, shareMax: 1 / 3 };
 
+interface Pending {
+  readonly ttlMs: number;
+  resolve(renewal: Renewal): void;
+  reject(error: Error): void;
+}
+
 /** Renews all of a client's leases on one stream. */
 export class Renewals {
   /** A lease has one renewal at a time, sent once per stream, so an answer can only be to that one. */
-  readonly #pending = new Map<bigint, { resolve(renewal: Renewal): void; reject(error: Error): void }>();
+  readonly #pending = new Map<bigint, Pending>();
   /** What the present stream has yet to answer, which it does in order. */
   #unanswered: { readonly ID: bigint; readonly sentMs: number }[] = [];
   readonly #stream: SharedStream<RequestOf<typeof KEEP_ALIVE>, LeaseKeepAliveResponse>;
@@ -43,6 +49,9 @@ export class Renewals {
         this.#restartWatchdog();
       },
       received: (response) => {
+        // When etcd's gRPC proxy fails to renew a lease, it answers with the time that is left. The watchdog asks again.
+        const ttlMs = this.#pending.get(response.ID)?.ttlMs ?? 0;
+        if (response.TTL > 0n && Number(response.TTL) * 1000 < ttlMs) return;
         this.#stalls = 0;
         const answered = this.#unanswered.shift();
         if (answered) this.#waitedMs = surroundings.clock.monotonicMs() - answered.sentMs;
@@ -62,7 +71,7 @@ export class Renewals {
 
   renew(ID: bigint, ttlMs: number, signal: Signal): Promise<Renewal> {
     return abortable<Renewal>(signal, (resolve, reject) => {
-      this.#pending.set(ID, { resolve, reject });
+      this.#pending.set(ID, { ttlMs, resolve, reject });
       if (this.#pending.size === 1 || ttlMs < this.#ttlMs) {
         this.#ttlMs = ttlMs;
         this.#restartWatchdog();

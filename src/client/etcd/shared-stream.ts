@@ -13,8 +13,8 @@ import type { Method } from "./methods.js";
 const SILENT = new Error("no answer");
 
 export interface StreamUser<Response> {
-  /** A new stream is open. It knows nothing of what was sent on earlier ones. */
-  opened(link: Link): void;
+  /** A new stream is open until the signal aborts. It knows nothing of what was sent on earlier ones. */
+  opened(link: Link, open: Signal): void;
   received(response: Response): void;
   /** The client cannot log in, so nothing that waits will be served. */
   lockedOut(error: AuthError): void;
@@ -101,13 +101,13 @@ export class SharedStream<Request, Response> {
       const stream = link.connection.stream(
         this.method.path,
         {
-          message: (bytes) => this.#receive(bytes, scope),
+          message: (bytes) => this.#receive(bytes, link, scope),
           end: (error) => scope.abort(error ?? new Error("the server ended the stream")),
         },
         pass,
       );
       this.#open = { link, stream, scope, pass };
-      this.user.opened(link);
+      this.user.opened(link, scope);
       return () => {
         this.#open = undefined;
         stream.cancel();
@@ -115,10 +115,11 @@ export class SharedStream<Request, Response> {
     });
   }
 
-  #receive(bytes: Uint8Array, scope: Scope): void {
+  #receive(bytes: Uint8Array, link: Link, scope: Scope): void {
     let response: Response;
     try {
       response = this.method.decode(bytes);
+      link.checkHeader(response);
     } catch (error) {
       scope.abort(error);
       return;

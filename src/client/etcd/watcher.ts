@@ -4,20 +4,23 @@ import type { Following } from "../engine.js";
 import type { UnavailableError } from "../errors.js";
 import type { WatchEvent } from "../kv-api.js";
 import { Bell } from "../signals.js";
+import { HistoryLostError } from "./continuity.js";
 import type { KeyRange } from "./key-range.js";
 
 /** A watch that holds this much for its consumer is put down, and later resumed from history. */
 const BUFFER_MAX_BYTES = 4 * 2 ** 20;
 const EVENT_OVERHEAD_BYTES = 256;
+/** How many of the revisions in which it saw no change a watch reads again, on a store that may have been restored. */
+const RECHECK_MAX_REVISIONS = 10_000n;
 
 /** One watch's place in history, and the events that its consumer has yet to take. */
 export class Watcher {
   /** Every event before this revision has been buffered, and none from it on. */
   nextRevision: bigint;
-  /** Its id on the present stream, while it has one. An id is never used twice. */
-  id: bigint | undefined;
-  /** Whether the server has acknowledged that id. */
-  created = false;
+  /** Whether it is to start early, and so check that the revisions that it passed over still have no event. */
+  rechecks = false;
+  /** It has had no event from this revision on. */
+  #quietSince: bigint;
   readonly #events: WatchEvent<Uint8Array>[] = [];
   #bufferedBytes = 0;
   /** The start of a revision whose other fragments are still to come. */
@@ -32,6 +35,7 @@ export class Watcher {
     private readonly following: Following,
   ) {
     this.nextRevision = fromRevision;
+    this.#quietSince = fromRevision;
   }
 
   /** Whether it has room for more events, and a use for them. */
@@ -39,22 +43,23 @@ export class Watcher {
     return this.#bufferedBytes < BUFFER_MAX_BYTES && !this.#failure;
   }
 
-  /**
-   * Older etcd silently omits a delete at the very revision that it compacted to. Starting one revision
-   * early turns that gap into an error, and `accept` drops what is repeated.
-   */
-  get startRevision(): bigint {
-    return this.nextRevision > 1n ? this.nextRevision - 1n : this.nextRevision;
-  }
-
-  attach(id: bigint): void {
-    this.id = id;
-    this.created = false;
+  /** Begins on a stream, and gives the revision to ask for. `accept` drops what is repeated. */
+  start(margin: bigint): bigint {
     this.#partial = [];
+    const bound = this.nextRevision - RECHECK_MAX_REVISIONS;
+    const from = this.rechecks ? max(this.#quietSince, bound) : this.nextRevision;
+    return max(from - margin, 1n);
   }
 
   /** Buffers whole revisions only, because a watch can resume only between two. */
   accept(events: readonly Event[], moreFragments: boolean): void {
+    if (this.#failure) return;
+    if (
+      events.some(({ kv }) => kv && kv.modRevision >= this.#quietSince && kv.modRevision < this.nextRevision)
+    ) {
+      this.fail(new HistoryLostError(this.nextRevision, "the store has changes where it had none before"));
+      return;
+    }
     const fresh = this.#partial.concat(events.filter(({ kv }) => kv && kv.modRevision >= this.nextRevision));
     const openRevision = moreFragments ? fresh.at(-1)?.kv?.modRevision : undefined;
     this.#partial = fresh.filter(({ kv }) => kv?.modRevision === openRevision);
@@ -67,6 +72,7 @@ export class Watcher {
           : { type: "delete", key, revision },
       );
       this.#bufferedBytes += EVENT_OVERHEAD_BYTES + key.length + value.length;
+      this.#quietSince = revision + 1n;
       this.nextRevision = revision + 1n;
     }
     this.#changed.ring();
@@ -74,13 +80,12 @@ export class Watcher {
 
   /** Notes the server's word that it has sent everything up to this revision. */
   progress(revision: bigint): void {
-    if (this.created && this.#partial.length === 0 && revision >= this.nextRevision)
-      this.nextRevision = revision + 1n;
+    if (this.#partial.length === 0 && revision >= this.nextRevision) this.nextRevision = revision + 1n;
   }
 
   /** Ends the watch, after the events that came before. */
   fail(error: Error): void {
-    this.#failure = error;
+    this.#failure ??= error;
     this.#changed.ring();
   }
 
@@ -100,4 +105,8 @@ export class Watcher {
     this.#bufferedBytes = 0;
     return this.#events.splice(0);
   }
+}
+
+function max(one: bigint, other: bigint): bigint {
+  return one > other ? one : other;
 }

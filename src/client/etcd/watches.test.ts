@@ -25,23 +25,27 @@ function follow(client, options) {
 }
 
 test.each([
-  ["3.4.23", 4n],
-  ["3.5.12", 4n],
-  ["3.4.31", 10n],
-  ["3.5.13", 10n],
-  ["3.6.0-rc.1", 10n],
-])("W1: on etcd %s a watch resumes at %s after an answer to a progress request", async (version, start) => {
-  const { time, member, connect, reset } = scriptedWorld();
-  member.version = version;
-  follow(await connect(), { fromRevision: 5n });
-  await time.advance(3000);
-  reset(member);
-  await time.advance(100);
-  expect(creations(member).map(startOf)).toEqual([4n, start]);
-});
+  ["3.4.23", [4n, 4n]],
+  ["3.5.12", [4n, 4n]],
+  ["3.4.31", [4n, 10n]],
+  ["3.5.13", [4n, 10n]],
+  ["3.5.16", [5n, 11n]],
+  ["3.6.0-rc.1", [5n, 11n]],
+])(
+  "W1: on etcd %s a watch starts, and resumes after an answer to a progress request, at %s",
+  async (version, starts) => {
+    const { time, member, connect } = scriptedWorld();
+    member.version = version;
+    follow(await connect(), { fromRevision: 5n });
+    await time.advance(3000);
+    creations(member)[0].reply(new Error("the stream broke"));
+    await time.advance(100);
+    expect(creations(member).map(startOf)).toEqual(starts);
+  },
+);
 
 test("K7: a revision that is cut off between fragments is delivered once, and exactly above 2^53", async () => {
-  const { time, member, client, reset } = await connected();
+  const { time, member, client } = await connected();
   const [first, second] = [2n ** 53n + 1n, 2n ** 53n + 2n];
   const seen = follow(client, { fromRevision: first });
   await time.advance(10);
@@ -54,7 +58,7 @@ test("K7: a revision that is cut off between fragments is delivered once, and ex
     true,
   );
   await time.advance(10);
-  reset(member);
+  creations(member)[0].reply(new Error("the stream broke"));
   await time.advance(100);
   expect(startOf(creations(member).at(-1))).toBe(first);
   emit(
@@ -143,6 +147,10 @@ test("the refusal of a watch that was given up does not end the next", async () 
   await time.advance(10);
   stop.abort();
   creations(member)[0].reply(refusal("too many watches"));
+  creations(member)[1].reply({
+    watchId: creations(member)[1].request.requestUnion.value.watchId,
+    created: true,
+  });
   emit(member, [["a", 5n]]);
   await time.advance(10);
   expect(seen).toEqual(["a@5"]);

@@ -1,41 +1,40 @@
 import type { Timer } from "../../base/clock.js";
 import { mark } from "../../base/coverage.js";
 import { formatDuration } from "../../base/duration.js";
-import { Rotation } from "../../base/rotation.js";
 import type { WatchResponse } from "../../wire/generated/etcd_pb.js";
 import { CREATE_AGAIN } from "../../wire/watch.js";
 import type { Surroundings } from "../backoff.js";
 import type { Following } from "../engine.js";
 import { CompactedError, RequestError, UnavailableError } from "../errors.js";
 import type { WatchEvent } from "../kv-api.js";
-import { onAbort } from "../signals.js";
+import { onAbort, type Signal } from "../signals.js";
+import { HistoryLostError } from "./continuity.js";
 import { isDenied } from "./denials.js";
 import type { Failover } from "./failover.js";
 import { describeKeys, type KeyRange } from "./key-range.js";
-import type { Login } from "./login.js";
-import { type RequestOf, revisionOf, WATCH } from "./methods.js";
+import type { Link } from "./link.js";
+import { RANGE, type RequestOf, revisionOf, WATCH } from "./methods.js";
+import { ordersProgress } from "./releases.js";
+import type { Requests } from "./requests.js";
 import { SharedStream } from "./shared-stream.js";
+import { WatchTable } from "./watch-table.js";
 import { Watcher } from "./watcher.js";
+import { isLost, laterOf, type Witness } from "./witness.js";
 
 /** Progress is asked for this often. One interval of silence is a stall, and two make watches stale. */
 const PROGRESS_INTERVAL_MS = 2000;
 const EVERY_WATCH = -1n;
 
-/** Before 3.4.31 and 3.5.13, etcd's answer to a progress request can overtake events. */
-function ordersProgress(version: string): boolean {
-  const [major = 0, minor = 0, patch = 0] = version.split(".").map((part) => Number.parseInt(part, 10));
-  if (major !== 3) return major > 3;
-  return minor > 5 || (minor === 5 && patch >= 13) || (minor === 4 && patch >= 31);
-}
-
 /** Runs all of a client's watches on one stream. */
 export class Watches {
   readonly #watchers = new Set<Watcher>();
-  readonly #attached = new Map<bigint, Watcher>();
-  /** Creations are answered in order, and a refusal carries no id. */
-  readonly #unanswered = new Rotation<bigint>();
   readonly #stream: SharedStream<RequestOf<typeof WATCH>, WatchResponse>;
-  #lastId = 0n;
+  /** Of the latest stream, from when it may be used. */
+  #table: WatchTable | undefined;
+  /** The latest change that a watch has seen, while there are watches. */
+  #witness: Witness | undefined;
+  /** Until it aborts, the store is sure to have what the watches have seen. */
+  #checked: Signal;
   #ordersProgress = false;
   #silentIntervals = 0;
   #timer: Timer | undefined;
@@ -43,18 +42,11 @@ export class Watches {
   constructor(
     private readonly surroundings: Surroundings,
     private readonly failover: Failover,
-    private readonly login: Login,
+    private readonly requests: Requests,
   ) {
-    this.#stream = new SharedStream(surroundings, failover, login, WATCH, {
-      opened: (link) => {
-        this.#ordersProgress = ordersProgress(link.version);
-        this.#attached.clear();
-        this.#unanswered.clear();
-        for (const watcher of this.#watchers) {
-          watcher.id = undefined;
-          this.#feed(watcher);
-        }
-      },
+    this.#checked = failover.continuity.sameProcess;
+    this.#stream = new SharedStream(surroundings, failover, requests.login, WATCH, {
+      opened: (link, open) => void this.#resume(link, open),
       received: (response) => this.#receive(response),
       lockedOut: (error) => {
         for (const watcher of this.#watchers) watcher.fail(error);
@@ -73,12 +65,25 @@ export class Watches {
     following: Following,
   ): AsyncGenerator<WatchEvent<Uint8Array>> {
     const { signal } = following;
+    const { closed, history, continuity } = this.failover;
     signal.throwIfAborted();
-    this.failover.closed.throwIfAborted();
+    closed.throwIfAborted();
+    // The server would take it for a revision that is still to come, and say nothing until then.
+    if (fromRevision - 1n > history.revision && fromRevision - 1n <= history.lostRevision)
+      throw new HistoryLostError(fromRevision, `the store has gone back to revision ${history.revision}`);
     const watcher = new Watcher(range, fromRevision, following);
     this.#add(watcher);
+    const { sameHistory } = continuity;
+    const stopListening = onAbort(sameHistory, () => {
+      watcher.fail(new HistoryLostError(watcher.nextRevision, String(sameHistory.reason)));
+      remove();
+    });
+    const remove = (): void => {
+      stopListening();
+      this.#remove(watcher);
+    };
     // A consumer that has stopped asking never reaches `finally`.
-    const unsubscribe = onAbort(signal, () => this.#remove(watcher));
+    const unsubscribe = onAbort(signal, remove);
     try {
       for (;;) {
         const events = await watcher.take();
@@ -90,7 +95,7 @@ export class Watches {
       }
     } finally {
       unsubscribe();
-      this.#remove(watcher);
+      remove();
     }
   }
 
@@ -106,79 +111,100 @@ export class Watches {
 
   #remove(watcher: Watcher): void {
     if (!this.#watchers.delete(watcher)) return;
-    this.#detach(watcher);
-    if (this.#watchers.size === 0) this.#timer?.cancel();
+    this.#table?.remove(watcher);
+    if (this.#watchers.size > 0) return;
+    this.#timer?.cancel();
+    this.#witness = undefined;
   }
 
-  /** Creates the watch on the server, if it is not there and has room for events. */
+  /** Has the server send it events, if it has room for them. */
   #feed(watcher: Watcher): void {
-    if (watcher.id !== undefined || !watcher.hungry || !this.#watchers.has(watcher)) return;
-    const watchId = ++this.#lastId;
-    watcher.attach(watchId);
-    this.#attached.set(watchId, watcher);
-    this.#unanswered.add(watchId);
-    const value = {
-      ...watcher.range,
-      watchId,
-      startRevision: watcher.startRevision,
-      progressNotify: true,
-      fragment: true,
-    };
-    this.#stream.send({ requestUnion: { case: "createRequest", value } });
+    if (watcher.hungry && this.#watchers.has(watcher)) this.#table?.add(watcher);
   }
 
-  #detach(watcher: Watcher): void {
-    if (watcher.id === undefined) return;
-    this.#stream.send({ requestUnion: { case: "cancelRequest", value: { watchId: watcher.id } } });
-    this.#attached.delete(watcher.id);
-    watcher.id = undefined;
+  /** Carries the watches over to a new stream, which lasts until `open` aborts. */
+  async #resume({ identity }: Link, open: Signal): Promise<void> {
+    const { continuity } = this.failover;
+    this.#table = undefined;
+    if (this.#checked.aborted) {
+      const witness = this.#witness;
+      for (const watcher of this.#watchers) watcher.rechecks = true;
+      const lost = witness && (await isLost(this.requests, witness, open).catch(() => false));
+      if (open.aborted) return;
+      if (lost)
+        continuity.historyLost(
+          `the store has gone back in time, and lacks the change at ${witness.revision}`,
+        );
+      this.#checked = continuity.sameProcess;
+    }
+    this.#ordersProgress = ordersProgress(identity);
+    this.#table = new WatchTable(identity, (request) => this.#stream.send(request));
+    for (const watcher of this.#watchers) this.#feed(watcher);
   }
 
   #receive(response: WatchResponse): void {
+    const table = this.#table;
+    if (!table) return;
     this.#silentIntervals = 0;
     if (response.watchId === EVERY_WATCH && !response.created) {
-      for (const watcher of this.#attached.values()) {
+      for (const watcher of table.created) {
         watcher.setStale(undefined);
         if (this.#ordersProgress) watcher.progress(revisionOf(response));
       }
       return;
     }
-    const id = response.watchId === EVERY_WATCH ? this.#unanswered.take() : response.watchId;
-    if (id === undefined) return;
-    if (response.created) this.#unanswered.delete(id);
-    const watcher = this.#attached.get(id);
-    if (!watcher) return;
+    const watcher = table.route(response);
+    if (!watcher) {
+      if (table.proxied) for (const each of table.created) each.setStale(undefined);
+      return;
+    }
     watcher.setStale(undefined);
-    if (response.compactRevision > 0n) {
-      mark("client: a watch fell behind compaction");
-      // A watch needs the revision before its first.
-      watcher.fail(new CompactedError(watcher.nextRevision, response.compactRevision + 1n));
-    } else if (response.cancelReason.endsWith(CREATE_AGAIN)) {
-      this.#attached.delete(id);
-      watcher.id = undefined;
+    // History that is too short to check again may still be long enough to go on.
+    const recheckedTooFar = response.compactRevision > 0n && watcher.rechecks;
+    if (recheckedTooFar || response.cancelReason.endsWith(CREATE_AGAIN)) {
+      if (recheckedTooFar) watcher.rechecks = false;
+      table.remove(watcher);
       this.#feed(watcher);
-    } else if (response.canceled) {
-      const reason = response.cancelReason || "it gave no reason";
-      const error = new RequestError(`the server ended the watch: ${reason}`);
-      // Every watch then resumes where it was.
-      if (this.#stream.mend(error)) return;
-      watcher.fail(
-        isDenied(error) ? this.login.denial(`read on ${describeKeys(watcher.range)}`, error) : error,
-      );
-    } else if (response.created) watcher.created = true;
-    else if (response.events.length === 0) watcher.progress(revisionOf(response));
-    else watcher.accept(response.events, response.fragment);
-    if (!watcher.hungry) this.#detach(watcher);
+    } else if (response.compactRevision > 0n) {
+      mark("client: a watch fell behind compaction");
+      watcher.fail(new CompactedError(watcher.nextRevision, response.compactRevision + table.margin));
+    } else if (response.canceled) this.#refused(watcher, response.cancelReason || "it gave no reason");
+    else if (response.events.length > 0) {
+      watcher.accept(response.events, response.fragment);
+      this.#witness = laterOf(this.#witness, response.events.at(-1));
+    } else if (!response.created) watcher.progress(revisionOf(response));
+    if (!watcher.hungry) table.remove(watcher);
+  }
+
+  #refused(watcher: Watcher, reason: string): void {
+    const error = new RequestError(`the server ended the watch: ${reason}`);
+    // Every watch then resumes where it was.
+    if (this.#stream.mend(error)) return;
+    const needs = `read on ${describeKeys(watcher.range)}`;
+    watcher.fail(isDenied(error) ? this.requests.login.denial(needs, error) : error);
   }
 
   #askForProgressLater(): void {
     this.#timer = this.surroundings.clock.after(PROGRESS_INTERVAL_MS, () => {
       this.#askForProgressLater();
       const silentIntervals = this.#silentIntervals++;
-      this.#stream.send({ requestUnion: { case: "progressRequest", value: {} } });
+      if (this.#table?.proxied) void this.#pingProxy(this.#table);
+      else this.#stream.send({ requestUnion: { case: "progressRequest", value: {} } });
       if (silentIntervals >= 1) void this.#stream.stalled();
       if (silentIntervals >= 2) this.#reportStale(silentIntervals * PROGRESS_INTERVAL_MS);
     });
+  }
+
+  /** The proxy answers no progress request, and a ping by itself. So a read first shows that it reaches the same store. */
+  async #pingProxy(table: WatchTable): Promise<void> {
+    const [watcher] = this.#watchers;
+    if (!watcher) return;
+    try {
+      await this.requests.send(RANGE, { key: watcher.range.key, countOnly: true }, { repeatable: true });
+    } catch (error) {
+      if (!(error instanceof RequestError)) return;
+    }
+    if (table === this.#table) table.ping();
   }
 
   #reportStale(silentMs: number): void {
@@ -187,6 +213,6 @@ export class Watches {
     const error = new UnavailableError(
       `no server has reported changes for ${formatDuration(silentMs)} (${problems}); the client keeps trying`,
     );
-    for (const watcher of this.#attached.values()) watcher.setStale(error);
+    for (const watcher of this.#watchers) if (watcher.hungry) watcher.setStale(error);
   }
 }

@@ -3,7 +3,9 @@ import { hex } from "../../base/hex.js";
 import { parseEndpoints } from "../../client/endpoints.js";
 import { Cluster, Maintenance, type Member, type StatusResponse } from "../../wire/generated/etcd_pb.js";
 import type { Stray } from "../facts.js";
+import type { Duplicate } from "../strays.js";
 import type { Contact, Session } from "./contact.js";
+import { areTwoProcesses } from "./copies.js";
 
 /** A member that answered as itself. */
 export interface Reached {
@@ -63,7 +65,22 @@ export async function discover(session: Session, origins: readonly string[]): Pr
     member,
     reached: answerOf(member) ?? silence(member, answers, cluster),
   }));
-  return { cluster: cluster === 0n ? null : hex(cluster), listed, strays };
+  return {
+    cluster: cluster === 0n ? null : hex(cluster),
+    listed,
+    strays: [...strays, ...(await duplicatesAmong(ours(), members))],
+  };
+}
+
+async function duplicatesAmong(answers: readonly Answer[], members: readonly Member[]): Promise<Duplicate[]> {
+  const found = answers.map(async ({ id, contact }): Promise<Duplicate[]> => {
+    const first = answers.find((each) => each.id === id)?.contact ?? contact;
+    if (first === contact || !(await areTwoProcesses(id, first, contact))) return [];
+    const name = members.find(({ ID }) => hex(ID) === id)?.name || id;
+    const reason = "different processes answer as that member";
+    return [{ endpoint: contact.endpoint, foreign: true, reason, name, otherEndpoint: first.endpoint }];
+  });
+  return (await Promise.all(found)).flat();
 }
 
 async function greet(session: Session, url: string): Promise<Answer | string> {

@@ -1,18 +1,11 @@
-import type { Facts, MemberFacts } from "../facts.js";
+import { isDenied, wantsLogin } from "../../client/etcd/denials.js";
+import type { Facts, MemberFacts, Stray } from "../facts.js";
 import type { Finding } from "../report.js";
+import { isDuplicate } from "../strays.js";
 import { counted, listOf, namesOf } from "./words.js";
 
 export function* judgeReach({ members, strays }: Facts): Generator<Finding> {
-  for (const { endpoint, foreign, reason } of strays) {
-    const [code, severity] = foreign
-      ? (["foreign-endpoint", "problem"] as const)
-      : (["bad-endpoint", "unknown"] as const);
-    const message = `${endpoint} ${foreign ? "is not one of this cluster's members" : "could not be used"}: ${reason}.`;
-    const next = foreign
-      ? "Take it out of every client's endpoints, or they will see two different stores."
-      : "Check --endpoints, and that the server runs. For etcd, name a voter: a learner does not list the members.";
-    yield { code, severity, members: [], message, next };
-  }
+  yield* strays.map(judgeStray);
   for (const { name, unreachable, denied, healthyByLeader } of members) {
     if (unreachable === undefined || denied) continue;
     yield {
@@ -25,6 +18,32 @@ export function* judgeReach({ members, strays }: Facts): Generator<Finding> {
         : "Start it. If it runs, check the way to it, or add an address that works from here to --endpoints.",
     };
   }
+}
+
+function judgeStray(stray: Stray): Finding {
+  const { endpoint, foreign, reason } = stray;
+  if (isDuplicate(stray)) {
+    return {
+      code: "member-runs-twice",
+      severity: "problem",
+      members: [stray.name],
+      message: `${stray.otherEndpoint} and ${endpoint} run two copies of the data directory of ${stray.name}: ${reason}.`,
+      next: "Stop the copy, and take it out of every client's endpoints. Until then, each can give the same lock to a different holder.",
+    };
+  }
+  if (foreign) {
+    const message = `${endpoint} is not one of this cluster's members: ${reason}.`;
+    const next = "Take it out of every client's endpoints, or they will see two different stores.";
+    return { code: "foreign-endpoint", severity: "problem", members: [], message, next };
+  }
+  const message = `${endpoint} could not be used: ${reason}.`;
+  if (wantsLogin(reason) || isDenied(reason) || reason.startsWith("cannot log in")) {
+    const next = "Give --user, or a certificate, of a user with the role root.";
+    return { code: "denied", severity: "unknown", members: [], message, next };
+  }
+  const next =
+    "Check --endpoints, and that the server runs. For etcd, name a voter: a learner does not list the members.";
+  return { code: "bad-endpoint", severity: "unknown", members: [], message, next };
 }
 
 export function* judgeLeader(facts: Facts): Generator<Finding> {
