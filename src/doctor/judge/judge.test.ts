@@ -128,6 +128,16 @@ const CASES = [
     { a: { quotaBytes: -1 }, b: { quotaBytes: undefined } },
     ["unknown quota-unknown b"],
   ],
+  [
+    "an endpoint that wants a login",
+    { strays: [{ endpoint: "x", foreign: false, reason: "etcdserver: user name is empty" }] },
+    ["unknown denied "],
+  ],
+  [
+    "a member that runs twice",
+    { strays: [{ endpoint: "x", foreign: true, reason: "", name: "a", otherEndpoint: "y" }] },
+    ["problem member-runs-twice a"],
+  ],
   ["a dead endpoint", { strays: [{ endpoint: "x", foreign: false, reason: "" }] }, ["unknown bad-endpoint "]],
   [
     "another cluster",
