@@ -185,7 +185,7 @@ test("a token works on every member and through restarts, until it expires", () 
     for (const via of world.machines) await ok(put, key("ann/k"), ann, via);
     await world.advance(500);
     for (const via of world.machines) expect(await call(put, key("ann/k"), ann, via)).toBe(BAD_TOKEN);
-    // What began in time goes on, and a renewal is never refused for age alone.
+    // What began in time goes on.
     await ok(Lock.method.unlock, held, ROOT);
     await world.until(() => waiter.responses.length === 1);
     await ok(Lease.method.leaseKeepAlive, { ID: second }, ann);
@@ -206,12 +206,12 @@ test("a token does not come back with a namesake, the same password, or auth its
     ];
     for (const changes of rounds) {
       const ann = await logIn("ann");
-      await ok(Auth.method.authStatus, {}, ann);
+      await ok(Auth.method.userGet, same, ann);
       for (const change of changes) await root(...change);
-      expect(await call(Auth.method.authStatus, {}, ann)).toBe(BAD_TOKEN);
+      expect(await call(Auth.method.userGet, same, ann)).toBe(BAD_TOKEN);
     }
     const claims = (await logIn("ann")).token.replace(/^[^.]+/, Buffer.from("root").toString("base64url"));
-    expect(await call(Auth.method.authStatus, {}, { token: claims })).toBe(BAD_TOKEN);
+    expect(await call(Auth.method.userGet, same, { token: claims })).toBe(BAD_TOKEN);
   }));
 
 test("failed logins are limited alike for known and unknown names, and lock out nobody else", () =>

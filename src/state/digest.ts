@@ -69,8 +69,10 @@ export class Digest {
       .bigint(lease);
   }
 
-  lease({ id, ttlSeconds, renewedIndex, remainingMs }: Lease): this {
-    return this.bigint(id).number(ttlSeconds).number(renewedIndex).number(remainingMs);
+  lease({ id, ttlSeconds, renewedIndex, remainingMs, grantedBy, renewedBy }: Lease): this {
+    this.bigint(id).number(ttlSeconds).number(renewedIndex).number(remainingMs);
+    // At feature level 1 no lease has logins, and its digest must stay what it was.
+    return grantedBy || renewedBy ? this.number(grantedBy).number(renewedBy) : this;
   }
 
   #word(word: number): void {

@@ -1,6 +1,7 @@
 import { BTree } from "../base/btree.js";
 import { mark } from "../base/coverage.js";
 import type { GrantLease, LeaseVerdict } from "../wire/generated/command_pb.js";
+import type { Actor } from "../wire/generated/users_pb.js";
 import type { Digest } from "./digest.js";
 import { Refusal } from "./refusal.js";
 import { ascending } from "./text.js";
@@ -13,6 +14,9 @@ export interface Lease {
   readonly renewedIndex: number;
   /** What the last NoteRemaining since that renewal said, or 0. */
   readonly remainingMs: number;
+  /** The login that granted it, and the last one to renew it before expiring. Each is 0 if there was none. */
+  readonly grantedBy: number;
+  readonly renewedBy: number;
 }
 
 /** The object, its id and its place in the tree. */
@@ -21,6 +25,10 @@ const LEASE_BYTES = 128;
 /** Rounding a huge value up would take it out of 64 bits, and then no snapshot could be encoded. */
 function toSafeNumber(value: bigint): number {
   return Math.min(Number(value), Number.MAX_SAFE_INTEGER);
+}
+
+function validLoginOf(actor: Actor | undefined): number {
+  return actor === undefined || actor.expired ? 0 : toSafeNumber(actor.login);
 }
 
 export interface FrozenLeases {
@@ -69,19 +77,28 @@ export class Leases {
     this.#byId.delete(id);
   }
 
-  grant({ id, ttlSeconds }: GrantLease, index: number): void {
+  grant({ id, ttlSeconds }: GrantLease, index: number, actor?: Actor): void {
     // On a key, 0 means no lease.
     if (id === 0n) throw new Refusal("lease-not-found");
     if (this.#byId.has(id)) throw new Refusal("lease-exists");
-    this.set({ id, ttlSeconds: toSafeNumber(ttlSeconds), renewedIndex: index, remainingMs: 0 });
+    this.set({
+      id,
+      ttlSeconds: toSafeNumber(ttlSeconds),
+      renewedIndex: index,
+      remainingMs: 0,
+      grantedBy: validLoginOf(actor),
+      renewedBy: 0,
+    });
   }
 
   /** Returns the TTL, or 0 if the lease is gone. */
-  renew(id: bigint, index: number): number {
+  renew(id: bigint, index: number, actor?: Actor): number {
     const lease = this.get(id);
     if (lease === undefined) return 0;
-    this.set({ id: lease.id, ttlSeconds: lease.ttlSeconds, renewedIndex: index, remainingMs: 0 });
-    return lease.ttlSeconds;
+    const { ttlSeconds, grantedBy } = lease;
+    const renewedBy = validLoginOf(actor) || lease.renewedBy;
+    this.set({ id: lease.id, ttlSeconds, renewedIndex: index, remainingMs: 0, grantedBy, renewedBy });
+    return ttlSeconds;
   }
 
   /** Acts on each verdict that is not void, and returns the ids of those. */
@@ -98,8 +115,8 @@ export class Leases {
   }
 
   noteRemaining(verdicts: readonly LeaseVerdict[]): bigint[] {
-    return this.uphold(verdicts, ({ id, ttlSeconds, renewedIndex }, verdict) => {
-      this.set({ id, ttlSeconds, renewedIndex, remainingMs: toSafeNumber(verdict.remainingMs) });
+    return this.uphold(verdicts, (lease, verdict) => {
+      this.set({ ...lease, remainingMs: toSafeNumber(verdict.remainingMs) });
     });
   }
 }

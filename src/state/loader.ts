@@ -116,6 +116,8 @@ export class StateLoader {
       ttlSeconds: this.#number(lease.ttlSeconds, -Infinity),
       renewedIndex: this.#number(lease.renewedIndex, 0),
       remainingMs: this.#number(lease.remainingMs, 0),
+      grantedBy: this.#number(lease.grantedBy, 0),
+      renewedBy: this.#number(lease.renewedBy, 0),
     });
   }
 

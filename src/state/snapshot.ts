@@ -66,13 +66,15 @@ function* fill(chunk: StateChunk, state: FrozenState): Generator<number> {
     chunk.members.push(create(AdvertiseSchema, { member, clientUrls: [...urls] }));
     yield RECORD_BYTES + urls.join().length;
   }
-  for (const { id, ttlSeconds, renewedIndex, remainingMs } of state.leases) {
+  for (const { id, ttlSeconds, renewedIndex, remainingMs, grantedBy, renewedBy } of state.leases) {
     chunk.leases.push({
       $typeName: StateLeaseSchema.typeName,
       id,
       ttlSeconds: BigInt(ttlSeconds),
       renewedIndex: BigInt(renewedIndex),
       remainingMs: BigInt(remainingMs),
+      grantedBy: BigInt(grantedBy),
+      renewedBy: BigInt(renewedBy),
     });
     yield RECORD_BYTES;
   }

@@ -134,7 +134,7 @@ describe("leases", () => {
     });
     expect(state.apply(4, verdicts("expireLeases", [1n, 1n]))).toEqual({ revision: 2n, ids: [] });
     expect(state.apply(5, verdicts("noteRemaining", [1n, 1n, 5n])).ids).toEqual([]);
-    expect(state.lease(1n)).toEqual({ id: 1n, ttlSeconds: 7, renewedIndex: 3, remainingMs: 0 });
+    expect(state.lease(1n)).toMatchObject({ id: 1n, ttlSeconds: 7, renewedIndex: 3, remainingMs: 0 });
     expect(state.apply(6, verdicts("expireLeases", [1n, 3n]))).toEqual({ revision: 3n, ids: [1n] });
     expect([state.lease(1n), state.liveBytes]).toEqual([undefined, 0]);
   });
@@ -154,7 +154,9 @@ describe("leases", () => {
 
   test("a noted remaining time survives a snapshot, does not void a verdict, and lasts until a renewal", () => {
     const state = load(stateAfter(grant(1n), verdicts("noteRemaining", [1n, 1n, 900n])).snapshot());
-    expect([...state.leases()]).toEqual([{ id: 1n, ttlSeconds: 10, renewedIndex: 1, remainingMs: 900 }]);
+    expect([...state.leases()]).toMatchObject([
+      { id: 1n, ttlSeconds: 10, renewedIndex: 1, remainingMs: 900 },
+    ]);
     expect(state.apply(3, verdicts("noteRemaining", [1n, 1n, 400n])).ids).toEqual([1n]);
     state.apply(4, operation("renewLeases", { ids: [1n] }));
     expect(state.lease(1n).remainingMs).toBe(0);

@@ -113,7 +113,7 @@ export class State {
     if (operation.case === "auth") this.#auth.feed(digest);
   }
 
-  #carryOut(index: number, { case: kind, value }: Operation, answered: boolean): Result {
+  #carryOut(index: number, { case: kind, value, actor }: Operation, answered: boolean): Result {
     const [keys, leases] = [this.#keys, this.#leases];
     switch (kind) {
       case "put":
@@ -126,7 +126,7 @@ export class State {
         keys.compact(Number(value.revision));
         break;
       case "grantLease":
-        leases.grant(value, index);
+        leases.grant(value, index, actor);
         break;
       case "revokeLease":
         this.#endLease(leases.require(value.id));
@@ -134,7 +134,7 @@ export class State {
       case "renewLeases":
         return {
           ttlSeconds: value.ids.map((id, at) =>
-            mayRenew(this, value.actors[at], id) ? leases.renew(id, index) : RENEWAL_DENIED,
+            mayRenew(this, value.actors[at], id) ? leases.renew(id, index, value.actors[at]) : RENEWAL_DENIED,
           ),
           revision: this.revision,
         };

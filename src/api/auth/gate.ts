@@ -5,11 +5,11 @@ import type { Logger } from "../../base/logger.js";
 import type { Random } from "../../base/random.js";
 import type { Member } from "../../member/member.js";
 import { Unavailable } from "../../member/unavailable.js";
-import { ActorSchema, type Password, PasswordSchema } from "../../wire/generated/users_pb.js";
+import { type Actor, ActorSchema, type Password, PasswordSchema } from "../../wire/generated/users_pb.js";
 import { catchUp } from "./catch-up.js";
 import { Failures } from "./failures.js";
 import { Proofs } from "./proofs.js";
-import { Tokens } from "./tokens.js";
+import { type Token, Tokens } from "./tokens.js";
 import { Turns } from "./turns.js";
 import { type Credentials, Visit } from "./visit.js";
 
@@ -19,6 +19,8 @@ export const PASSWORD_MAX_BYTES = 72;
 /** Bounds what a waiting login holds. A hash from elsewhere may be of a password longer than bcrypt reads. */
 const LOGIN_MAX_LENGTH = 1024;
 const TOKEN_KEY_BYTES = 32;
+/** The feature level from which leases record their logins. */
+const NUMBERED_LOGINS_LEVEL = 2;
 /** A viewer's token outlasts a shift, because the page keeps no password to log in again with. */
 export const VIEWER_TOKEN_TTL_MS = 12 * 3_600_000;
 
@@ -71,10 +73,11 @@ export class Gate implements Entrance {
     this.#turns = new Turns(options.clock);
     this.#failures = new Failures(options.clock);
     const tokens = new Tokens(member, "view ");
-    const fresh = (issuedMs: number): boolean => Math.abs(this.wallMs() - issuedMs) < VIEWER_TOKEN_TTL_MS;
+    const viewerOf = ({ actor, issuedMs }: Token): Actor | undefined =>
+      Math.abs(this.wallMs() - issuedMs) < VIEWER_TOKEN_TTL_MS ? actor : undefined;
     this.viewers = {
       logIn: (login) => this.#logIn(login, tokens),
-      visit: (credentials) => new Visit(member, tokens, credentials, fresh),
+      visit: (credentials) => new Visit(member, tokens, credentials, viewerOf),
     };
   }
 
@@ -88,13 +91,33 @@ export class Gate implements Entrance {
 
   /** A token's age counts once, as of `beganMs`. One from a clock that is far ahead is no better than an old one. */
   visit(credentials: Credentials, beganMs = credentials.token ? this.wallMs() : 0): Visit {
-    const fresh = (issuedMs: number): boolean => Math.abs(beganMs - issuedMs) < this.#options.tokenTtlMs;
-    return new Visit(this.#member, this.#tokens, credentials, fresh);
+    return new Visit(this.#member, this.#tokens, credentials, (token) =>
+      this.#expired(token, beganMs) ? undefined : this.#actorOf(token),
+    );
   }
 
-  /** As `visit`, for what an expired token may still do. */
+  /**
+   * For a stream of renewals, where a token's age counts at each one. etcd prolongs a token while it is used, so
+   * some of its clients never replace the one that they renew with. The state knows which leases it may keep.
+   */
+  renewalVisit(credentials: Credentials): Visit {
+    return new Visit(this.#member, this.#tokens, credentials, (token) => {
+      const actor = this.#actorOf(token);
+      return actor.login && this.#expired(token, this.wallMs()) ? { ...actor, expired: true } : actor;
+    });
+  }
+
+  /** As `visit`, for a token that never expires. */
   lenientVisit(credentials: Credentials): Visit {
-    return new Visit(this.#member, this.#tokens, credentials, () => true);
+    return new Visit(this.#member, this.#tokens, credentials, ({ actor }) => actor);
+  }
+
+  #expired({ issuedMs }: Token, atMs: number): boolean {
+    return Math.abs(atMs - issuedMs) >= this.#options.tokenTtlMs;
+  }
+
+  #actorOf({ actor, numbered }: Token): Actor {
+    return this.#member.featureLevel >= NUMBERED_LOGINS_LEVEL ? numbered : actor;
   }
 
   /**

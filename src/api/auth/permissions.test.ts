@@ -49,8 +49,6 @@ const OPEN = [
 const FOR_ANY_USER = [
   "LeaseGrant",
   "LeaseTimeToLive",
-  "LeaseLeases",
-  "AuthStatus",
   "/tenure/v1/status",
   "/tenure/v1/history",
   "/tenure/v1/init",
@@ -184,7 +182,7 @@ test("a lease is for those who may use every one of its keys", () =>
     await permit("ann", WRITE, prefix("z/"));
     await ok(leaseKeepAlive, { ID }, ann);
     expect(await call(leaseTimeToLive, { ID, keys: true }, ann)).toBe(DENIED);
-    expect((await ok(leaseLeases, {}, ann)).leases).toEqual([]);
+    expect(await call(leaseLeases, {}, ann)).toBe(DENIED);
     await permit("ann", READ, { ...key("bob/"), rangeEnd: Buffer.from("\0") });
     await ok(put, { ...key("bob/1"), lease: ID }, ROOT);
     expect((await ok(leaseTimeToLive, { ID, keys: true }, ann)).keys).toHaveLength(3);

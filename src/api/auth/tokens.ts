@@ -7,10 +7,13 @@ import { type Actor, ActorSchema } from "../../wire/generated/users_pb.js";
 
 /** Tokens whose signature need not be checked again. Only a login can add one. */
 const REMEMBERED_MAX = 10_000;
+const LOGIN_BYTES = 6;
 const FORM = /^(([\w-]{1,400})\.([1-9]\d{0,18})\.(\d{1,15}))\.([\w-]{43})$/;
 
 export interface Token {
   readonly actor: Actor;
+  /** The same, with a number that tells this login from the user's others. */
+  readonly numbered: Actor;
   readonly issuedMs: number;
   /** False if it is forged or void, or else so new that this member does not have its key yet. */
   readonly signed: boolean;
@@ -45,7 +48,8 @@ export class Tokens {
     const expected = this.#sign(claims, key ?? Uint8Array.of(0));
     const signed = timingSafeEqual(Buffer.from(expected), Buffer.from(signature)) && key !== undefined;
     const actor = create(ActorSchema, { user, loginRevision: BigInt(revision) });
-    const token = { actor, issuedMs: Number(issued), signed };
+    const login = BigInt(Buffer.from(signature, "base64url").readUIntBE(0, LOGIN_BYTES) || 1);
+    const token = { actor, numbered: { ...actor, login }, issuedMs: Number(issued), signed };
     if (signed) this.#remember(text, token);
     return token;
   }

@@ -35,15 +35,15 @@ export class Visit {
     private readonly member: Member,
     private readonly tokens: Tokens,
     private readonly credentials: Credentials,
-    /** Whether a token issued then was still good when the visit began. */
-    private readonly fresh: (issuedMs: number) => boolean,
+    /** Who a signed token stands for, or nobody if it is too old. */
+    private readonly actorOf: (token: Token) => Actor | undefined,
   ) {}
 
   get actor(): Actor {
     const { token: text, certificateName: user } = this.credentials;
     if (!text) return user ? { ...ANONYMOUS, user } : ANONYMOUS;
     if (!this.#token?.signed) this.#token = this.tokens.read(text);
-    return this.#token?.signed && this.fresh(this.#token.issuedMs) ? this.#token.actor : IMPOSTOR;
+    return (this.#token?.signed && this.actorOf(this.#token)) || IMPOSTOR;
   }
 
   /** Judges by this member's state as it is now. A read does this in the same step as it reads. */

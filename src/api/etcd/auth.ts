@@ -7,7 +7,7 @@ import { AuthChangeSchema } from "../../wire/generated/users_pb.js";
 import { LAST_TOKEN } from "../../wire/login.js";
 import { textIn, visitOf } from "../auth/credentials.js";
 import type { Gate } from "../auth/gate.js";
-import { ANY_USER, type Need, ROOT_ONLY } from "../auth/visit.js";
+import { type Need, ROOT_ONLY } from "../auth/visit.js";
 import { checkNewName, checkPermission, secretOf } from "./auth-checks.js";
 import { checkWriteSize } from "./checks.js";
 import { type Route, type Rpc, unary } from "./method.js";
@@ -46,7 +46,7 @@ function readingRoutes(member: Member, gate: Gate): Route[] {
   return [
     read(
       rpcs.authStatus,
-      () => ANY_USER,
+      () => ROOT_ONLY,
       ({ enabled, revision }) => ({ enabled, authRevision: revision }),
     ),
     read(

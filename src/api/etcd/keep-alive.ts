@@ -1,7 +1,7 @@
 import { create } from "@bufbuild/protobuf";
 import { mark } from "../../base/coverage.js";
 import type { Member } from "../../member/member.js";
-import { RENEWAL_DENIED, requireLease } from "../../state/auth/needs.js";
+import { RENEWAL_DENIED, requireRenewal } from "../../state/auth/needs.js";
 import { Refusal } from "../../state/refusal.js";
 import {
   type LeaseKeepAliveRequest,
@@ -64,7 +64,7 @@ export class KeepAlive implements TypedHandler<LeaseKeepAliveRequest> {
   }
 
   async #renew(lease: bigint): Promise<number> {
-    const need: Need = (access, state) => requireLease(state, access, "write", lease);
+    const need: Need = (access, state) => requireRenewal(state, access, this.visit.actor, lease);
     const doubt = this.visit.doubt(need);
     const actor = doubt ? await doubt.then(() => this.visit.check(need)) : this.visit.actor;
     const ttlSeconds = await this.member.renew(lease, actor);

@@ -1,6 +1,6 @@
 import { create } from "@bufbuild/protobuf";
 import type { Member } from "../../member/member.js";
-import { mayUseLease, requireLease } from "../../state/auth/needs.js";
+import { requireLease } from "../../state/auth/needs.js";
 import type { Steps } from "../../state/steps.js";
 import { etcdError } from "../../wire/etcd-errors.js";
 import { GrantLeaseSchema, RevokeLeaseSchema } from "../../wire/generated/command_pb.js";
@@ -43,11 +43,10 @@ export function leaseRoutes(member: Member, gate: Gate, reads: SlicedReads): Rou
       return () => create(LeaseRevokeResponseSchema, { header: { revision } });
     }),
 
-    // etcd 3.4 asks for no token here, so some of its clients reopen this stream with one that has expired.
     stream(
       member,
       Lease.method.leaseKeepAlive,
-      (caller, metadata) => new KeepAlive(member, gate.lenientVisit(credentialsIn(metadata)), caller),
+      (caller, metadata) => new KeepAlive(member, gate.renewalVisit(credentialsIn(metadata)), caller),
     ),
 
     unary(member, Lease.method.leaseTimeToLive, async (request, _, metadata) => {
@@ -66,11 +65,11 @@ export function leaseRoutes(member: Member, gate: Gate, reads: SlicedReads): Rou
         reads.answer((keys) => {
           const { state } = member;
           const access = state.auth.accessOf(visit.check(ANY_USER));
-          const shown = (id: bigint): boolean => !access || mayUseLease(keys, access, "read", id);
+          const check = (id: bigint): void => access && requireLease(keys, access, "read", id);
           return listLeases(
             encode(member, LeaseLeasesResponseSchema, create(LeaseLeasesResponseSchema)),
             state.leases(),
-            shown,
+            check,
           );
         });
     }),
@@ -80,12 +79,13 @@ export function leaseRoutes(member: Member, gate: Gate, reads: SlicedReads): Rou
 function* listLeases(
   header: Uint8Array,
   all: Iterable<{ id: bigint }>,
-  shown: (id: bigint) => boolean,
+  check: (id: bigint) => void,
 ): Steps<Uint8Array[]> {
   const pieces = [header];
   const leases: { ID: bigint }[] = [];
   for (const { id } of all) {
-    if (shown(id) && leases.push({ ID: id }) === PIECE_LEASES)
+    check(id);
+    if (leases.push({ ID: id }) === PIECE_LEASES)
       pieces.push(LeaseLeasesResponseCodec.encode({ leases: leases.splice(0) }));
     yield 2;
   }

@@ -6,6 +6,7 @@ import type { Actor } from "../../wire/generated/users_pb.js";
 import type { Consul } from "../consul/consul.js";
 import { requireForChange } from "../consul/needs.js";
 import { rangeOf } from "../key-range.js";
+import type { Lease } from "../leases.js";
 import type { Operation } from "../operation.js";
 import { Refusal } from "../refusal.js";
 import type { Text } from "../text.js";
@@ -21,6 +22,7 @@ const NO_END = new Uint8Array();
 export interface Grounds {
   readonly auth: Auth;
   readonly consul: Consul;
+  lease(id: bigint): Lease | undefined;
   /** In key order. */
   keysOf(lease: bigint): Text[];
 }
@@ -60,12 +62,7 @@ export function requireFor(state: Grounds, access: Access, operation: Operation)
   for (const lease of leases) requireLease(state, access, "write", lease);
 }
 
-export function mayUseLease(
-  state: Pick<Grounds, "keysOf">,
-  access: Access,
-  use: Use,
-  lease: bigint,
-): boolean {
+function mayUseLease(state: Pick<Grounds, "keysOf">, access: Access, use: Use, lease: bigint): boolean {
   if (access.may(use, ALL_KEYS)) return true;
   const keys = state.keysOf(lease);
   const covers = (start: Text, last = start): boolean => access.may(use, { start, end: `${last}\0` });
@@ -74,15 +71,24 @@ export function mayUseLease(
 }
 
 /** A lease belongs to whoever may write all of its keys. */
-export function requireLease(state: Grounds, access: Access, use: Use, lease: bigint): void {
+export function requireLease(state: Pick<Grounds, "keysOf">, access: Access, use: Use, lease: bigint): void {
   if (!mayUseLease(state, access, use, lease)) throw new Refusal("permission-denied");
+}
+
+/** A login that has expired may keep alive what it held while it was valid, and nothing else. */
+export function requireRenewal(state: Grounds, access: Access, actor: Actor, id: bigint): void {
+  const lease = actor.expired ? state.lease(id) : undefined;
+  if (lease && ![lease.grantedBy, lease.renewedBy].includes(Number(actor.login)))
+    throw new Refusal("login-void");
+  requireLease(state, access, "write", id);
 }
 
 /** Renewals of many clients share an entry, so each is judged by itself. */
 export function mayRenew(state: Grounds, actor: Actor | undefined, lease: bigint): boolean {
   try {
     const access = actor && state.auth.accessOf(actor);
-    return !access || mayUseLease(state, access, "write", lease);
+    if (access) requireRenewal(state, access, actor, lease);
+    return true;
   } catch (error) {
     if (error instanceof Refusal) return false;
     throw error;
