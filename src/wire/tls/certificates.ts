@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { createSecureContext, type SecureContext, type SecureContextOptions } from "node:tls";
 import { messageOf, OptionError } from "../../base/errors.js";
 import type { TlsOptions } from "../access.js";
-import { certificatesIn, keyIn, lapseOf, type Pem, readPem } from "./pem.js";
+import { certificatesIn, keyIn, lacksRoot, lapseOf, type Pem, readPem } from "./pem.js";
 
 /** A certificate and its key are two files, and are not replaced at one instant. */
 const SETTLE_MS = 100;
@@ -104,10 +104,20 @@ function load(pems: Pems, { protocol }: CertificateSource): Loaded {
   if (own && key && !own.checkPrivateKey(keyIn(key))) {
     throw new OptionError(`${key.name} does not match ${cert.name}`);
   }
+  const authorities = ca && certificatesIn(ca);
+  // OpenSSL wants a list for every link of a chain, and cannot check one without its issuer.
+  if (crl && authorities?.every(({ subject, issuer }) => subject !== issuer)) {
+    throw new OptionError(
+      `${crl.name} cannot be used, as ${ca?.name} holds no root CA. Add the root, and the root's revocation list`,
+    );
+  }
   const options: SecureContextOptions = {
     minVersion: "TLSv1.2",
     ...protocol,
-    ...(ca && { ca: certificatesIn(ca).map(String) }),
+    ...(authorities && {
+      ca: authorities.map(String),
+      allowPartialTrustChain: !crl && lacksRoot(authorities),
+    }),
     ...(cert && key && { cert: cert.text, key: key.text }),
     // Node reads only the first list in a text.
     ...(crl && { crl: crl.text.split(/(?<=-----END X509 CRL-----)\s*(?=-)/) }),

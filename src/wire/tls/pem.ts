@@ -51,6 +51,15 @@ export function certificatesIn({ name, text }: Pem): [X509Certificate, ...X509Ce
   return [first, ...others];
 }
 
+/**
+ * Whether one of these CAs lacks its issuer, as an intermediate that is trusted alone does. OpenSSL must then be
+ * told that a chain may end short of a root. Otherwise it is not told, as it would stop checking at the first CA.
+ */
+export function lacksRoot(authorities: readonly X509Certificate[]): boolean {
+  const subjects = new Set(authorities.map(({ subject }) => subject));
+  return authorities.some(({ issuer }) => !subjects.has(issuer));
+}
+
 export function keyIn({ name, text }: Pem): KeyObject {
   // OpenSSL would ask for the passphrase at the terminal.
   if (/^(-----BEGIN |Proc-Type: 4,)ENCRYPTED/m.test(text)) {

@@ -181,4 +181,11 @@ export function access(cluster) {
     await expect(connect(hanging, { timeout: 1000 })).rejects.toThrow("plugin has not finished");
     await cluster.connect(context, { "certificate-authority": null, "insecure-skip-tls-verify": true });
   });
+
+  test("an intermediate is enough as the certificate authority", async (context) => {
+    const settings = { "certificate-authority": cluster.byIntermediate.ca, "tls-server-name": "api.example" };
+    const client = await cluster.connect(context, settings);
+    await using tenure = await client.lock("by-intermediate");
+    expect(tenure.held).toBe(true);
+  });
 }

@@ -5,6 +5,7 @@ import { createServer, connect as dial } from "node:net";
 import { join } from "node:path";
 import { expect } from "vitest";
 import { connect } from "../../../src/client/index.js";
+import { makeAuthority } from "../../support/chain.js";
 import { makeDirectory } from "../../support/directory.js";
 import { startApiServer } from "../../support/kubernetes.js";
 import { makePki } from "../../support/pki.js";
@@ -21,10 +22,14 @@ export class Cluster {
   async start() {
     this.directory = makeDirectory();
     this.pki = await makePki(this.directory.path);
+    const parent = await makeAuthority(this.directory.path, "root");
+    const intermediate = await makeAuthority(this.directory.path, "intermediate", { parent });
+    this.byIntermediate = await intermediate.issue("api", { hosts: ["api.example"] });
     this.etcd = await startServer("etcd");
     this.api = await startApiServer(this.etcd.url, [
       "--authorization-mode=RBAC",
       `--client-ca-file=${this.pki.ca}`,
+      `--tls-sni-cert-key=${this.byIntermediate.cert},${this.byIntermediate.key}`,
     ]);
   }
 

@@ -1,7 +1,7 @@
 // The certificates and token in use. Files are rotated under a running process, and plugins' tokens expire.
 import type { Clock } from "../../../base/clock.js";
 import { messageOf, OptionError } from "../../../base/errors.js";
-import { certificatesIn, keyIn } from "../../../wire/tls/pem.js";
+import { certificatesIn, keyIn, lacksRoot } from "../../../wire/tls/pem.js";
 import { AuthError } from "../../errors.js";
 import { readText } from "./files.js";
 import { runPlugin } from "./plugin.js";
@@ -13,6 +13,7 @@ const RELOAD_MIN_MS = 1000;
 
 export interface Secrets {
   readonly ca: string | undefined;
+  readonly allowPartialTrustChain: boolean;
   readonly cert: string | undefined;
   readonly key: string | undefined;
   readonly token: string | undefined;
@@ -87,7 +88,8 @@ export class Credentials {
     const lifeMs = issued ? 0.9 * (issued.expiresAtMs - clock.wallMs()) : REREAD_MS;
     this.#staleAtMs =
       clock.monotonicMs() + (Number.isNaN(lifeMs) ? Infinity : Math.max(RELOAD_MIN_MS, lifeMs));
-    this.#secrets = { ca, cert, key, token };
+    const allowPartialTrustChain = ca !== undefined && lacksRoot(certificatesIn({ name: "", text: ca }));
+    this.#secrets = { ca, allowPartialTrustChain, cert, key, token };
     return this.#secrets;
   }
 }
