@@ -1,6 +1,7 @@
 import { Worker } from "node:worker_threads";
 import { deferred } from "../base/deferred.js";
 import { messageOf } from "../base/errors.js";
+import { shareHeapFlags } from "./heap-flags.js";
 import type { ServeOptions } from "./options.js";
 import type { WorkerReport } from "./worker.js";
 
@@ -80,6 +81,7 @@ export async function serve(options: ServeOptions & { readonly signal?: AbortSig
 function startWorker(workerData: ServeOptions): Worker {
   try {
     // The application's flags, such as its loaders or --input-type, are not meant for this thread.
+    shareHeapFlags();
     return new Worker(new URL("worker.js", import.meta.url), { workerData, execArgv: [] });
   } catch (cause) {
     throw new ServerError("option", `options must be plain values: ${messageOf(cause)}`, { cause });

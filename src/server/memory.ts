@@ -3,10 +3,11 @@ import { totalmem } from "node:os";
 import { getHeapStatistics } from "node:v8";
 import { resourceLimits } from "node:worker_threads";
 import { DEFAULT_SETTINGS, type Settings } from "../member/settings.js";
+import { heapFlagMib } from "./heap-flags.js";
 
 const MIB = 1024 * 1024;
-/** V8 counts its nursery in the heap's limit, but nothing can be kept there. */
-const NURSERY_MIB = 48;
+/** V8 gives the young generation less than a sixteenth of the memory, and no more than this. */
+const YOUNG_MAX_MIB = Number.parseInt(process.versions.node, 10) <= 22 ? 48 : 192;
 /** The program itself. */
 const BASE_BYTES = 24 * MIB;
 const HEAP_MIN_BYTES = 16 * MIB;
@@ -23,12 +24,21 @@ export interface Memory {
 }
 
 export function measureMemory(): Memory {
-  const nurseryBytes = (resourceLimits.maxYoungGenerationSizeMb ?? NURSERY_MIB) * MIB;
-  return {
-    heapLimitBytes: getHeapStatistics().heap_size_limit - nurseryBytes,
-    // With no limit, Node gives 0, undefined or 2⁶⁴, by its version.
-    processBytes: Math.min(totalmem(), process.constrainedMemory() || Number.POSITIVE_INFINITY),
-  };
+  // With no limit, Node gives 0, undefined or 2⁶⁴, by its version.
+  const processBytes = Math.min(totalmem(), process.constrainedMemory() || Number.POSITIVE_INFINITY);
+  return { heapLimitBytes: oldGenerationMib(processBytes / MIB) * MIB, processBytes };
+}
+
+/** V8 tells only the sum of its two generations, and nothing can be kept in the young one. */
+function oldGenerationMib(processMib: number): number {
+  const youngMib =
+    3 * heapFlagMib("max-semi-space-size") ||
+    resourceLimits.maxYoungGenerationSizeMb ||
+    Math.min(YOUNG_MAX_MIB, processMib / 16);
+  const sumMib = getHeapStatistics().heap_size_limit / MIB;
+  const oldMib = heapFlagMib("max-old-space-size");
+  // A program may have changed NODE_OPTIONS since V8 read it.
+  return oldMib > 0 && oldMib < sumMib ? oldMib : sumMib - youngMib;
 }
 
 /** Half of the process is left for garbage, buffers and Node. */
