@@ -19,7 +19,7 @@ import { openGate } from "./gate.js";
 import { Gateway } from "./gateway.js";
 import { httpHandler } from "./http.js";
 import { listenOn, probe } from "./listen.js";
-import { type ProbePorts, withEtcdLiveness } from "./probe-ports.js";
+import type { ProbePorts } from "./probe-ports.js";
 
 const CLIENT_FLAG = "--listen-client-urls";
 
@@ -81,7 +81,7 @@ export class ClientPorts {
     const servesOthers = unconditional ? undefined : () => member.state.auth.enabled;
     const boundUrls: string[] = [];
     for (const url of config.listenClientUrls)
-      boundUrls.push(await listen(CLIENT_FLAG, url, { servesOthers, http: withEtcdLiveness(http) }));
+      boundUrls.push(await listen(CLIENT_FLAG, url, { servesOthers, http }));
     this.probes.serve(http);
     return boundUrls;
   }

@@ -1,4 +1,5 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
+import { probeRequestOf } from "../api/admin/probes.js";
 import { type Answer, failure, type Route } from "../api/admin/route.js";
 import { isGatewayPath } from "../api/gateway/routes.js";
 import type { Metadata } from "../api/service.js";
@@ -28,7 +29,7 @@ export function httpHandler(
       consul.serve(request, response);
       return;
     }
-    const route = fileRoute(routes, path) ?? routes.get(path);
+    const route = fileRoute(routes, path) ?? probeRoute(routes, request) ?? routes.get(path);
     const { status, contentType, body, headers } = route
       ? await answer(route, request)
       : failure(
@@ -61,6 +62,16 @@ function fileRoute(routes: ReadonlyMap<string, Route>, path: string): Route | un
   };
   const file = path.slice(DASHBOARD_PATH.length);
   return { method: "GET", answer: () => (path.startsWith(DASHBOARD_PATH) ? files.answer({ file }) : moved) };
+}
+
+/** One route has a probe and all of its checks. */
+export function probeRoute(
+  routes: ReadonlyMap<string, Route>,
+  { url = "" }: IncomingMessage,
+): Route | undefined {
+  const probe = probeRequestOf(url);
+  const route = probe && routes.get(probe.path);
+  return route && { ...route, answer: () => route.answer(probe.query) };
 }
 
 /** As in etcd, a header reaches gRPC's metadata under the prefix `Grpc-Metadata-`. No client can send a colon. */

@@ -51,7 +51,7 @@ test("the fuzzer knows every gRPC method", () =>
 
 test.each([
   ["gRPC", grpcVisitor, [...GRPC_SUCCESSES, "INVALID_ARGUMENT", "NOT_FOUND", "OUT_OF_RANGE", "no message"]],
-  ["gateway", gatewayVisitor, ["200", "bad JSON", "400", "404", "412"]],
+  ["gateway", gatewayVisitor, ["200", "bad JSON", "400", "404"]],
   ["Consul", consulVisitor, ["200", "400", "404", "405", "409", "a lock", "a transaction"]],
   ["admin and dashboard", adminVisitor, ["200", "400", "404", "405", "409", "a change"]],
 ])("wild %s requests", (_, visitor, reaches) =>

@@ -29,7 +29,7 @@ const HTTP_STATUSES: Readonly<Record<number, number>> = {
   [Status.ALREADY_EXISTS]: 409,
   [Status.PERMISSION_DENIED]: 403,
   [Status.RESOURCE_EXHAUSTED]: 429,
-  [Status.FAILED_PRECONDITION]: 412,
+  [Status.FAILED_PRECONDITION]: 400,
   [Status.ABORTED]: 409,
   [Status.OUT_OF_RANGE]: 400,
   [Status.UNIMPLEMENTED]: 501,

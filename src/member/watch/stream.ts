@@ -2,6 +2,7 @@ import type { Clock, Timer } from "../../base/clock.js";
 import { mark } from "../../base/coverage.js";
 import { Rotation } from "../../base/rotation.js";
 import { type KeyRange, rangeOf } from "../../state/key-range.js";
+import { ETCD_ERRORS } from "../../wire/etcd-errors.js";
 import type { WatchCreateRequest, WatchRequest, WatchResponse } from "../../wire/generated/etcd_pb.js";
 import { Answers } from "./answers.js";
 import type { Feed } from "./feed.js";
@@ -62,6 +63,8 @@ export class Stream implements WatchStream {
   readonly #awake = new Rotation<Watch>();
   /** Ids of watches that compaction ended. As in etcd, they stay taken until the client cancels them. */
   readonly #lapsed = new Set<bigint>();
+  /** Watches that started in the future, until the store has caught up with them. */
+  readonly #early = new Set<Watch>();
   readonly #answers = new Answers();
   readonly #progress: ProgressRequests;
   /** The rest of a fragmented response. Nothing may come between its parts. */
@@ -138,7 +141,10 @@ export class Stream implements WatchStream {
   #create(request: WatchCreateRequest): void {
     if (!this.#answers.admitCreate()) return;
     const range = watchedRange(request);
-    const reason = this.#sink.forbids?.(range) ?? this.#reasonToRefuse(range, request.watchId);
+    const reason =
+      request.startRevision < 0n
+        ? ETCD_ERRORS.compacted[1]
+        : (this.#sink.forbids?.(range) ?? this.#reasonToRefuse(range, request.watchId));
     if (reason) {
       this.#answers.add(refusal(this.#revision, reason));
       return;
@@ -155,6 +161,7 @@ export class Stream implements WatchStream {
     const watch = new Watch(id, feed.subscribe(range), request, feed.present, this.#onWake);
     this.#watches.set(id, watch);
     this.#awake.add(watch);
+    if (watch.next > this.#revision + 1) this.#early.add(watch);
     this.#progress.restartRound();
     if (watch.progressNotify) this.#armNotices();
   }
@@ -192,6 +199,7 @@ export class Stream implements WatchStream {
   #remove(watch: Watch): void {
     if (this.#watches.delete(watch.id)) this.#sink.limits?.release(watch.topic.range);
     this.#awake.delete(watch);
+    this.#early.delete(watch);
     watch.topic.sleepers.delete(watch);
     this.#host.feed.unsubscribe(watch.topic);
   }
@@ -220,7 +228,13 @@ export class Stream implements WatchStream {
 
   #progressAnswer(): WatchResponse | undefined {
     const revision = this.#progress.take();
-    return revision === undefined ? undefined : response(NO_WATCH_ID, revision);
+    if (revision === undefined) return undefined;
+    for (const watch of this.#early) {
+      // As in etcd, it goes unanswered. A client would resume this watch from the answer, before its start.
+      if (watch.next > revision + 1) return undefined;
+      this.#early.delete(watch);
+    }
+    return response(NO_WATCH_ID, revision);
   }
 
   #serve(watch: Watch): number {

@@ -51,6 +51,12 @@ describe("creating and cancelling", () => {
     ]);
   });
 
+  test("a watch from a negative revision is refused", () => {
+    expect(new Bench().open().watch("a", "", { startRevision: -1n }).read()).toEqual([
+      "-1 at 1: refused, etcdserver: mvcc: required revision has been compacted",
+    ]);
+  });
+
   test("the id of a watch that compaction ended is taken until it is cancelled", () => {
     const bench = new Bench();
     bench.apply(put("a"), compact(2));
@@ -226,12 +232,14 @@ describe("progress", () => {
     ]);
   });
 
-  test("a request is answered with no watch, and with one that starts in the future", () => {
-    const reader = new Bench().open();
+  test("a request is answered with no watch, but not while one has yet to start", () => {
+    const bench = new Bench();
+    const reader = bench.open();
     expect(reader.request("progress").read()).toEqual(["-1 at 1: progress"]);
-    expect(reader.watch("a", "", { startRevision: 9n }).request("progress").read()[1]).toBe(
-      "-1 at 1: progress",
-    );
+    reader.watch("a", "", { startRevision: 3n }).request("progress").request("progress");
+    expect(reader.read().slice(1)).toEqual([]);
+    bench.apply(put("b"));
+    expect(reader.request("progress").read()).toEqual(["-1 at 2: progress"]);
   });
 
   test("a request is answered while writes keep a slow stream's watches from ever all being idle", () => {

@@ -23,12 +23,21 @@ test("a learner is not ready, and a member without a quorum is alive", SLOW, asy
   onTestFinished(() => second.remove());
   await second.start();
   expect(await answers(`${second.url}/readyz`, 503)).toMatch(/learner/);
+  expect(await answers(`${second.url}/readyz/non_learner`, 503)).toMatch(/^\[-\]non_learner failed: /);
+  for (const path of ["/readyz/linearizable_read", "/readyz?exclude=non_learner"])
+    await answers(second.url + path, 200);
   await expect.poll(() => change("promote", { member: "b" }), PATIENTLY).toBe(200);
   await answers(`${second.url}/readyz`, 200);
 
   await first.kill();
   await answers(`${second.url}/readyz`, 503);
-  for (const path of ["/livez", "/health?serializable=true"]) await answers(second.url + path, 200);
+  for (const path of [
+    "/livez",
+    "/health?serializable=true",
+    "/readyz/serializable_read",
+    "/readyz?exclude=linearizable_read",
+  ])
+    await answers(second.url + path, 200);
 });
 
 test("while a member reads its data, its metrics port says that it is alive and not ready", async () => {
@@ -38,7 +47,9 @@ test("while a member reads its data, its metrics port says that it is alive and 
   await server.kill("SIGTERM");
   server.command.splice(1, 0, "--import", `data:text/javascript,${encodeURIComponent(ENDLESS_RECOVERY)}`);
   server.spawn();
-  await answers(`${url}/livez`, 200);
+  for (const path of ["/livez", "/livez/serializable_read", "/health?serializable=true"])
+    await answers(url + path, 200);
+  for (const path of ["/readyz/linearizable_read", "/health", "/metrics"]) await answers(url + path, 503);
   expect(await answers(`${url}/readyz`, 503)).toMatch(/reading its data directory/);
   await expect(fetch(server.url)).rejects.toMatchObject({ cause: { code: "ECONNREFUSED" } });
 });

@@ -46,6 +46,14 @@ export class AuthRequests extends Requests {
     ]);
   }
 
+  /** What etcd checks only since 3.5.30, as `[rpc, request]`. */
+  ofUserOnCurrent() {
+    return this.weighted([
+      [8, () => this.unary()],
+      [1, () => [Auth.method.authStatus, {}]],
+    ]);
+  }
+
   /** As `[rpc, request]`. A user's password is always its name. */
   administration() {
     const { dice } = this;

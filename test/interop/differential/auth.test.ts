@@ -3,9 +3,8 @@ import { expect, test } from "vitest";
 import { Dice } from "../../../sim/random.js";
 import { Auth } from "../../../src/wire/generated/auth_pb.js";
 import { KV, Lease } from "../../../src/wire/generated/etcd_pb.js";
-import { isolated } from "../../support/isolated.js";
 import { AuthRequests, USERS } from "./auth-requests.js";
-import { chosen, freshComparison, seeds } from "./pair.js";
+import { againstEachEtcd, chosen, freshComparison, seeds } from "./pair.js";
 import { Difference } from "./run.js";
 
 const STEPS_A_SEED = 100;
@@ -46,8 +45,8 @@ class Callers {
   }
 }
 
-async function withAuth() {
-  const comparison = await freshComparison();
+async function withAuth(release) {
+  const comparison = await freshComparison(release);
   const callers = new Callers(comparison);
   for (const name of ["root", ...USERS]) {
     await comparison.call(Auth.method.authEnable, {});
@@ -62,9 +61,9 @@ async function withAuth() {
   return callers;
 }
 
-isolated(import.meta.url, () => {
+againstEachEtcd(import.meta.url, (release) => {
   test("random users get the same answers from Tenure and etcd", { timeout: 3_000_000 }, async () => {
-    const callers = await withAuth();
+    const callers = await withAuth(release);
     const { comparison } = callers;
     const reached = new Set();
     comparison.observe = (name, _request, { text }) => {
@@ -89,6 +88,8 @@ isolated(import.meta.url, () => {
           [5, () => callers.call("root", ...requests.unary())],
           [2, () => callers.call("root", Lease.method.leaseGrant, requests.grant())],
           [60, () => callers.call(user, ...requests.ofUser())],
+          [comparison.isCurrent ? 30 : 0, () => callers.call(user, ...requests.ofUserOnCurrent())],
+          [comparison.isCurrent ? 3 : 0, () => callers.call("nobody", ...requests.ofUserOnCurrent())],
           [1, () => callers.call("nobody", KV.method.range, requests.range())],
           [stale.has(user) ? 30 : 0, () => stale.delete(user) && callers.logIn(user)],
         ]);
@@ -98,7 +99,7 @@ isolated(import.meta.url, () => {
   });
 
   test("the comparison notices a permission that only one side grants", async () => {
-    const callers = await withAuth();
+    const callers = await withAuth(release);
     const [token] = callers.tokens.get("root");
     await callers.comparison.sides[0].call(
       Auth.method.userGrantRole,

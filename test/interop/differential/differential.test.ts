@@ -1,23 +1,22 @@
 // TENURE_DIFFERENTIAL_SEEDS=100-400 runs other seeds, and TENURE_DIFFERENTIAL_SEEDS=123 replays one.
 import { afterAll, describe, expect, test } from "vitest";
 import { KV, Lease, Watch } from "../../../src/wire/generated/etcd_pb.js";
-import { isolated } from "../../support/isolated.js";
-import { chosen, freshComparison, seeds, startPair } from "./pair.js";
+import { againstEachEtcd, chosen, freshComparison, seeds, startPair } from "./pair.js";
 import { Reach } from "./reach.js";
 import { bytes } from "./requests.js";
 import { Difference, runSeed } from "./run.js";
 import { plain } from "./side.js";
 
-isolated(import.meta.url, () => {
+againstEachEtcd(import.meta.url, (release) => {
   describe("random requests get the same answers from Tenure and etcd", () => {
     const reach = new Reach();
     let pair: Awaited<ReturnType<typeof startPair>> | undefined;
     afterAll(() => pair?.remove());
 
     test.each(seeds)("seed %i", async (seed) => {
-      pair ??= await startPair();
+      pair ??= await startPair(release);
       try {
-        await runSeed(seed, pair.urls, reach.observe);
+        await runSeed(seed, pair, reach.observe);
       } catch (error) {
         // The stores may differ now, which would fail every later seed.
         await pair.remove();
@@ -39,7 +38,7 @@ isolated(import.meta.url, () => {
   });
 
   test("the comparison notices a different value, error, lease, event or revision", async () => {
-    const comparison = await freshComparison();
+    const comparison = await freshComparison(release);
     const key = bytes("a");
     await comparison.both("WatchCreate", {}, (side) => side.createWatch({ key }));
     await comparison.both("Put", {}, (side, index) =>
@@ -55,7 +54,7 @@ isolated(import.meta.url, () => {
   });
 
   test("a store that was never written or compacted answers alike", async () => {
-    const comparison = await freshComparison();
+    const comparison = await freshComparison(release);
     const key = bytes("a");
     for (const revision of [-1n, 0n, 0n, 2n, 1n, 1n, 0n]) {
       await comparison.call(KV.method.range, { key, revision });
@@ -64,8 +63,15 @@ isolated(import.meta.url, () => {
     expect(comparison.store).toEqual({ revision: 1n, compacted: 1n });
   });
 
+  test("a progress request is answered alike", async () => {
+    const comparison = await freshComparison(release);
+    await comparison.both("WatchCreate", {}, (side) => side.createWatch({ key: bytes("a") }));
+    await comparison.call(KV.method.put, { key: bytes("b") });
+    expect((await comparison.both("Progress", {}, (side) => side.progress())).header.revision).toBe(2n);
+  });
+
   test("large requests are refused alike, and large revisions are cut into fragments", async () => {
-    const comparison = await freshComparison();
+    const comparison = await freshComparison(release);
     const put = (key, size) => ({ key: bytes(key), value: Buffer.alloc(size, key) });
     const statuses = [];
     for (const size of [1536 * 1024 - 100, 1536 * 1024, 2048 * 1024]) {
@@ -103,7 +109,7 @@ isolated(import.meta.url, () => {
   });
 
   test("a lease that runs out deletes its keys alike, on a watch whose client has stopped sending", async () => {
-    const comparison = await freshComparison();
+    const comparison = await freshComparison(release);
     const { events } = await comparison.both("Expiry", {}, async (side) => {
       const watch = side.client.open(Watch.method.watch);
       const value = { key: bytes("a"), rangeEnd: bytes("z"), prevKv: true, filters: [0] };

@@ -4,9 +4,8 @@ import { Dice } from "../../../sim/random.js";
 import { GATEWAY_ROUTES } from "../../../src/api/gateway/routes.js";
 import { freeUrl } from "../../server/harness.js";
 import { base64 } from "../../support/gateway.js";
-import { isolated } from "../../support/isolated.js";
 import { JsonComparison } from "./json.js";
-import { freshComparison, seeds } from "./pair.js";
+import { againstEachEtcd, freshComparison, seeds } from "./pair.js";
 import { Requests } from "./requests.js";
 import { Difference } from "./run.js";
 
@@ -15,15 +14,10 @@ const STEPS_A_SEED = 50;
 const LATER_ROUTES = ["auth/status", "maintenance/hashkv"];
 const [a, b, c] = ["a", "b", "c"].map(base64);
 
-const visited = new Set(LATER_ROUTES);
+againstEachEtcd(import.meta.url, (release) => {
+  const visited = new Set(release === "etcd" ? LATER_ROUTES : []);
+  const fresh = async () => Object.assign(new JsonComparison(await freshComparison(release)), { visited });
 
-async function fresh() {
-  const json = new JsonComparison(await freshComparison());
-  json.visited = visited;
-  return json;
-}
-
-isolated(import.meta.url, () => {
   test("random requests get the same JSON, however they are spelt", { timeout: 600_000 }, async () => {
     const json = await fresh();
     const { store } = json.comparison;
@@ -53,7 +47,7 @@ isolated(import.meta.url, () => {
         if (body.header) store.revision = BigInt(body.header.revision);
       }
     }
-    expect([...statuses].sort()).toEqual([200, 400, 404, 412]);
+    expect([...statuses].sort()).toEqual([200, 400, 404]);
   });
 
   test("the comparison notices a different answer or line", async () => {
@@ -65,39 +59,51 @@ isolated(import.meta.url, () => {
     await expect(watch.next()).rejects.toThrow(Difference);
   });
 
-  test("odd bodies are taken or refused alike, though the reasons are worded differently", async () => {
+  test("large bodies are refused alike", async () => {
     const json = await fresh();
-    await json.post("kv/put", { key: a, value: b });
-    const fields = [
-      ...['"unknown":{"a":[1]}', '"limit":null', '"limit":"1"', '"keys_only":true,"keysOnly":false'],
-      ...['"limit":1.5', '"limit":"x"', '"limit":9223372036854775808', '"keys_only":"true"', '"range_end":5'],
-      ...['"range_end":"Yg"', '"range_end":"-_-_"', '"range_end":[98]', '"range_end":"Yg\\n=="'],
-      ...['"sort_order":"descend"', '"sort_order":"1"', '"sort_order":2'],
-    ];
-    const bodies = ["", "null", "[]", "{", "x", `{"Key":"${a}"}`, `{"key":"${a}"} more`];
-    const statuses = [];
-    for (const body of [...bodies, ...fields.map((field) => `{"key":"${a}",${field}}`)]) {
-      statuses.push((await json.post("kv/range", body, { own: ["error", "message"] })).status);
-    }
-    expect(statuses.filter((status) => status === 200)).toHaveLength(8);
-
     const put = (size) => json.post("kv/put", { key: a, value: base64("x".repeat(size)) });
     expect((await put(1_500_000)).status).toBe(200);
     expect((await put(1_600_000)).status).toBe(400);
     expect((await put(2_100_000)).status).toBe(429);
-
-    for (const [method, path] of [
-      ["GET", "/v3/kv/range"],
-      ["POST", "/v3/kv/none"],
-      ["POST", "/v3/kv/range/"],
-      ["POST", "/v3beta/kv/range"],
-    ]) {
-      await json.comparison.both(path, { method }, async ({ url }) => {
-        const response = await fetch(url + path, { method });
-        return [response.status, response.headers.get("content-type"), await response.text()];
-      });
-    }
   });
+
+  // Debian builds 3.5 with a later gateway library than etcd's own releases have, which reads bodies otherwise.
+  if (release === "etcd") {
+    test("odd bodies are taken or refused alike, though the reasons are worded differently", async () => {
+      const json = await fresh();
+      await json.post("kv/put", { key: a, value: b });
+      const fields = [
+        ...['"unknown":{"a":[1]}', '"limit":null', '"limit":"1"', '"keys_only":true,"keysOnly":false'],
+        ...[
+          '"limit":1.5',
+          '"limit":"x"',
+          '"limit":9223372036854775808',
+          '"keys_only":"true"',
+          '"range_end":5',
+        ],
+        ...['"range_end":"Yg"', '"range_end":"-_-_"', '"range_end":[98]', '"range_end":"Yg\\n=="'],
+        ...['"sort_order":"descend"', '"sort_order":"1"', '"sort_order":2'],
+      ];
+      const bodies = ["", "null", "[]", "{", "x", `{"Key":"${a}"}`, `{"key":"${a}"} more`];
+      const statuses = [];
+      for (const body of [...bodies, ...fields.map((field) => `{"key":"${a}",${field}}`)]) {
+        statuses.push((await json.post("kv/range", body, { own: ["error", "message"] })).status);
+      }
+      expect(statuses.filter((status) => status === 200)).toHaveLength(8);
+
+      for (const [method, path] of [
+        ["GET", "/v3/kv/range"],
+        ["POST", "/v3/kv/none"],
+        ["POST", "/v3/kv/range/"],
+        ["POST", "/v3beta/kv/range"],
+      ]) {
+        await json.comparison.both(path, { method }, async ({ url }) => {
+          const response = await fetch(url + path, { method });
+          return [response.status, response.headers.get("content-type"), await response.text()];
+        });
+      }
+    });
+  }
 
   test("watches and renewals stream alike", async () => {
     const json = await fresh();
@@ -123,12 +129,16 @@ isolated(import.meta.url, () => {
     await late.next();
     expect((await late.next()).result.compact_revision).toBe("4");
 
-    const several = json.open(
-      "watch",
-      `{"create_request":{"key":"${a}"}}{"cancel_request":{}}{"progress_request":{}}`,
-    );
-    for (const line of [{ created: true }, { canceled: true }, { watch_id: "-1" }]) {
-      expect((await several.next()).result).toMatchObject(line);
+    // In 3.5 the answer to a progress request may overtake that to the create.
+    if (!json.comparison.isCurrent) {
+      const several = json.open("watch", `{"create_request":{"key":"${a}"}}{"progress_request":{}}`);
+      for (const line of [{ created: true }, { watch_id: "-1" }]) {
+        expect((await several.next()).result).toMatchObject(line);
+      }
+    }
+    const cancelled = json.open("watch", `{"create_request":{"key":"${a}"}}{"cancel_request":{}}`);
+    for (const line of [{ created: true }, { canceled: true }]) {
+      expect((await cancelled.next()).result).toMatchObject(line);
     }
   });
 
@@ -183,7 +193,7 @@ isolated(import.meta.url, () => {
     await member("add", { peerURLs: [await freeUrl()], isLearner: true });
     const ids = json.last.map((answer) => answer.member.ID);
     const peerURLs = [await freeUrl()];
-    expect((await member("promote", (index) => `{"ID":${ids[index]}}`)).status).toBe(412);
+    expect((await member("promote", (index) => `{"ID":${ids[index]}}`)).status).toBe(400);
     expect((await member("remove", (index) => ({ ID: ids[index] }))).status).toBe(200);
     expect((await member("remove", { ID: 1 })).status).toBe(404);
     // Not the learner: an update makes it a voter in etcd 3.4.
@@ -203,6 +213,9 @@ isolated(import.meta.url, () => {
     ];
     await json.post("maintenance/status", {}, { own: figures });
     await json.post("maintenance/hash", {}, { own: ["hash"] });
+    // The field `hash_revision` is from 3.6.
+    const hashed = { own: ["hash"], pick: ({ hash_revision: _, ...rest }) => rest };
+    if (json.comparison.isCurrent) await json.post("maintenance/hashkv", {}, hashed);
     await json.post("maintenance/transfer-leadership", { targetID: 1 });
     for (const path of ["maintenance/alarm", "maintenance/defragment"]) await json.post(path, {}, { pick });
     await json.post("maintenance/snapshot", {}, { pick: ({ result }) => typeof result.blob });
@@ -246,6 +259,7 @@ isolated(import.meta.url, () => {
     expect((await json.post("lock/unlock", { key: b })).body.error).toBe("etcdserver: permission denied");
 
     await logIn("root", "root");
+    if (json.comparison.isCurrent) await json.post("auth/status", {}, { own: ["authRevision"] });
     for (const [path, body] of Object.entries({
       "auth/user/list": {},
       "auth/role/list": {},

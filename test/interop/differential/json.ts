@@ -41,11 +41,12 @@ export class JsonComparison {
       const call = openJson(side, path, typeof body === "function" ? body(index) : body, this.headers[index]);
       const { statusCode: status, headers } = await call.response;
       this.last[index] = await call.next().finally(call.close);
-      return {
-        status,
-        type: headers["content-type"],
-        body: comparable(pick(this.last[index]), [...OWN, ...own]),
-      };
+      const answer = comparable(pick(this.last[index]), [...OWN, ...own]);
+      const isEtcd = index === 1;
+      // Debian builds 3.5 with a later gateway library than etcd's own releases have, which leaves this out.
+      if (isEtcd && this.comparison.isCurrent && answer.message) answer.error = answer.message;
+      // A failed precondition was 412 until 3.5.
+      return { status: isEtcd && status === 412 ? 400 : status, type: headers["content-type"], body: answer };
     });
   }
 

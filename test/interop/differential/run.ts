@@ -17,8 +17,9 @@ export class Comparison {
   store = { revision: 1n, compacted: 0n };
 
   /** `observe` is shown each request with the answer that both servers gave. */
-  constructor(title, urls, observe = () => {}) {
+  constructor(title, { urls, isCurrent }, observe = () => {}) {
     this.title = title;
+    this.isCurrent = isCurrent;
     this.sides = urls.map((url) => new Side(url));
     this.observe = observe;
   }
@@ -32,7 +33,7 @@ export class Comparison {
       throw Object.assign(new Difference(step()), { actual: ours, expected: etcds, showDiff: true });
     }
     this.observe(name, request, ours);
-    const revision = (ours?.response ?? ours?.progress)?.header.revision;
+    const revision = ours?.response?.header.revision;
     if (revision > this.store.revision) this.store.revision = revision;
     return ours;
   }
@@ -44,7 +45,9 @@ export class Comparison {
   }
 
   settle(catchingUp, after = {}) {
-    return this.both("Events", after, (side) => side.settle(catchingUp, this.store.compacted));
+    return this.both("Events", after, (side) =>
+      side.settle(catchingUp, this.isCurrent ? undefined : this.store.compacted),
+    );
   }
 
   close() {
@@ -53,8 +56,8 @@ export class Comparison {
 }
 
 /** Runs one seed. It empties both stores first, so a seed replays alone, with its revisions shifted. */
-export async function runSeed(seed, urls, observe) {
-  const comparison = new Comparison(`seed ${seed}`, urls, observe);
+export async function runSeed(seed, pair, observe) {
+  const comparison = new Comparison(`seed ${seed}`, pair, observe);
   const requests = new Requests(new Dice(seed), comparison.store);
   try {
     await empty(comparison);
@@ -91,6 +94,8 @@ async function empty(comparison) {
 }
 
 async function createWatch(comparison, request) {
+  // etcd 3.4 takes such a watch, and later releases refuse it.
+  if (request.startRevision < 0n && !comparison.isCurrent) return;
   await comparison.both("WatchCreate", request, (side) => side.createWatch(request));
   if (request.startRevision) await comparison.settle(true, request);
 }

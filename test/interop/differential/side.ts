@@ -72,14 +72,13 @@ export class Side {
   }
 
   /** An unknown id gets no answer, so this waits for none; `settle` collects it. */
-  async cancelWatch(watchId) {
+  cancelWatch(watchId) {
     this.#request("cancelRequest", { watchId });
-    await this.#progress();
   }
 
   /**
    * Waits until the watches have been told everything so far, and returns what each was told since the
-   * last time. A progress request should be enough, but etcd 3.4 lets its answer overtake events. So a
+   * last time. A progress request is no use: 3.4 lets its answer overtake events, and 3.5 may give none. So a
    * sentinel key is written and awaited first, behind which etcd has queued all earlier events. After
    * `catchingUp`, the sentinel's watch starts in the past too, and is served with the others that do.
    */
@@ -93,18 +92,18 @@ export class Side {
     await write();
     await arrival();
     this.#request("cancelRequest", { watchId });
-    const progress = await this.#progress();
+    const response = await this.#readUntil((each) => each.watchId === watchId && each.canceled);
     const told = Object.entries(this.#seen).map(([id, seen]) => [id, withoutLostDeletes(seen, compacted)]);
     const watches = Object.fromEntries(told.filter(([, seen]) => seen.length > 0));
     this.#seen = {};
-    return { progress, watches };
+    return { response, watches };
   }
 
   #request(kind, value) {
     this.watch.send({ requestUnion: { case: kind, value } });
   }
 
-  #progress() {
+  progress() {
     this.#request("progressRequest", {});
     return this.#readUntil((response) => response.watchId === PROGRESS && !response.created);
   }
