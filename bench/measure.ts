@@ -9,6 +9,8 @@ export interface Measure {
   readonly programs: readonly Program[];
   /** 0 if its round starts its own. */
   readonly members: number;
+  /** For a cluster that is not a plain one. */
+  start?(program: Program): Promise<Cluster>;
   readonly rounds: number;
   /** Whether each round gets a new cluster. If not, one serves them all, after a round to warm it up. */
   readonly fresh: boolean;

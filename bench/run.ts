@@ -10,7 +10,8 @@ export async function run(measure: Measure, quick: boolean, say: (line: string) 
   const samples: Samples = { tenure: [], etcd: [] };
   const clusters = new Map<Program, Cluster>();
   const play = async (program: Program, label: string): Promise<number[]> => {
-    const cluster = clusters.get(program) ?? (await startCluster(program, measure.members));
+    const cluster =
+      clusters.get(program) ?? (await (measure.start?.(program) ?? startCluster(program, measure.members)));
     clusters.set(program, cluster);
     const values = await measure.round(cluster, quick).catch((cause) => {
       throw new Error(`on ${program}, ${label}: ${messageOf(cause)}`, { cause });

@@ -26,7 +26,7 @@ export function rowsOf(
       unit === "" ? title : `${title} (${unit})`,
       cell(tenure, figure),
       cell(etcd, figure),
-      exact ? NUMBER.format(ratio) : "",
+      Number.isFinite(ratio) ? NUMBER.format(ratio) : "",
       target?.text ?? "",
       judged ? (target.met(tenure, ratio) ? "yes" : "**no**") : "",
     ]);

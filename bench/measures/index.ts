@@ -3,6 +3,7 @@ import { BACKUP } from "./backup.js";
 import { BURST } from "./burst.js";
 import { COMMAND } from "./command.js";
 import { FLEETS } from "./curator.js";
+import { DISTANCES } from "./distance.js";
 import { ELECTIONS } from "./elections.js";
 import { FOOTPRINT } from "./footprint.js";
 import { GAPS } from "./gap.js";
@@ -42,6 +43,7 @@ export const MEASURES: readonly Measure[] = [
   ...ELECTIONS,
   SATURATION,
   ...OVERLOADS,
+  ...DISTANCES,
   CHECKS,
   REPAIR,
 ];

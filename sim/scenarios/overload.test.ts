@@ -1,59 +1,12 @@
 import { create } from "@bufbuild/protobuf";
 import { afterEach, expect, test, vi } from "vitest";
-import { WAIT_MAX_MS } from "../../src/member/admission/admission.js";
 import { Window } from "../../src/member/admission/window.js";
 import { DeleteRangeRequestSchema } from "../../src/wire/generated/etcd_pb.js";
 import { simulate } from "../script.js";
-import { begin, consulIn } from "./consul.fixture.js";
-import { beginPut, CONSECUTIVE, every, track } from "./scenario.fixture.js";
-
-const DISK_BYTES_PER_SECOND = 2_000_000;
-const FLOOD_MS = 4000;
+import { DISK_BYTES_PER_SECOND, FLOOD_MS, flood, having, slowDisks } from "./flood.fixture.js";
+import { beginPut, CONSECUTIVE, track } from "./scenario.fixture.js";
 
 afterEach(() => vi.restoreAllMocks());
-
-function slowDisks(world) {
-  for (const { disk } of world.machines)
-    Object.assign(disk, { bytesPerSecond: DISK_BYTES_PER_SECOND, syncLatencyMs: 20 });
-}
-
-/** Offers ten times what the disks can take, through every member in turn and through the holder's own client. */
-async function flood(world, valueBytes, durationMs = FLOOD_MS) {
-  const { term } = (await world.leader()).member;
-  const [follower] = world.others(await world.leader());
-  const { client } = await world.connect("holder");
-  const lock = await world.settle(client.lock("l", { ttl: 3000 }));
-  const session = await consulIn(world).session({ TTL: "10s" });
-  slowDisks(world);
-
-  const value = "x".repeat(valueBytes);
-  const [writes, renewals] = [[], []];
-  const timed = (list, promise) => {
-    const call = Object.assign(track(promise), { startMs: world.time.nowMs, ms: Infinity });
-    void promise.catch(() => {}).then(() => (call.ms = world.time.nowMs - call.startMs));
-    list.push(call);
-  };
-  const stops = [
-    every(world, (100 * valueBytes) / DISK_BYTES_PER_SECOND, () =>
-      timed(writes, beginPut(world.machines[writes.length % 3], `k${writes.length}`, value)),
-    ),
-    every(world, 250, () => {
-      void client.kv.put("own", value).catch(() => {});
-      const { done } = begin(world, follower, `PUT session/renew/${session}`);
-      timed(
-        renewals,
-        done.then(({ status }) => status === 200 || Promise.reject(status)),
-      );
-    }),
-  ];
-  await world.advance(durationMs);
-  for (const stop of stops) stop();
-  await world.advance(WAIT_MAX_MS + 1000);
-  const elections = Math.max(...world.machines.map(({ member }) => member.term)) - term;
-  return { held: lock.held, elections, writes, renewals };
-}
-
-const having = (calls, outcome) => calls.filter((call) => call.outcome === outcome);
 
 test.each([32_000, 250_000])(
   "under ten times what slow disks take, in values of %i bytes, writes are shed and holders keep on",
@@ -94,7 +47,7 @@ test.each([
 test("with no window, the same flood costs the holder its tenure", () =>
   simulate({}, async (world) => {
     vi.spyOn(Window.prototype, "takes").mockReturnValue(true);
-    expect((await flood(world, 250_000, 1000)).held).toBe(false);
+    expect((await flood(world, 250_000, { durationMs: 1000 })).held).toBe(false);
   }));
 
 test("a member that sheds puts still takes deletes, and a stop answers all that wait", () =>

@@ -30,10 +30,13 @@ export class Outlet {
   }
 
   flush(): void {
-    const { raft } = this.#context;
+    const { raft, clock } = this.#context;
     const { post, integrity } = this.#parts;
     this.#write();
-    for (const { to, message } of raft.takeMessages(this.#heldLongEnough ? "all" : "urgent"))
+    for (const { to, message } of raft.takeMessages(
+      this.#heldLongEnough ? "all" : "urgent",
+      clock.monotonicMs(),
+    ))
       post.send(to, message.term, fromRaft(message), integrity.riderFor(to, message.type));
     this.#heldLongEnough = false;
     if (raft.leadership?.holdsNews) this.#holdTimer ??= this.#parts.loop.after(HOLD_MAX_MS, this.#endHold);

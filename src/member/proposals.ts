@@ -81,9 +81,8 @@ export class Proposals {
 
     // The last is enough: once it is applied, every earlier one is applied too or proven lost.
     const last = this.#sent.at(-1);
-    if (last?.term === raft.term && raft.leader !== NOBODY && nowMs - this.#lastSentMs >= RESEND_AFTER_MS) {
-      this.#offer([last]);
-    }
+    const late = nowMs - this.#lastSentMs >= RESEND_AFTER_MS + raft.distanceMs;
+    if (last?.term === raft.term && raft.leader !== NOBODY && late) this.#offer([last]);
   }
 
   /** An entry of this term is being applied. */

@@ -64,7 +64,7 @@ export class Reads {
     const asked = this.#asked;
     const isRepeat = newest.sequence <= asked.sequence;
     // New reads wait a little for the open question's answer, so that many share the next round.
-    const patienceMs = isRepeat ? RESEND_AFTER_MS : asked.answered ? 0 : TICK_MS;
+    const patienceMs = isRepeat ? RESEND_AFTER_MS + raft.distanceMs : asked.answered ? 0 : TICK_MS;
     if (asked.term === raft.term && atMs - asked.atMs < patienceMs) return;
     if (isRepeat) mark("reads: asked again");
     const sequence = asked.sequence + 1n;

@@ -4,6 +4,8 @@ import { type Append, NOBODY, type Send } from "./message.js";
 /** Follows one leader for one term, or waits for one. */
 export class Follower {
   readonly name = "follower";
+  /** As the leader last measured it. */
+  distanceMs = 0;
   readonly #log: Log;
   readonly #send: Send;
   /** This log is the leader's up to here, though perhaps not yet on disk. */
@@ -21,8 +23,9 @@ export class Follower {
     this.#send = send;
   }
 
-  receive({ previous, entries, commitIndex, round }: Append): void {
+  receive({ previous, entries, commitIndex, round, distanceMs }: Append): void {
     const log = this.#log;
+    this.distanceMs = distanceMs;
     if (previous.index >= log.base.index) {
       if (!log.holds(previous)) {
         const hint = log.positionAt(Math.max(log.base.index, log.lastPossibleMatch(previous)));

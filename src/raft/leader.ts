@@ -24,6 +24,8 @@ export class Leader {
   readonly followers = new Map<bigint, Progress>();
   /** Whether the last flush held anything back. */
   holdsNews = false;
+  /** The round trip to the nearest quorum, or 0 while that is unknown. */
+  distanceMs = 0;
   readonly #log: Log;
   readonly #send: Send;
   #membership: Membership;
@@ -156,6 +158,7 @@ export class Leader {
   tick(): void {
     if (this.#restTicks > 0) this.#restTicks--;
     for (const progress of this.followers.values()) progress.silentTicks++;
+    this.#measureDistance();
     if (++this.#heartbeatTicks >= HEARTBEAT_TICKS) {
       this.#roundWanted = true;
       this.#successorTold = false;
@@ -185,7 +188,7 @@ export class Leader {
   }
 
   /** Sends all that has become due since the last call, so one append serves many proposals. */
-  flush(which: Urgency): void {
+  flush(which: Urgency, nowMs: number): void {
     this.holdsNews = false;
     const newRound = this.#roundWanted;
     if (newRound) {
@@ -193,7 +196,10 @@ export class Leader {
       this.#roundWanted = false;
       this.#heartbeatTicks = 0;
     }
-    for (const [id, progress] of this.followers) this.#replicate(id, progress, newRound, which);
+    for (const [id, progress] of this.followers) {
+      progress.timeRounds(newRound ? this.#round : undefined, nowMs);
+      this.#replicate(id, progress, newRound, which);
+    }
 
     if (!this.handingOver || this.#successorTold) return;
     const { matchIndex } = present(this.followers.get(this.#successor), "a successor is a follower");
@@ -209,12 +215,21 @@ export class Leader {
     const visibleIndex = this.#visibleTo(to);
     const throughIndex = holding ? Math.min(visibleIndex, writtenIndex) : visibleIndex;
     const dueCommitIndex = holding ? Math.min(commitIndex, progress.awaitedIndex) : commitIndex;
+    const distanceMs = this.distanceMs + (progress.roundTrip.ms ?? 0);
     let due = newRound || (flowing && progress.sentCommitIndex < dueCommitIndex);
     for (;;) {
       const { afterIndex, entries } = progress.takeBatch(throughIndex);
       if (entries.length === 0 && !due) break;
       const previous = this.#log.positionAt(afterIndex);
-      this.#send(to, { type: "append", term: this.term, round: this.#round, previous, entries, commitIndex });
+      this.#send(to, {
+        type: "append",
+        term: this.term,
+        round: this.#round,
+        previous,
+        entries,
+        commitIndex,
+        distanceMs,
+      });
       progress.sentCommitIndex = commitIndex;
       due = false;
     }
@@ -230,6 +245,16 @@ export class Leader {
     const log = this.#log;
     const demoted = !this.#membership.isVoter(id) && votesIn(log.committedConfiguration, id);
     return demoted ? log.configurations.latestIndex - 1 : log.lastIndex;
+  }
+
+  #measureDistance(): void {
+    // Negated, as a quorum reaches the greatest value that enough of its voters do.
+    const nearness = this.#membership.reachedByQuorum((id) => {
+      const progress = this.followers.get(id);
+      if (progress === undefined) return 0;
+      return progress.responsive ? -(progress.roundTrip.ms ?? Infinity) : -Infinity;
+    });
+    this.distanceMs = Number.isFinite(nearness) ? Math.abs(nearness) : 0;
   }
 
   #trackPeers(): void {

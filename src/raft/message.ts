@@ -28,6 +28,8 @@ export interface Append {
   readonly previous: Position;
   readonly entries: readonly Entry[];
   readonly commitIndex: number;
+  /** The round trips of a write through this follower: to the leader, and from there to a quorum. */
+  readonly distanceMs: number;
 }
 
 export interface AppendAck {

@@ -2,12 +2,15 @@ import { mark } from "../base/coverage.js";
 import type { Entry } from "./durable.js";
 import type { Log } from "./log.js";
 import type { AppendAck, AppendRefusal } from "./message.js";
+import { RoundTrip } from "./round-trip.js";
 import { ELECTION_MAX_TICKS } from "./timing.js";
 
 /** One append carries about this much. */
 export const APPEND_MAX_BYTES = 1024 * 1024;
 /** Sent to one follower and not yet on its disk. */
 export const IN_FLIGHT_MAX_BYTES = 8 * 1024 * 1024;
+/** More for each millisecond of its round trip, as that much is only travelling. */
+const IN_FLIGHT_BYTES_PER_MS = 40 * 1024;
 
 /**
  * - probe: looking for where the logs agree, one append at a time.
@@ -31,6 +34,7 @@ export class Progress {
   silentTicks = 0;
   /** It has just refused entries that it once acknowledged: its data directory is not what it was. */
   lost = false;
+  readonly roundTrip = new RoundTrip();
   #probeSent = false;
   /** The most that it ever acknowledged. The same as `matchIndex`, unless it is lost. */
   #promisedIndex = 0;
@@ -47,6 +51,12 @@ export class Progress {
     return this.silentTicks < ELECTION_MAX_TICKS;
   }
 
+  /** Ends the timing of a round that has been answered, and begins that of a new one, if there is one. */
+  timeRounds(newRound: number | undefined, nowMs: number): void {
+    this.roundTrip.answered(this.round, nowMs);
+    if (newRound !== undefined) this.roundTrip.sent(newRound, this.#bytesThrough(this.#log.lastIndex), nowMs);
+  }
+
   /** The next batch that flow control allows, and the index that it follows. */
   takeBatch(throughIndex: number): { afterIndex: number; entries: Entry[] } {
     const log = this.#log;
@@ -54,8 +64,8 @@ export class Progress {
     if (this.flow === "snapshot") return { afterIndex: log.base.index, entries: [] };
 
     const afterIndex = this.sentIndex;
-    const inFlightBytes = log.bytesBetween(Math.max(this.matchIndex, log.base.index), afterIndex);
-    const blocked = this.flow === "probe" ? this.#probeSent : inFlightBytes >= IN_FLIGHT_MAX_BYTES;
+    const maxBytes = IN_FLIGHT_MAX_BYTES + IN_FLIGHT_BYTES_PER_MS * (this.roundTrip.ms ?? 0);
+    const blocked = this.flow === "probe" ? this.#probeSent : this.#bytesThrough(afterIndex) >= maxBytes;
     const entries = blocked ? [] : log.checkedAfter(afterIndex, APPEND_MAX_BYTES, throughIndex);
     if (this.flow === "pipeline") this.sentIndex += entries.length;
     else this.#probeSent = true;
@@ -89,6 +99,11 @@ export class Progress {
     this.flow = "probe";
     this.#probeSent = false;
     this.sentIndex = Math.max(this.matchIndex, this.#log.lastPossibleMatch(hint));
+  }
+
+  /** Of the entries up to that index that the follower has not acknowledged. */
+  #bytesThrough(index: number): number {
+    return this.#log.bytesBetween(Math.max(this.matchIndex, this.#log.base.index), index);
   }
 
   #heard(round: number): void {

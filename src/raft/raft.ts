@@ -102,6 +102,11 @@ export class Raft {
     return (log.termAt(Math.min(log.commitIndex, log.durableIndex)) ?? 0) <= this.lossTerm;
   }
 
+  /** How long a write through this member spends travelling. 0 while that is unknown. */
+  get distanceMs(): number {
+    return this.#role.name === "candidate" ? 0 : this.#role.distanceMs;
+  }
+
   get diskStalled(): boolean {
     return this.#writes.stalled;
   }
@@ -216,10 +221,11 @@ export class Raft {
     return true;
   }
 
-  takeMessages(which: Urgency = "all"): Outgoing[] {
+  /** `nowMs` only times round trips. */
+  takeMessages(which: Urgency = "all", nowMs = 0): Outgoing[] {
     const role = this.#role;
     if (role.name === "leader" && this.standsAside) role.makeWay();
-    if (role.name === "leader") role.flush(which);
+    if (role.name === "leader") role.flush(which, nowMs);
     // A follower whose disk hangs can commit nothing, so it falls silent rather than pass for part of a quorum.
     else if (role.name === "follower" && !this.diskStalled)
       role.flush(this.#writes.durableVote.term === this.term);

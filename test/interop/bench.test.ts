@@ -45,6 +45,7 @@ describe("the command", () => {
     "command",
     "elections-1000",
     "overload-small",
+    "distance-100",
     "watchers",
     "idle",
     "footprint",

@@ -8,19 +8,21 @@ type Held = Readonly<Record<Direction, boolean>>;
 export class Passage {
   readonly #sources: Readonly<Record<Direction, Socket>>;
 
-  constructor(client: Socket, targetUrl: string, onClose: () => void) {
+  constructor(client: Socket, targetUrl: string, onClose: () => void, delayMs = 0) {
     const { hostname, port } = new URL(targetUrl);
     const upstream = connect({ host: hostname, port: Number(port), noDelay: true });
     this.#sources = { requests: client, responses: upstream };
     let open = 2;
+    // Timers of one length fire in the order in which they were set.
+    const later = (action: () => unknown): unknown => (delayMs > 0 ? setTimeout(action, delayMs) : action());
     for (const [from, to] of [
       [client, upstream],
       [upstream, client],
     ] as const) {
-      from.on("data", (bytes) => to.write(bytes));
+      from.on("data", (bytes) => later(() => to.write(bytes)));
       from.on("error", () => {});
       from.on("close", () => {
-        to.destroySoon();
+        later(() => to.destroySoon());
         if (--open === 0) onClose();
       });
     }
@@ -39,8 +41,11 @@ export class Passage {
   }
 }
 
-/** A loopback relay in front of a server, for network faults. The caller must `close()` it. */
-export async function startRelay(targetUrl: string) {
+/**
+ * A loopback relay in front of a server, for network faults. Bytes take `delayMs` each way. The caller must
+ * `close()` it.
+ */
+export async function startRelay(targetUrl: string, delayMs = 0) {
   const passages = new Set<Passage>();
   const held = { requests: false, responses: false };
 
@@ -48,7 +53,7 @@ export async function startRelay(targetUrl: string) {
     for (const passage of passages) passage.hold(held);
   };
   const server = createServer({ noDelay: true }, (client) => {
-    const passage: Passage = new Passage(client, targetUrl, () => passages.delete(passage));
+    const passage: Passage = new Passage(client, targetUrl, () => passages.delete(passage), delayMs);
     passages.add(passage);
     passage.hold(held);
   });

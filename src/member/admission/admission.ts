@@ -20,6 +20,8 @@ export const QUEUE_MAX = 10_000;
 export const WAIT_EXPECTED_MAX_MS = 1000;
 /** A write that has waited this long is refused after all. */
 export const WAIT_MAX_MS = 2000;
+/** Both are longer by this many times the distance, since the window takes some round trips to grow. */
+const WAIT_DISTANCES = 5;
 /** So little may always wait, or one slow sync would refuse an ordinary burst. */
 const QUEUE_ASSURED_BYTES = 1024 * 1024;
 
@@ -53,7 +55,7 @@ export class Admission {
   /** How many writes wait. */
   count = 0;
   readonly #host: AdmissionHost;
-  readonly #window = new Window();
+  readonly #window: Window;
   readonly #room: Room;
   #first: Waiter | undefined;
   #last: Waiter | undefined;
@@ -62,6 +64,7 @@ export class Admission {
 
   constructor(host: AdmissionHost) {
     this.#host = host;
+    this.#window = new Window(() => host.context.raft.distanceMs);
     this.#room = new Room(host);
   }
 
@@ -83,8 +86,12 @@ export class Admission {
     return (
       this.count >= QUEUE_MAX ||
       this.#bytes >= this.#host.context.settings.queueMaxBytes ||
-      this.#window.waitMs(this.#bytes) > WAIT_EXPECTED_MAX_MS
+      this.#window.waitMs(this.#bytes) > WAIT_EXPECTED_MAX_MS + this.#graceMs
     );
+  }
+
+  get #graceMs(): number {
+    return WAIT_DISTANCES * this.#host.context.raft.distanceMs;
   }
 
   #mayEnter(bytes: number, grows: boolean): boolean {
@@ -159,7 +166,7 @@ export class Admission {
   #reasonToFail({ grows }: Waiter, waitedMs: number): UnavailableReason | undefined {
     const { outOfService, context, leaderWatch } = this.#host;
     if (outOfService) return outOfService;
-    if (waitedMs < WAIT_MAX_MS) return undefined;
+    if (waitedMs < WAIT_MAX_MS + this.#graceMs) return undefined;
     if (context.raft.leader === NOBODY && leaderWatch.leaderless) return "no-leader";
     if (grows) return "overloaded";
     return waitedMs < REQUEST_TIMEOUT_MS ? undefined : "timeout";

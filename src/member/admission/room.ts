@@ -4,6 +4,8 @@ import type { AdmissionHost } from "./admission.js";
 
 /** No member sees what the others have in flight, so together they can pass a limit by this, and a write each. */
 const IN_FLIGHT_SHARE = 0.02;
+/** At a distance, the same pace keeps more in flight. */
+const IN_FLIGHT_SHARE_PER_MS = 0.0001;
 
 /** Whether the store has room for a write that adds to it. */
 export class Room {
@@ -25,6 +27,8 @@ export class Room {
     const { context, applier } = this.#host;
     const { quotaBytes, leasesMax } = context.settings;
     const members = context.raft.membership.peers.length + 1;
+    const share = IN_FLIGHT_SHARE + IN_FLIGHT_SHARE_PER_MS * context.raft.distanceMs;
+    const inFlightMax = (limit: number, used: number): number => Math.min(limit - used, limit * share);
     return (
       members * this.#promisedBytes >= inFlightMax(quotaBytes, applier.state.liveBytes) ||
       (this.#promisedLeases > 0 && members * this.#promisedLeases >= inFlightMax(leasesMax, this.#leases))
@@ -53,8 +57,4 @@ export class Room {
 
 function addsLease({ case: kind, value }: Operation): boolean {
   return kind === "grantLease" || (kind === "consul" && value.change.case === "createSession");
-}
-
-function inFlightMax(limit: number, used: number): number {
-  return Math.min(limit - used, limit * IN_FLIGHT_SHARE);
 }

@@ -7,7 +7,15 @@ const term = 7;
 const last = { index: Number.MAX_SAFE_INTEGER, term: 6 };
 const entry = (index, term, kind = 1) => ({ index, term, kind, data: Uint8Array.of(index) });
 const append = (...entries) => {
-  return { type: "append", term, round: 3, previous: { index: 4, term: 5 }, entries, commitIndex: 2 };
+  return {
+    type: "append",
+    term,
+    round: 3,
+    previous: { index: 4, term: 5 },
+    entries,
+    commitIndex: 2,
+    distanceMs: 6,
+  };
 };
 const MESSAGES = [
   ...["pre", "real", "handover"].map((ballot) => ({ type: "voteRequest", term, ballot, last })),

@@ -53,6 +53,7 @@ export function fromRaft(message: Message): Body {
         previous: fromPosition(message.previous),
         entries: message.entries.map(({ term, kind, data }) => ({ term: BigInt(term), kind, data })),
         commitIndex: BigInt(message.commitIndex),
+        distanceMs: message.distanceMs,
       };
       return { case: "append", value };
     }
@@ -79,7 +80,7 @@ export function toRaft(term: number, body: wire.Frame["body"]): Message | undefi
     case "voteReply":
       return { type: "voteReply", term, pre: body.value.pre, granted: body.value.granted };
     case "append": {
-      const { round, entries, commitIndex } = body.value;
+      const { round, entries, commitIndex, distanceMs } = body.value;
       const previous = toPosition(body.value.previous);
       return {
         type: "append",
@@ -88,6 +89,7 @@ export function toRaft(term: number, body: wire.Frame["body"]): Message | undefi
         previous,
         entries: toEntries(entries, previous, term),
         commitIndex: toCount(commitIndex),
+        distanceMs,
       };
     }
     case "appendAck":
