@@ -144,12 +144,14 @@ test.each([
 );
 
 test.each([1, 2, 3])(
-  "300 ms apart, a frozen leader is replaced, and writes under way succeed (seed %i)",
+  "300 ms apart, a frozen leader is replaced in one term, and writes under way succeed (seed %i)",
   (seed) =>
     simulate({ seed }, async (world) => {
       const { leader, follower } = await spread(world, 300);
+      const { term } = leader.member;
       leader.clock.pause();
-      expect(await write(world, follower, { writers: 32, puts: 1, value: "" })).toBeLessThan(4000);
+      expect(await write(world, follower, { writers: 32, puts: 1, value: "" })).toBeLessThan(3000);
+      expect(follower.member.term).toBe(term + 1);
       leader.clock.resume();
     }),
 );

@@ -8,7 +8,7 @@ import { Leader, type Urgency } from "./leader.js";
 import type { Log } from "./log.js";
 import { Membership } from "./membership.js";
 import { type Append, type Ballot, type Message, NOBODY, type Send, type VoteRequest } from "./message.js";
-import { DEFER_TICKS, ELECTION_MAX_TICKS, ELECTION_MIN_TICKS, LOYALTY_TICKS } from "./timing.js";
+import { DEFER_TICKS, ELECTION_MAX_TICKS, ELECTION_MIN_TICKS, LOYALTY_TICKS, TICK_MS } from "./timing.js";
 import { Writes } from "./writes.js";
 
 export interface Outgoing {
@@ -36,6 +36,8 @@ export class Raft {
   #leaderSilentTicks = 0;
   #campaignInTicks = 0;
   #deferredInTerm = -1;
+  /** A rival's vote follows its poll by a round trip, so that is added once a leader has measured it. */
+  #deferTicks = DEFER_TICKS;
   #retired = false;
   /** Why the role last changed, for the log. */
   #cause = "started";
@@ -290,6 +292,8 @@ export class Raft {
     this.#restartTimer();
     // Even a refusal would count as contact. What it misses meanwhile is sent again.
     if (!this.diskStalled) role.receive(append);
+    // A distance is two round trips.
+    this.#deferTicks = DEFER_TICKS + Math.floor(append.distanceMs / 2 / TICK_MS);
   }
 
   /** Tells a member of an earlier term that it is behind. */
@@ -334,9 +338,9 @@ export class Raft {
       if (role.name !== "candidate") return;
       // It has lost its leader too by now, so it will answer what it may have ignored before.
       if (role.ballot === "pre" && standing > 0) role.ask(from);
-      if (role.ballot !== "pre" && !pre && this.#campaignInTicks > 2 * DEFER_TICKS) {
+      if (role.ballot !== "pre" && !pre && this.#campaignInTicks > 2 * this.#deferTicks) {
         mark("raft: split vote");
-        this.#restartTimer(DEFER_TICKS, 2 * DEFER_TICKS);
+        this.#restartTimer(this.#deferTicks, 2 * this.#deferTicks);
       }
     } else if (pre) {
       this.#send(from, { type: "voteReply", term, pre, granted: true });
@@ -356,10 +360,10 @@ export class Raft {
       if (role.ballot !== "pre" || !rivalRanksFirst) return;
       mark("raft: stood back for a rival");
       this.stepDown("stood back for another candidate");
-      this.#restartTimer(DEFER_TICKS, 2 * DEFER_TICKS);
+      this.#restartTimer(this.#deferTicks, 2 * this.#deferTicks);
     }
     this.#deferredInTerm = this.term;
-    this.#campaignInTicks = Math.max(this.#campaignInTicks, DEFER_TICKS);
+    this.#campaignInTicks = Math.max(this.#campaignInTicks, this.#deferTicks);
   }
 
   /** Acts on a vote that is on disk, and so cannot be cast again after a crash. */

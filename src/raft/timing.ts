@@ -13,7 +13,7 @@ export const ELECTION_MAX_TICKS = 20;
 /** For this long after hearing a leader, a member helps nobody unseat it. Ticks are not in phase, hence 2. */
 export const LOYALTY_TICKS = ELECTION_MIN_TICKS - 2;
 
-/** How long a member stands back for a rival, so that the two do not split the vote. */
+/** How long a member stands back for a rival, so that the two do not split the vote. More at a distance. */
 export const DEFER_TICKS = 4;
 
 /** A disk write that takes this long counts as hung. */
