@@ -8,6 +8,7 @@ import { alter, flipped, misapply } from "../corruption.js";
 import { wrap } from "../observer.js";
 import { simulate } from "../script.js";
 import { callsIn, DENIED, key, NO_USER } from "./auth.fixture.js";
+import { consulIn } from "./consul.fixture.js";
 import {
   alarmsAt,
   awaitsOperator,
@@ -204,6 +205,16 @@ describe("a dispute that the members' files do not settle", () => {
       await serving(world, [leader]);
       const lastedMs = await world.until(() => world.ledger.state.lease(lease) === undefined);
       expect(Math.abs(lastedMs - remainingMs)).toBeLessThan(200);
+    }));
+
+  test("stops the time of Consul's sessions too", () =>
+    play({ members: 2, settings }, async (world) => {
+      const session = await consulIn(world).session({ TTL: "10s" });
+      const { leader } = await deadlock(world);
+      const remainingMs = leader.member.consul.remainingMs(session);
+      expect(remainingMs).toBeGreaterThan(0);
+      await world.advance(30_000);
+      expect(leader.member.consul.remainingMs(session)).toBe(remainingMs);
     }));
 
   test("is settled by the voter that was down, which the autopilot has kept", () =>

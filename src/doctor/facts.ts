@@ -47,7 +47,7 @@ export interface Seen {
   /** Every member's `early` was taken before any member's `late`. */
   readonly early: Position;
   readonly late: Position;
-  /** Of a linearizable read. An etcd learner is not asked. */
+  /** Of a linearizable read. An etcd learner is not asked, nor is a Tenure member in doubt. */
   readonly read: "served" | "not-asked" | { readonly denied: boolean; readonly reason: string };
   readonly dataBytes: number;
   readonly quotaBytes?: number;

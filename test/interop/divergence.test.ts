@@ -140,7 +140,7 @@ test(
     const status = await tenure(a, "status", ...root);
     expect([status.code, status.stdout.match(/in dispute/g).length]).toEqual([1, 2]);
     const { findings } = JSON.parse((await tenure(a, "doctor", "--json", ...root)).stdout);
-    expect(findings.filter(({ code }) => ["keys-differ", "no-majority"].includes(code))).toMatchObject([
+    expect(findings.filter(({ severity }) => severity !== "note")).toMatchObject([
       { code: "keys-differ", keys: [{ key: "bad" }] },
       { code: "no-majority", members: ["a", "b"] },
     ]);

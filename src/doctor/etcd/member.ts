@@ -5,6 +5,7 @@ import { isDenied, wantsLogin } from "../../client/etcd/denials.js";
 import type { StatusReport } from "../../wire/admin.js";
 import { AdminError } from "../../wire/admin-call.js";
 import { KV } from "../../wire/generated/etcd_pb.js";
+import { IN_DOUBT } from "../../wire/inspect.js";
 import type { Alarm, Seen } from "../facts.js";
 import { type Contact, OutOfTime } from "./contact.js";
 import type { Pulse } from "./pulse.js";
@@ -24,12 +25,15 @@ export async function inspect(
     throw error;
   });
   const quotaBytes = tenure?.quotaBytes ?? Number(QUOTA.exec(await contact.metrics().catch(() => ""))?.[1]);
+  // Its refusal would be taken for the loss of a quorum, which it still has.
+  const inDoubt = tenure?.problems.some((problem) => problem.startsWith(IN_DOUBT));
   const seen: Seen = {
     ...{ early, late, endpoint: contact.endpoint },
     version: tenure?.version ?? status.version,
     leader: status.leader === 0n ? null : hex(status.leader),
     term: status.raftTerm,
-    read: status.isLearner && !tenure ? "not-asked" : await tryRead(contact, status.leader !== 0n),
+    read:
+      (status.isLearner && !tenure) || inDoubt ? "not-asked" : await tryRead(contact, status.leader !== 0n),
     dataBytes: tenure?.dataBytes ?? Number(status.dbSize),
     quotaBytes: Number.isNaN(quotaBytes) ? undefined : quotaBytes,
     alarms: tenure ? [] : status.errors.flatMap(alarmIn),

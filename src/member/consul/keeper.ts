@@ -21,6 +21,7 @@ interface Host {
   readonly applier: Applier;
   readonly proposals: Proposals;
   readonly outOfService: OutOfService | undefined;
+  readonly inDoubt: boolean;
 }
 
 /** A member's part in Consul's API: it keeps the timers, ends them while it leads, and tells of changes. */
@@ -68,7 +69,7 @@ export class ConsulKeeper {
   }
 
   turn(): void {
-    this.#timers.setRunning(this.#host.context.raft.leader !== NOBODY);
+    this.#timers.setRunning(this.#host.context.raft.leader !== NOBODY && !this.#host.inDoubt);
     this.#follow();
   }
 
