@@ -37,6 +37,20 @@ test("a cluster forms whenever one founder loses power along the way", async () 
   }
 });
 
+// Those who heard it before and after the change store lists of different levels.
+test("a cluster forms when one founder goes back a release after the others have heard it", () =>
+  simulate({ members: 0 }, async (world) => {
+    const [a, ...others] = world.addFounders(3);
+    const mend = world.cutOneWay(others, a);
+    for (const machine of world.machines) machine.start();
+    await world.until(() => others.every(({ run }) => run?.member.clusterId));
+    a.upgrade(1);
+    a.restart();
+    mend();
+    await world.converge(5000);
+    expect(world.machines.map(({ member }) => member.featureLevel)).toEqual([1, 1, 1]);
+  }));
+
 // It has forgotten its votes and its entries, so counting it could lose an acknowledged write.
 test("a founder whose directory was wiped halts with the cause, and makes no quorum", () =>
   simulate({}, async (world) => {

@@ -137,8 +137,12 @@ export class Formation {
   /** The identity to store next, when a step of founding is complete. */
   nextStep(): Identity | undefined {
     const { identity } = this;
-    if (identity.formed || this.entry !== "found" || this.#awaitsInit || this.#missing().length > 0)
-      return undefined;
+    if (identity.formed || this.entry !== "found" || this.#awaitsInit) return undefined;
+    for (const { cluster } of this.#heard.values()) {
+      const lowered = this.#atLowerLevel(cluster);
+      if (lowered) return lowered;
+    }
+    if (this.#missing().length > 0) return undefined;
     if (identity.configuration) return { ...identity, formed: true };
     const { incarnation } = identity;
     const restoration = identity.restoration && agree(identity.restoration, this.#heard.values());
@@ -153,6 +157,21 @@ export class Formation {
       configuration,
       restoration,
     });
+  }
+
+  /**
+   * The stored list at a lower feature level, if that is what the id stands for. A founder that changed its release
+   * meanwhile can cause this. Lowering is safe: whoever stored that never stored this one, so nobody has formed on it.
+   */
+  #atLowerLevel(cluster: bigint): Identity | undefined {
+    const { configuration: stored, restoration } = this.identity;
+    for (let level = 1; stored && level < stored.featureLevel; level++) {
+      const members = stored.members.map((member) => ({ ...member, featureLevel: level }));
+      const configuration = { ...stored, members, featureLevel: level };
+      if (clusterIdOf(configuration, restoration) === cluster)
+        return { ...this.identity, cluster, configuration };
+    }
+    return undefined;
   }
 
   #missing(): PeerAddress[] {
@@ -185,7 +204,8 @@ export class Formation {
       return `what ${sender} sent to member ${hex(to)} reached "${this.#name}". Check --name and the peer URLs`;
     }
     const stored = this.identity.configuration?.members.find(({ id }) => id === from);
-    if (stored && (stored.incarnation !== incarnation || ![0n, this.identity.cluster].includes(cluster))) {
+    const sameList = [0n, this.identity.cluster].includes(cluster) || this.#atLowerLevel(cluster);
+    if (stored && (stored.incarnation !== incarnation || !sameList)) {
       return (
         `${sender} and "${this.#name}" began to form a cluster with different data directories, so one was ` +
         "wiped meanwhile. If the cluster never served, empty every member's directory and start again"
