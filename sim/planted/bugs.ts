@@ -199,6 +199,15 @@ const DIVERGENCE = {
   ),
 };
 
+const LOSSES = {
+  "jump the revision only when a cluster is founded": edit(
+    "state/state.js",
+    "numbering === Numbering.CONSECUTIVE",
+    "numbering !== Numbering.UNDECIDED",
+  ),
+  "forget which revisions a jump passed over": edit("state/state.js", "jumps.with(jump)", "jumps"),
+};
+
 /** Mistakes that the simulator must catch, by name. The text to find is in the compiled JavaScript. */
 export const BUGS: Record<string, readonly Patch[]> = {
   ...RAFT,
@@ -212,4 +221,5 @@ export const BUGS: Record<string, readonly Patch[]> = {
   ...CLIENT,
   ...MEMBERSHIP,
   ...DIVERGENCE,
+  ...LOSSES,
 };
