@@ -1,7 +1,7 @@
 // CAs that sign other CAs and revocation lists, which `tenure certs` never makes.
 import "reflect-metadata";
-import { KeyObject, webcrypto } from "node:crypto";
-import { writeFileSync } from "node:fs";
+import { KeyObject, webcrypto, X509Certificate } from "node:crypto";
+import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import * as x509 from "@peculiar/x509";
 import { certify, newKey } from "../../src/cli/certs/authority.js";
@@ -36,7 +36,7 @@ export async function makeAuthority(directory, name, { parent = undefined, endsI
       const cert = write(`${name}-${subject}.crt`, await certify(pair, request, hosts));
       return { ca, cert, key: write(`${name}-${subject}.key`, request.key) };
     },
-    /** A revocation list of these authorities, in PEM. */
+    /** A revocation list of these authorities or issued files, in PEM. */
     async revoke(...revoked) {
       const list = await x509.X509CrlGenerator.create({
         issuer: certificate.subjectName,
@@ -45,7 +45,7 @@ export async function makeAuthority(directory, name, { parent = undefined, endsI
         signingKey: keys.privateKey,
         signingAlgorithm: ALGORITHM,
         entries: revoked.map((each) => ({
-          serialNumber: each.certificate.serialNumber,
+          serialNumber: new X509Certificate(readFileSync(each.cert ?? each.ca)).serialNumber,
           reason: x509.X509CrlReason.cACompromise,
         })),
       });

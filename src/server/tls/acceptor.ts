@@ -4,6 +4,7 @@ import { createServer, type Server, type TLSSocket } from "node:tls";
 import { codeOf, messageOf } from "../../base/errors.js";
 import { plainAddress } from "../../base/urls.js";
 import type { Certificates } from "../../wire/tls/certificates.js";
+import type { Trust } from "../../wire/tls/distrust.js";
 import { alertOf, CERTIFICATE_FAULTS } from "../../wire/tls/faults.js";
 import { lapseOf, nameIn } from "../../wire/tls/pem.js";
 import type { FoldedLog } from "../folded-log.js";
@@ -36,6 +37,8 @@ type Ends = Partial<Pick<Socket, "remoteAddress" | "localAddress">>;
 export class TlsAcceptor {
   readonly #server: Server;
   readonly #ends = new WeakMap<object, Ends>();
+  /** What each handshake began with. */
+  readonly #trusts = new WeakMap<object, Trust>();
   #loaded: Certificates["current"] | undefined;
   #closed = false;
 
@@ -65,6 +68,7 @@ export class TlsAcceptor {
       if (!beginsTls(first)) return this.#refuse(socket, PLAIN_ON_TLS_PORT);
       this.#ends.set(socket, { remoteAddress: socket.remoteAddress, localAddress: socket.localAddress });
       this.#takeUpCertificates();
+      this.#trusts.set(socket, this.options.certificates.current.trust);
       this.#server.emit("connection", socket);
     });
   }
@@ -97,6 +101,11 @@ export class TlsAcceptor {
     if (raw === undefined)
       return this.#refuse(socket, "a client certificate is required, and none was given");
     const certificate = new X509Certificate(raw);
+    const { certificates } = this.options;
+    certificates.track(
+      socket,
+      this.#trusts.get(Reflect.get(socket, "_parent")) ?? certificates.current.trust,
+    );
     const fault = socket.authorized
       ? await this.options.examine(certificate, plainAddress(remoteAddress))
       : unverified(certificate, String(socket.authorizationError));

@@ -1,8 +1,9 @@
 import type { X509Certificate } from "node:crypto";
-import { setTimeout as sleep } from "node:timers/promises";
-import { createSecureContext, type SecureContext, type SecureContextOptions } from "node:tls";
+import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
+import { createSecureContext, type SecureContext, type SecureContextOptions, type TLSSocket } from "node:tls";
 import { messageOf, OptionError } from "../../base/errors.js";
 import type { TlsOptions } from "../access.js";
+import { isDistrusted, type Trust, trustOf } from "./distrust.js";
 import { certificatesIn, keyIn, lacksRoot, lapseOf, type Pem, readPem } from "./pem.js";
 
 /** A certificate and its key are two files, and are not replaced at one instant. */
@@ -25,6 +26,7 @@ interface Loaded {
   readonly pems: Pems;
   readonly options: SecureContextOptions;
   readonly context: SecureContext;
+  readonly trust: Trust;
   /** The certificate that this side shows. */
   readonly own: X509Certificate | undefined;
 }
@@ -32,6 +34,8 @@ interface Loaded {
 /** One side's certificate, key and authorities: always the last set that was whole and usable. */
 export class Certificates {
   #current: Loaded;
+  /** Each with the trust that it was last judged by. */
+  readonly #connections = new Map<TLSSocket, Trust>();
   #refreshing = false;
   #fault: string | undefined;
 
@@ -51,6 +55,13 @@ export class Certificates {
     return this.#current;
   }
 
+  /** Has a connection, which was verified by this trust, closed once the files no longer trust its other side. */
+  track(socket: TLSSocket, trust: Trust): void {
+    if (socket.destroyed) return;
+    socket.once("close", () => this.#connections.delete(socket));
+    this.#judge(socket, trust);
+  }
+
   /** Reads the files again. Comparing contents is right however they were replaced, as a watch or a date is not. */
   async refresh(listener: ReloadListener): Promise<void> {
     if (this.#refreshing) return;
@@ -62,6 +73,10 @@ export class Certificates {
         if (!same(first, await readAll(this.source))) return;
         this.#replace(load(first, this.source));
         listener.reloaded?.();
+        for (const [socket, trust] of this.#connections) {
+          this.#judge(socket, trust);
+          await nextTurn();
+        }
       }
       this.#fault = undefined;
     } catch (error) {
@@ -71,6 +86,12 @@ export class Certificates {
     } finally {
       this.#refreshing = false;
     }
+  }
+
+  #judge(socket: TLSSocket, then: Trust): void {
+    const { trust } = this.#current;
+    if (then !== trust && isDistrusted(socket, then, trust)) socket.destroy();
+    else this.#connections.set(socket, trust);
   }
 
   #replace(next: Loaded): void {
@@ -123,7 +144,13 @@ function load(pems: Pems, { protocol }: CertificateSource): Loaded {
     ...(crl && { crl: crl.text.split(/(?<=-----END X509 CRL-----)\s*(?=-)/) }),
   };
   try {
-    return { pems, options, own, context: createSecureContext(options) };
+    return {
+      pems,
+      options,
+      own,
+      trust: trustOf(authorities, crl?.text),
+      context: createSecureContext(options),
+    };
   } catch (error) {
     const names = Object.values(pems).flatMap((pem) => pem?.name ?? []);
     throw new OptionError(`TLS cannot use ${names.join(", ")}: ${messageOf(error)}`);

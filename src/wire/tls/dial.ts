@@ -39,6 +39,10 @@ export function openSocket(
   options: SocketOptions = {},
 ): Socket {
   const socket = dial(url, certificates, options);
+  if (certificates && socket instanceof TLSSocket) {
+    const { trust } = certificates.current;
+    socket.once("secureConnect", () => certificates.track(socket, trust));
+  }
   return socket.once(isSecure(url) ? "secureConnect" : "connect", () => established.add(socket));
 }
 
