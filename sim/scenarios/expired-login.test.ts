@@ -1,8 +1,9 @@
 import { expect, test } from "vitest";
+import { load } from "../../src/state/state.fixture.js";
 import { Lease } from "../../src/wire/generated/etcd_pb.js";
 import { TOKEN_TTL_MS } from "../gate.js";
 import { simulate } from "../script.js";
-import { BAD_TOKEN, callsIn, open, ROOT } from "./auth.fixture.js";
+import { BAD_TOKEN, callsIn, open, passwordOf, ROOT } from "./auth.fixture.js";
 
 const { leaseGrant, leaseKeepAlive, leaseRevoke } = Lease.method;
 
@@ -50,3 +51,28 @@ test("a stream of renewals that outlasts its login takes on no further lease", (
     expect(stream).toMatchObject({ responses: [used, used], ended: BAD_TOKEN });
     expect(world.ledger.state.lease(unused.ID).renewedIndex).toBe(renewedIndex);
   }));
+
+test("the library renews a new lease, though its stream of renewals was opened by a login that has expired", () =>
+  withAnn(async ({ world }) => {
+    const { client } = await world.connect("holder", { auth: { user: "ann", password: passwordOf("ann") } });
+    const first = await world.settle(client.lock("ann/first", { ttl: 5000 }));
+    await world.advance(TOKEN_TTL_MS + 5000);
+    const second = await world.settle(client.lock("ann/second", { ttl: 5000 }));
+    await world.advance(20_000);
+    expect([first.held, second.held]).toEqual([true, true]);
+  }));
+
+test.for([1, 2])(
+  "a lease records its logins from feature level 2, and snapshots keep them (level %i)",
+  (featureLevel) =>
+    simulate({ members: 1, featureLevel }, async (world) => {
+      const { ok, logIn, enable } = callsIn(world);
+      await enable("ann");
+      const { ID } = await ok(leaseGrant, { TTL: 60n }, await logIn("ann"));
+      await ok(leaseKeepAlive, { ID }, await logIn("root"));
+      const { state } = world.machines[0].member;
+      const { grantedBy, renewedBy } = state.lease(ID);
+      expect([grantedBy > 0, renewedBy > 0]).toEqual([featureLevel === 2, featureLevel === 2]);
+      expect(load(state.snapshot()).lease(ID)).toEqual(state.lease(ID));
+    }),
+);

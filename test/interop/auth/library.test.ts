@@ -37,7 +37,8 @@ describe.each(["tenure", "etcd"])("the library with auth on %s", (program) => {
     await lock.kv.put("ann/old", "void");
     await until(() => seen.length === 2);
 
-    const statuses = await Promise.all(members.map((each) => call(each, Maintenance.method.status)));
+    const ask = async (each) => call(each, Maintenance.method.status, {}, await tokenOf(each, ROOT));
+    const statuses = await Promise.all(members.map(ask));
     await members[statuses.findIndex(({ response }) => response.leader === response.header.memberId)].kill();
     await lock.kv.get("ann/old");
     await lock.kv.put("ann/old", "failed over");
