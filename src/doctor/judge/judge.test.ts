@@ -138,6 +138,11 @@ const CASES = [
     { strays: [{ endpoint: "x", foreign: true, reason: "", name: "a", otherEndpoint: "y" }] },
     ["problem member-runs-twice a"],
   ],
+  [
+    "a session with no TTL",
+    { a: { untimedSessions: { sessions: [{ id: "1", name: "job", node: "a", keys: ["k"] }] } } },
+    ["note session-without-ttl "],
+  ],
   ["a dead endpoint", { strays: [{ endpoint: "x", foreign: false, reason: "" }] }, ["unknown bad-endpoint "]],
   [
     "another cluster",
