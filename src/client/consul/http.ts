@@ -32,10 +32,20 @@ class Http implements Transport {
     private readonly aclToken: string | undefined,
   ) {}
 
-  async send(origin: string, { method, path, body }: Request, signal: Signal): Promise<Response> {
+  async send(
+    origin: string,
+    { method, path, body }: Request,
+    signal: Signal,
+    address?: string,
+  ): Promise<Response> {
     if (signal.aborted) throw new Failure("unsent", "no time was left");
     const headers = { host: new URL(origin).host, ...(this.aclToken && { "x-consul-token": this.aclToken }) };
-    const call = httpRequest({ agent: this.#agentFor(origin), method, path: `/v1/${path}`, headers });
+    const call = httpRequest({
+      agent: this.#agentFor(origin, address),
+      method,
+      path: `/v1/${path}`,
+      headers,
+    });
     const unsubscribe = onAbort(signal, () => call.destroy(new Error("no answer")));
     try {
       return await new Promise<IncomingMessage>((resolve, reject) => {
@@ -60,23 +70,31 @@ class Http implements Transport {
     for (const agent of this.#agents.values()) agent.destroy();
   }
 
-  #agentFor(origin: string): Agent {
+  #agentFor(origin: string, address: string | undefined): Agent {
+    const key = `${origin} ${address}`;
+    // A name's addresses may change without end.
+    if (!this.#agents.has(key))
+      for (const [each, agent] of this.#agents) if (isUnused(agent)) this.#agents.delete(each);
     const agent =
-      this.#agents.get(origin) ??
+      this.#agents.get(key) ??
       Object.assign(new Agent({ keepAlive: true, timeout: IDLE_MAX_MS, maxFreeSockets: IDLE_MAX_SOCKETS }), {
-        createConnection: () => this.#dial(origin),
+        createConnection: () => this.#dial(origin, address),
       });
-    this.#agents.set(origin, agent);
+    this.#agents.set(key, agent);
     return agent;
   }
 
-  #dial(origin: string): Socket {
+  #dial(origin: string, address: string | undefined): Socket {
     void this.certificates?.refresh(RELOAD_LISTENER);
-    const socket = openSocket(origin, this.certificates, { protocol: "http/1.1" });
+    const socket = openSocket(origin, this.certificates, { protocol: "http/1.1", address });
     const timer = setTimeout(() => socket.destroy(new Error("no connection")), CONNECT_MAX_MS);
     socket.once("close", () => clearTimeout(timer));
     return socket.once(isSecure(origin) ? "secureConnect" : "connect", () => clearTimeout(timer));
   }
+}
+
+function isUnused({ sockets, freeSockets }: Agent): boolean {
+  return Object.keys({ ...sockets, ...freeSockets }).length === 0;
 }
 
 async function read(message: IncomingMessage): Promise<Response> {

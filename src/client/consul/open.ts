@@ -1,3 +1,4 @@
+import { resolveHost } from "../../wire/resolve.js";
 import type { Client } from "../api.js";
 import type { Opening } from "../engines.js";
 import { originsOf } from "./address.js";
@@ -10,5 +11,5 @@ export async function open({ endpoints, options, ...surroundings }: Opening): Pr
   const origins = originsOf(endpoints, options);
   const transport = await openTransport(options);
   const { timeout: timeoutMs = TIMEOUT_DEFAULT_MS, signal } = options;
-  return connectConsul({ ...surroundings, origins, transport, timeoutMs, signal });
+  return connectConsul({ ...surroundings, origins, resolve: resolveHost, transport, timeoutMs, signal });
 }

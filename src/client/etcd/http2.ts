@@ -56,10 +56,10 @@ export function dialWith(certificates: Certificates | undefined, options: DialOp
 function connectTo(
   endpoint: string,
   certificates: Certificates | undefined,
-  { requireLeader = true, messageMaxBytes = MESSAGE_MAX_BYTES }: DialOptions,
+  { requireLeader = true, messageMaxBytes = MESSAGE_MAX_BYTES, address }: DialOptions,
 ): Connection {
   // The socket is ours to destroy: a session would wait for a silent peer to take what it has queued.
-  const socket = openSocket(endpoint, certificates, { protocol: "h2" });
+  const socket = openSocket(endpoint, certificates, { protocol: "h2", address });
   let tlsFault: string | undefined;
   let spoke = false;
   socket.on("error", (error) => {

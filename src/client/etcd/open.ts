@@ -1,3 +1,4 @@
+import { resolveHost } from "../../wire/resolve.js";
 import type { Client } from "../api.js";
 import { parseEndpoints } from "../endpoints.js";
 import type { Opening } from "../engines.js";
@@ -8,5 +9,13 @@ export async function open({ endpoints, options, ...surroundings }: Opening): Pr
   const origins = parseEndpoints(endpoints, options.tls !== undefined);
   const { dial, auth } = await openTarget(origins, options);
   const { timeout: timeoutMs, signal } = options;
-  return connectEtcd({ ...surroundings, endpoints: origins, dial, auth, timeoutMs, signal });
+  return connectEtcd({
+    ...surroundings,
+    endpoints: origins,
+    resolve: resolveHost,
+    dial,
+    auth,
+    timeoutMs,
+    signal,
+  });
 }

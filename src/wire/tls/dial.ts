@@ -9,6 +9,8 @@ import { refusesCertificate, UnwantedCertificate } from "./faults.js";
 interface SocketOptions {
   /** To ask for by ALPN. */
   readonly protocol?: string;
+  /** One of the addresses of the URL's host. The certificate must still be for the host's name. */
+  readonly address?: string | undefined;
   /** The address to connect from, over TLS. */
   readonly from?: string | undefined;
   /** Says what is wrong with a certificate that is otherwise right for the host. */
@@ -49,12 +51,12 @@ export function openSocket(
 function dial(
   url: string,
   certificates: Certificates | undefined,
-  { protocol, from, examine }: SocketOptions,
+  { protocol, address, from, examine }: SocketOptions,
 ): Socket {
   const { host, port } = endpointOf(url);
-  if (!isSecure(url)) return connectPlain({ host, port, noDelay: true });
+  if (!isSecure(url)) return connectPlain({ host: address ?? host, port, noDelay: true });
   return connectTls({
-    host,
+    host: address ?? host,
     port,
     // Said outright, so that NODE_TLS_REJECT_UNAUTHORIZED cannot turn it off.
     rejectUnauthorized: true,

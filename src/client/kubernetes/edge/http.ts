@@ -6,6 +6,7 @@ import { codeOf, messageOf } from "../../../base/errors.js";
 import { dialFault } from "../../../wire/tls/faults.js";
 import { abortable, type Signal } from "../../signals.js";
 import { type Answer, parseJson, type Request, type Transport, TransportError } from "../transport.js";
+import { AddressOrder } from "./address-order.js";
 import type { Credentials, Secrets } from "./credentials.js";
 import type { Profile } from "./profile.js";
 
@@ -17,6 +18,7 @@ export class HttpTransport implements Transport {
   readonly server: string;
   readonly #protocol: typeof http | typeof https;
   readonly #agent: http.Agent;
+  readonly #addresses: AddressOrder;
 
   constructor(
     private readonly profile: Profile,
@@ -25,6 +27,7 @@ export class HttpTransport implements Transport {
     this.server = profile.server;
     this.#protocol = profile.server.startsWith("https:") ? https : http;
     this.#agent = new this.#protocol.Agent(POOL);
+    this.#addresses = new AddressOrder(this.#agent);
   }
 
   get silence(): string {
@@ -54,6 +57,7 @@ export class HttpTransport implements Transport {
       ...(serverName && { servername: serverName }),
       rejectUnauthorized: !insecure,
       agent: onActivity ? false : this.#agent,
+      lookup: this.#addresses.lookupFor(fresh === true),
       headers: {
         accept: "application/json",
         "user-agent": "tenure",
@@ -68,6 +72,7 @@ export class HttpTransport implements Transport {
       sent.on("error", fail);
       sent.on("response", (response) => {
         const { statusCode: status = 0, headers } = response;
+        if (status < 500) this.#addresses.answered(response.socket.remoteAddress);
         const stream = status === 200 ? onActivity : undefined;
         const chunks: Buffer[] = [];
         let sizeBytes = 0;
