@@ -92,14 +92,8 @@ class Contest {
     }
   }
 
-  /** An outage that lasts a TTL ends the session. A read that fails for longer is refused for its own sake. */
   #read(): Promise<Snapshot> {
-    const { requests, request, span } = this;
-    return scoped([this.signal], (signal) => {
-      const onStale = (error: Error): void =>
-        void signal.after(requests.network.clock, request.ttlMs, () => signal.abort(error));
-      return readAtLast(requests, span, { signal, onStale });
-    });
+    return readAtLast(this.requests, this.span, { signal: this.signal, staleMaxMs: this.request.ttlMs });
   }
 
   /**

@@ -14,14 +14,26 @@ const WAIT_MARGIN_MS = 5000;
 /** A missing key has the whole store's index, so on a busy store its queries do not block. */
 const IDLE_PAUSE = { firstMs: 250, maxMs: 250 };
 
+interface Reading extends Following {
+  /**
+   * For a contender, its TTL. An outage that lasts so long ends its session, so a read that goes on failing is
+   * refused for its own sake, and throws.
+   */
+  readonly staleMaxMs?: number;
+}
+
 /** Reads through any outage, and tells of it once. */
-export async function readAtLast(requests: Requests, span: Span, following: Following): Promise<Snapshot> {
-  for (let told = false; ; told = true) {
+export async function readAtLast(requests: Requests, span: Span, reading: Reading): Promise<Snapshot> {
+  const { signal, onStale, staleMaxMs = Infinity } = reading;
+  for (let staleAtMs: number | undefined; ; ) {
     try {
-      return snapshotOf(await requests.ask(readRequest(span), { signal: following.signal }));
+      return snapshotOf(await requests.ask(readRequest(span), { signal }));
     } catch (error) {
-      if (following.signal.aborted || !(error instanceof UnavailableError)) throw error;
-      if (!told) following.onStale?.(error);
+      if (signal.aborted || !(error instanceof UnavailableError)) throw error;
+      const nowMs = requests.network.clock.monotonicMs();
+      if (staleAtMs === undefined) onStale?.(error);
+      staleAtMs ??= nowMs;
+      if (nowMs - staleAtMs >= staleMaxMs) throw error;
     }
   }
 }
@@ -70,7 +82,7 @@ export async function awaitChange(
 export async function* follow(
   requests: Requests,
   span: Span,
-  following: Following,
+  following: Reading,
 ): AsyncGenerator<Snapshot & { readonly awaited: boolean }> {
   let last: Snapshot | undefined;
   let fresh = false;

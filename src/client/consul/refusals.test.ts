@@ -45,6 +45,14 @@ test("a waiter whose session is renewed gives up on a read that keeps failing, i
   await expect(time.settle(client.lock("job"), 21_000)).rejects.toThrow("words of a later release");
 });
 
+test("a holder that cannot read its key, and so would never hear of a loss, gives up too", async () => {
+  const { time, answers, client } = await connected();
+  const tenure = await time.settle(client.lock("job"));
+  answers.read = answers.block = () => ({ status: 500, text: "words of a later release" });
+  await time.until(() => tenure.signal.aborted, 31_000);
+  expect(tenure.signal.reason.message).toContain("words of a later release");
+});
+
 test("a waiter outlasts an outage that its session outlasts", async () => {
   const { time, answers, client } = await connected();
   const { read } = answers;

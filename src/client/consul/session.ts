@@ -34,7 +34,7 @@ export class Session {
     private readonly requests: Requests,
     readonly id: string,
     private readonly key: string,
-    ttlMs: number,
+    readonly ttlMs: number,
     sent: Stopwatch,
   ) {
     const renew = (signal: Signal): Promise<Renewal> => this.#renew(signal);

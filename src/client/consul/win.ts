@@ -16,8 +16,8 @@ export function winOf(requests: Requests, session: Session, entry: Stored): Win 
     if (ending) lease.end(ending);
   };
   const watchKey = async (): Promise<void> => {
-    for await (const snapshot of follow(requests, { key, prefix: false }, { signal: lease.signal }))
-      endIfLost(snapshot);
+    const reading = { signal: lease.signal, staleMaxMs: session.ttlMs };
+    for await (const snapshot of follow(requests, { key, prefix: false }, reading)) endIfLost(snapshot);
   };
   endIfLost({ entries: [entry], index: entry.modRevision });
   watchKey().catch((error) => {

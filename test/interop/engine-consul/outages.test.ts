@@ -25,6 +25,20 @@ async function acquire(server, key, terms = {}) {
 
 isolated(import.meta.url, () => {
   test.concurrent(
+    "connect refuses agents of two datacenters, and passes over one that is frozen",
+    LIMIT,
+    async (context) => {
+      const clusters = await Promise.all([startConsul(2), startConsul(1)]);
+      for (const { remove } of clusters) context.onTestFinished(remove);
+      const [a, b, stranger] = clusters.flatMap(({ members }) => members);
+      const to = (...servers) => connect(servers.map(({ url }) => asConsul(url)));
+      await expect(to(a, b, stranger)).rejects.toThrow("different datacenters");
+      stranger.freeze();
+      await (await to(a, b, stranger)).close();
+    },
+  );
+
+  test.concurrent(
     "D: when autopilot removes the holder's server, it stops before the rival starts",
     LIMIT,
     async (context) => {
