@@ -195,8 +195,9 @@ function isRefusal(error: unknown): error is GrpcError {
   );
 }
 
-function mayFollowEffect({ message }: GrpcError): boolean {
-  return message === NO_SPACE || message.startsWith(RESPONSE_DROPPED);
+/** Tenure, which alone has a run, refuses a write for want of space before it proposes it. */
+function mayFollowEffect({ message }: GrpcError, { identity }: Link): boolean {
+  return (message === NO_SPACE && identity?.run === undefined) || message.startsWith(RESPONSE_DROPPED);
 }
 
 /** Overload is mostly the whole cluster's, and each move to another member loses the renewals on their way. */
@@ -214,8 +215,9 @@ function explain(error: unknown): string {
   return messageOf(error) + (ADVICE.get(messageOf(error)) ?? "");
 }
 
-function throwIfFinal(error: unknown, { endpoint }: Link, repeatable: boolean): void {
-  if (isRefusal(error) && (repeatable || !mayFollowEffect(error))) {
+function throwIfFinal(error: unknown, link: Link, repeatable: boolean): void {
+  const { endpoint } = link;
+  if (isRefusal(error) && (repeatable || !mayFollowEffect(error, link))) {
     throw new RequestError(`${endpoint} refused the request: ${explain(error)}`, { cause: error });
   }
   const hadNoEffect =
