@@ -54,6 +54,12 @@ export class AuthRequests extends Requests {
     ]);
   }
 
+  /** Never a Txn: etcd runs one that names no key for anyone, and Tenure does not. */
+  ofStranger() {
+    const call = this.ofUserOnCurrent();
+    return call[0] === KV.method.txn ? this.ofStranger() : call;
+  }
+
   /** As `[rpc, request]`. A user's password is always its name. */
   administration() {
     const { dice } = this;

@@ -89,7 +89,7 @@ againstEachEtcd(import.meta.url, (release) => {
           [2, () => callers.call("root", Lease.method.leaseGrant, requests.grant())],
           [60, () => callers.call(user, ...requests.ofUser())],
           [comparison.isCurrent ? 30 : 0, () => callers.call(user, ...requests.ofUserOnCurrent())],
-          [comparison.isCurrent ? 3 : 0, () => callers.call("nobody", ...requests.ofUserOnCurrent())],
+          [comparison.isCurrent ? 3 : 0, () => callers.call("nobody", ...requests.ofStranger())],
           [1, () => callers.call("nobody", KV.method.range, requests.range())],
           [stale.has(user) ? 30 : 0, () => stale.delete(user) && callers.logIn(user)],
         ]);
