@@ -1,6 +1,8 @@
 // A run in which acknowledged data is lost. Little is promised then: tokens rise, and clients carry on by themselves.
 import { mark } from "../../src/base/coverage.js";
 import { CompactedError } from "../../src/client/errors.js";
+import { revisionAt } from "../../src/member/cluster-clock.js";
+import type { Entry } from "../../src/state/entry.js";
 import { outcomeOf } from "../check/register-call.js";
 import type { SimulatedDisk } from "../disk.js";
 import type { Machine } from "../machine.js";
@@ -8,7 +10,7 @@ import type { Dice } from "../random.js";
 import type { World } from "../world.js";
 import { RESTART_MS } from "./storm.js";
 import { type Actor, Records, think } from "./workload/activity.js";
-import { contend, ELECTION_PREFIX } from "./workload/elections.js";
+import { contend, ELECTION_PREFIX, FENCED_PREFIX } from "./workload/elections.js";
 
 const LOSSES = 6;
 /** Clocks are sane: they differ by less than a restart takes. */
@@ -34,7 +36,7 @@ const KINDS: Record<string, Loss> = {
   "every disk put back from a copy"({ machines }, copies, dice) {
     putBack(machines, copies, dice);
   },
-  // The one that is left may halt, as Raft's premise has failed. The next loss clears that up.
+  // The one that is left may halt, as Raft's premise has failed. A wipe then follows.
   "most disks put back from copies"({ machines }, copies, dice) {
     const spared = machines.length > 1 ? dice.pick(machines) : undefined;
     spared?.powerLoss();
@@ -64,32 +66,32 @@ export async function playLosses(world: World): Promise<void> {
   const stopping = new AbortController();
   const caches = [0, 1, 2].map((slot) => startClient(world, slot, stopping.signal));
 
-  let sound: Copies | undefined;
-  for (let count = 1; count <= LOSSES; count++) {
+  let sound = true;
+  for (let left = LOSSES; left > 0; left--) {
     await time.advance(dice.between(1500, 4000));
     const copies = new Map(machines.map((machine) => [machine, machine.disk.copy(dice.fork())]));
-    sound ??= copies;
-    await time.advance(dice.magnitude(5, 8000));
-    const last = count === LOSSES;
-    const kind = dice.pick(last ? [WIPE, ALL_BACK] : Object.keys(KINDS));
+    await time.advance(dice.between(0, 8000));
+    const kind: string = sound ? dice.pick(left === 1 ? [ALL_BACK] : Object.keys(KINDS)) : WIPE;
+    const mayHalt = kind !== WIPE && kind !== ALL_BACK && machines.length > 1;
+    sound = !mayHalt;
     mark(`fault: ${kind}`);
     world.timeline.note("storm", `brings ${kind}`);
-    if (kind !== WIPE && kind !== ALL_BACK) world.halts.expected = () => true;
-    KINDS[kind]?.(world, last ? sound : copies, dice);
-    if (last) world.halts.expected = () => false;
+    KINDS[kind]?.(world, copies, dice);
+    world.halts.expected = () => mayHalt;
     await time.advance(RESTART_MS);
     start();
   }
 
-  const won = world.tenures.records.length;
+  const lostAtWallMs = world.newClock(1).wallMs() - 2 * SKEW_MAX_MS;
   await time.advance(RECOVERY_MS);
-  if (world.tenures.records.length === won) world.fail("progress", "no client has won since the last loss");
+  const stored = (prefix: string): Entry[] => [
+    ...(world.currentLeader?.member.state.scan({ start: prefix, end: `${prefix}\xff`, single: false }) ?? []),
+  ];
+  if (!stored(FENCED_PREFIX).some(({ modRevision }) => modRevision > revisionAt(lostAtWallMs)))
+    world.fail("progress", "no tenure has written since the last loss");
   stopping.abort();
   await time.advance(RECOVERY_MS / 3);
-  const stored = [
-    ...(world.currentLeader?.member.state.scan({ start: PREFIX, end: "cached0", single: false }) ?? []),
-  ];
-  const wanted = describe(stored.map(({ key, value }) => [key, value]));
+  const wanted = describe(stored(PREFIX).map(({ key, value }) => [key, value]));
   for (const [slot, cache] of caches.entries()) {
     if (describe(cache) !== wanted)
       world.fail("watches", `web${slot} has cached ${describe(cache)}, and the store has ${wanted}`);

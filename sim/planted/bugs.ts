@@ -205,7 +205,12 @@ const LOSSES = {
     "numbering === Numbering.CONSECUTIVE",
     "numbering !== Numbering.UNDECIDED",
   ),
-  "forget which revisions a jump passed over": edit("state/state.js", "jumps.with(jump)", "jumps"),
+  // The server and the library each notice, so it takes a mistake in both.
+  "resume a watch across lost writes": [
+    ...edit("state/state.js", "jumps.with(jump)", "jumps"),
+    ...edit("client/etcd/failover.js", "this.continuity.historyLost(why);", ";"),
+    ...edit("client/etcd/failover.js", "this.continuity.processChanged();", ";"),
+  ],
 };
 
 /** Mistakes that the simulator must catch, by name. The text to find is in the compiled JavaScript. */

@@ -6,7 +6,7 @@ import { outcomeOf } from "../../check/register-call.js";
 import { type Actor, think } from "./activity.js";
 
 export const ELECTION_PREFIX = "job";
-const FENCED_PREFIX = "fenced/";
+export const FENCED_PREFIX = "fenced/";
 export const TTL_MAX_MS = 5000;
 export const CLEANUP_MAX_MS = 1000;
 
