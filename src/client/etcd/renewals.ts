@@ -108,7 +108,8 @@ export class Renewals {
     this.#watchdog = this.surroundings.clock.after(patienceMs * 2 ** this.#stalls, () => {
       mark("client: renewals stalled");
       this.#stalls = Math.min(this.#stalls + 1, DOUBLINGS_MAX);
-      void this.#stream.stalled();
+      // A second silent stream in a row means a slow server, and a third would only queue behind it.
+      void this.#stream.stalled(this.#stalls === 2);
     });
   }
 }

@@ -60,14 +60,14 @@ export class SharedStream<Request, Response> {
     return true;
   }
 
-  /** Tests the link. If that is sound and the stream still says nothing, opens a new stream. */
-  async stalled(): Promise<void> {
+  /** Tests the link. If that is sound and the stream still says nothing, opens a new one, unless told to keep it. */
+  async stalled(keep = false): Promise<void> {
     const open = this.#open;
     if (!open) return;
     const received = this.#received;
     this.failover.doubt(open.link);
     await this.failover.link(open.scope).catch(() => {});
-    if (received === this.#received) open.scope.abort(SILENT);
+    if (!keep && received === this.#received) open.scope.abort(SILENT);
   }
 
   async #keepOpen(signal: Signal): Promise<void> {
