@@ -1,4 +1,4 @@
-import { randomBytes } from "node:crypto";
+import { randomBytes, randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { present } from "../../src/base/assert.js";
 import { messageOf } from "../../src/base/errors.js";
@@ -23,9 +23,9 @@ export const DISTANCES = [100, 300].map(
     members: 3,
     start: (program) => startDistantCluster(program === "etcd" ? "etcd-3.5" : program, roundTripMs),
     rounds: 3,
-    fresh: true,
+    fresh: false,
     figures: [
-      { title: `${roundTripMs} ms apart: a burst of 32 puts of 100 KB`, unit: "ms" },
+      { title: `${roundTripMs} ms apart, beside etcd 3.5: a burst of 32 puts of 100 KB`, unit: "ms" },
       { title: "512 writers of 256 B on a follower", unit: "per second", target: ratioAtLeast(1) },
       { title: "512 writers of 256 B on the leader", unit: "per second", target: ratioAtLeast(1) },
       { title: "32 writers of 100 KB on a follower", unit: "per second", target: ratioAtLeast(1) },
@@ -47,7 +47,7 @@ export const DISTANCES = [100, 300].map(
         { member: follower, writers: 32, valueBytes: LARGE_BYTES, durationMs },
       ]) {
         await sleep(restMs);
-        loads.push(await write(`distance/${loads.length}`, work));
+        loads.push(await write(work));
       }
       return [
         ...loads.map(({ perSecond, elapsedMs }, at) => (at === 0 ? elapsedMs : perSecond)),
@@ -73,8 +73,8 @@ interface Load {
 }
 
 /** Not with h2load, which cannot tell a refusal from an answer. */
-async function write(name: string, { member, writers, valueBytes, durationMs }: Work): Promise<Load> {
-  const key = Buffer.from(name);
+async function write({ member, writers, valueBytes, durationMs }: Work): Promise<Load> {
+  const key = Buffer.from(`distance/${randomUUID()}`);
   const request = PUT.encode({ key, value: randomBytes(valueBytes) });
   const [link, scope, startMs] = [linkTo(member), new Scope(), performance.now()];
   let [done, refused] = [0, 0];
