@@ -5,6 +5,7 @@ import { Addresses, type Endpoint, type Resolve } from "../addresses.js";
 import { Backoff, type Surroundings } from "../backoff.js";
 import { ClosedError, RequestError, UnavailableError, UnknownOutcomeError } from "../errors.js";
 import { abortable, type MaybeSignal, Scope, type Signal, scoped } from "../signals.js";
+import { Timeouts } from "../timeouts.js";
 import { Failure, type Request, type Response, type Transport } from "./transport.js";
 import { Turns } from "./turns.js";
 import { verdictOf } from "./verdict.js";
@@ -33,6 +34,7 @@ export interface Sending {
 export class Requests {
   readonly #life = new Scope();
   readonly #turns = new Turns(IN_FLIGHT_MAX);
+  readonly #timeouts: Timeouts;
   readonly #troubles = new WeakMap<Endpoint, Failure>();
   readonly #addresses: Addresses;
   /** Its scope ends when another endpoint takes its place. */
@@ -42,13 +44,14 @@ export class Requests {
   index = 0n;
 
   constructor(readonly network: Network) {
+    this.#timeouts = new Timeouts(network.clock, network.timeoutMs);
     this.#addresses = new Addresses(network.origins, network.clock, network.resolve);
     this.#current = { endpoint: this.#after(undefined), scope: new Scope(this.#life) };
   }
 
   /** For a request that does no harm if it arrives twice, or late. */
   ask(request: Request, { signal, guard }: Sending = {}): Promise<Response> {
-    return this.#inTime(signal, (scope) => this.#turns.take(scope, () => this.#race(request, scope, guard)));
+    return this.#inTurn(signal, (scope) => this.#race(request, scope, guard));
   }
 
   /** As `ask`, but fails at once if no endpoint takes a connection. */
@@ -81,10 +84,11 @@ export class Requests {
         if (result.kind === "unsent" || result.kind === "declined") continue;
         throw new UnknownOutcomeError(
           `a write to Consul got no verdict (${endpoint.label}: ${result.message}); read before repeating it`,
+          { cause: scope.reason ?? result },
         );
       }
     };
-    return this.#inTime(signal, (scope) => this.#turns.take(scope, () => send(scope)));
+    return this.#inTurn(signal, send);
   }
 
   /** One attempt, which ends with `undefined` on any failure, at the limit, or when its endpoint is left. */
@@ -102,11 +106,13 @@ export class Requests {
     this.network.transport.close();
   }
 
-  #inTime<T>(signal: MaybeSignal, work: (scope: Scope) => Promise<T>): Promise<T> {
-    const { clock, timeoutMs } = this.network;
+  #inTurn<T>(signal: MaybeSignal, work: (scope: Scope) => Promise<T>): Promise<T> {
+    const { timeoutMs } = this.network;
     return scoped([signal, this.#life], (scope) => {
-      scope.after(clock, timeoutMs, () => scope.abort(this.#unavailable(` in ${formatDuration(timeoutMs)}`)));
-      return work(scope);
+      const timeout = this.#timeouts.start(scope, () =>
+        this.#unavailable(` in ${formatDuration(timeoutMs)}`),
+      );
+      return this.#turns.take(scope, timeout, () => work(scope));
     });
   }
 
@@ -147,6 +153,7 @@ export class Requests {
     try {
       const response = verdictOf(request, await this.network.transport.send(origin, request, scope, address));
       this.#troubles.delete(endpoint);
+      this.#timeouts.answered();
       this.index = response.index ?? this.index;
       return response;
     } catch (error) {

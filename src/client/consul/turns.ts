@@ -1,5 +1,6 @@
 import { Rotation } from "../../base/rotation.js";
 import { abortable, type Signal } from "../signals.js";
+import type { Timeout } from "../timeouts.js";
 
 /** Lets a bounded number of jobs run at once, in the order in which they came. */
 export class Turns {
@@ -7,13 +8,14 @@ export class Turns {
 
   constructor(private free: number) {}
 
-  async take<T>(signal: Signal, job: () => Promise<T>): Promise<T> {
+  async take<T>(signal: Signal, timeout: Timeout, job: () => Promise<T>): Promise<T> {
     if (this.free > 0) this.free--;
     else {
-      await abortable<void>(signal, (resolve) => {
+      const turn = abortable<void>(signal, (resolve) => {
         this.#waiting.add(resolve);
         return () => this.#waiting.delete(resolve);
       });
+      await timeout.excluding(turn);
     }
     try {
       return await job();
