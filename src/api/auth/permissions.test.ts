@@ -35,18 +35,10 @@ const { range, put, deleteRange, txn, compact } = KV.method;
 const { leaseGrant, leaseRevoke, leaseKeepAlive, leaseTimeToLive, leaseLeases } = Lease.method;
 
 /** Written out a second time, so that opening a route takes two decisions. */
-const OPEN = [
+const OPEN = ["Authenticate", "Check", "/health", "/livez", "/readyz", "/version", "/metrics"];
+const FOR_ANY_USER = [
   "MemberList",
   "Status",
-  "Authenticate",
-  "Check",
-  "/health",
-  "/livez",
-  "/readyz",
-  "/version",
-  "/metrics",
-];
-const FOR_ANY_USER = [
   "LeaseGrant",
   "LeaseTimeToLive",
   "/tenure/v1/status",
@@ -170,9 +162,9 @@ test("each part of a request needs its permission, alone, in either branch and n
       await check(txn, { compare: [keys] }, allowed);
       await check(txn, nested({ compare: [keys] }), allowed);
     }
-    await check(compact, { revision: 2n }, false);
     await permit("ann", WRITE, { ...key("\0"), rangeEnd: Buffer.from("\0") });
-    await check(compact, { revision: 2n }, true);
+    await check(compact, { revision: 2n }, false);
+    await ok(compact, { revision: 2n }, ROOT);
   }));
 
 test("a lease is for those who may use every one of its keys", () =>

@@ -16,12 +16,13 @@ const methods = (service: string, level: Level, ...names: string[]): [string, Le
   names.map((name) => [`/${service}/${name}`, level]);
 
 export const LEVELS: ReadonlyMap<string, Level> = new Map<string, Level>([
-  ...methods("etcdserverpb.KV", "by-request", "Range", "Put", "DeleteRange", "Txn", "Compact"),
+  ...methods("etcdserverpb.KV", "by-request", "Range", "Put", "DeleteRange", "Txn"),
+  ...methods("etcdserverpb.KV", "root", "Compact"),
   ...methods("etcdserverpb.Watch", "by-request", "Watch"),
   ...methods("etcdserverpb.Lease", "by-request", "LeaseGrant", "LeaseRevoke", "LeaseKeepAlive"),
   ...methods("etcdserverpb.Lease", "by-request", "LeaseTimeToLive", "LeaseLeases"),
 
-  ...methods("etcdserverpb.Cluster", "anyone", "MemberList"),
+  ...methods("etcdserverpb.Cluster", "user", "MemberList"),
   ...methods(
     "etcdserverpb.Cluster",
     "root-now",
@@ -31,7 +32,7 @@ export const LEVELS: ReadonlyMap<string, Level> = new Map<string, Level>([
     "MemberPromote",
   ),
 
-  ...methods("etcdserverpb.Maintenance", "anyone", "Status"),
+  ...methods("etcdserverpb.Maintenance", "user", "Status"),
   // Any user may list the alarms.
   ...methods("etcdserverpb.Maintenance", "root", "Alarm", "Hash", "HashKV", "Defragment"),
   ...methods("etcdserverpb.Maintenance", "root", "Snapshot", "MoveLeader"),

@@ -50,6 +50,7 @@ export class AuthRequests extends Requests {
   ofUserOnCurrent() {
     return this.weighted([
       [8, () => this.unary()],
+      [1, () => [KV.method.compact, { revision: this.store.revision }]],
       [1, () => [Auth.method.authStatus, {}]],
     ]);
   }

@@ -34,7 +34,9 @@ test.each(["etcd", "tenure"])(
     for (const credentials of [[], ["--user", "root:wrong"]]) {
       const report = await doctor(a, ...tls, ...credentials);
       expect(report.verdict).toBe("unknown");
-      expect(findingsOf(report)).toEqual(expect.arrayContaining(["denied a", "denied b", "denied c"]));
+      // Only etcd 3.4 lists its members to a stranger.
+      const denials = program === "etcd" ? ["denied a", "denied b", "denied c"] : ["denied"];
+      expect(findingsOf(report)).toEqual(expect.arrayContaining(denials));
     }
   },
   180_000,
