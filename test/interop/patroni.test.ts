@@ -5,12 +5,13 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 import { expect, onTestFinished, test } from "vitest";
-import { started, until } from "../server/harness.js";
+import { until } from "../server/harness.js";
 import { base64, leaderByJson, postJson } from "../support/gateway.js";
 import { isolated } from "../support/isolated.js";
 import { reservePort } from "../support/ports.js";
 import { Program, programPath } from "../support/programs.js";
 import { scratchDirectory } from "../support/scratch.js";
+import { startCluster } from "../support/servers.js";
 
 const VERSIONS = "/usr/lib/postgresql";
 /** The shortest that Patroni allows. It gives up at `loop_wait` plus twice `retry_timeout`. */
@@ -30,7 +31,12 @@ function owner() {
   return process.getuid() === 0 ? { uid: id("-u"), gid: id("-g") } : {};
 }
 
-const leaderOf = (members) => until(() => leaderByJson(members));
+async function asRoot(member) {
+  const { token } = (await postJson(member, "auth/authenticate", { name: "root", password: "secret" })).body;
+  return { authorization: token };
+}
+
+const leaderOf = (members) => until(async () => leaderByJson(members, undefined, await asRoot(members[0])));
 
 async function turnOnAuth(member) {
   const perm = { permType: "READWRITE", key: base64("/service/"), range_end: base64("/service0") };
@@ -45,12 +51,11 @@ async function turnOnAuth(member) {
 }
 
 async function lockHolder(member) {
-  const { token } = (await postJson(member, "auth/authenticate", { name: "root", password: "secret" })).body;
   const { body } = await postJson(
     member,
     "kv/range",
     { key: base64("/service/test/leader") },
-    { authorization: token },
+    await asRoot(member),
   );
   return atob(body.kvs[0].value);
 }
@@ -61,7 +66,13 @@ async function startNode(name, members) {
   const at = (each) => ({ listen: `127.0.0.1:${each}`, connect_address: `127.0.0.1:${each}` });
   const config = {
     ...{ scope: "test", name, restapi: at(apiPort), watchdog: { mode: "off" } },
-    etcd3: { hosts: members.map(({ url }) => new URL(url).host), username: "patroni", password: "secret" },
+    // Without `use_proxies`, this release asks for the members before it logs in, which current etcd refuses too.
+    etcd3: {
+      hosts: members.map(({ url }) => new URL(url).host),
+      use_proxies: true,
+      username: "patroni",
+      password: "secret",
+    },
     bootstrap: { dcs: TIMING, initdb: ["no-sync", { auth: "trust" }, { locale: "C" }] },
     postgresql: {
       ...at(port),
@@ -129,7 +140,9 @@ isolated(import.meta.url, () => {
   test("Patroni keeps its primary through a kill of the leader, and fails over when that dies", {
     timeout: 600_000,
   }, async () => {
-    const members = await started(3);
+    // Tokens expire many times over.
+    const { members, remove } = await startCluster("tenure", 3, ["--auth-token-ttl", "10"]);
+    onTestFinished(remove);
     await turnOnAuth(members[0]);
     const one = await startNode("one", members);
     await one.patroni.until(async () => (await fetch(`${one.apiUrl}/primary`)).ok);

@@ -48,9 +48,11 @@ export async function postJson(server, path, body = {}, headers = {}) {
   }
 }
 
-/** The member that all of these name as their leader, if they agree. It needs no login. */
-export async function leaderByJson(members, tls = undefined) {
-  const answers = await Promise.all(members.map(({ url }) => postJson({ url, tls }, "maintenance/status")));
+/** The member that all of these name as their leader, if they agree. */
+export async function leaderByJson(members, tls = undefined, headers = {}) {
+  const answers = await Promise.all(
+    members.map(({ url }) => postJson({ url, tls }, "maintenance/status", {}, headers)),
+  );
   const leads = ({ body: own }) => answers.every(({ body }) => body.leader === own.header.member_id);
   return members[answers.findIndex(leads)];
 }
