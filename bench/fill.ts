@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { RANGE, TXN } from "../src/client/etcd/methods.js";
+import { RANGE, TXN } from "../src/client/engines/etcd/methods.js";
 import type { ServerProcess } from "../test/support/servers.js";
 import { check } from "./measure.js";
 import { ask, under } from "./probe.js";

@@ -1,9 +1,9 @@
 // Asks single members. The library would choose the member and retry, and so measure itself.
 import { setTimeout as sleep } from "node:timers/promises";
-import { dialWith } from "../src/client/etcd/http2.js";
-import { rangeOf } from "../src/client/etcd/key-range.js";
-import { Link } from "../src/client/etcd/link.js";
-import { type Method, RANGE, revisionOf, STATUS } from "../src/client/etcd/methods.js";
+import { dialWith } from "../src/client/engines/etcd/http2.js";
+import { rangeOf } from "../src/client/engines/etcd/key-range.js";
+import { Link } from "../src/client/engines/etcd/link.js";
+import { type Method, RANGE, revisionOf, STATUS } from "../src/client/engines/etcd/methods.js";
 import type { Cluster, ServerProcess } from "../test/support/servers.js";
 import { check } from "./measure.js";
 

@@ -3,9 +3,9 @@ import { once } from "node:events";
 import { createServer, type ServerHttp2Stream } from "node:http2";
 import type { AddressInfo } from "node:net";
 import { silentLogger } from "../src/base/logger.js";
-import { PUT } from "../src/client/etcd/methods.js";
-import { listenForClients } from "../src/server/client-listener.js";
-import { frame } from "../src/wire/grpc.js";
+import { PUT } from "../src/client/engines/etcd/methods.js";
+import { frame } from "../src/protocol/grpc.js";
+import { listenForClients } from "../src/server/listeners/client-listener.js";
 
 const HOST = "127.0.0.1";
 /** As long as the answer to a put. */

@@ -5,7 +5,7 @@ import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
-import { PUT } from "../src/client/etcd/methods.js";
+import { PUT } from "../src/client/engines/etcd/methods.js";
 import { cleanUpOnExit } from "../test/support/directory.js";
 import { type ServerProcess, startCluster } from "../test/support/servers.js";
 import { h2load } from "./h2load.js";

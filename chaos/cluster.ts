@@ -1,7 +1,7 @@
 // The members, and what an operator does to them.
 import { present } from "../src/base/assert.js";
-import type { Contact } from "../src/doctor/etcd/contact.js";
-import { Cluster as ClusterService, KV, Maintenance } from "../src/wire/generated/etcd_pb.js";
+import { Cluster as ClusterService, KV, Maintenance } from "../src/protocol/generated/etcd_pb.js";
+import type { Contact } from "../src/tools/doctor/etcd/contact.js";
 import { Member, reserveSeat, type Seat, type Surroundings } from "./member.js";
 import { until } from "./time.js";
 

@@ -64,8 +64,8 @@ if (
 
 step(
   "codecs",
-  "src/wire/generated",
-  ["buf.gen.yaml", "scripts/codecs.js", ...sourcesIn("src/wire/proto")],
+  "src/protocol/generated",
+  ["buf.gen.yaml", "scripts/codecs.js", ...sourcesIn("src/protocol/proto")],
   () => {
     run(process.execPath, ["node_modules/@bufbuild/buf/bin/buf", "generate"]);
   },

@@ -3,14 +3,14 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join, posix } from "node:path";
 
-const CLIENT_HALF = ["doctor", "curator", "client"];
+const CLIENT_HALF = ["tools", "curator", "client"];
 const SERVER_HALF = ["server", "api", "member", "storage", "state", "raft"];
-const LAYERS = ["cli", ...CLIENT_HALF, ...SERVER_HALF, "wire", "base"];
+const LAYERS = ["cli", ...CLIENT_HALF, ...SERVER_HALF, "net", "protocol", "base"];
 const PURE = ["state", "raft"];
 const SIMULATED = ["member", "storage", ...PURE];
 
 /** Where the client meets the real world. The simulator runs the rest of it. */
-const CLIENT_EDGE = /^client\/(connect\.ts|etcd\/http2\.ts|consul\/http\.ts|kubernetes\/edge\/|guard\/)/;
+const CLIENT_EDGE = /^client\/(connect\.ts|engines\/(etcd\/http2\.ts|consul\/http\.ts|kubernetes\/edge\/))/;
 
 const IMPORT = /(?:\bfrom|\bimport)\s*\(?\s*"([^"]+)"/g;
 const AMBIENT =

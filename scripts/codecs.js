@@ -1,5 +1,5 @@
 // A plugin for buf, which writes a straight-line codec for each message. The types are those of protoc-gen-es,
-// and src/wire/protobuf/ has what the codecs call. It refuses the parts of protobuf that Tenure does not use.
+// and src/protocol/protobuf/ has what the codecs call. It refuses the parts of protobuf that Tenure does not use.
 import { readFileSync } from "node:fs";
 import { create, createFileRegistry, fromBinary, ScalarType, toBinary } from "@bufbuild/protobuf";
 import { nestedTypes } from "@bufbuild/protobuf/reflect";

@@ -2,8 +2,8 @@ import { memberRoutes } from "../src/api/admin/members.js";
 import { present } from "../src/base/assert.js";
 import { hex } from "../src/base/hex.js";
 import { HaltError } from "../src/member/halt.js";
+import { type AddRequest, type JoinRequest, type MemberRequest, memberPath } from "../src/protocol/admin.js";
 import { enterBy, joinRequestOf } from "../src/server/join.js";
-import { type AddRequest, type JoinRequest, type MemberRequest, memberPath } from "../src/wire/admin.js";
 import type { Run } from "./machine.js";
 import type { World } from "./world.js";
 

@@ -1,8 +1,8 @@
 import { present } from "../src/base/assert.js";
 import { messageOf } from "../src/base/errors.js";
 import type { Client, Tenure } from "../src/client/api.js";
-import { connectEtcd } from "../src/client/etcd/engine.js";
-import type { Credentials } from "../src/wire/access.js";
+import { connectEtcd } from "../src/client/engines/etcd/engine.js";
+import type { Credentials } from "../src/net/access.js";
 import { SimulatedConnection } from "./connection.js";
 import type { Machine } from "./machine.js";
 import { wrap } from "./observer.js";

@@ -5,7 +5,7 @@ import {
   type Listener,
   type Metadata,
   type Stream,
-} from "../src/client/etcd/connection.js";
+} from "../src/client/engines/etcd/connection.js";
 import type { Machine, Run } from "./machine.js";
 import type { Host } from "./network.js";
 import { Pipe } from "./pipe.js";

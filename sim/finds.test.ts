@@ -1,7 +1,7 @@
 // Each bug that a random run or a reading found, as the shortest script that shows it.
 import { expect, test } from "vitest";
-import { STEP_MAX_MS } from "../src/member/lease-clock.js";
-import { decodeFrame } from "../src/member/peer/codec.js";
+import { STEP_MAX_MS } from "../src/member/leases/lease-clock.js";
+import { decodeFrame } from "../src/member/peers/codec.js";
 import { readSurvivor } from "../src/server/backup/survivor.js";
 import { beginPut, hold, track } from "./scenarios/scenario.fixture.js";
 import { simulate } from "./script.js";

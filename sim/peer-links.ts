@@ -1,4 +1,4 @@
-import type { PeerNetwork } from "../src/member/peer/network.js";
+import type { PeerNetwork } from "../src/member/peers/network.js";
 import type { Machine, Run } from "./machine.js";
 import type { World } from "./world.js";
 

@@ -1,8 +1,8 @@
 import { create } from "@bufbuild/protobuf";
 import { present } from "../src/base/assert.js";
 import type { Settings } from "../src/member/settings.js";
-import { GrantLeaseSchema, RevokeLeaseSchema } from "../src/wire/generated/command_pb.js";
-import { PutRequestSchema, RangeRequestSchema } from "../src/wire/generated/etcd_pb.js";
+import { GrantLeaseSchema, RevokeLeaseSchema } from "../src/protocol/generated/command_pb.js";
+import { PutRequestSchema, RangeRequestSchema } from "../src/protocol/generated/etcd_pb.js";
 import type { ClientHost, ClientOptions } from "./client-host.js";
 import { type Machine, releaseAt } from "./machine.js";
 import { World } from "./world.js";

@@ -17,11 +17,11 @@ test("an import that points down passes", () => {
 
 test.each([
   ["raft/a.ts", 'import type { B } from "../member/b.js";', "not below it"],
-  ["wire/a.ts", 'export * from "../../sim/b.js";', "not below it"],
-  ["client/etcd/a.ts", 'await import("../../server/b.js");', "server half"],
+  ["protocol/a.ts", 'export * from "../../sim/b.js";', "not below it"],
+  ["client/engines/etcd/a.ts", 'await import("../../../server/b.js");', "server half"],
   ["storage/a.ts", 'import fs from "node:fs";', "passed in"],
   ["member/a.ts", "const now = Date.now();", "passed in"],
-  ["client/etcd/a.ts", "setTimeout(a, 1);", "passed in"],
+  ["client/engines/etcd/a.ts", "setTimeout(a, 1);", "passed in"],
   ["state/a.ts", "async function a() {}", "synchronous"],
   ["utils/a.ts", "", "no layer"],
 ])("%s may not say %j", (file, source, complaint) => {

@@ -4,7 +4,7 @@ import { createServer as createHttp1Server } from "node:http";
 import { constants, createServer as createHttp2Server } from "node:http2";
 import { createServer } from "node:net";
 import { expect, onTestFinished, test } from "vitest";
-import { dial } from "../src/client/etcd/http2.js";
+import { dial } from "../src/client/engines/etcd/http2.js";
 import { connect } from "../src/client/index.js";
 import { reservePort } from "./support/ports.js";
 

@@ -2,8 +2,8 @@
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { systemClock } from "../src/base/clock.js";
 import { systemRandom } from "../src/base/random.js";
-import { connectEtcd } from "../src/client/etcd/engine.js";
-import { dial } from "../src/client/etcd/http2.js";
+import { connectEtcd } from "../src/client/engines/etcd/engine.js";
+import { dial } from "../src/client/engines/etcd/http2.js";
 import { LONG, queueUp, until } from "./engine-suite/scene.js";
 import { startServer } from "./support/servers.js";
 

@@ -5,10 +5,10 @@ import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { Worker } from "node:worker_threads";
 import { expect, onTestFinished, test } from "vitest";
-import { openFileDisk } from "../src/server/file-disk.js";
+import { openFileDisk } from "../src/server/disk/file-disk.js";
 import { scratchDirectory } from "./support/scratch.js";
 
-const MODULE = new URL("../dist/server/file-disk.js", import.meta.url).href;
+const MODULE = new URL("../dist/server/disk/file-disk.js", import.meta.url).href;
 
 /** Says "ready", and then tries for the lock of each path that it is sent, and keeps it. */
 const CONTENDER = `

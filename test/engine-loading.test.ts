@@ -8,9 +8,9 @@ const HOOK = `import { writeSync } from "node:fs";
 export function load(url, context, next) { writeSync(1, url + "\\n"); return next(url, context); }`;
 const ENGINE_CODE = {
   // `tenure role` parses its arguments with key-range.js, which imports nothing.
-  etcd: /\/client\/etcd\/(?!key-range)|\/wire\/generated\/|@bufbuild/,
-  consul: /\/client\/consul\//,
-  kubernetes: /\/client\/kubernetes\/|\/node_modules\/yaml\//,
+  etcd: /\/engines\/etcd\/(?!key-range)|\/protocol\/generated\/|@bufbuild/,
+  consul: /\/engines\/consul\//,
+  kubernetes: /\/engines\/kubernetes\/|\/node_modules\/yaml\//,
 };
 
 /** The engines of which a new process loads any code in running this. */

@@ -5,10 +5,10 @@ import { connect } from "node:net";
 import { create, toBinary } from "@bufbuild/protobuf";
 import { expect, onTestFinished, test } from "vitest";
 import { RESPONSE_MAX_BYTES } from "../src/api/gateway/responses.js";
-import { Gateway } from "../src/server/gateway.js";
-import { CLIENT_LIMITS } from "../src/server/grpc-limits.js";
-import { httpHandler } from "../src/server/http.js";
-import { RangeResponseSchema, WatchResponseSchema } from "../src/wire/generated/etcd_pb.js";
+import { RangeResponseSchema, WatchResponseSchema } from "../src/protocol/generated/etcd_pb.js";
+import { Gateway } from "../src/server/listeners/gateway.js";
+import { CLIENT_LIMITS } from "../src/server/listeners/grpc/limits.js";
+import { httpHandler } from "../src/server/listeners/http.js";
 import { until } from "./server/harness.js";
 import { openJson, postJson } from "./support/gateway.js";
 

@@ -2,8 +2,8 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { beforeEach, describe, expect, onTestFinished, test, vi } from "vitest";
 import { silentLogger } from "../src/base/logger.js";
-import { WORK_MAX_MS } from "../src/server/grpc-turns.js";
-import { frame, GrpcError, Status } from "../src/wire/grpc.js";
+import { frame, GrpcError, Status } from "../src/protocol/grpc.js";
+import { WORK_MAX_MS } from "../src/server/listeners/grpc/turns.js";
 import {
   ACK,
   block,

@@ -5,8 +5,8 @@ import { buffer } from "node:stream/consumers";
 import { expect, onTestFinished, test } from "vitest";
 import { Dice } from "../sim/random.js";
 import { silentLogger } from "../src/base/logger.js";
-import { listenForClients } from "../src/server/client-listener.js";
-import { frame } from "../src/wire/grpc.js";
+import { frame } from "../src/protocol/grpc.js";
+import { listenForClients } from "../src/server/listeners/client-listener.js";
 import { RawCall } from "./support/grpc.js";
 
 const HOST = "127.0.0.1";

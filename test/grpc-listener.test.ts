@@ -7,8 +7,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { marks } from "../src/base/coverage.js";
 import { silentLogger } from "../src/base/logger.js";
-import { listenForClients } from "../src/server/client-listener.js";
-import { frame, GrpcError, Status } from "../src/wire/grpc.js";
+import { frame, GrpcError, Status } from "../src/protocol/grpc.js";
+import { listenForClients } from "../src/server/listeners/client-listener.js";
 import { dial, PREFACE } from "./support/grpc.js";
 
 const MIB = 1024 * 1024;
@@ -385,7 +385,7 @@ describe("close", () => {
 
 test.each(["unary", "stream"])("a bug in a %s handler stops the process", async (kind) => {
   const script = `
-    import { listenForClients } from "${new URL("../dist/server/client-listener.js", import.meta.url)}";
+    import { listenForClients } from "${new URL("../dist/server/listeners/client-listener.js", import.meta.url)}";
     const bug = () => { throw new TypeError("a bug") };
     const method = { kind: "${kind}", call: async () => bug, open: () => ({ receive: bug }) };
     const { port } = await listenForClients({ host: "${HOST}", port: 0, service: new Map([["/bug", method]]) });

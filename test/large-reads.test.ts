@@ -2,8 +2,8 @@
 import { expect, onTestFinished, test } from "vitest";
 import { dataKey, fill } from "../bench/fill.js";
 import { connect } from "../src/client/index.js";
-import { KV } from "../src/wire/generated/etcd_pb.js";
-import { frame } from "../src/wire/grpc.js";
+import { KV } from "../src/protocol/generated/etcd_pb.js";
+import { frame } from "../src/protocol/grpc.js";
 import { base64, postJson } from "./support/gateway.js";
 import { dial, encode, pathOf } from "./support/grpc.js";
 import { startServer } from "./support/servers.js";

@@ -1,7 +1,7 @@
 import { expect, onTestFinished, test, vi } from "vitest";
-import { PeerTls } from "../src/server/peer/peer-tls.js";
-import { TcpNetwork } from "../src/server/peer/tcp-network.js";
-import { Certificates } from "../src/wire/tls/certificates.js";
+import { Certificates } from "../src/net/tls/certificates.js";
+import { PeerTls } from "../src/server/peers/peer-tls.js";
+import { TcpNetwork } from "../src/server/peers/tcp-network.js";
 import { LOOPBACK, makePki } from "./support/pki.js";
 import { reservePort } from "./support/ports.js";
 import { scratchDirectory } from "./support/scratch.js";

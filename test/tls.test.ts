@@ -4,12 +4,12 @@ import { X509Certificate } from "node:crypto";
 import { readFileSync, writeFileSync } from "node:fs";
 import { request } from "node:http";
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
+import { openTarget } from "../src/client/engines/etcd/target.js";
 import { connect } from "../src/client/index.js";
-import { openTarget } from "../src/client/target.js";
-import { listenForClients } from "../src/server/client-listener.js";
+import { Certificates } from "../src/net/tls/certificates.js";
+import { listenForClients } from "../src/server/listeners/client-listener.js";
 import { tlsConfigOf } from "../src/server/tls/config.js";
 import { isFor } from "../src/server/tls/identity.js";
-import { Certificates } from "../src/wire/tls/certificates.js";
 import { makeDirectory } from "./support/directory.js";
 import { LOOPBACK, makePki, type Pki } from "./support/pki.js";
 

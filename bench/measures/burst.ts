@@ -1,8 +1,8 @@
 import { execFile } from "node:child_process";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
-import { rangeOf } from "../../src/client/etcd/key-range.js";
-import { RANGE } from "../../src/client/etcd/methods.js";
+import { rangeOf } from "../../src/client/engines/etcd/key-range.js";
+import { RANGE } from "../../src/client/engines/etcd/methods.js";
 import type { Report } from "../burster.js";
 import { alwaysUnder, check, type Measure, NEVER } from "../measure.js";
 import { ask, leaderOf } from "../probe.js";

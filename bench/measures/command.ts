@@ -1,5 +1,5 @@
 import { execFileSync } from "node:child_process";
-import { PUT } from "../../src/client/etcd/methods.js";
+import { PUT } from "../../src/client/engines/etcd/methods.js";
 import { TENURE } from "../../test/support/servers.js";
 import { check, type Measure } from "../measure.js";
 import { ask, leaderOf } from "../probe.js";

@@ -1,8 +1,8 @@
 import { execFile } from "node:child_process";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
-import { RANGE } from "../../src/client/etcd/methods.js";
-import { queueRange } from "../../src/client/etcd/queue.js";
+import { RANGE } from "../../src/client/engines/etcd/methods.js";
+import { queueRange } from "../../src/client/engines/etcd/queue.js";
 import type { Report } from "../candidate.js";
 import { check, type Measure } from "../measure.js";
 import { ask, leaderOf } from "../probe.js";

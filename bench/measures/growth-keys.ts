@@ -1,6 +1,6 @@
-import { method, RANGE } from "../../src/client/etcd/methods.js";
-import { STATUS_PATH, type StatusReport } from "../../src/wire/admin.js";
-import { KVMethods } from "../../src/wire/generated/etcd_codec.js";
+import { method, RANGE } from "../../src/client/engines/etcd/methods.js";
+import { STATUS_PATH, type StatusReport } from "../../src/protocol/admin.js";
+import { KVMethods } from "../../src/protocol/generated/etcd_codec.js";
 import { reserveAddress, ServerProcess } from "../../test/support/servers.js";
 import { checkFilled, dataKey, fill } from "../fill.js";
 import { addMeter, growthMeasure, holdFigure, longestHoldMs, secondsFor } from "../growth.js";

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { PUT } from "../../src/client/etcd/methods.js";
+import { PUT } from "../../src/client/engines/etcd/methods.js";
 import { residentBytes } from "../machine.js";
 import { alwaysUnder, BOTH, check, type Measure } from "../measure.js";
 import { ask, leaderOf } from "../probe.js";

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { GRANT, PUT, RANGE } from "../../src/client/etcd/methods.js";
+import { GRANT, PUT, RANGE } from "../../src/client/engines/etcd/methods.js";
 import type { ServerProcess } from "../../test/support/servers.js";
 import { BOTH, check, type Measure } from "../measure.js";
 import { ask, leadershipOf, until } from "../probe.js";

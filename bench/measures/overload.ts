@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
-import { PUT } from "../../src/client/etcd/methods.js";
+import { PUT } from "../../src/client/engines/etcd/methods.js";
 import { connect } from "../../src/client/index.js";
 import type { ServerProcess } from "../../test/support/servers.js";
 import { dataKey } from "../fill.js";

@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { PUT } from "../../src/client/etcd/methods.js";
+import { PUT } from "../../src/client/engines/etcd/methods.js";
 import { dataKey, fill } from "../fill.js";
 import { h2load } from "../h2load.js";
 import { check, type Measure, NEVER, VALUE_BYTES } from "../measure.js";

@@ -2,7 +2,7 @@
 // does, then its ratio to etcd is no worse with them than without.
 import { execFile } from "node:child_process";
 import { promisify } from "node:util";
-import { AUTHENTICATE, PUT } from "../../src/client/etcd/methods.js";
+import { AUTHENTICATE, PUT } from "../../src/client/engines/etcd/methods.js";
 import { makeDirectory } from "../../test/support/directory.js";
 import { LOOPBACK, makePki, serverFlags } from "../../test/support/pki.js";
 import { type Cluster, type ServerProcess, startCluster } from "../../test/support/servers.js";

@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
-import { PUT, RANGE } from "../../src/client/etcd/methods.js";
-import { frame } from "../../src/wire/grpc.js";
+import { PUT, RANGE } from "../../src/client/engines/etcd/methods.js";
+import { frame } from "../../src/protocol/grpc.js";
 import type { ServerProcess } from "../../test/support/servers.js";
 import { h2load, type Shape } from "../h2load.js";
 import { BOTH, check, type Measure, membersText, ratioAtLeast, VALUE_BYTES } from "../measure.js";

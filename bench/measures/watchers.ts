@@ -2,8 +2,8 @@
 // decoding them is not what is measured.
 import { randomBytes } from "node:crypto";
 import { deferred } from "../../src/base/deferred.js";
-import type { Link } from "../../src/client/etcd/link.js";
-import { PUT, WATCH } from "../../src/client/etcd/methods.js";
+import type { Link } from "../../src/client/engines/etcd/link.js";
+import { PUT, WATCH } from "../../src/client/engines/etcd/methods.js";
 import type { ServerProcess } from "../../test/support/servers.js";
 import { BOTH, check, type Measure, ratioAtLeast, VALUE_BYTES } from "../measure.js";
 import { type Pace, paceFigures, paceOf } from "../pace.js";

@@ -1,4 +1,4 @@
-import { Maintenance } from "../../src/wire/generated/etcd_pb.js";
+import { Maintenance } from "../../src/protocol/generated/etcd_pb.js";
 import type { Member } from "../member.js";
 import { until } from "../time.js";
 

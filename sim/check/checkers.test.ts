@@ -1,8 +1,8 @@
 // Each checker that watches members is shown a cluster that has been tampered with.
 import { create } from "@bufbuild/protobuf";
 import { expect, test } from "vitest";
-import { Role } from "../../src/wire/generated/configuration_pb.js";
-import { PutRequestSchema } from "../../src/wire/generated/etcd_pb.js";
+import { Role } from "../../src/protocol/generated/configuration_pb.js";
+import { PutRequestSchema } from "../../src/protocol/generated/etcd_pb.js";
 import { checkProgress } from "../fuzz/progress.js";
 import { Workload } from "../fuzz/workload/workload.js";
 import { simulate } from "../script.js";

@@ -1,9 +1,9 @@
 import { fromBinary } from "@bufbuild/protobuf";
 import { mark } from "../../src/base/coverage.js";
 import { hex } from "../../src/base/hex.js";
-import { decodeFrame } from "../../src/member/peer/codec.js";
+import { decodeFrame } from "../../src/member/peers/codec.js";
+import { CommandSchema } from "../../src/protocol/generated/command_pb.js";
 import type { State } from "../../src/state/state.js";
-import { CommandSchema } from "../../src/wire/generated/command_pb.js";
 import type { SimulatedDisk } from "../disk.js";
 import type { Machine, Run } from "../machine.js";
 import { type Observer, wrap } from "../observer.js";

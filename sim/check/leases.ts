@@ -1,4 +1,4 @@
-import { STEP_MAX_MS } from "../../src/member/lease-clock.js";
+import { STEP_MAX_MS } from "../../src/member/leases/lease-clock.js";
 import type { Lease, State } from "../../src/state/state.js";
 import type { Run } from "../machine.js";
 import { type Observer, wrap } from "../observer.js";

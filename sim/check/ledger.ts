@@ -1,11 +1,11 @@
 import { createHash } from "node:crypto";
 import { fromBinary } from "@bufbuild/protobuf";
+import { CommandSchema } from "../../src/protocol/generated/command_pb.js";
 import { type Entry, EntryKind } from "../../src/raft/durable.js";
 import { isDeletion } from "../../src/state/entry.js";
 import { type Operation, operationOf } from "../../src/state/operation.js";
 import { Refusal } from "../../src/state/refusal.js";
 import { State } from "../../src/state/state.js";
-import { CommandSchema } from "../../src/wire/generated/command_pb.js";
 import type { Change } from "./history.js";
 
 export interface Committed {

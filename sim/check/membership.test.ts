@@ -2,7 +2,7 @@
 import { clone } from "@bufbuild/protobuf";
 import { expect, test } from "vitest";
 import { demote, move, promote, recordIn, remove } from "../../src/member/membership/edits.js";
-import { ConfigurationSchema, Promotion, Role } from "../../src/wire/generated/configuration_pb.js";
+import { ConfigurationSchema, Promotion, Role } from "../../src/protocol/generated/configuration_pb.js";
 import { add, addLearner, handOver, idOf, install, join } from "../scenarios/membership.fixture.js";
 import { simulate } from "../script.js";
 

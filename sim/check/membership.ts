@@ -2,17 +2,17 @@ import { fromBinary } from "@bufbuild/protobuf";
 import { hex } from "../../src/base/hex.js";
 import { VOTERS_FLOOR } from "../../src/member/membership/autopilot.js";
 import { labelOf, recordIn } from "../../src/member/membership/edits.js";
-import { EntryKind } from "../../src/raft/durable.js";
-import type { Leader } from "../../src/raft/leader.js";
-import type { Outgoing } from "../../src/raft/raft.js";
-import { TICK_MS } from "../../src/raft/timing.js";
 import {
   type Configuration,
   ConfigurationSchema,
   type MemberRecord,
   Promotion,
   Role,
-} from "../../src/wire/generated/configuration_pb.js";
+} from "../../src/protocol/generated/configuration_pb.js";
+import { EntryKind } from "../../src/raft/durable.js";
+import type { Leader } from "../../src/raft/leader.js";
+import type { Outgoing } from "../../src/raft/raft.js";
+import { TICK_MS } from "../../src/raft/timing.js";
 import type { Run } from "../machine.js";
 import { type Observer, wrap } from "../observer.js";
 import { seconds } from "../timeline.js";

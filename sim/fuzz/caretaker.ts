@@ -1,6 +1,6 @@
 import { kindOf } from "../../src/base/errors.js";
 import { ChangeRefused, labelOf, move, recordIn } from "../../src/member/membership/edits.js";
-import type { Configuration, MemberRecord } from "../../src/wire/generated/configuration_pb.js";
+import type { Configuration, MemberRecord } from "../../src/protocol/generated/configuration_pb.js";
 import { addMember, changeMember } from "../admin.js";
 import { votersOf } from "../check/membership.js";
 import type { Machine, Run } from "../machine.js";

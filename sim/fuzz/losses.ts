@@ -1,7 +1,7 @@
 // A run in which acknowledged data is lost. Little is promised then: tokens rise, and clients carry on by themselves.
 import { mark } from "../../src/base/coverage.js";
 import { CompactedError } from "../../src/client/errors.js";
-import { revisionAt } from "../../src/member/cluster-clock.js";
+import { revisionAt } from "../../src/member/writes/cluster-clock.js";
 import type { Entry } from "../../src/state/entry.js";
 import { outcomeOf } from "../check/register-call.js";
 import type { SimulatedDisk } from "../disk.js";

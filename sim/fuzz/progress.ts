@@ -1,5 +1,5 @@
 import { REQUEST_TIMEOUT_MS } from "../../src/member/settings.js";
-import { TRANSFER_IDLE_MAX_MS } from "../../src/member/snapshot/sender.js";
+import { TRANSFER_IDLE_MAX_MS } from "../../src/member/snapshots/sender.js";
 import { ELECTION_MAX_TICKS, TICK_MS } from "../../src/raft/timing.js";
 import { quarantined } from "../check/divergence.js";
 import { describeChange } from "../check/history.js";

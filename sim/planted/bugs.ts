@@ -32,7 +32,7 @@ const STORAGE = {
 
 const READS = {
   "read without a quorum": edit(
-    "member/reads.js",
+    "member/reads/reads.js",
     "round > leader.confirmedRound",
     "!leader.committedInTerm",
   ),
@@ -45,7 +45,7 @@ const READS = {
 };
 
 const PROPOSALS = {
-  "append a forwarded write twice": edit("member/intake.js", "if (sequence <= last)", "if (false)"),
+  "append a forwarded write twice": edit("member/writes/intake.js", "if (sequence <= last)", "if (false)"),
   "propose again what a snapshot may hold": edit(
     "member/applier.js",
     "this.#proposals.skippedThrough(term);",
@@ -55,7 +55,7 @@ const PROPOSALS = {
 
 const LEASES = {
   "time leases by the wall clock": edit(
-    "member/lease-clock.js",
+    "member/leases/lease-clock.js",
     "this.#clock = clock;",
     "this.#clock = clock = { monotonicMs: clock.wallMs.bind(clock) };",
   ),
@@ -78,12 +78,12 @@ const SNAPSHOTS = {
     "0",
   ),
   "label a snapshot with the commit index": edit(
-    "member/snapshot/saver.js",
+    "member/snapshots/saver.js",
     "log.positionAt(log.appliedIndex)",
     "log.positionAt(log.commitIndex)",
   ),
   "never give up a snapshot transfer": edit(
-    "member/snapshot/sender.js",
+    "member/snapshots/sender.js",
     "nowMs - transfer.movedAtMs >= TRANSFER_IDLE_MAX_MS",
     "false",
   ),
@@ -91,12 +91,12 @@ const SNAPSHOTS = {
 
 const WATCHES = {
   "let watches skip what a snapshot covered": edit(
-    "member/watch/topic.js",
+    "member/watches/topic.js",
     "this.#wakeAll(fromRevision + 1)",
     "this.#wakeAll(toRevision + 1)",
   ),
   "repeat a revision when a watch resumes": edit(
-    "client/etcd/watcher.js",
+    "client/engines/etcd/watcher.js",
     "this.nextRevision = revision + 1n;\n        }",
     "this.nextRevision = revision;\n        }",
   ),
@@ -109,18 +109,18 @@ const CLIENT = {
     "this.#confirmed = new Stopwatch(this.clock);",
   ),
   "keep the old key after re-election": edit(
-    "client/etcd/campaign.js",
+    "client/engines/etcd/campaign.js",
     "new EtcdStore(services.requests, services.watches, fence)",
     "new EtcdStore(services.requests, services.watches, (services.fence ??= fence))",
   ),
   "trust the monotonic clock alone": edit("client/lease.js", "this.clock.wallMs() - this.#wallMs", "0"),
   "send a fenced write without its fence": edit(
-    "client/etcd/store.js",
+    "client/engines/etcd/store.js",
     "{ compare: [standing(fence)], success }",
     "{ success }",
   ),
   "retry a write whose outcome is unknown": edit(
-    "client/etcd/requests.js",
+    "client/engines/etcd/requests.js",
     "if (repeatable || hadNoEffect)",
     "if (true)",
   ),
@@ -208,8 +208,8 @@ const LOSSES = {
   // The server and the library each notice, so it takes a mistake in both.
   "resume a watch across lost writes": [
     ...edit("state/state.js", "jumps.with(jump)", "jumps"),
-    ...edit("client/etcd/failover.js", "this.continuity.historyLost(why);", ";"),
-    ...edit("client/etcd/failover.js", "this.continuity.processChanged();", ";"),
+    ...edit("client/engines/etcd/failover.js", "this.continuity.historyLost(why);", ";"),
+    ...edit("client/engines/etcd/failover.js", "this.continuity.processChanged();", ";"),
   ],
 };
 

@@ -49,4 +49,6 @@ export const CATCHERS: Readonly<Record<string, number>> = {
   "uphold a verdict that a renewal overtook": 1,
   "vote at once after damage": 2,
   "vote for a candidate that is behind": 2,
+  "jump the revision only when a cluster is founded": 7,
+  "resume a watch across lost writes": 7,
 };

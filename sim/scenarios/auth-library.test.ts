@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { marks } from "../../src/base/coverage.js";
-import { Auth } from "../../src/wire/generated/auth_pb.js";
+import { Auth } from "../../src/protocol/generated/auth_pb.js";
 import { TOKEN_TTL_MS } from "../gate.js";
 import { simulate } from "../script.js";
 import { begin, callsIn, passwordOf, prefix, READ, READWRITE } from "./auth.fixture.js";

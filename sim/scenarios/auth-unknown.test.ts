@@ -2,9 +2,9 @@
 import { expect, test } from "vitest";
 import { Metrics } from "../../src/api/admin/metrics.js";
 import { adminRoutes } from "../../src/api/admin/routes.js";
-import { REPAIR_PATH, STATUS_PATH } from "../../src/wire/admin.js";
-import { Auth } from "../../src/wire/generated/auth_pb.js";
-import { AlarmRequest_AlarmAction, KV, Maintenance } from "../../src/wire/generated/etcd_pb.js";
+import { REPAIR_PATH, STATUS_PATH } from "../../src/protocol/admin.js";
+import { Auth } from "../../src/protocol/generated/auth_pb.js";
+import { AlarmRequest_AlarmAction, KV, Maintenance } from "../../src/protocol/generated/etcd_pb.js";
 import { simulate } from "../script.js";
 import { callsIn, key, NO_USER, passwordOf, ROOT } from "./auth.fixture.js";
 import { join } from "./membership.fixture.js";

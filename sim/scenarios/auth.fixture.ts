@@ -1,6 +1,6 @@
 import { fromBinary } from "@bufbuild/protobuf";
 import { expect } from "vitest";
-import { Auth, Permission_Type } from "../../src/wire/generated/auth_pb.js";
+import { Auth, Permission_Type } from "../../src/protocol/generated/auth_pb.js";
 import { encode, pathOf } from "../../test/support/grpc.js";
 
 export const { READ, WRITE, READWRITE } = Permission_Type;

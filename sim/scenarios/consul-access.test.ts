@@ -1,6 +1,6 @@
 // Who may do what on Consul's API, and what etcd's clients cannot do to it.
 import { expect, test } from "vitest";
-import { KV, Lease } from "../../src/wire/generated/etcd_pb.js";
+import { KV, Lease } from "../../src/protocol/generated/etcd_pb.js";
 import { TOKEN_TTL_MS } from "../gate.js";
 import { simulate } from "../script.js";
 import { callsIn, key, passwordOf, prefix, READ, ROOT } from "./auth.fixture.js";

@@ -1,8 +1,8 @@
 // The timing rules of Consul's sessions and lock delays.
 import { create } from "@bufbuild/protobuf";
 import { describe, expect, test } from "vitest";
+import { ChangeSchema } from "../../src/protocol/generated/consul_pb.js";
 import { silenceOf } from "../../src/state/consul/tables.js";
-import { ChangeSchema } from "../../src/wire/generated/consul_pb.js";
 import { simulate } from "../script.js";
 import { begin, consulIn, stopwatch } from "./consul.fixture.js";
 import { catchUpBySnapshot } from "./divergence.fixture.js";

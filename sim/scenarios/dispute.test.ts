@@ -2,8 +2,8 @@
 import { describe, expect, test } from "vitest";
 import { clusterView } from "../../src/api/ui/cluster.js";
 import { deferred } from "../../src/base/deferred.js";
-import { KV, Maintenance } from "../../src/wire/generated/etcd_pb.js";
-import { INSPECT_HEADER } from "../../src/wire/inspect.js";
+import { KV, Maintenance } from "../../src/protocol/generated/etcd_pb.js";
+import { INSPECT_HEADER } from "../../src/protocol/inspect.js";
 import { alter, flipped, misapply } from "../corruption.js";
 import { wrap } from "../observer.js";
 import { simulate } from "../script.js";

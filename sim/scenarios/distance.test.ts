@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { decodeFrame } from "../../src/member/peer/codec.js";
+import { decodeFrame } from "../../src/member/peers/codec.js";
 import { simulate } from "../script.js";
 import { DISK_BYTES_PER_SECOND, flood, having, slowDisks } from "./flood.fixture.js";
 import { beginPut, track } from "./scenario.fixture.js";

@@ -1,7 +1,7 @@
 import { create, fromBinary, toBinary } from "@bufbuild/protobuf";
 import { describe, expect, test } from "vitest";
-import { decodeFrame } from "../../src/member/peer/codec.js";
-import { AlarmType, KV, Maintenance } from "../../src/wire/generated/etcd_pb.js";
+import { decodeFrame } from "../../src/member/peers/codec.js";
+import { AlarmType, KV, Maintenance } from "../../src/protocol/generated/etcd_pb.js";
 import { alter, flipped, misapply } from "../corruption.js";
 import { simulate } from "../script.js";
 import {

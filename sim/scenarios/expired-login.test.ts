@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
+import { Lease } from "../../src/protocol/generated/etcd_pb.js";
 import { load } from "../../src/state/state.fixture.js";
-import { Lease } from "../../src/wire/generated/etcd_pb.js";
 import { TOKEN_TTL_MS } from "../gate.js";
 import { simulate } from "../script.js";
 import { BAD_TOKEN, callsIn, open, passwordOf, ROOT } from "./auth.fixture.js";

@@ -1,4 +1,4 @@
-import { WAIT_MAX_MS } from "../../src/member/admission/admission.js";
+import { WAIT_MAX_MS } from "../../src/member/writes/admission/admission.js";
 import { begin, consulIn } from "./consul.fixture.js";
 import { beginPut, every, track } from "./scenario.fixture.js";
 

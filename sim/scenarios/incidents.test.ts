@@ -1,7 +1,7 @@
 // Two outages of Consul clusters, replayed step by step.
 import { describe, expect, test } from "vitest";
 import { promoteLearner } from "../../src/member/membership/edits.js";
-import { MOVE_WAIT_MS } from "../../src/member/peer/runs.js";
+import { MOVE_WAIT_MS } from "../../src/member/peers/runs.js";
 import { simulate } from "../script.js";
 import {
   change,

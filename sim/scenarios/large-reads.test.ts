@@ -2,11 +2,11 @@
 import { expect, onTestFinished, test, vi } from "vitest";
 import { Sight } from "../../src/api/consul/sight.js";
 import { Slicer } from "../../src/api/slicer.js";
+import { KV, Lease } from "../../src/protocol/generated/etcd_pb.js";
+import { Status } from "../../src/protocol/grpc.js";
 import { Tables } from "../../src/state/consul/tables.js";
 import { grant, put, txn } from "../../src/state/state.fixture.js";
 import { inOneStep } from "../../src/state/steps.js";
-import { KV, Lease } from "../../src/wire/generated/etcd_pb.js";
-import { Status } from "../../src/wire/grpc.js";
 import { encode, pathOf } from "../../test/support/grpc.js";
 import { simulate } from "../script.js";
 import { begin, callsIn, DENIED, prefix, ROOT } from "./auth.fixture.js";

@@ -1,7 +1,7 @@
 import { create } from "@bufbuild/protobuf";
 import { expect, test } from "vitest";
+import { DeleteRangeRequestSchema } from "../../src/protocol/generated/etcd_pb.js";
 import { EntryKind } from "../../src/raft/durable.js";
-import { DeleteRangeRequestSchema } from "../../src/wire/generated/etcd_pb.js";
 import { simulate } from "../script.js";
 import { consulIn } from "./consul.fixture.js";
 import { beginPut, track } from "./scenario.fixture.js";

@@ -1,8 +1,8 @@
 // What a running client does when its store is wiped, restored, put back from a copy, or runs twice.
 import { create } from "@bufbuild/protobuf";
 import { expect, test } from "vitest";
-import { Auth } from "../../src/wire/generated/auth_pb.js";
-import { CompactionRequestSchema } from "../../src/wire/generated/etcd_pb.js";
+import { Auth } from "../../src/protocol/generated/auth_pb.js";
+import { CompactionRequestSchema } from "../../src/protocol/generated/etcd_pb.js";
 import { SimulatedDisk } from "../disk.js";
 import { simulate } from "../script.js";
 import { callsIn, passwordOf } from "./auth.fixture.js";

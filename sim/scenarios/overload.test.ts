@@ -1,7 +1,7 @@
 import { create } from "@bufbuild/protobuf";
 import { afterEach, expect, test, vi } from "vitest";
-import { Window } from "../../src/member/admission/window.js";
-import { DeleteRangeRequestSchema } from "../../src/wire/generated/etcd_pb.js";
+import { Window } from "../../src/member/writes/admission/window.js";
+import { DeleteRangeRequestSchema } from "../../src/protocol/generated/etcd_pb.js";
 import { simulate } from "../script.js";
 import { DISK_BYTES_PER_SECOND, FLOOD_MS, flood, having, slowDisks } from "./flood.fixture.js";
 import { beginPut, CONSECUTIVE, track } from "./scenario.fixture.js";

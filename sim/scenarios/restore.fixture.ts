@@ -1,9 +1,9 @@
 import { fromBinary } from "@bufbuild/protobuf";
 import { expect } from "vitest";
+import { SnapshotResponseSchema } from "../../src/protocol/generated/etcd_pb.js";
 import { inMemory } from "../../src/server/backup/file.fixture.js";
 import { checkBackup } from "../../src/server/backup/file.js";
 import { planRestoration, reserve, seed } from "../../src/server/backup/seed.js";
-import { SnapshotResponseSchema } from "../../src/wire/generated/etcd_pb.js";
 import { digestOf } from "../check/ledger.js";
 
 /** Calls Maintenance.Snapshot, as a client that has room while `hasRoom` is true. */

@@ -2,16 +2,16 @@ import { create, fromBinary, toBinary } from "@bufbuild/protobuf";
 import { expect, test } from "vitest";
 import { STALL_MAX_MS } from "../../src/api/etcd/snapshot.js";
 import { silentLogger } from "../../src/base/logger.js";
-import { readSurvivor } from "../../src/server/backup/survivor.js";
-import { Refusal } from "../../src/state/refusal.js";
-import { Storage } from "../../src/storage/storage.js";
 import {
   PutRequestSchema,
   WatchRequestSchema,
   WatchResponseSchema,
-} from "../../src/wire/generated/etcd_pb.js";
-import { StandingSchema } from "../../src/wire/generated/integrity_pb.js";
-import { ActorSchema, AuthChangeSchema } from "../../src/wire/generated/users_pb.js";
+} from "../../src/protocol/generated/etcd_pb.js";
+import { StandingSchema } from "../../src/protocol/generated/integrity_pb.js";
+import { ActorSchema, AuthChangeSchema } from "../../src/protocol/generated/users_pb.js";
+import { readSurvivor } from "../../src/server/backup/survivor.js";
+import { Refusal } from "../../src/state/refusal.js";
+import { Storage } from "../../src/storage/storage.js";
 import { digestOf } from "../check/ledger.js";
 import { simulate } from "../script.js";
 import {

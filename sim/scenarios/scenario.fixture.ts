@@ -1,10 +1,10 @@
 import { create, fromBinary, toBinary } from "@bufbuild/protobuf";
-import { decodeFrame } from "../../src/member/peer/codec.js";
+import { decodeFrame } from "../../src/member/peers/codec.js";
 import {
   PutRequestSchema,
   WatchRequestSchema,
   WatchResponseSchema,
-} from "../../src/wire/generated/etcd_pb.js";
+} from "../../src/protocol/generated/etcd_pb.js";
 
 /** Begins a put and lets no time pass. */
 export function beginPut({ member }, key, value) {

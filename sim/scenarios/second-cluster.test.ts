@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { MOVE_WAIT_MS } from "../../src/member/peer/runs.js";
+import { MOVE_WAIT_MS } from "../../src/member/peers/runs.js";
 import { simulate } from "../script.js";
 import { change, haltOf, idOf, join, roleOf } from "./membership.fixture.js";
 import { restore, save } from "./restore.fixture.js";

@@ -2,10 +2,10 @@
 import { expect, test } from "vitest";
 import { batchRoute } from "../../src/api/etcd/batch.js";
 import { marks } from "../../src/base/coverage.js";
-import { BATCH_MAX_BYTES, BATCH_MAX_CALLS } from "../../src/wire/batch.js";
-import { KVMethods } from "../../src/wire/generated/etcd_codec.js";
-import { BatchedMethod, LibraryMethods } from "../../src/wire/generated/library_codec.js";
-import { Library } from "../../src/wire/generated/library_pb.js";
+import { BATCH_MAX_BYTES, BATCH_MAX_CALLS } from "../../src/protocol/batch.js";
+import { KVMethods } from "../../src/protocol/generated/etcd_codec.js";
+import { BatchedMethod, LibraryMethods } from "../../src/protocol/generated/library_codec.js";
+import { Library } from "../../src/protocol/generated/library_pb.js";
 import { simulate } from "../script.js";
 import { BAD_TOKEN, callsIn, DENIED, key, NO_USER, open, passwordOf, TOO_MANY } from "./auth.fixture.js";
 

@@ -1,8 +1,9 @@
 // A gRPC service with no transport: message bytes in, message bytes out. The client listener serves one
 // on sockets, and a simulator can call one directly. Every expected failure is a `GrpcError`; any other
 // exception is a bug, which the caller must not swallow.
+
+import type { GrpcError } from "../protocol/grpc.js";
 import type { Steps } from "../state/steps.js";
-import type { GrpcError } from "../wire/grpc.js";
 
 /** The methods by path, such as `/etcdserverpb.KV/Put`. */
 export type Service = ReadonlyMap<string, Method>;

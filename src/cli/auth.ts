@@ -1,9 +1,9 @@
 import type { Command } from "commander";
 import { systemClock } from "../base/clock.js";
 import { systemRandom } from "../base/random.js";
+import type { CallAuth } from "../client/engines/etcd/users.js";
 import { AuthError } from "../client/errors.js";
-import type { CallAuth } from "../client/etcd/users.js";
-import type { Auth } from "../wire/generated/auth_pb.js";
+import type { Auth } from "../protocol/generated/auth_pb.js";
 import { clientCommand, targetOf } from "./client-command.js";
 import type { ClientOptions } from "./options.js";
 import { jsonOf, print, printable } from "./output.js";
@@ -62,8 +62,8 @@ export async function manage(
 ): Promise<void> {
   const [{ origins, dial, auth }, { withAuthService }, { Auth }] = await Promise.all([
     targetOf(options),
-    import("../client/etcd/users.js"),
-    import("../wire/generated/auth_pb.js"),
+    import("../client/engines/etcd/users.js"),
+    import("../protocol/generated/auth_pb.js"),
   ]);
   const settings = { endpoints: origins, dial, auth, clock: systemClock, random: systemRandom };
   const { lines, json } = await withAuthService(settings, (call) => work(call, Auth.method));

@@ -1,8 +1,8 @@
 import type { Command } from "commander";
-import { parseEndpoints } from "../client/endpoints.js";
+import { parseEndpoints } from "../client/engines/endpoints.js";
+import type { Target } from "../client/engines/etcd/target.js";
 import type { Client } from "../client/index.js";
-import type { Target } from "../client/target.js";
-import type { Access } from "../wire/access.js";
+import type { Access } from "../net/access.js";
 import { aclTokenOf } from "./acl-token.js";
 import { complain } from "./failure.js";
 import { accessOptions, type ClientOptions, endpointsOption, jsonOption } from "./options.js";
@@ -49,7 +49,7 @@ export function accessOf(options: ClientOptions): Promise<Access> {
 export async function targetOf(options: ClientOptions): Promise<Target> {
   const access = await accessOf(options);
   const origins = parseEndpoints(options.endpoints, access.tls !== undefined);
-  return (await import("../client/target.js")).openTarget(origins, access);
+  return (await import("../client/engines/etcd/target.js")).openTarget(origins, access);
 }
 
 export async function withClient(

@@ -1,8 +1,8 @@
 import type { Command } from "commander";
 import { OptionError } from "../base/errors.js";
-import { splitEndpoints } from "../client/endpoints.js";
-import { engineOf } from "../client/engines.js";
-import type { ElectionSummary, Finding, MemberSummary, Report } from "../doctor/report.js";
+import { splitEndpoints } from "../client/engines/endpoints.js";
+import { engineOf } from "../client/engines/open.js";
+import type { ElectionSummary, Finding, MemberSummary, Report } from "../tools/doctor/report.js";
 import { accessOf, clientCommand, targetOf } from "./client-command.js";
 import { EXIT } from "./failure.js";
 import { type ClientOptions, durationArgument } from "./options.js";
@@ -50,9 +50,9 @@ async function reportOn(options: ClientOptions, timeoutMs: number): Promise<Repo
   const endpoints = splitEndpoints(options.endpoints);
   if (engineOf(endpoints) !== "consul") {
     const target = await targetOf(options);
-    return (await import("../doctor/index.js")).examine(target, timeoutMs);
+    return (await import("../tools/doctor/index.js")).examine(target, timeoutMs);
   }
-  const { examineConsul } = await import("../doctor/consul/index.js");
+  const { examineConsul } = await import("../tools/doctor/consul/index.js");
   return examineConsul(endpoints, await accessOf(options), timeoutMs);
 }
 

@@ -1,5 +1,5 @@
 import { formatDuration } from "../base/duration.js";
-import type { EventReport, TenureReport } from "../wire/timeline.js";
+import type { EventReport, TenureReport } from "../protocol/timeline.js";
 import { table } from "./table.js";
 
 type Entries = readonly (TenureReport | EventReport)[];

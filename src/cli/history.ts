@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError } from "commander";
-import { splitEndpoints } from "../client/endpoints.js";
-import { engineOf } from "../client/engines.js";
+import { splitEndpoints } from "../client/engines/endpoints.js";
+import { engineOf } from "../client/engines/open.js";
 import { clientCommand, targetOf } from "./client-command.js";
 import { complain, EXIT } from "./failure.js";
 import { tenuresText, timelineText } from "./history-text.js";
@@ -38,7 +38,7 @@ async function history(
   name: string | undefined,
   options: ClientOptions & { readonly limit: number },
 ): Promise<void> {
-  const { keepsNoHistory, readHistory } = await import("../client/cluster/history.js");
+  const { keepsNoHistory, readHistory } = await import("../tools/cluster/history.js");
   const endpoints = splitEndpoints(options.endpoints);
   if (engineOf(endpoints) !== "etcd")
     throw keepsNoHistory(`${endpoints[0]} is not the client port of a Tenure member`);

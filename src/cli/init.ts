@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { OptionError } from "../base/errors.js";
-import { INIT_PATH, type InitReport } from "../wire/admin.js";
+import { INIT_PATH, type InitReport } from "../protocol/admin.js";
 import { clientCommand, targetOf } from "./client-command.js";
 import type { ClientOptions } from "./options.js";
 import { jsonOf, print, printable } from "./output.js";

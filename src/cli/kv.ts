@@ -142,7 +142,7 @@ function watch(key: string, options: KeyOptions): Promise<void> {
   return withClient(options, async (client) => {
     const onGap = ({ revision }: { revision: bigint }): void =>
       complain(`changes before revision ${revision} may be missing; what follows leads to the state then`);
-    const { HistoryLostError } = await import("../client/etcd/continuity.js");
+    const { HistoryLostError } = await import("../client/engines/etcd/continuity.js");
     async function* events(from?: bigint): AsyncGenerator<WatchEvent<Uint8Array>> {
       for (let start = from; ; ) {
         try {

@@ -1,6 +1,6 @@
 import { type Command, Option } from "commander";
 import { checkName, parsePeerUrls } from "../base/urls.js";
-import type { AddRequest, ChangeReport, MemberReport, MemberRequest } from "../wire/admin.js";
+import type { AddRequest, ChangeReport, MemberReport, MemberRequest } from "../protocol/admin.js";
 import { clientCommand, targetOf } from "./client-command.js";
 import { type ClientOptions, nameArgument } from "./options.js";
 import { jsonOf, print, printable } from "./output.js";
@@ -55,7 +55,7 @@ async function change(
   action: "add" | keyof typeof CHANGES,
   body: AddRequest | MemberRequest,
 ): Promise<ChangeReport> {
-  return (await import("../client/cluster/change.js")).changeMember(await targetOf(options), action, body);
+  return (await import("../tools/cluster/change.js")).changeMember(await targetOf(options), action, body);
 }
 
 function tableOf(members: readonly MemberReport[]): string {

@@ -1,7 +1,7 @@
 import { createInterface } from "node:readline";
 import { OptionError } from "../base/errors.js";
-import type { Credentials } from "../wire/access.js";
-import { readPasswordFile } from "../wire/password-file.js";
+import type { Credentials } from "../net/access.js";
+import { readPasswordFile } from "../net/password-file.js";
 
 export { readPasswordFile };
 

@@ -21,7 +21,7 @@ export function addRepairCommand(program: Command): void {
 }
 
 async function repair(options: ClientOptions & { readonly trust: string }): Promise<void> {
-  const { trust } = await import("../client/cluster/trust.js");
+  const { trust } = await import("../tools/cluster/trust.js");
   const report = await trust(await targetOf(options), options.trust);
   const text =
     report.differing.length === 0

@@ -1,6 +1,6 @@
 import { Argument, type Command, Option } from "commander";
 import { OptionError } from "../base/errors.js";
-import { describeKeys, type KeyRange, rangeOf } from "../client/etcd/key-range.js";
+import { describeKeys, type KeyRange, rangeOf } from "../client/engines/etcd/key-range.js";
 import { change, manage } from "./auth.js";
 import { clientCommand } from "./client-command.js";
 import { type ClientOptions, nameArgument } from "./options.js";

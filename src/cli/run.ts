@@ -2,9 +2,9 @@
 import { type Command, CommanderError, InvalidArgumentError, Option } from "commander";
 import { unreachable } from "../base/assert.js";
 import { OptionError } from "../base/errors.js";
-import type { Plan, Progress } from "../client/guard/contender.js";
-import { RunError, type RunFailure } from "../client/guard/run-error.js";
-import { writeError } from "../client/guard/write-error.js";
+import type { Plan, Progress } from "../tools/guard/contender.js";
+import { RunError, type RunFailure } from "../tools/guard/run-error.js";
+import { writeError } from "../tools/guard/write-error.js";
 import { accessOf, clientCommand } from "./client-command.js";
 import { COMMAND_ARGUMENT } from "./command-words.js";
 import { EXIT, isExpected } from "./failure.js";
@@ -121,7 +121,7 @@ async function run(verb: string, name: string, command: string[], options: RunOp
     if (replaceStale && id === undefined) {
       throw new OptionError("--replace-stale needs an --id that stays the same across restarts");
     }
-    const { runUnderLock } = await import("../client/guard/contender.js");
+    const { runUnderLock } = await import("../tools/guard/contender.js");
     process.exitCode = await runUnderLock({ ...plan, access: await accessOf(options) }, tell);
   } catch (error) {
     if (!isExpected(error)) throw error;

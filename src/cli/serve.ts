@@ -1,6 +1,6 @@
 import { type Command, Option } from "commander";
 import { kindOf, messageOf } from "../base/errors.js";
-import type { Config } from "../server/config.js";
+import type { Config } from "../server/config/config.js";
 import { complain } from "./failure.js";
 import { jsonOption } from "./options.js";
 import { jsonOf, print } from "./output.js";
@@ -57,14 +57,14 @@ export function addServeCommand(program: Command): void {
 }
 
 async function show(merged: Merged, json: boolean | undefined): Promise<void> {
-  const config = (await import("../server/config.js")).configure(merged.options);
+  const config = (await import("../server/config/config.js")).configure(merged.options);
   const { configAsObject, configAsYaml } = await import("./serve/print.js");
   await print(json ? `${jsonOf(configAsObject(merged))}\n` : configAsYaml(merged, config));
 }
 
 async function serve({ options, notices }: Merged, json: boolean | undefined): Promise<void> {
   const stopRequested = firstSignal();
-  const config = (await import("../server/config.js")).configure(options);
+  const config = (await import("../server/config/config.js")).configure(options);
   const logger = (await import("../server/logger.js")).createLogger(config);
   for (const notice of notices) logger.warn({}, notice);
   const server = await (await import("../server/start.js")).start(config);

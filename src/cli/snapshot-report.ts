@@ -1,6 +1,6 @@
+import type { BackupSummary } from "../protocol/generated/backup_pb.js";
 import type { CheckedFile } from "../server/backup/file.js";
 import type { Survivor } from "../server/backup/survivor.js";
-import type { BackupSummary } from "../wire/generated/backup_pb.js";
 import { jsonOf, print, printable } from "./output.js";
 import { formatBytes } from "./progress.js";
 

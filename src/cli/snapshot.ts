@@ -1,8 +1,8 @@
 import { type Command, InvalidArgumentError } from "commander";
 import { systemClock } from "../base/clock.js";
-import type { Reach } from "../client/backup/source.js";
-import type { Config } from "../server/config.js";
-import type { BackupSink } from "../wire/backup.js";
+import type { BackupSink } from "../protocol/backup.js";
+import type { Config } from "../server/config/config.js";
+import type { Reach } from "../tools/backup/source.js";
 import { clientCommand, targetOf } from "./client-command.js";
 import { complain } from "./failure.js";
 import { type ClientOptions, jsonOption, nameArgument } from "./options.js";
@@ -58,7 +58,7 @@ export function addSnapshotCommands(program: Command): void {
     .description("write a backup of a running cluster")
     .argument("<file>", "where to write it", nameArgument)
     .action(async (file: string, options: ClientOptions) =>
-      write(file, options, (await import("../client/backup/download.js")).download),
+      write(file, options, (await import("../tools/backup/download.js")).download),
     );
 
   snapshot
@@ -108,7 +108,7 @@ function revision(text: string): bigint {
 }
 
 async function importFrom(file: string, options: ClientOptions & { readonly from: string }): Promise<void> {
-  const { importEtcd } = await import("../client/backup/import.js");
+  const { importEtcd } = await import("../tools/backup/import.js");
   const onCompacted = (): void =>
     complain("etcd compacted the revision being read; starting again at its latest");
   await write(file, { ...options, endpoints: options.from }, (reach, sink) =>
@@ -183,7 +183,7 @@ async function restore(source: string, flags: RestoreFlags, seatFlags: readonly 
 async function seatOf(flags: readonly Setting[]): Promise<Config> {
   const merged = await readSources(flags, process.env);
   for (const notice of merged.notices) complain(`warning: ${notice}`);
-  const { configure, listenPeerUrlsOf } = await import("../server/config.js");
+  const { configure, listenPeerUrlsOf } = await import("../server/config/config.js");
   const { name, dataDir, initialCluster } = merged.options;
   try {
     const initialAdvertisePeerUrls =

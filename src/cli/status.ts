@@ -1,8 +1,8 @@
 import type { Command } from "commander";
 import { formatDuration } from "../base/duration.js";
 import { OptionError } from "../base/errors.js";
-import type { MemberOverview, Overview } from "../client/cluster/overview.js";
-import { IN_DOUBT } from "../wire/inspect.js";
+import { IN_DOUBT } from "../protocol/inspect.js";
+import type { MemberOverview, Overview } from "../tools/cluster/overview.js";
 import { clientCommand, targetOf } from "./client-command.js";
 import { EXIT } from "./failure.js";
 import { type ClientOptions, nameArgument } from "./options.js";
@@ -29,7 +29,7 @@ export function addStatusCommand(program: Command): void {
 }
 
 export async function readOverview(options: ClientOptions): Promise<Overview> {
-  return (await import("../client/cluster/overview.js")).overview(await targetOf(options));
+  return (await import("../tools/cluster/overview.js")).overview(await targetOf(options));
 }
 
 async function status(options: ClientOptions & { readonly safeToStop?: string }): Promise<void> {

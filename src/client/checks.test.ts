@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { connected } from "./client.fixture.js";
-import { parseEndpoints } from "./endpoints.js";
+import { parseEndpoints } from "./engines/endpoints.js";
 
 const leader = () => {};
 

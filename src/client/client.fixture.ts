@@ -4,10 +4,10 @@ import { create, fromBinary, toBinary } from "@bufbuild/protobuf";
 import { expect } from "vitest";
 import { Dice } from "../../sim/random.js";
 import { SimulatedClock, VirtualTime } from "../../sim/time.js";
-import { KV, Lease, Maintenance, Watch } from "../wire/generated/etcd_pb.js";
-import { GrpcError, Status } from "../wire/grpc.js";
-import { ConnectionError } from "./etcd/connection.js";
-import { connectEtcd } from "./etcd/engine.js";
+import { KV, Lease, Maintenance, Watch } from "../protocol/generated/etcd_pb.js";
+import { GrpcError, Status } from "../protocol/grpc.js";
+import { ConnectionError } from "./engines/etcd/connection.js";
+import { connectEtcd } from "./engines/etcd/engine.js";
 
 const METHODS = new Map(
   [KV, Lease, Maintenance, Watch].flatMap((service) =>

@@ -1,11 +1,11 @@
 import { present } from "../base/assert.js";
 import type { Client } from "./api.js";
-import { candidateOf } from "./candidate.js";
 import type { Context } from "./context.js";
-import { ElectionHandle } from "./election.js";
 import { ClosedError } from "./errors.js";
 import { textStore } from "./kv.js";
-import { takeLock } from "./lock.js";
+import { candidateOf } from "./patterns/candidate.js";
+import { ElectionHandle } from "./patterns/election.js";
+import { takeLock } from "./patterns/lock.js";
 import { RequestQueue } from "./request-queue.js";
 import { Scope } from "./signals.js";
 

@@ -4,8 +4,8 @@ import { systemClock } from "../base/clock.js";
 import { systemRandom } from "../base/random.js";
 import type { Client, ConnectOptions } from "./api.js";
 import { aDuration, aSignal, checkOptions, someSecrets } from "./checks.js";
-import { ENDPOINT_DEFAULT, splitEndpoints } from "./endpoints.js";
-import { openEngine } from "./engines.js";
+import { ENDPOINT_DEFAULT, splitEndpoints } from "./engines/endpoints.js";
+import { openEngine } from "./engines/open.js";
 
 const isText = (value: unknown): boolean => typeof value === "string" && value !== "";
 const OPTIONS = {

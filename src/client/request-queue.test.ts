@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { connected, holding } from "./client.fixture.js";
-import { REQUESTS_IN_FLIGHT_MAX } from "./etcd/link.js";
+import { REQUESTS_IN_FLIGHT_MAX } from "./engines/etcd/link.js";
 import { textOf } from "./kv.js";
 import { RequestQueue, STARTED_MAX, WAITING_MAX } from "./request-queue.js";
 

@@ -1,13 +1,13 @@
 import { present } from "../base/assert.js";
 import { mark } from "../base/coverage.js";
 import type { Tenure } from "./api.js";
-import type { Candidate } from "./candidate.js";
 import { aFunction } from "./checks.js";
 import { type Context, guarded } from "./context.js";
 import type { Win } from "./engine.js";
 import { CleanupTimeoutError, type Ending, TenureEndedError } from "./errors.js";
 import { textStore } from "./kv.js";
 import type { KeyValueStore } from "./kv-api.js";
+import type { Candidate } from "./patterns/candidate.js";
 import { onAbort, settlesWithin } from "./signals.js";
 
 /**

@@ -2,7 +2,7 @@ import type { ClientRequest, IncomingMessage } from "node:http";
 import type { Clock } from "../base/clock.js";
 import { formatDuration } from "../base/duration.js";
 import { messageOf, OptionError } from "../base/errors.js";
-import { Certificates } from "../wire/tls/certificates.js";
+import { Certificates } from "../net/tls/certificates.js";
 import type { Pem } from "./api.js";
 import { CuratorError, type ErrorKind, STATUS } from "./errors.js";
 import { parseObject, readBody } from "./http/body.js";

@@ -8,10 +8,10 @@ import { commandIn } from "./contents.js";
 import type { Context } from "./context.js";
 import { HaltError } from "./halt.js";
 import { Trail } from "./integrity/trail.js";
-import { LeaseClock } from "./lease-clock.js";
+import { LeaseClock } from "./leases/lease-clock.js";
 import type { Roster } from "./membership/roster.js";
-import type { Proposals } from "./proposals.js";
-import { warningOfJump } from "./revision-jump.js";
+import type { Proposals } from "./writes/proposals.js";
+import { warningOfJump } from "./writes/revision-jump.js";
 
 /** Applied in one turn of the loop, so that a backlog does not hold up heartbeats. */
 const APPLY_MAX_BYTES = 1024 * 1024;

@@ -1,11 +1,11 @@
 // Reads what a member keeps in Storage as plain bytes. A good checksum does not show that they can be read.
 import { fromBinary } from "@bufbuild/protobuf";
+import { CommandCodec } from "../protocol/generated/command_codec.js";
+import type { Command } from "../protocol/generated/command_pb.js";
+import { ConfigurationSchema, IdentitySchema } from "../protocol/generated/configuration_pb.js";
+import { StandingSchema } from "../protocol/generated/integrity_pb.js";
 import { type Entry, EntryKind } from "../raft/durable.js";
 import type { Inspection } from "../storage/recovery.js";
-import { CommandCodec } from "../wire/generated/command_codec.js";
-import type { Command } from "../wire/generated/command_pb.js";
-import { ConfigurationSchema, IdentitySchema } from "../wire/generated/configuration_pb.js";
-import { StandingSchema } from "../wire/generated/integrity_pb.js";
 
 /** Throws at an entry that Raft could not append. Commands are left until they are applied, to decode them once. */
 export function checkEntry({ kind, data }: Entry): void {

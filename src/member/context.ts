@@ -2,7 +2,7 @@ import type { Clock } from "../base/clock.js";
 import type { Logger } from "../base/logger.js";
 import type { Raft } from "../raft/raft.js";
 import type { Newcomer } from "./membership/edits.js";
-import type { Body } from "./peer/codec.js";
+import type { Body } from "./peers/codec.js";
 import type { Settings } from "./settings.js";
 import type { Chronicle } from "./timeline/chronicle.js";
 

@@ -1,15 +1,15 @@
-import type { Frame } from "../wire/generated/peer_pb.js";
+import type { Frame } from "../protocol/generated/peer_pb.js";
 import type { ConsulKeeper } from "./consul/keeper.js";
 import type { Context } from "./context.js";
-import type { Intake } from "./intake.js";
 import type { Integrity } from "./integrity/integrity.js";
 import type { Roster } from "./membership/roster.js";
-import { toCount, toRaft } from "./peer/codec.js";
-import type { Reads } from "./reads.js";
-import type { RevisionJump } from "./revision-jump.js";
-import type { RollCall } from "./roll-call.js";
-import type { SnapshotReceiver } from "./snapshot/receiver.js";
-import type { SnapshotSender } from "./snapshot/sender.js";
+import { toCount, toRaft } from "./peers/codec.js";
+import type { RollCall } from "./peers/roll-call.js";
+import type { Reads } from "./reads/reads.js";
+import type { SnapshotReceiver } from "./snapshots/receiver.js";
+import type { SnapshotSender } from "./snapshots/sender.js";
+import type { Intake } from "./writes/intake.js";
+import type { RevisionJump } from "./writes/revision-jump.js";
 
 interface Addressees {
   readonly context: Context;

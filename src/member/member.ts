@@ -1,25 +1,25 @@
 import type { Clock } from "../base/clock.js";
 import { randomId } from "../base/random.js";
+import type { Configuration } from "../protocol/generated/configuration_pb.js";
 import type { Raft } from "../raft/raft.js";
 import { ANONYMOUS } from "../state/auth/auth.js";
 import type { Operation, Results } from "../state/operation.js";
 import type { State } from "../state/state.js";
-import type { Configuration } from "../wire/generated/configuration_pb.js";
-import { Admission } from "./admission/admission.js";
-import { advertise } from "./advertise.js";
 import type { ConsulKeeper } from "./consul/keeper.js";
-import { handOver, retire } from "./handover.js";
 import type { Decision } from "./integrity/examiner.js";
+import { advertise } from "./membership/advertise.js";
 import type { Edit, Newcomer } from "./membership/edits.js";
-import { AWAITS_INIT, type Formation } from "./peer/formation.js";
-import type { PeerInbox } from "./peer/network.js";
+import { handOver, retire } from "./membership/handover.js";
+import { AWAITS_INIT, type Formation } from "./peers/formation.js";
+import type { PeerInbox } from "./peers/network.js";
+import type { RollCall } from "./peers/roll-call.js";
 import { type MemberOptions, type Parts, recover } from "./recovery.js";
 import { Replica } from "./replica.js";
-import type { RollCall } from "./roll-call.js";
 import type { Settings } from "./settings.js";
 import { type Listed, listOf, type MemberStatus, type Survey, statusOf, surveyOf } from "./status.js";
 import { type OutOfService, Unavailable } from "./unavailable.js";
-import type { Watches } from "./watch/watches.js";
+import type { Watches } from "./watches/watches.js";
+import { Admission } from "./writes/admission/admission.js";
 
 /**
  * One replica, as the APIs and the server see it. Any member takes any request. Calls reject with a

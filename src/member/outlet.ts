@@ -3,8 +3,8 @@ import type { Storage } from "../storage/storage.js";
 import type { Context } from "./context.js";
 import type { Integrity } from "./integrity/integrity.js";
 import type { Loop } from "./loop.js";
-import { fromRaft } from "./peer/codec.js";
-import type { Post } from "./peer/post.js";
+import { fromRaft } from "./peers/codec.js";
+import type { Post } from "./peers/post.js";
 
 /** How long a leader's news may wait for an append to ride on. A frame costs more than the entries in it. */
 export const HOLD_MAX_MS = 1;

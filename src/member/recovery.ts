@@ -4,6 +4,13 @@ import type { Clock } from "../base/clock.js";
 import type { Logger } from "../base/logger.js";
 import type { Random } from "../base/random.js";
 import { FEATURE_LEVEL, VERSION } from "../base/version.js";
+import {
+  type Configuration,
+  ConfigurationSchema,
+  type Ending,
+  type Identity,
+  IdentitySchema,
+} from "../protocol/generated/configuration_pb.js";
 import { Log } from "../raft/log.js";
 import { Raft } from "../raft/raft.js";
 import { MalformedSnapshotError, StateLoader } from "../state/loader.js";
@@ -12,20 +19,13 @@ import type { Disk } from "../storage/disk.js";
 import { BadContent, type Damage } from "../storage/errors.js";
 import type { Known } from "../storage/recovery.js";
 import { Storage } from "../storage/storage.js";
-import {
-  type Configuration,
-  ConfigurationSchema,
-  type Ending,
-  type Identity,
-  IdentitySchema,
-} from "../wire/generated/configuration_pb.js";
 import { CONTENT_CHECKS } from "./contents.js";
 import { HaltError } from "./halt.js";
 import type { Newcomer } from "./membership/edits.js";
-import { type EntryMode, Formation } from "./peer/formation.js";
-import type { Founder } from "./peer/founders.js";
-import type { PeerNetwork } from "./peer/network.js";
-import { identityAtStart } from "./peer/restoration.js";
+import { type EntryMode, Formation } from "./peers/formation.js";
+import type { Founder } from "./peers/founders.js";
+import type { PeerNetwork } from "./peers/network.js";
+import { identityAtStart } from "./peers/restoration.js";
 import type { Settings } from "./settings.js";
 
 /** Everything that a member gets from outside. */

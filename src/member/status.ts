@@ -1,12 +1,12 @@
+import type { IntegrityReport, RoleName, Surveyed } from "../protocol/admin.js";
+import type { DiskReport } from "../protocol/disk-report.js";
+import { type Configuration, Promotion, Role } from "../protocol/generated/configuration_pb.js";
 import { NOBODY } from "../raft/message.js";
 import { DISK_STALL_TICKS, TICK_MS } from "../raft/timing.js";
-import type { IntegrityReport, RoleName, Surveyed } from "../wire/admin.js";
-import type { DiskReport } from "../wire/disk-report.js";
-import { type Configuration, Promotion, Role } from "../wire/generated/configuration_pb.js";
 import { integrityOf, troublesOf } from "./integrity/report.js";
 import { roleName } from "./membership/roster.js";
-import type { Formation } from "./peer/formation.js";
-import type { PeerAddress } from "./peer/network.js";
+import type { Formation } from "./peers/formation.js";
+import type { PeerAddress } from "./peers/network.js";
 import type { Replica } from "./replica.js";
 import type { Settings } from "./settings.js";
 

@@ -1,6 +1,6 @@
 import { create } from "@bufbuild/protobuf";
 import { describe, expect, test } from "vitest";
-import { ConfigurationSchema, Role } from "../wire/generated/configuration_pb.js";
+import { ConfigurationSchema, Role } from "../protocol/generated/configuration_pb.js";
 import { Group, idOf } from "./raft.fixture.js";
 import { ELECTION_MAX_TICKS, HEARTBEAT_TICKS, LOYALTY_TICKS } from "./timing.js";
 

@@ -1,6 +1,6 @@
 import { fromBinary } from "@bufbuild/protobuf";
 import { mark } from "../base/coverage.js";
-import { type Configuration, ConfigurationSchema } from "../wire/generated/configuration_pb.js";
+import { type Configuration, ConfigurationSchema } from "../protocol/generated/configuration_pb.js";
 import { type Entry, EntryKind } from "./durable.js";
 
 /**

@@ -1,7 +1,7 @@
 import { toBinary } from "@bufbuild/protobuf";
 import { assert, present } from "../base/assert.js";
 import { mark } from "../base/coverage.js";
-import { type Configuration, ConfigurationSchema } from "../wire/generated/configuration_pb.js";
+import { type Configuration, ConfigurationSchema } from "../protocol/generated/configuration_pb.js";
 import { EntryKind } from "./durable.js";
 import type { Log } from "./log.js";
 import { Membership, votesIn } from "./membership.js";

@@ -1,7 +1,7 @@
 import { crc32 } from "node:zlib";
 import { assert, present } from "../base/assert.js";
 import { mark } from "../base/coverage.js";
-import type { Configuration } from "../wire/generated/configuration_pb.js";
+import type { Configuration } from "../protocol/generated/configuration_pb.js";
 import { Configurations } from "./configurations.js";
 import type { Entry, Position, Write } from "./durable.js";
 

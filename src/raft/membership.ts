@@ -1,4 +1,4 @@
-import { type Configuration, Role } from "../wire/generated/configuration_pb.js";
+import { type Configuration, Role } from "../protocol/generated/configuration_pb.js";
 
 export function votesIn({ members }: Configuration, id: bigint): boolean {
   return members.some((member) => member.id === id && member.role === Role.VOTER);

@@ -1,5 +1,5 @@
 import { create } from "@bufbuild/protobuf";
-import { ConfigurationSchema, Role } from "../wire/generated/configuration_pb.js";
+import { ConfigurationSchema, Role } from "../protocol/generated/configuration_pb.js";
 import { EntryKind } from "./durable.js";
 import { Log } from "./log.js";
 import { NOBODY } from "./message.js";

@@ -1,6 +1,6 @@
 import { assert } from "../base/assert.js";
 import { mark } from "../base/coverage.js";
-import type { Configuration } from "../wire/generated/configuration_pb.js";
+import type { Configuration } from "../protocol/generated/configuration_pb.js";
 import { Candidate } from "./candidate.js";
 import type { Position, Vote, Write } from "./durable.js";
 import { Follower } from "./follower.js";

@@ -1,8 +1,8 @@
 import { Worker } from "node:worker_threads";
 import { deferred } from "../base/deferred.js";
 import { messageOf } from "../base/errors.js";
-import { shareHeapFlags } from "./heap-flags.js";
-import type { ServeOptions } from "./options.js";
+import { shareHeapFlags } from "./config/heap-flags.js";
+import type { ServeOptions } from "./config/options.js";
 import type { WorkerReport } from "./worker.js";
 
 export type { ServeOptions };

@@ -6,14 +6,14 @@ import type { Logger } from "../base/logger.js";
 import { HaltError } from "../member/halt.js";
 import type { Member } from "../member/member.js";
 import { REQUEST_TIMEOUT_MS } from "../member/settings.js";
-import type { Credentials } from "../wire/access.js";
-import { type JoinReport, type JoinRequest, memberPath } from "../wire/admin.js";
-import { AdminError, callAdmin } from "../wire/admin-call.js";
-import { ConfigurationSchema } from "../wire/generated/configuration_pb.js";
-import { readPasswordFile } from "../wire/password-file.js";
-import { Certificates } from "../wire/tls/certificates.js";
-import type { Config } from "./config.js";
-import type { JoinAccess } from "./join-access.js";
+import type { Credentials } from "../net/access.js";
+import { AdminError, callAdmin } from "../net/admin-call.js";
+import { readPasswordFile } from "../net/password-file.js";
+import { Certificates } from "../net/tls/certificates.js";
+import { type JoinReport, type JoinRequest, memberPath } from "../protocol/admin.js";
+import { ConfigurationSchema } from "../protocol/generated/configuration_pb.js";
+import type { Config } from "./config/config.js";
+import type { JoinAccess } from "./config/join-access.js";
 
 /** Long enough for a cluster that is started at the same moment, or is electing a leader. */
 const JOIN_MAX_MS = 60_000;

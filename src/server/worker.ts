@@ -2,7 +2,7 @@
 import { parentPort, workerData } from "node:worker_threads";
 import { present } from "../base/assert.js";
 import { kindOf, messageOf } from "../base/errors.js";
-import { configure } from "./config.js";
+import { configure } from "./config/config.js";
 import { start } from "./start.js";
 
 export type WorkerReport =

@@ -1,4 +1,4 @@
-import type { RequestOp, TxnRequest } from "../wire/generated/etcd_pb.js";
+import type { RequestOp, TxnRequest } from "../protocol/generated/etcd_pb.js";
 import { type Consul, mayAdd } from "./consul/consul.js";
 import type { Operation } from "./operation.js";
 

@@ -2,7 +2,7 @@ import {
   type Compare,
   Compare_CompareResult as Relation,
   Compare_CompareTarget as Target,
-} from "../wire/generated/etcd_pb.js";
+} from "../protocol/generated/etcd_pb.js";
 import { deletion, type Entry } from "./entry.js";
 import { rangeOf } from "./key-range.js";
 import type { KeyView } from "./keyspace.js";

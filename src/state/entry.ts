@@ -1,4 +1,4 @@
-import type { KeyValue } from "../wire/generated/mvcc_pb.js";
+import type { KeyValue } from "../protocol/generated/mvcc_pb.js";
 import { type Text, toBytes } from "./text.js";
 
 /**

@@ -1,4 +1,4 @@
-import type { ResponseHeader } from "../wire/generated/etcd_pb.js";
+import type { ResponseHeader } from "../protocol/generated/etcd_pb.js";
 
 /** A header with the revision alone. Each response gets its own, for the API to fill in. */
 export function headerAt(revision: number): ResponseHeader {

@@ -1,4 +1,4 @@
-import { Numbering } from "../wire/generated/snapshot_pb.js";
+import { Numbering } from "../protocol/generated/snapshot_pb.js";
 
 /** Of the jumps that are remembered. It decides what an entry does, so it must never change. */
 export const JUMPS_MAX = 256;

@@ -1,7 +1,7 @@
 import { BTree } from "../base/btree.js";
 import { mark } from "../base/coverage.js";
-import type { GrantLease, LeaseVerdict } from "../wire/generated/command_pb.js";
-import type { Actor } from "../wire/generated/users_pb.js";
+import type { GrantLease, LeaseVerdict } from "../protocol/generated/command_pb.js";
+import type { Actor } from "../protocol/generated/users_pb.js";
 import type { Digest } from "./digest.js";
 import { Refusal } from "./refusal.js";
 import { ascending } from "./text.js";

@@ -1,12 +1,12 @@
 import { messageOf } from "../base/errors.js";
-import type { KeyValue } from "../wire/generated/mvcc_pb.js";
-import { StateChunkCodec } from "../wire/generated/snapshot_codec.js";
+import type { KeyValue } from "../protocol/generated/mvcc_pb.js";
+import { StateChunkCodec } from "../protocol/generated/snapshot_codec.js";
 import {
   Numbering,
   type StateChunk,
   type StateLease,
   type StateRevisions,
-} from "../wire/generated/snapshot_pb.js";
+} from "../protocol/generated/snapshot_pb.js";
 import { Auth } from "./auth/auth.js";
 import { Consul } from "./consul/consul.js";
 import { restoreRecord } from "./consul/stored.js";

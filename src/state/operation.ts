@@ -1,6 +1,6 @@
-import type { Command } from "../wire/generated/command_pb.js";
-import type { DeleteRangeResponse, PutResponse, TxnResponse } from "../wire/generated/etcd_pb.js";
-import type { Actor } from "../wire/generated/users_pb.js";
+import type { Command } from "../protocol/generated/command_pb.js";
+import type { DeleteRangeResponse, PutResponse, TxnResponse } from "../protocol/generated/etcd_pb.js";
+import type { Actor } from "../protocol/generated/users_pb.js";
 import { isKnown } from "./consul/consul.js";
 import type { Outcome } from "./consul/outcome.js";
 

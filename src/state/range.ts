@@ -3,7 +3,7 @@ import {
   type RangeResponse,
   RangeRequest_SortOrder as SortOrder,
   RangeRequest_SortTarget as SortTarget,
-} from "../wire/generated/etcd_pb.js";
+} from "../protocol/generated/etcd_pb.js";
 import { type Entry, toKeyValue } from "./entry.js";
 import { headerAt } from "./header.js";
 import { rangeOf } from "./key-range.js";

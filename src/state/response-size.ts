@@ -1,5 +1,5 @@
-import type { ResponseOp } from "../wire/generated/etcd_pb.js";
-import type { KeyValue } from "../wire/generated/mvcc_pb.js";
+import type { ResponseOp } from "../protocol/generated/etcd_pb.js";
+import type { KeyValue } from "../protocol/generated/mvcc_pb.js";
 
 /**
  * As in etcd. A transaction can ask for the whole store many times over. Once its response is past this, its later

@@ -1,7 +1,7 @@
 import { create, fromBinary, toBinary } from "@bufbuild/protobuf";
 import { expect, test } from "vitest";
 import { Dice } from "../../sim/random.js";
-import { StateChunkSchema } from "../wire/generated/snapshot_pb.js";
+import { StateChunkSchema } from "../protocol/generated/snapshot_pb.js";
 import { MalformedSnapshotError } from "./loader.js";
 import {
   bytes,

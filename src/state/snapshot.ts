@@ -1,12 +1,12 @@
 import { create } from "@bufbuild/protobuf";
-import { AdvertiseSchema } from "../wire/generated/command_pb.js";
-import { StateChunkCodec } from "../wire/generated/snapshot_codec.js";
+import { AdvertiseSchema } from "../protocol/generated/command_pb.js";
+import { StateChunkCodec } from "../protocol/generated/snapshot_codec.js";
 import {
   type StateChunk,
   StateChunkSchema,
   StateLeaseSchema,
   StateRevisionsSchema,
-} from "../wire/generated/snapshot_pb.js";
+} from "../protocol/generated/snapshot_pb.js";
 import { type Auth, recordBytes } from "./auth/auth.js";
 import { storedRecords } from "./consul/stored.js";
 import type { Tables } from "./consul/tables.js";

@@ -1,7 +1,7 @@
 // Short ways to write operations, and seeded random ones.
 import { create } from "@bufbuild/protobuf";
-import { CommandSchema } from "../wire/generated/command_pb.js";
-import { RangeRequestSchema } from "../wire/generated/etcd_pb.js";
+import { CommandSchema } from "../protocol/generated/command_pb.js";
+import { RangeRequestSchema } from "../protocol/generated/etcd_pb.js";
 import { StateLoader } from "./loader.js";
 import { Refusal } from "./refusal.js";
 

@@ -3,7 +3,7 @@ import { Dice } from "../../sim/random.js";
 import {
   RangeRequest_SortOrder as Order,
   RangeRequest_SortTarget as Target,
-} from "../wire/generated/etcd_pb.js";
+} from "../protocol/generated/etcd_pb.js";
 import { isReadOnly, mayGrow } from "./classify.js";
 import { Model, plain } from "./model.fixture.js";
 import {

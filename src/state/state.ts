@@ -1,8 +1,8 @@
 import { present, unreachable } from "../base/assert.js";
-import type { JumpRevision } from "../wire/generated/command_pb.js";
-import type { Change } from "../wire/generated/consul_pb.js";
-import type { RangeRequest, RangeResponse } from "../wire/generated/etcd_pb.js";
-import { Numbering } from "../wire/generated/snapshot_pb.js";
+import type { JumpRevision } from "../protocol/generated/command_pb.js";
+import type { Change } from "../protocol/generated/consul_pb.js";
+import type { RangeRequest, RangeResponse } from "../protocol/generated/etcd_pb.js";
+import { Numbering } from "../protocol/generated/snapshot_pb.js";
 import { Auth } from "./auth/auth.js";
 import { changed } from "./auth/change.js";
 import { authorize, mayRenew, RENEWAL_DENIED } from "./auth/needs.js";

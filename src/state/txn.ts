@@ -5,7 +5,7 @@ import type {
   ResponseOp,
   TxnRequest,
   TxnResponse,
-} from "../wire/generated/etcd_pb.js";
+} from "../protocol/generated/etcd_pb.js";
 import { holds } from "./compare.js";
 import { headerAt } from "./header.js";
 import { contains, type KeyRange, rangeOf } from "./key-range.js";

@@ -1,6 +1,6 @@
 import { mark } from "../base/coverage.js";
+import type { Manifest, SnapshotListing } from "../protocol/generated/storage_pb.js";
 import type { Entry, Position } from "../raft/durable.js";
-import type { Manifest, SnapshotListing } from "../wire/generated/storage_pb.js";
 import type { Directory } from "./directory.js";
 import type { Log } from "./log.js";
 import { encodeManifest } from "./manifest.js";

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { marks } from "../base/coverage.js";
-import { journalFile } from "../server/journal-file.js";
+import { journalFile } from "../server/disk/journal-file.js";
 import { StorageError } from "./errors.js";
 import { intercept } from "./storage.fixture.js";
 import { Violation, Workload } from "./workload.fixture.js";

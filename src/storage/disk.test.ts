@@ -5,7 +5,7 @@ import { scratchDirectory } from "../../test/support/scratch.js";
 import { systemClock } from "../base/clock.js";
 import { silentLogger } from "../base/logger.js";
 import { systemRandom } from "../base/random.js";
-import { openFileDisk } from "../server/file-disk.js";
+import { openFileDisk } from "../server/disk/file-disk.js";
 import { bytesOf, CONFIGURATION, entriesOf } from "./storage.fixture.js";
 import { Storage } from "./storage.js";
 

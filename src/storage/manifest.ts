@@ -1,6 +1,6 @@
 // The manifest file: a line of text with the format version, a Manifest message, and a CRC of both.
 import { create, fromBinary, type MessageInitShape, toBinary } from "@bufbuild/protobuf";
-import { type Manifest, ManifestSchema } from "../wire/generated/storage_pb.js";
+import { type Manifest, ManifestSchema } from "../protocol/generated/storage_pb.js";
 import { checksum } from "./bytes.js";
 import type { Directory } from "./directory.js";
 import { checkCounts, Damage, decoding, placed, StorageError } from "./errors.js";

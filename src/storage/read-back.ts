@@ -1,6 +1,7 @@
 // Reads the snapshot and the log of an open Storage, a slice at a time, while later entries are written.
+
+import type { SnapshotListing } from "../protocol/generated/storage_pb.js";
 import type { Entry, Position } from "../raft/durable.js";
-import type { SnapshotListing } from "../wire/generated/storage_pb.js";
 import { asBuffer } from "./bytes.js";
 import type { Directory } from "./directory.js";
 import { Damage, StorageError } from "./errors.js";

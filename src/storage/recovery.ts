@@ -1,6 +1,6 @@
 import { create } from "@bufbuild/protobuf";
 import { mark } from "../base/coverage.js";
-import { type Manifest, ManifestSchema } from "../wire/generated/storage_pb.js";
+import { type Manifest, ManifestSchema } from "../protocol/generated/storage_pb.js";
 import type { Directory } from "./directory.js";
 import { Damage, orDamage, StorageError } from "./errors.js";
 import { encodeManifest, type ManifestCheck, readManifest } from "./manifest.js";

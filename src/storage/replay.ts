@@ -1,7 +1,7 @@
 // Reads the log back. It changes nothing on disk.
 import { mark } from "../base/coverage.js";
+import type { SegmentListing } from "../protocol/generated/storage_pb.js";
 import type { Entry, Position } from "../raft/durable.js";
-import type { SegmentListing } from "../wire/generated/storage_pb.js";
 import type { Directory } from "./directory.js";
 import { Damage, decoding, placed } from "./errors.js";
 import { segmentName } from "./names.js";

@@ -1,7 +1,7 @@
 // What a start does with damage that other members can make good.
 import { create } from "@bufbuild/protobuf";
 import { mark } from "../base/coverage.js";
-import { LossSchema, type Manifest } from "../wire/generated/storage_pb.js";
+import { LossSchema, type Manifest } from "../protocol/generated/storage_pb.js";
 import type { Directory } from "./directory.js";
 import type { Damage } from "./errors.js";
 import { asideName, isAsideName, isDataName, MANIFEST_NAME, sequenceIn, snapshotName } from "./names.js";

@@ -2,13 +2,13 @@
 // payload's length (4 bytes), a CRC (4) and the payload. Each CRC carries on from the one before.
 import { create, fromBinary, toBinary } from "@bufbuild/protobuf";
 import { assert } from "../base/assert.js";
-import type { Position } from "../raft/durable.js";
-import type { Configuration } from "../wire/generated/configuration_pb.js";
+import type { Configuration } from "../protocol/generated/configuration_pb.js";
 import {
   type SnapshotListing,
   SnapshotListingSchema,
   SnapshotPreambleSchema,
-} from "../wire/generated/storage_pb.js";
+} from "../protocol/generated/storage_pb.js";
+import type { Position } from "../raft/durable.js";
 import { asBuffer, checksum } from "./bytes.js";
 import type { Directory } from "./directory.js";
 import type { DiskFile } from "./disk.js";

@@ -1,6 +1,6 @@
 import { present } from "../base/assert.js";
 import { mark } from "../base/coverage.js";
-import type { SnapshotListing } from "../wire/generated/storage_pb.js";
+import type { SnapshotListing } from "../protocol/generated/storage_pb.js";
 import type { Directory } from "./directory.js";
 import type { DiskFile } from "./disk.js";
 import { StorageError } from "./errors.js";

@@ -2,7 +2,7 @@ import { create } from "@bufbuild/protobuf";
 import { SimulatedDisk } from "../../sim/disk.js";
 import { Dice } from "../../sim/random.js";
 import { SimulatedClock, VirtualTime } from "../../sim/time.js";
-import { ConfigurationSchema } from "../wire/generated/configuration_pb.js";
+import { ConfigurationSchema } from "../protocol/generated/configuration_pb.js";
 import { Storage } from "./storage.js";
 
 export const CONFIGURATION = create(ConfigurationSchema, { members: [{ id: 7n, name: "a" }] });

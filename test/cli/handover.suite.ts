@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { readProcesses } from "../../src/client/guard/processes.js";
+import { readProcesses } from "../../src/tools/guard/processes.js";
 import { startRelay } from "../support/relay.js";
 import { jsonLines, overlapOf } from "./harness.js";
 

@@ -4,7 +4,7 @@ import { existsSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { afterAll, beforeAll } from "vitest";
-import { readProcesses } from "../../src/client/guard/processes.js";
+import { readProcesses } from "../../src/tools/guard/processes.js";
 import { makeDirectory } from "../support/scratch.js";
 import { type ServerProcess, startServer, TENURE } from "../support/servers.js";
 

@@ -1,6 +1,6 @@
 import { constants } from "node:os";
 import { expect, test } from "vitest";
-import { readProcesses } from "../../src/client/guard/processes.js";
+import { readProcesses } from "../../src/tools/guard/processes.js";
 import { TENURE } from "../support/servers.js";
 import { isRunning, isStopped, jsonLines } from "./harness.js";
 

@@ -2,7 +2,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { Supervisor } from "../../dist/client/guard/supervisor.js";
+import { Supervisor } from "../../dist/tools/guard/supervisor.js";
 import { scratchDirectory } from "../support/scratch.js";
 
 const PATIENCE = { timeout: 30_000 };

@@ -2,9 +2,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect } from "vitest";
 import { systemClock } from "../../src/base/clock.js";
-import { connectConsul } from "../../src/client/consul/engine.js";
-import { openTransport } from "../../src/client/consul/http.js";
-import { Failure } from "../../src/client/consul/transport.js";
+import { connectConsul } from "../../src/client/engines/consul/engine.js";
+import { openTransport } from "../../src/client/engines/consul/http.js";
+import { Failure } from "../../src/client/engines/consul/transport.js";
 import { callConsul } from "../support/consul.js";
 import { collect, ended, LONG, queueUp, renewal, SHORT, until } from "./scene.js";
 

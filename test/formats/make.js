@@ -8,7 +8,7 @@ import { basename, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 import { connect } from "tenure";
-import { configure } from "../../dist/server/config.js";
+import { configure } from "../../dist/server/config/config.js";
 import { start } from "../../dist/server/start.js";
 import { APP, askerAt, base64, pastAt, presentAt, ROOT } from "./answers.js";
 

@@ -3,14 +3,14 @@ import { EventEmitter } from "node:events";
 import { crc32 } from "node:zlib";
 import { fromBinary, toBinary, toJsonString } from "@bufbuild/protobuf";
 import { expect, test } from "vitest";
-import { readFrames } from "../../src/server/peer/framing.js";
-import { CODECS } from "../../src/wire/generated/codecs.js";
-import { FrameReader, frame, GrpcError, Status } from "../../src/wire/grpc.js";
-import { codecOf } from "../../src/wire/protobuf/codec-of.js";
+import { CODECS } from "../../src/protocol/generated/codecs.js";
+import { FrameReader, frame, GrpcError, Status } from "../../src/protocol/grpc.js";
+import { codecOf } from "../../src/protocol/protobuf/codec-of.js";
+import { readFrames } from "../../src/server/peers/framing.js";
 import { BUFFER_MAX_BYTES, fuzz } from "../support/fuzz.js";
 import { mutateBytes, noise, times, wildEncoding } from "./wild.js";
 
-const SCHEMAS = Object.values(import.meta.glob("../../src/wire/generated/*_pb.ts", { eager: true }))
+const SCHEMAS = Object.values(import.meta.glob("../../src/protocol/generated/*_pb.ts", { eager: true }))
   .flatMap(Object.values)
   .filter(({ kind }) => kind === "message");
 const DECODING_FAULTS = [

@@ -3,10 +3,10 @@ import { begin, prefix, READ } from "../../sim/scenarios/auth.fixture.js";
 import { consulIn } from "../../sim/scenarios/consul.fixture.js";
 import { simulate } from "../../sim/script.js";
 import { kindOf } from "../../src/base/errors.js";
+import { Auth } from "../../src/protocol/generated/auth_pb.js";
+import { KV } from "../../src/protocol/generated/etcd_pb.js";
 import { readSurvivor } from "../../src/server/backup/survivor.js";
 import { MalformedSnapshotError } from "../../src/state/loader.js";
-import { Auth } from "../../src/wire/generated/auth_pb.js";
-import { KV } from "../../src/wire/generated/etcd_pb.js";
 import type { Files } from "./forge.js";
 
 async function fill(world, machine, name) {

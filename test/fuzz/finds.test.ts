@@ -1,9 +1,9 @@
 // What the fuzzers found, each as its least input.
 import { expect, test } from "vitest";
+import { memberPath } from "../../src/protocol/admin.js";
+import { StateChunkSchema } from "../../src/protocol/generated/snapshot_pb.js";
+import { ManifestSchema, SnapshotPreambleSchema } from "../../src/protocol/generated/storage_pb.js";
 import { EntryKind } from "../../src/raft/durable.js";
-import { memberPath } from "../../src/wire/admin.js";
-import { StateChunkSchema } from "../../src/wire/generated/snapshot_pb.js";
-import { ManifestSchema, SnapshotPreambleSchema } from "../../src/wire/generated/storage_pb.js";
 import { get, started } from "../server/harness.js";
 import { readAsSurvivor, soundDirectory, startOn } from "./directory.js";
 import { decoded, forgeLog, forgeManifest, forgeSnapshot, forgeTail, forgeVote } from "./forge.js";

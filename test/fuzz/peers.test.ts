@@ -3,7 +3,7 @@ import { fromBinary, toBinary } from "@bufbuild/protobuf";
 import { expect, test } from "vitest";
 import { simulate } from "../../sim/script.js";
 import { HaltError } from "../../src/member/halt.js";
-import { FrameSchema } from "../../src/wire/generated/peer_pb.js";
+import { FrameSchema } from "../../src/protocol/generated/peer_pb.js";
 import { fuzz } from "../support/fuzz.js";
 import { mutateMessage, noise, wildEncoding, wildMessage } from "./wild.js";
 

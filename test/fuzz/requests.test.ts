@@ -4,8 +4,8 @@ import { digestOf } from "../../sim/check/ledger.js";
 import { begin, ROOT } from "../../sim/scenarios/auth.fixture.js";
 import { simulate } from "../../sim/script.js";
 import { REQUEST_TIMEOUT_MS } from "../../src/member/settings.js";
+import { Auth } from "../../src/protocol/generated/auth_pb.js";
 import { StateLoader } from "../../src/state/loader.js";
-import { Auth } from "../../src/wire/generated/auth_pb.js";
 import { fuzz } from "../support/fuzz.js";
 import { adminVisitor, consulVisitor, gatewayVisitor, grpcVisitor, RPCS } from "./visitors.js";
 

@@ -12,11 +12,11 @@ import { readRequests } from "../../src/api/gateway/requests.js";
 import { GATEWAY_ROUTES } from "../../src/api/gateway/routes.js";
 import { Pacer } from "../../src/api/pacer.js";
 import { dashboardRoutes } from "../../src/api/ui/routes.js";
-import { httpHandler } from "../../src/server/http.js";
-import { BATCHED_PATHS } from "../../src/wire/batch.js";
-import { Health } from "../../src/wire/generated/health_pb.js";
-import { Library } from "../../src/wire/generated/library_pb.js";
-import { Status } from "../../src/wire/grpc.js";
+import { BATCHED_PATHS } from "../../src/protocol/batch.js";
+import { Health } from "../../src/protocol/generated/health_pb.js";
+import { Library } from "../../src/protocol/generated/library_pb.js";
+import { Status } from "../../src/protocol/grpc.js";
+import { httpHandler } from "../../src/server/listeners/http.js";
 import { pathOf } from "../support/grpc.js";
 import { inUrl, someOf, times, wildBody, wildEncoding, wildInteger, wildMessage, wildText } from "./wild.js";
 

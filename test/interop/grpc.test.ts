@@ -12,8 +12,8 @@ import {
   Lease,
   Maintenance,
   Watch,
-} from "../../src/wire/generated/etcd_pb.js";
-import { frame, Status } from "../../src/wire/grpc.js";
+} from "../../src/protocol/generated/etcd_pb.js";
+import { frame, Status } from "../../src/protocol/grpc.js";
 import { dial, encode, PREFACE, pathOf } from "../support/grpc.js";
 import { type ServerProcess, startServer } from "../support/servers.js";
 

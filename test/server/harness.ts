@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished } from "vitest";
-import { STATUS_PATH } from "../../src/wire/admin.js";
-import { KV } from "../../src/wire/generated/etcd_pb.js";
+import { STATUS_PATH } from "../../src/protocol/admin.js";
+import { KV } from "../../src/protocol/generated/etcd_pb.js";
 import { dial } from "../support/grpc.js";
 import { reservePort } from "../support/ports.js";
 import { ServerProcess, startCluster } from "../support/servers.js";

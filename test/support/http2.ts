@@ -3,10 +3,10 @@ import assert from "node:assert/strict";
 import { Duplex } from "node:stream";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { silentLogger } from "../../src/base/logger.js";
-import { CLIENT_LIMITS } from "../../src/server/grpc-limits.js";
-import { GrpcServer } from "../../src/server/grpc-server.js";
-import { HeaderDecoder } from "../../src/server/http2/header-decoder.js";
-import { decodeStatusText, FrameReader } from "../../src/wire/grpc.js";
+import { HeaderDecoder } from "../../src/net/http2/header-decoder.js";
+import { decodeStatusText, FrameReader } from "../../src/protocol/grpc.js";
+import { CLIENT_LIMITS } from "../../src/server/listeners/grpc/limits.js";
+import { GrpcServer } from "../../src/server/listeners/grpc/server.js";
 
 // Not the server's constants, so that a wrong one there shows.
 const TYPES =

@@ -1,9 +1,9 @@
 import { create } from "@bufbuild/protobuf";
 import { RENEWALS_MAX } from "../../../src/api/etcd/keep-alive.js";
-import { KEEP_ALIVE, WATCH } from "../../../src/client/etcd/methods.js";
+import { KEEP_ALIVE, WATCH } from "../../../src/client/engines/etcd/methods.js";
+import { RevokeLeaseSchema } from "../../../src/protocol/generated/command_pb.js";
+import { DeleteRangeRequestSchema } from "../../../src/protocol/generated/etcd_pb.js";
 import type { Operation } from "../../../src/state/operation.js";
-import { RevokeLeaseSchema } from "../../../src/wire/generated/command_pb.js";
-import { DeleteRangeRequestSchema } from "../../../src/wire/generated/etcd_pb.js";
 import type { ClientHost } from "../../client-host.js";
 import { SimulatedConnection } from "../../connection.js";
 import { ELECTION_PREFIX } from "../workload/elections.js";

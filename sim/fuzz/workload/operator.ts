@@ -1,10 +1,10 @@
 // Requests that the client library never makes. They go straight to a member.
 import { create } from "@bufbuild/protobuf";
 import { randomId } from "../../../src/base/random.js";
+import { GrantLeaseSchema } from "../../../src/protocol/generated/command_pb.js";
+import { CompactionRequestSchema, PutRequestSchema } from "../../../src/protocol/generated/etcd_pb.js";
 import type { Operation } from "../../../src/state/operation.js";
 import { Refusal } from "../../../src/state/refusal.js";
-import { GrantLeaseSchema } from "../../../src/wire/generated/command_pb.js";
-import { CompactionRequestSchema, PutRequestSchema } from "../../../src/wire/generated/etcd_pb.js";
 import type { Machine } from "../../machine.js";
 import type { Dice } from "../../random.js";
 import type { World } from "../../world.js";

@@ -1,7 +1,7 @@
 import { create } from "@bufbuild/protobuf";
+import { WatchRequestSchema, type WatchResponse } from "../../../src/protocol/generated/etcd_pb.js";
+import { Event_EventType } from "../../../src/protocol/generated/mvcc_pb.js";
 import { toText } from "../../../src/state/text.js";
-import { WatchRequestSchema, type WatchResponse } from "../../../src/wire/generated/etcd_pb.js";
-import { Event_EventType } from "../../../src/wire/generated/mvcc_pb.js";
 import type { WatchRecord } from "../../check/history.js";
 import type { Run } from "../../machine.js";
 import type { Observer } from "../../observer.js";

@@ -1,10 +1,10 @@
 import type { Member } from "../../member/member.js";
+import { Layout } from "../../protocol/generated/timeline_pb.js";
+import type { ElectionReport, ElectionsReport, LiveContenderReport } from "../../protocol/timeline.js";
 import { type Access, ALL_KEYS } from "../../state/auth/access.js";
 import type { Text } from "../../state/text.js";
 import { type Claim, keyOf, type Seat, spanOf, type Tenure } from "../../state/timeline/tenure.js";
 import type { Timeline } from "../../state/timeline/timeline.js";
-import { Layout } from "../../wire/generated/timeline_pb.js";
-import type { ElectionReport, ElectionsReport, LiveContenderReport } from "../../wire/timeline.js";
 import { apiOf, contenderReport, decoded, encoded } from "./tenure-reports.js";
 
 const ELECTIONS_MAX = 200;

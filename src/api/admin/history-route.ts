@@ -1,8 +1,8 @@
 import type { Member } from "../../member/member.js";
+import { Layout } from "../../protocol/generated/timeline_pb.js";
+import { HISTORY_PATH, type HistoryAnswer } from "../../protocol/timeline.js";
 import type { Access } from "../../state/auth/access.js";
 import { NAME_MAX_BYTES, spanOf } from "../../state/timeline/tenure.js";
-import { Layout } from "../../wire/generated/timeline_pb.js";
-import { HISTORY_PATH, type HistoryAnswer } from "../../wire/timeline.js";
 import { catchUp } from "../auth/catch-up.js";
 import { historyReport } from "./history.js";
 import { type Answer, failure, json, type Route } from "./route.js";

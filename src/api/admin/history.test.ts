@@ -1,10 +1,10 @@
 import { expect, test, vi } from "vitest";
+import { Layout } from "../../protocol/generated/timeline_pb.js";
 import { Access } from "../../state/auth/access.js";
 import { change, sessionId, transaction } from "../../state/consul/consul.fixture.js";
 import { grant, operation, put, remove, span } from "../../state/state.fixture.js";
 import { State } from "../../state/state.js";
 import { spanOf } from "../../state/timeline/tenure.js";
-import { Layout } from "../../wire/generated/timeline_pb.js";
 import { electionsReport } from "./elections.js";
 import { HIDDEN_MAX, historyReport } from "./history.js";
 import { historyRoute } from "./history-route.js";

@@ -1,8 +1,8 @@
 import type { Member } from "../../member/member.js";
+import type { EventReport, HistoryReport, HistoryRequest, TenureReport } from "../../protocol/timeline.js";
 import type { Access } from "../../state/auth/access.js";
 import type { Event } from "../../state/timeline/events.js";
 import { spanOf, type Tenure } from "../../state/timeline/tenure.js";
-import type { EventReport, HistoryReport, HistoryRequest, TenureReport } from "../../wire/timeline.js";
 import { encoded, tenureReport } from "./tenure-reports.js";
 
 const ENTRIES_MAX = 1000;

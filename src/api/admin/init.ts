@@ -1,7 +1,7 @@
 import { hex } from "../../base/hex.js";
 import type { Member } from "../../member/member.js";
 import { Unavailable } from "../../member/unavailable.js";
-import { INIT_PATH, type InitReport } from "../../wire/admin.js";
+import { INIT_PATH, type InitReport } from "../../protocol/admin.js";
 import { unavailable } from "./members.js";
 import { type Answer, failure, json, type Route } from "./route.js";
 

@@ -8,8 +8,8 @@ import * as edits from "../../member/membership/edits.js";
 import { REQUEST_TIMEOUT_MS } from "../../member/settings.js";
 import type { Listed } from "../../member/status.js";
 import { Unavailable } from "../../member/unavailable.js";
-import { type ChangeReport, type JoinReport, type MemberReport, memberPath } from "../../wire/admin.js";
-import { ConfigurationSchema } from "../../wire/generated/configuration_pb.js";
+import { type ChangeReport, type JoinReport, type MemberReport, memberPath } from "../../protocol/admin.js";
+import { ConfigurationSchema } from "../../protocol/generated/configuration_pb.js";
 import { type Answer, failure, json, type Route } from "./route.js";
 
 type Body = Readonly<Record<string, unknown>>;

@@ -4,7 +4,7 @@ import { CHECKS } from "../../member/integrity/verdicts.js";
 import type { Member } from "../../member/member.js";
 import { labelOf } from "../../member/membership/edits.js";
 import type { MemberStatus } from "../../member/status.js";
-import { COMPARISON_RESULTS } from "../../wire/admin.js";
+import { COMPARISON_RESULTS } from "../../protocol/admin.js";
 import { type RequestTotals, Traffic } from "../traffic/traffic.js";
 
 type Reading = (status: MemberStatus, member: Member) => number | bigint | boolean;

@@ -2,8 +2,8 @@ import { hex } from "../../base/hex.js";
 import type { Member } from "../../member/member.js";
 import { labelOf } from "../../member/membership/edits.js";
 import { Unavailable } from "../../member/unavailable.js";
-import { REPAIR_PATH, type TrustReport } from "../../wire/admin.js";
-import { Finding_Outcome as Outcome } from "../../wire/generated/integrity_pb.js";
+import { REPAIR_PATH, type TrustReport } from "../../protocol/admin.js";
+import { Finding_Outcome as Outcome } from "../../protocol/generated/integrity_pb.js";
 import { type Answer, failure, json, type Route } from "./route.js";
 
 /** What `tenure repair --trust` calls. */

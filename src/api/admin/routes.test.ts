@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
 import { simulate } from "../../../sim/script.js";
 import { REQUEST_TIMEOUT_MS } from "../../member/settings.js";
+import { STATUS_PATH } from "../../protocol/admin.js";
 import { TICK_MS } from "../../raft/timing.js";
-import { STATUS_PATH } from "../../wire/admin.js";
 import { Metrics } from "./metrics.js";
 import { adminRoutes } from "./routes.js";
 

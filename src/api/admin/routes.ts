@@ -1,9 +1,9 @@
 import { hex } from "../../base/hex.js";
 import { VERSION } from "../../base/version.js";
 import type { Member } from "../../member/member.js";
+import { STATUS_PATH, type StatusReport } from "../../protocol/admin.js";
 import { NOBODY } from "../../raft/message.js";
 import type { Access } from "../../state/auth/access.js";
-import { STATUS_PATH, type StatusReport } from "../../wire/admin.js";
 import type { Gate } from "../auth/gate.js";
 import { ETCD_VERSION } from "../etcd/version.js";
 import { guardRoutes } from "./guard.js";

@@ -1,10 +1,10 @@
 import type { Member } from "../../member/member.js";
+import type { Session } from "../../protocol/generated/consul_pb.js";
+import type { UntimedSession, UntimedSessions } from "../../protocol/sessions.js";
 import type { Access } from "../../state/auth/access.js";
 import { ownsSession } from "../../state/consul/needs.js";
 import type { Tables } from "../../state/consul/tables.js";
 import { spanOfKey } from "../../state/consul/tree.js";
-import type { Session } from "../../wire/generated/consul_pb.js";
-import type { UntimedSession, UntimedSessions } from "../../wire/sessions.js";
 import { decoded } from "./tenure-reports.js";
 
 const LISTED_MAX = 50;

@@ -1,7 +1,7 @@
+import { Ending, Layout } from "../../protocol/generated/timeline_pb.js";
+import type { ContenderReport, EndingName, TenureReport } from "../../protocol/timeline.js";
 import type { Text } from "../../state/text.js";
 import { type Claim, type Seat, type Tenure, VALUE_MAX_BYTES } from "../../state/timeline/tenure.js";
-import { Ending, Layout } from "../../wire/generated/timeline_pb.js";
-import type { ContenderReport, EndingName, TenureReport } from "../../wire/timeline.js";
 
 /** The library's `{"id":…,"value":…}`, which may be cut anywhere in the value. */
 const LIBRARY_VALUE = /^\{"id":"((?:[^"\\]|\\.)*)","value":"((?:[^"\\]|\\[^u]|\\u[0-9a-f]{4})*)(")?/;

@@ -5,7 +5,7 @@ import type { Logger } from "../../base/logger.js";
 import type { Random } from "../../base/random.js";
 import type { Member } from "../../member/member.js";
 import { Unavailable } from "../../member/unavailable.js";
-import { type Actor, ActorSchema, type Password, PasswordSchema } from "../../wire/generated/users_pb.js";
+import { type Actor, ActorSchema, type Password, PasswordSchema } from "../../protocol/generated/users_pb.js";
 import { catchUp } from "./catch-up.js";
 import { Failures } from "./failures.js";
 import { Proofs } from "./proofs.js";

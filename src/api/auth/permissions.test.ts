@@ -13,12 +13,12 @@ import {
 } from "../../../sim/scenarios/auth.fixture.js";
 import { simulate } from "../../../sim/script.js";
 import { pathOf } from "../../../test/support/grpc.js";
-import { Auth } from "../../wire/generated/auth_pb.js";
-import { Election } from "../../wire/generated/election_pb.js";
-import { Cluster, KV, Lease, Maintenance, Watch } from "../../wire/generated/etcd_pb.js";
-import { Health } from "../../wire/generated/health_pb.js";
-import { Library } from "../../wire/generated/library_pb.js";
-import { Lock } from "../../wire/generated/lock_pb.js";
+import { Auth } from "../../protocol/generated/auth_pb.js";
+import { Election } from "../../protocol/generated/election_pb.js";
+import { Cluster, KV, Lease, Maintenance, Watch } from "../../protocol/generated/etcd_pb.js";
+import { Health } from "../../protocol/generated/health_pb.js";
+import { Library } from "../../protocol/generated/library_pb.js";
+import { Lock } from "../../protocol/generated/lock_pb.js";
 import { guardRoutes } from "../admin/guard.js";
 import { Metrics } from "../admin/metrics.js";
 import { adminRoutes } from "../admin/routes.js";

@@ -1,7 +1,7 @@
 // Who may call what, once auth is on. Whatever is missing here is denied to everyone, with auth on or off.
-import { INIT_PATH, memberPath, REPAIR_PATH, STATUS_PATH } from "../../wire/admin.js";
-import { DASHBOARD_PATH, viewPath } from "../../wire/dashboard.js";
-import { HISTORY_PATH } from "../../wire/timeline.js";
+import { INIT_PATH, memberPath, REPAIR_PATH, STATUS_PATH } from "../../protocol/admin.js";
+import { DASHBOARD_PATH, viewPath } from "../../protocol/dashboard.js";
+import { HISTORY_PATH } from "../../protocol/timeline.js";
 
 /**
  * - `anyone`: it shows no key and changes nothing, and clients or probes call it before they log in.

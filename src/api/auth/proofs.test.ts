@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { HASH_MS } from "../../../sim/gate.js";
 import { callsIn, passwordOf, WRONG } from "../../../sim/scenarios/auth.fixture.js";
 import { simulate } from "../../../sim/script.js";
-import { Auth } from "../../wire/generated/auth_pb.js";
+import { Auth } from "../../protocol/generated/auth_pb.js";
 
 test("a fleet that shares a user keeps its tenures when auth is turned on", () =>
   simulate({ members: 1 }, async (world) => {

@@ -1,5 +1,5 @@
 import { createHmac, timingSafeEqual } from "node:crypto";
-import type { Password } from "../../wire/generated/users_pb.js";
+import type { Password } from "../../protocol/generated/users_pb.js";
 
 /**
  * Knows a password again, once the slow hash has accepted it. When auth is turned on, a whole fleet logs in

@@ -3,7 +3,7 @@
 import { createHmac, timingSafeEqual } from "node:crypto";
 import { create } from "@bufbuild/protobuf";
 import type { Member } from "../../member/member.js";
-import { type Actor, ActorSchema } from "../../wire/generated/users_pb.js";
+import { type Actor, ActorSchema } from "../../protocol/generated/users_pb.js";
 
 /** Tokens whose signature need not be checked again. Only a login can add one. */
 const REMEMBERED_MAX = 10_000;

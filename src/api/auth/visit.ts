@@ -1,13 +1,13 @@
 import { create } from "@bufbuild/protobuf";
 import { mark } from "../../base/coverage.js";
 import type { Member } from "../../member/member.js";
+import { type Actor, ActorSchema } from "../../protocol/generated/users_pb.js";
 import type { Access } from "../../state/auth/access.js";
 import { ANONYMOUS } from "../../state/auth/auth.js";
 import { requireFor } from "../../state/auth/needs.js";
 import type { Operation, Results } from "../../state/operation.js";
 import { Refusal } from "../../state/refusal.js";
 import type { State } from "../../state/state.js";
-import { type Actor, ActorSchema } from "../../wire/generated/users_pb.js";
 import { catchUp } from "./catch-up.js";
 import type { Token, Tokens } from "./tokens.js";
 

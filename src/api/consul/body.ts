@@ -1,4 +1,4 @@
-import { GrpcError } from "../../wire/grpc.js";
+import { GrpcError } from "../../protocol/grpc.js";
 import { jsonValues } from "../gateway/json-values.js";
 import { Rejection } from "./reply.js";
 

@@ -1,8 +1,8 @@
 import { mark } from "../../base/coverage.js";
+import type { Step } from "../../protocol/generated/consul_pb.js";
 import { requireForSteps } from "../../state/consul/needs.js";
 import type { Tables } from "../../state/consul/tables.js";
 import type { Text } from "../../state/text.js";
-import type { Step } from "../../wire/generated/consul_pb.js";
 import type { Call } from "./call.js";
 import { look } from "./queries.js";
 

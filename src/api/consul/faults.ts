@@ -1,6 +1,6 @@
 import { unreachable } from "../../base/assert.js";
+import { type Step, Verb } from "../../protocol/generated/consul_pb.js";
 import type { Failure } from "../../state/consul/outcome.js";
-import { type Step, Verb } from "../../wire/generated/consul_pb.js";
 import { TOO_LARGE } from "./pairs.js";
 
 const quoted = (text: string): string => JSON.stringify(text);

@@ -1,6 +1,6 @@
+import { type Change, type Step, Verb } from "../../protocol/generated/consul_pb.js";
 import type { Outcome } from "../../state/consul/outcome.js";
 import { toBytes } from "../../state/text.js";
-import { type Change, type Step, Verb } from "../../wire/generated/consul_pb.js";
 import { parseUint64 } from "./body.js";
 import { type Call, type Route, readable, VALUE_MAX_BYTES } from "./call.js";
 import { Contests } from "./contests.js";

@@ -1,7 +1,7 @@
 import { create } from "@bufbuild/protobuf";
 import type { Member } from "../../member/member.js";
+import { type Session, SessionSchema } from "../../protocol/generated/consul_pb.js";
 import { FEATURE_LEVEL_UNTIMED } from "../../state/consul/sessions.js";
-import { type Session, SessionSchema } from "../../wire/generated/consul_pb.js";
 import { Field } from "./body.js";
 import { NS_PER_MS, parseGoDuration } from "./duration.js";
 import { Rejection } from "./reply.js";

@@ -1,8 +1,8 @@
+import type { Session } from "../../protocol/generated/consul_pb.js";
 import type { Access } from "../../state/auth/access.js";
 import { ownsSession, requireSession } from "../../state/consul/needs.js";
 import type { Tables } from "../../state/consul/tables.js";
 import { inOneStep } from "../../state/steps.js";
-import type { Session } from "../../wire/generated/consul_pb.js";
 import { ANY_USER } from "../auth/visit.js";
 import { type Call, type Route, readable } from "./call.js";
 import { propose } from "./kv.js";

@@ -1,10 +1,10 @@
 import { create } from "@bufbuild/protobuf";
 import { present } from "../../base/assert.js";
+import { type Step, StepSchema, Verb } from "../../protocol/generated/consul_pb.js";
 import { requireForSteps } from "../../state/consul/needs.js";
 import type { Outcome } from "../../state/consul/outcome.js";
 import { writes } from "../../state/consul/steps.js";
 import type { Pair } from "../../state/consul/tables.js";
-import { type Step, StepSchema, Verb } from "../../wire/generated/consul_pb.js";
 import { ANY_USER, type Need } from "../auth/visit.js";
 import { Field } from "./body.js";
 import { type Call, type Route, VALUE_MAX_BYTES } from "./call.js";

@@ -7,8 +7,8 @@ import {
   AlarmResponseSchema,
   AlarmType,
   Maintenance,
-} from "../../wire/generated/etcd_pb.js";
-import { GrpcError, Status } from "../../wire/grpc.js";
+} from "../../protocol/generated/etcd_pb.js";
+import { GrpcError, Status } from "../../protocol/grpc.js";
 import { type Route, unary } from "./method.js";
 
 /** The cluster's alarms in etcd's two kinds. */

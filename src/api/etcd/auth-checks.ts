@@ -1,8 +1,9 @@
 // What makes a request of the Auth service invalid whatever users there are. No error quotes a secret.
+
+import { type EtcdErrorName, etcdError } from "../../protocol/etcd-errors.js";
+import { type Permission, Permission_Type } from "../../protocol/generated/auth_pb.js";
+import { GrpcError, Status } from "../../protocol/grpc.js";
 import { rangeOf } from "../../state/key-range.js";
-import { type EtcdErrorName, etcdError } from "../../wire/etcd-errors.js";
-import { type Permission, Permission_Type } from "../../wire/generated/auth_pb.js";
-import { GrpcError, Status } from "../../wire/grpc.js";
 import { NAME_MAX_BYTES, PASSWORD_MAX_BYTES } from "../auth/gate.js";
 
 /** Each step of the cost doubles the time for which a login holds up the others. */

@@ -1,10 +1,10 @@
 import { create, type DescMessage, type MessageInitShape, type MessageShape } from "@bufbuild/protobuf";
 import type { Member } from "../../member/member.js";
+import { etcdError } from "../../protocol/etcd-errors.js";
+import { Auth } from "../../protocol/generated/auth_pb.js";
+import { AuthChangeSchema } from "../../protocol/generated/users_pb.js";
+import { LAST_TOKEN } from "../../protocol/login.js";
 import type { Auth as Users } from "../../state/auth/auth.js";
-import { etcdError } from "../../wire/etcd-errors.js";
-import { Auth } from "../../wire/generated/auth_pb.js";
-import { AuthChangeSchema } from "../../wire/generated/users_pb.js";
-import { LAST_TOKEN } from "../../wire/login.js";
 import { textIn, visitOf } from "../auth/credentials.js";
 import type { Gate } from "../auth/gate.js";
 import { type Need, ROOT_ONLY } from "../auth/visit.js";

@@ -5,8 +5,8 @@ import {
   KV,
   RangeRequest_SortOrder as SortOrder,
   RangeRequest_SortTarget as SortTarget,
-} from "../../wire/generated/etcd_pb.js";
-import { type AwaitTurnRequest, Library } from "../../wire/generated/library_pb.js";
+} from "../../protocol/generated/etcd_pb.js";
+import { type AwaitTurnRequest, Library } from "../../protocol/generated/library_pb.js";
 import type { Service } from "../service.js";
 import { foundBy, queueOf, revisionOf } from "./lock-queue.js";
 import { recipe, type Store } from "./lock-store.js";

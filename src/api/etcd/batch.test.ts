@@ -2,8 +2,8 @@ import { setImmediate } from "node:timers/promises";
 import { setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
 import { expect, test } from "vitest";
-import { BATCHED_PATHS } from "../../wire/batch.js";
-import { BatchedMethod, LibraryMethods } from "../../wire/generated/library_codec.js";
+import { BATCHED_PATHS } from "../../protocol/batch.js";
+import { BatchedMethod, LibraryMethods } from "../../protocol/generated/library_codec.js";
 import { batchRoute } from "./batch.js";
 
 const { RANGE, PUT } = BatchedMethod;

@@ -2,11 +2,15 @@
 // permissions and limits are judged in one place.
 import { mark } from "../../base/coverage.js";
 import { DEFAULT_SETTINGS } from "../../member/settings.js";
-import { BATCH_MAX_BYTES, BATCH_MAX_CALLS, BATCHED_PATHS } from "../../wire/batch.js";
-import { etcdError } from "../../wire/etcd-errors.js";
-import { BatchedMethod, type BatchedResultInit, LibraryMethods } from "../../wire/generated/library_codec.js";
-import { type BatchedCall, BatchRequestSchema } from "../../wire/generated/library_pb.js";
-import { GrpcError, Status } from "../../wire/grpc.js";
+import { BATCH_MAX_BYTES, BATCH_MAX_CALLS, BATCHED_PATHS } from "../../protocol/batch.js";
+import { etcdError } from "../../protocol/etcd-errors.js";
+import {
+  BatchedMethod,
+  type BatchedResultInit,
+  LibraryMethods,
+} from "../../protocol/generated/library_codec.js";
+import { type BatchedCall, BatchRequestSchema } from "../../protocol/generated/library_pb.js";
+import { GrpcError, Status } from "../../protocol/grpc.js";
 import type { Metadata, Reply, Service } from "../service.js";
 import { readCostSoFar } from "../slicer.js";
 import { decode, type Route } from "./method.js";

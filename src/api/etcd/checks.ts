@@ -2,8 +2,7 @@
 // error as from etcd, so the order of the checks is part of the protocol.
 
 import { countRefusal } from "../../base/refusals.js";
-import { RESPONSE_MAX_BYTES, responseBytes } from "../../state/response-size.js";
-import { etcdError } from "../../wire/etcd-errors.js";
+import { etcdError } from "../../protocol/etcd-errors.js";
 import {
   type DeleteRangeRequest,
   type PutRequest,
@@ -13,8 +12,9 @@ import {
   type RequestOp,
   type ResponseOp,
   type TxnRequest,
-} from "../../wire/generated/etcd_pb.js";
-import { GrpcError, Status } from "../../wire/grpc.js";
+} from "../../protocol/generated/etcd_pb.js";
+import { GrpcError, Status } from "../../protocol/grpc.js";
+import { RESPONSE_MAX_BYTES, responseBytes } from "../../state/response-size.js";
 import { checkOverlaps } from "./overlaps.js";
 
 /** Of a request that goes into the log. */

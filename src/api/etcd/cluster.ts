@@ -4,8 +4,8 @@ import { parsePeerUrls } from "../../base/urls.js";
 import type { Member } from "../../member/member.js";
 import { add, type Edit, move, promoteLearner, remove } from "../../member/membership/edits.js";
 import type { Listed } from "../../member/status.js";
-import { etcdError } from "../../wire/etcd-errors.js";
-import { Cluster, type Member as EtcdMember, MemberSchema } from "../../wire/generated/etcd_pb.js";
+import { etcdError } from "../../protocol/etcd-errors.js";
+import { Cluster, type Member as EtcdMember, MemberSchema } from "../../protocol/generated/etcd_pb.js";
 import { type Route, unary } from "./method.js";
 
 /** etcd's API has two roles. One that was added as a voter shows as one, though it counts only once caught up. */

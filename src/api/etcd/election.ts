@@ -1,13 +1,13 @@
-import { Election, type LeaderKey, type LeaderResponseSchema } from "../../wire/generated/election_pb.js";
+import { Election, type LeaderKey, type LeaderResponseSchema } from "../../protocol/generated/election_pb.js";
 import {
   KV,
   type RangeResponse,
   type ResponseHeader,
   RangeRequest_SortOrder as SortOrder,
   RangeRequest_SortTarget as SortTarget,
-} from "../../wire/generated/etcd_pb.js";
-import { Event_EventType as EventType } from "../../wire/generated/mvcc_pb.js";
-import { GrpcError, Status } from "../../wire/grpc.js";
+} from "../../protocol/generated/etcd_pb.js";
+import { Event_EventType as EventType } from "../../protocol/generated/mvcc_pb.js";
+import { GrpcError, Status } from "../../protocol/grpc.js";
 import type { Service } from "../service.js";
 import { awaitTurn, join, queueOf, revisionOf, type Standing, stands } from "./lock-queue.js";
 import { recipe, type Store } from "./lock-store.js";

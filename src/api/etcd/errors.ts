@@ -1,8 +1,8 @@
 import { type ChangeRefusalKind, ChangeRefused } from "../../member/membership/edits.js";
 import { Unavailable, type UnavailableReason } from "../../member/unavailable.js";
+import { type EtcdErrorName, etcdError } from "../../protocol/etcd-errors.js";
+import { GrpcError, Status } from "../../protocol/grpc.js";
 import { Refusal, type RefusalReason } from "../../state/refusal.js";
-import { type EtcdErrorName, etcdError } from "../../wire/etcd-errors.js";
-import { GrpcError, Status } from "../../wire/grpc.js";
 
 const REFUSALS: Record<RefusalReason, EtcdErrorName> = {
   compacted: "compacted",

@@ -1,5 +1,5 @@
 import { expect, test, vi } from "vitest";
-import { WatchResponseCodec as codec } from "../../wire/generated/etcd_codec.js";
+import { WatchResponseCodec as codec } from "../../protocol/generated/etcd_codec.js";
 import { sharingEvents } from "./event-encoder.js";
 
 test("watches share the bytes of one event, and each still gets its own response", () => {

@@ -1,5 +1,5 @@
-import { WatchResponseCodec } from "../../wire/generated/etcd_codec.js";
-import type { WatchResponse } from "../../wire/generated/etcd_pb.js";
+import { WatchResponseCodec } from "../../protocol/generated/etcd_codec.js";
+import type { WatchResponse } from "../../protocol/generated/etcd_pb.js";
 
 type Encode = (response: WatchResponse) => Uint8Array;
 

@@ -1,6 +1,6 @@
 import type { Member } from "../../member/member.js";
-import { etcdError } from "../../wire/etcd-errors.js";
-import { AlarmRequest_AlarmAction, AlarmRequestSchema } from "../../wire/generated/etcd_pb.js";
+import { etcdError } from "../../protocol/etcd-errors.js";
+import { AlarmRequest_AlarmAction, AlarmRequestSchema } from "../../protocol/generated/etcd_pb.js";
 import { BEGAN_MS, visitOf } from "../auth/credentials.js";
 import type { Gate } from "../auth/gate.js";
 import { LEVELS } from "../auth/permissions.js";

@@ -1,9 +1,9 @@
 import { fromBinary } from "@bufbuild/protobuf";
 import { expect, test } from "vitest";
 import { encode, pathOf } from "../../../test/support/grpc.js";
+import { Maintenance } from "../../protocol/generated/etcd_pb.js";
 import { compact, grant, put, remove, sweepAll, txn } from "../../state/state.fixture.js";
 import { State } from "../../state/state.js";
-import { Maintenance } from "../../wire/generated/etcd_pb.js";
 import { HASHES_MAX, hashRoutes } from "./hash.js";
 
 const { hash, hashKV, defragment } = Maintenance.method;

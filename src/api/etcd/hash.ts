@@ -1,9 +1,9 @@
 import { create } from "@bufbuild/protobuf";
 import type { Member } from "../../member/member.js";
+import { etcdError } from "../../protocol/etcd-errors.js";
+import { type HashKVResponse, Maintenance } from "../../protocol/generated/etcd_pb.js";
 import { headerAt } from "../../state/header.js";
 import { hashKeys } from "../../state/key-hash.js";
-import { etcdError } from "../../wire/etcd-errors.js";
-import { type HashKVResponse, Maintenance } from "../../wire/generated/etcd_pb.js";
 import { type Route, unary } from "./method.js";
 
 /** One runs at a time, so at most one frozen view is held, and the rest of these wait. */

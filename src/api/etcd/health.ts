@@ -1,8 +1,8 @@
 // gRPC's health checks. Like etcd, a member knows only the empty service name.
 import { type Clock, sleep } from "../../base/clock.js";
 import type { Member } from "../../member/member.js";
-import { Health, HealthCheckResponse_ServingStatus as Serving } from "../../wire/generated/health_pb.js";
-import { GrpcError, Status } from "../../wire/grpc.js";
+import { Health, HealthCheckResponse_ServingStatus as Serving } from "../../protocol/generated/health_pb.js";
+import { GrpcError, Status } from "../../protocol/grpc.js";
 import { longCall } from "./long-call.js";
 import type { Route } from "./method.js";
 

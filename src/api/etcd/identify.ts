@@ -1,6 +1,6 @@
 import type { Member } from "../../member/member.js";
-import { LibraryMethods } from "../../wire/generated/library_codec.js";
-import { IdentifyRequestSchema } from "../../wire/generated/library_pb.js";
+import { LibraryMethods } from "../../protocol/generated/library_codec.js";
+import { IdentifyRequestSchema } from "../../protocol/generated/library_pb.js";
 import type { UnaryMethod } from "../service.js";
 import { toGrpcError } from "./errors.js";
 import { decode, type Route } from "./method.js";

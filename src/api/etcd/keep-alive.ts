@@ -1,14 +1,14 @@
 import { create } from "@bufbuild/protobuf";
 import { mark } from "../../base/coverage.js";
 import type { Member } from "../../member/member.js";
-import { RENEWAL_DENIED, requireRenewal } from "../../state/auth/needs.js";
-import { Refusal } from "../../state/refusal.js";
 import {
   type LeaseKeepAliveRequest,
   type LeaseKeepAliveResponse,
   LeaseKeepAliveResponseSchema,
-} from "../../wire/generated/etcd_pb.js";
-import { GrpcError } from "../../wire/grpc.js";
+} from "../../protocol/generated/etcd_pb.js";
+import { GrpcError } from "../../protocol/grpc.js";
+import { RENEWAL_DENIED, requireRenewal } from "../../state/auth/needs.js";
+import { Refusal } from "../../state/refusal.js";
 import type { Need, Visit } from "../auth/visit.js";
 import { toGrpcError } from "./errors.js";
 import type { TypedCaller, TypedHandler } from "./method.js";

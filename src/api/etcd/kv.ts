@@ -1,9 +1,9 @@
 import { create } from "@bufbuild/protobuf";
 import type { Member } from "../../member/member.js";
+import { CompactionResponseSchema, KV, type TxnRequest } from "../../protocol/generated/etcd_pb.js";
 import { requireFor } from "../../state/auth/needs.js";
 import { isReadOnly } from "../../state/classify.js";
 import { rangeOf } from "../../state/key-range.js";
-import { CompactionResponseSchema, KV, type TxnRequest } from "../../wire/generated/etcd_pb.js";
 import { visitOf } from "../auth/credentials.js";
 import type { Gate } from "../auth/gate.js";
 import type { Need } from "../auth/visit.js";

@@ -1,10 +1,8 @@
 import { create } from "@bufbuild/protobuf";
 import type { Member } from "../../member/member.js";
-import { requireLease } from "../../state/auth/needs.js";
-import type { Steps } from "../../state/steps.js";
-import { etcdError } from "../../wire/etcd-errors.js";
-import { GrantLeaseSchema, RevokeLeaseSchema } from "../../wire/generated/command_pb.js";
-import { LeaseLeasesResponseCodec } from "../../wire/generated/etcd_codec.js";
+import { etcdError } from "../../protocol/etcd-errors.js";
+import { GrantLeaseSchema, RevokeLeaseSchema } from "../../protocol/generated/command_pb.js";
+import { LeaseLeasesResponseCodec } from "../../protocol/generated/etcd_codec.js";
 import {
   Lease,
   LeaseGrantResponseSchema,
@@ -13,7 +11,9 @@ import {
   type LeaseTimeToLiveRequest,
   type LeaseTimeToLiveResponse,
   LeaseTimeToLiveResponseSchema,
-} from "../../wire/generated/etcd_pb.js";
+} from "../../protocol/generated/etcd_pb.js";
+import { requireLease } from "../../state/auth/needs.js";
+import type { Steps } from "../../state/steps.js";
 import { credentialsIn, visitOf } from "../auth/credentials.js";
 import type { Gate } from "../auth/gate.js";
 import { ANY_USER } from "../auth/visit.js";

@@ -12,9 +12,9 @@ import {
   RangeRequest_SortOrder as SortOrder,
   RangeRequest_SortTarget as SortTarget,
   type TxnResponse,
-} from "../../wire/generated/etcd_pb.js";
-import type { KeyValue } from "../../wire/generated/mvcc_pb.js";
-import { GrpcError, Status } from "../../wire/grpc.js";
+} from "../../protocol/generated/etcd_pb.js";
+import type { KeyValue } from "../../protocol/generated/mvcc_pb.js";
+import { GrpcError, Status } from "../../protocol/grpc.js";
 import type { Store } from "./lock-store.js";
 
 /** The lease of a caller that names none, as in etcd. Nobody renews it. */

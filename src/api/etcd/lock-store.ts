@@ -3,11 +3,15 @@
 import type { DescMessage, MessageInitShape, MessageShape } from "@bufbuild/protobuf";
 import { assert } from "../../base/assert.js";
 import { deferred } from "../../base/deferred.js";
-import { errorOfCancelReason } from "../../wire/etcd-errors.js";
-import { WatchRequestCodec, WatchResponseCodec } from "../../wire/generated/etcd_codec.js";
-import { Watch, type WatchCreateRequestSchema, type WatchResponse } from "../../wire/generated/etcd_pb.js";
-import { GrpcError, Status } from "../../wire/grpc.js";
-import { codecOf } from "../../wire/protobuf/codec-of.js";
+import { errorOfCancelReason } from "../../protocol/etcd-errors.js";
+import { WatchRequestCodec, WatchResponseCodec } from "../../protocol/generated/etcd_codec.js";
+import {
+  Watch,
+  type WatchCreateRequestSchema,
+  type WatchResponse,
+} from "../../protocol/generated/etcd_pb.js";
+import { GrpcError, Status } from "../../protocol/grpc.js";
+import { codecOf } from "../../protocol/protobuf/codec-of.js";
 import type { Metadata, Service } from "../service.js";
 import { type LongCall, longCall } from "./long-call.js";
 import type { Route, Rpc } from "./method.js";

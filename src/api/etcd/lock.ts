@@ -1,5 +1,5 @@
-import { KV } from "../../wire/generated/etcd_pb.js";
-import { Lock } from "../../wire/generated/lock_pb.js";
+import { KV } from "../../protocol/generated/etcd_pb.js";
+import { Lock } from "../../protocol/generated/lock_pb.js";
 import type { Service } from "../service.js";
 import { awaitTurn, join } from "./lock-queue.js";
 import { recipe } from "./lock-store.js";

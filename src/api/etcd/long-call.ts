@@ -1,8 +1,8 @@
 // Methods that take one request and may then wait for as long as their client does.
 import type { DescMessage, MessageInitShape, MessageShape } from "@bufbuild/protobuf";
 import { deferred } from "../../base/deferred.js";
-import { GrpcError, Status } from "../../wire/grpc.js";
-import { codecOf } from "../../wire/protobuf/codec-of.js";
+import { GrpcError, Status } from "../../protocol/grpc.js";
+import { codecOf } from "../../protocol/protobuf/codec-of.js";
 import type { Caller, Metadata, StreamHandler } from "../service.js";
 import { decode, pathOf, type Route, type Rpc } from "./method.js";
 

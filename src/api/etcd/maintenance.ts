@@ -6,7 +6,7 @@ import {
   MoveLeaderResponseSchema,
   type StatusResponse,
   StatusResponseSchema,
-} from "../../wire/generated/etcd_pb.js";
+} from "../../protocol/generated/etcd_pb.js";
 import { alarmRoute, alarmsOf } from "./alarms.js";
 import { isLearner } from "./cluster.js";
 import { type Route, unary } from "./method.js";

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { encode } from "../../../test/support/grpc.js";
-import { KV, Watch } from "../../wire/generated/etcd_pb.js";
+import { KV, Watch } from "../../protocol/generated/etcd_pb.js";
 import { TXN_TOTAL_MAX } from "./checks.js";
 import { decode, FIELDS_MAX } from "./method.js";
 

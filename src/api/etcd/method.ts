@@ -4,11 +4,11 @@ import { mark } from "../../base/coverage.js";
 import { messageOf } from "../../base/errors.js";
 import { countRefusal } from "../../base/refusals.js";
 import type { Member } from "../../member/member.js";
-import { etcdError } from "../../wire/etcd-errors.js";
-import { type ResponseHeader, TxnRequestSchema } from "../../wire/generated/etcd_pb.js";
-import { GrpcError, Status } from "../../wire/grpc.js";
-import { codecOf } from "../../wire/protobuf/codec-of.js";
-import { TooManyFields } from "../../wire/protobuf/reader.js";
+import { etcdError } from "../../protocol/etcd-errors.js";
+import { type ResponseHeader, TxnRequestSchema } from "../../protocol/generated/etcd_pb.js";
+import { GrpcError, Status } from "../../protocol/grpc.js";
+import { codecOf } from "../../protocol/protobuf/codec-of.js";
+import { TooManyFields } from "../../protocol/protobuf/reader.js";
 import type { Caller, LongReply, Metadata, Method, Reply, StreamHandler } from "../service.js";
 import { toGrpcError } from "./errors.js";
 

@@ -1,6 +1,6 @@
+import { etcdError } from "../../protocol/etcd-errors.js";
+import type { RequestOp } from "../../protocol/generated/etcd_pb.js";
 import { type Text, toText } from "../../state/text.js";
-import { etcdError } from "../../wire/etcd-errors.js";
-import type { RequestOp } from "../../wire/generated/etcd_pb.js";
 
 /** The keys that a branch may put and the ranges that it may delete. */
 interface Writes {

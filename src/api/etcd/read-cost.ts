@@ -2,13 +2,13 @@
 // members differ in memory, and must apply an entry alike.
 import { countRefusal } from "../../base/refusals.js";
 import type { Member } from "../../member/member.js";
-import { rangeOf } from "../../state/key-range.js";
 import {
   RangeRequest_SortOrder as SortOrder,
   RangeRequest_SortTarget as SortTarget,
-} from "../../wire/generated/etcd_codec.js";
-import type { DeleteRangeRequest, RangeRequest, TxnRequest } from "../../wire/generated/etcd_pb.js";
-import { GrpcError, Status } from "../../wire/grpc.js";
+} from "../../protocol/generated/etcd_codec.js";
+import type { DeleteRangeRequest, RangeRequest, TxnRequest } from "../../protocol/generated/etcd_pb.js";
+import { GrpcError, Status } from "../../protocol/grpc.js";
+import { rangeOf } from "../../state/key-range.js";
 import { AS_JSON, responseFits } from "../response-room.js";
 import type { Metadata } from "../service.js";
 import { REQUEST_CEILING_BYTES } from "./checks.js";

@@ -2,11 +2,11 @@ import { fromBinary, toJson } from "@bufbuild/protobuf";
 import { expect, test } from "vitest";
 import { Dice } from "../../../sim/random.js";
 import { DEFAULT_SETTINGS } from "../../member/settings.js";
+import { KV, RangeRequest_SortOrder, RangeRequest_SortTarget } from "../../protocol/generated/etcd_pb.js";
 import { isReadOnly } from "../../state/classify.js";
 import { compact, outcome, put, Requests, range, remove, sweepAll, txn } from "../../state/state.fixture.js";
 import { State } from "../../state/state.js";
 import { atOnce } from "../../state/steps.js";
-import { KV, RangeRequest_SortOrder, RangeRequest_SortTarget } from "../../wire/generated/etcd_pb.js";
 import { responseInSteps, responseText } from "../gateway/responses.js";
 import { Reading } from "./reading.js";
 

@@ -1,6 +1,14 @@
 // Encodes the response to a Range or a read-only Txn in pieces. Protobuf reads the pieces, joined, as one message.
 import { assert } from "../../base/assert.js";
 import type { Member } from "../../member/member.js";
+import { RangeResponseCodec, TxnResponseCodec } from "../../protocol/generated/etcd_codec.js";
+import type {
+  RangeRequest,
+  RequestOp,
+  ResponseHeader,
+  TxnRequest,
+} from "../../protocol/generated/etcd_pb.js";
+import { Writer } from "../../protocol/protobuf/writer.js";
 import { holds } from "../../state/compare.js";
 import { type Entry, toKeyValue } from "../../state/entry.js";
 import { headerAt } from "../../state/header.js";
@@ -8,9 +16,6 @@ import type { KeyView } from "../../state/keyspace.js";
 import { checkRevision, selectRange } from "../../state/range.js";
 import { KEY_OVERHEAD_BYTES, RESPONSE_MAX_BYTES } from "../../state/response-size.js";
 import { BYTES_PER_COST, type Steps } from "../../state/steps.js";
-import { RangeResponseCodec, TxnResponseCodec } from "../../wire/generated/etcd_codec.js";
-import type { RangeRequest, RequestOp, ResponseHeader, TxnRequest } from "../../wire/generated/etcd_pb.js";
-import { Writer } from "../../wire/protobuf/writer.js";
 import { lengthOf, PIECE_BYTES } from "../pieces.js";
 import { AS_JSON, responseFits } from "../response-room.js";
 import type { Metadata } from "../service.js";

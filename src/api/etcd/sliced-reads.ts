@@ -1,7 +1,7 @@
 import type { Member } from "../../member/member.js";
+import { GrpcError, Status } from "../../protocol/grpc.js";
 import type { KeyView } from "../../state/keyspace.js";
 import type { Steps } from "../../state/steps.js";
-import { GrpcError, Status } from "../../wire/grpc.js";
 import { joined } from "../pieces.js";
 import type { LongReply, Recode } from "../service.js";
 import { Slicer } from "../slicer.js";

@@ -2,16 +2,16 @@ import { create } from "@bufbuild/protobuf";
 import type { Timer } from "../../base/clock.js";
 import { VERSION } from "../../base/version.js";
 import type { Member } from "../../member/member.js";
-import type { State } from "../../state/state.js";
-import { BackupEncoder } from "../../wire/backup.js";
-import { etcdError } from "../../wire/etcd-errors.js";
-import { type BackupSummary, BackupSummarySchema } from "../../wire/generated/backup_pb.js";
+import { BackupEncoder } from "../../protocol/backup.js";
+import { etcdError } from "../../protocol/etcd-errors.js";
+import { type BackupSummary, BackupSummarySchema } from "../../protocol/generated/backup_pb.js";
 import {
   Maintenance,
   RangeRequestSchema,
   type SnapshotResponse,
   SnapshotResponseSchema,
-} from "../../wire/generated/etcd_pb.js";
+} from "../../protocol/generated/etcd_pb.js";
+import type { State } from "../../state/state.js";
 import { toGrpcError } from "./errors.js";
 import { type Route, stream, type TypedCaller } from "./method.js";
 

@@ -1,8 +1,8 @@
 import { countRefusal } from "../../base/refusals.js";
 import type { Settings } from "../../member/settings.js";
-import type { WatchLimits } from "../../member/watch/stream.js";
+import type { WatchLimits } from "../../member/watches/stream.js";
+import { cancelReasonOf, etcdError } from "../../protocol/etcd-errors.js";
 import type { KeyRange } from "../../state/key-range.js";
-import { cancelReasonOf, etcdError } from "../../wire/etcd-errors.js";
 import { responseFits } from "../response-room.js";
 
 /** A watch keeps its range in memory, so it counts once more for each so many bytes of that. */

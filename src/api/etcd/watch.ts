@@ -1,8 +1,8 @@
 import type { Member } from "../../member/member.js";
-import { watchedRange } from "../../member/watch/stream.js";
+import { watchedRange } from "../../member/watches/stream.js";
+import { cancelReasonOf } from "../../protocol/etcd-errors.js";
+import { Watch, type WatchRequest, type WatchResponse } from "../../protocol/generated/etcd_pb.js";
 import type { KeyRange } from "../../state/key-range.js";
-import { cancelReasonOf } from "../../wire/etcd-errors.js";
-import { Watch, type WatchRequest, type WatchResponse } from "../../wire/generated/etcd_pb.js";
 import { visitOf } from "../auth/credentials.js";
 import type { Gate } from "../auth/gate.js";
 import type { Need } from "../auth/visit.js";

@@ -1,8 +1,8 @@
 import { mark } from "../../base/coverage.js";
 import type { Member } from "../../member/member.js";
-import { etcdError } from "../../wire/etcd-errors.js";
-import { RangeRequestSchema } from "../../wire/generated/etcd_pb.js";
-import { INSPECT_HEADER } from "../../wire/inspect.js";
+import { etcdError } from "../../protocol/etcd-errors.js";
+import { RangeRequestSchema } from "../../protocol/generated/etcd_pb.js";
+import { INSPECT_HEADER } from "../../protocol/inspect.js";
 import type { Method, Service } from "../service.js";
 import { decode } from "./method.js";
 

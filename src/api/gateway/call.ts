@@ -1,5 +1,5 @@
 import type { DescMethod } from "@bufbuild/protobuf";
-import { GrpcError, Status } from "../../wire/grpc.js";
+import { GrpcError, Status } from "../../protocol/grpc.js";
 import { pathOf } from "../etcd/method.js";
 import type { Pacer } from "../pacer.js";
 import type { Caller, LongReply, Metadata, Service, StreamHandler } from "../service.js";

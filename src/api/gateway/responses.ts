@@ -10,8 +10,8 @@ import {
 import { BinaryReader } from "@bufbuild/protobuf/wire";
 import { present } from "../../base/assert.js";
 import { countRefusal } from "../../base/refusals.js";
+import { GrpcError, Status } from "../../protocol/grpc.js";
 import type { Steps } from "../../state/steps.js";
-import { GrpcError, Status } from "../../wire/grpc.js";
 import { TextPieces } from "../pieces.js";
 
 /** As gRPC would send it. Its JSON is up to seven times as long, and must fit in one string. */

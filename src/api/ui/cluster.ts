@@ -2,9 +2,9 @@ import { hex } from "../../base/hex.js";
 import type { Member } from "../../member/member.js";
 import { labelOf } from "../../member/membership/edits.js";
 import type { Listed, MemberStatus } from "../../member/status.js";
-import { COMPARISON_RESULTS } from "../../wire/admin.js";
-import type { ClusterView, Finding, MemberView } from "../../wire/dashboard.js";
-import type { Condition, Observation } from "../../wire/generated/peer_pb.js";
+import { COMPARISON_RESULTS } from "../../protocol/admin.js";
+import type { ClusterView, Finding, MemberView } from "../../protocol/dashboard.js";
+import type { Condition, Observation } from "../../protocol/generated/peer_pb.js";
 import { verdictOf } from "./verdict.js";
 
 /** A leader that has heard nothing for longer is not merely waiting for a slow member. */

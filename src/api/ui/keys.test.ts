@@ -1,10 +1,10 @@
 import fc from "fast-check";
 import { expect, test, vi } from "vitest";
+import { Permission_Type } from "../../protocol/generated/auth_pb.js";
 import { Access } from "../../state/auth/access.js";
 import { transaction } from "../../state/consul/consul.fixture.js";
 import { put, span } from "../../state/state.fixture.js";
 import { State } from "../../state/state.js";
-import { Permission_Type } from "../../wire/generated/auth_pb.js";
 import { KEYS_PER_PAGE, keyDetail, keyPage, PART_BYTES } from "./keys.js";
 import { nodePage } from "./nodes.js";
 import { KEY_SHOWN_BYTES } from "./query.js";

@@ -1,6 +1,6 @@
+import type { KeyDetail, KeyPage, KeyRow, Place } from "../../protocol/dashboard.js";
 import type { Access } from "../../state/auth/access.js";
 import type { State } from "../../state/state.js";
-import type { KeyDetail, KeyPage, KeyRow, Place } from "../../wire/dashboard.js";
 import { apiIn, bytesIn, countIn, placeIn, type Query } from "./query.js";
 import { type Item, pageOf, Shelf } from "./shelf.js";
 

@@ -1,5 +1,5 @@
 import { Unavailable } from "../../member/unavailable.js";
-import type { Views } from "../../wire/dashboard.js";
+import type { Views } from "../../protocol/dashboard.js";
 import { type Answer, failure, json } from "../admin/route.js";
 import { textIn } from "../auth/credentials.js";
 import type { Entrance } from "../auth/gate.js";

@@ -1,8 +1,9 @@
 // Reads the curator's keys as any other program would, by the stored format of docs/curator.md.
+
+import type { NodePage, NodeRow } from "../../protocol/dashboard.js";
 import type { Access } from "../../state/auth/access.js";
 import type { State } from "../../state/state.js";
 import type { Text } from "../../state/text.js";
-import type { NodePage, NodeRow } from "../../wire/dashboard.js";
 import { bytesIn, placeIn, type Query } from "./query.js";
 import { pageOf, Shelf } from "./shelf.js";
 

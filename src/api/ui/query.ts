@@ -1,7 +1,7 @@
 import { OptionError } from "../../base/errors.js";
+import type { Api, Place } from "../../protocol/dashboard.js";
+import type { HistoryRequest } from "../../protocol/timeline.js";
 import type { Text } from "../../state/text.js";
-import type { Api, Place } from "../../wire/dashboard.js";
-import type { HistoryRequest } from "../../wire/timeline.js";
 import type { ElectionsQuery } from "../admin/elections.js";
 
 /** So much of a key is shown, and can be asked for. Two of them fit in any URL. */

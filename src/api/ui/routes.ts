@@ -1,7 +1,7 @@
 import { OptionError } from "../../base/errors.js";
 import type { Member } from "../../member/member.js";
+import { DASHBOARD_PATH, type Overview, viewPath } from "../../protocol/dashboard.js";
 import type { Access } from "../../state/auth/access.js";
-import { DASHBOARD_PATH, type Overview, viewPath } from "../../wire/dashboard.js";
 import { electionsReport } from "../admin/elections.js";
 import { guardRoutes } from "../admin/guard.js";
 import { historyReport } from "../admin/history.js";

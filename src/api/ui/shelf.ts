@@ -1,8 +1,8 @@
+import type { Api, Place } from "../../protocol/dashboard.js";
 import type { Access } from "../../state/auth/access.js";
 import { spanOfPrefix } from "../../state/consul/tree.js";
 import type { State } from "../../state/state.js";
 import type { Text } from "../../state/text.js";
-import type { Api, Place } from "../../wire/dashboard.js";
 import { KEY_SHOWN_BYTES } from "./query.js";
 
 export const START: Place = { key: "", skip: 0 };

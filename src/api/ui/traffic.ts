@@ -1,6 +1,6 @@
 import type { Timer } from "../../base/clock.js";
 import type { Member } from "../../member/member.js";
-import type { TrafficSample } from "../../wire/dashboard.js";
+import type { TrafficSample } from "../../protocol/dashboard.js";
 import type { RequestTotals } from "../traffic/traffic.js";
 
 export const SAMPLE_PERIOD_MS = 2000;

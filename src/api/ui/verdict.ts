@@ -1,5 +1,5 @@
 import { formatDuration } from "../../base/duration.js";
-import type { ClusterView, Finding, MemberView, Verdict } from "../../wire/dashboard.js";
+import type { ClusterView, Finding, MemberView, Verdict } from "../../protocol/dashboard.js";
 
 const FINDINGS_MAX = 20;
 

@@ -3,7 +3,7 @@ import "reflect-metadata";
 import { createPublicKey, generateKeyPairSync, randomBytes, webcrypto } from "node:crypto";
 import { isIP } from "node:net";
 import * as x509 from "@peculiar/x509";
-import { keyIn } from "../../wire/tls/pem.js";
+import { keyIn } from "../../net/tls/pem.js";
 
 const ALGORITHM = { name: "ECDSA", namedCurve: "P-256", hash: "SHA-256" };
 const { digitalSignature, keyCertSign, cRLSign } = x509.KeyUsageFlags;

@@ -2,7 +2,7 @@ import { randomBytes, type X509Certificate } from "node:crypto";
 import { existsSync, mkdirSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { codeOf, OptionError } from "../../base/errors.js";
-import { certificatesIn, keyIn, lapseOf, readPem } from "../../wire/tls/pem.js";
+import { certificatesIn, keyIn, lapseOf, readPem } from "../../net/tls/pem.js";
 import { certify, certifyAuthority, newKey, type Pair } from "./authority.js";
 
 const DAY_MS = 24 * 3_600_000;

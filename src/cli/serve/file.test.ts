@@ -2,7 +2,7 @@ import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { scratchDirectory } from "../../../test/support/scratch.js";
-import { configure } from "../../server/config.js";
+import { configure } from "../../server/config/config.js";
 import { ETCD_SAMPLES } from "./etcd.fixture.js";
 import { FILE_MAX_BYTES } from "./file-text.js";
 import { configAsObject, configAsYaml } from "./print.js";

@@ -1,5 +1,5 @@
 // --print-config: the merged settings, as a file that gives them again.
-import type { Config } from "../../server/config.js";
+import type { Config } from "../../server/config/config.js";
 import { printable } from "../output.js";
 import { FLAG_GROUPS, FLAGS, type Flag } from "./flags.js";
 import { optionName } from "./setting.js";

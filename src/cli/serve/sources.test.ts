@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { configure } from "../../server/config.js";
+import { configure } from "../../server/config/config.js";
 import { ETCD_ONLY } from "./etcd-flags.js";
 import { FLAGS } from "./flags.js";
 import { mergeSources } from "./sources.js";

@@ -1,6 +1,6 @@
 // The one place where the sources of a member's settings are merged.
 import { messageOf, OptionError } from "../../base/errors.js";
-import type { ServeOptions } from "../../server/options.js";
+import type { ServeOptions } from "../../server/config/options.js";
 import { ETCD_ONLY } from "./etcd-flags.js";
 import { type Flag, isList, listArgument, switchArgument } from "./flags.js";
 import { FLAG_BY_NAME, optionName, type Setting } from "./setting.js";

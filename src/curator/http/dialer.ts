@@ -3,7 +3,7 @@ import https from "node:https";
 import { isIP } from "node:net";
 import type { ConnectionOptions } from "node:tls";
 import { endpointOf, isSecure } from "../../base/urls.js";
-import type { Certificates } from "../../wire/tls/certificates.js";
+import type { Certificates } from "../../net/tls/certificates.js";
 
 /** A copy keeps an idle connection for longer than its callers do, so that none closes under a request. */
 export const IDLE_MS = { caller: 30_000, copy: 65_000 } as const;

@@ -1,7 +1,7 @@
 import { type Clock, sleep } from "../../base/clock.js";
 import { OptionError } from "../../base/errors.js";
 import { isSecure } from "../../base/urls.js";
-import { Certificates } from "../../wire/tls/certificates.js";
+import { Certificates } from "../../net/tls/certificates.js";
 import type { CopyOptions } from "../api.js";
 import type { Log } from "../log.js";
 import { A_PEM, checkShape } from "../options.js";

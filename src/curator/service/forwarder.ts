@@ -3,7 +3,7 @@ import type { Duplex } from "node:stream";
 import type { Clock, Timer } from "../../base/clock.js";
 import { formatDuration } from "../../base/duration.js";
 import { isSecure } from "../../base/urls.js";
-import type { Certificates } from "../../wire/tls/certificates.js";
+import type { Certificates } from "../../net/tls/certificates.js";
 import type { Leader } from "../api.js";
 import { CuratorError, quote } from "../errors.js";
 import { Dialer } from "../http/dialer.js";

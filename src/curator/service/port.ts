@@ -6,7 +6,7 @@ import { hostname } from "node:os";
 import type { Clock } from "../../base/clock.js";
 import { messageOf, OptionError } from "../../base/errors.js";
 import { endpointOf, isSecure, isWildcard, withPort } from "../../base/urls.js";
-import type { Certificates } from "../../wire/tls/certificates.js";
+import type { Certificates } from "../../net/tls/certificates.js";
 import type { CopyOptions } from "../api.js";
 import { IDLE_MS } from "../http/dialer.js";
 import { parseOrigin } from "../options.js";

@@ -1,16 +1,16 @@
 import { create } from "@bufbuild/protobuf";
+import { ChangeSchema } from "../../protocol/generated/consul_pb.js";
+import type { Actor } from "../../protocol/generated/users_pb.js";
 import { NOBODY } from "../../raft/message.js";
 import type { Auth } from "../../state/auth/auth.js";
 import type { Outcome } from "../../state/consul/outcome.js";
 import type { Jumps } from "../../state/jumps.js";
 import type { State } from "../../state/state.js";
-import { ChangeSchema } from "../../wire/generated/consul_pb.js";
-import type { Actor } from "../../wire/generated/users_pb.js";
 import type { Applier } from "../applier.js";
 import type { Context } from "../context.js";
-import { OwnEntries } from "../own-entries.js";
-import type { Proposals } from "../proposals.js";
 import { type OutOfService, Unavailable } from "../unavailable.js";
+import { OwnEntries } from "../writes/own-entries.js";
+import type { Proposals } from "../writes/proposals.js";
 import { Timers } from "./timers.js";
 
 /** The longest duration that Go's clients can hold. What a member read from its disk may be of any age. */

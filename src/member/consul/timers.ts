@@ -2,7 +2,7 @@ import { present } from "../../base/assert.js";
 import type { Leader } from "../../raft/leader.js";
 import { isSilence, type Tables, type Timer } from "../../state/consul/tables.js";
 import type { Context } from "../context.js";
-import { LeaseClock } from "../lease-clock.js";
+import { LeaseClock } from "../leases/lease-clock.js";
 import { Silences } from "./silences.js";
 
 const VERDICTS_MAX = 1000;

@@ -1,7 +1,7 @@
 import type { State } from "../../state/state.js";
 import type { Storage } from "../../storage/storage.js";
 import type { Context } from "../context.js";
-import type { Formation } from "../peer/formation.js";
+import type { Formation } from "../peers/formation.js";
 import { Chore } from "./chore.js";
 
 interface Host {

@@ -1,8 +1,8 @@
 import { mark } from "../../base/coverage.js";
 import { messageOf } from "../../base/errors.js";
+import type { DiskReport, DiskResult } from "../../protocol/disk-report.js";
 import type { Damage } from "../../storage/errors.js";
 import type { Storage } from "../../storage/storage.js";
-import type { DiskReport, DiskResult } from "../../wire/disk-report.js";
 import type { Context } from "../context.js";
 import { CatchUp } from "./catch-up.js";
 import { Chore } from "./chore.js";

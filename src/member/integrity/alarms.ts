@@ -1,5 +1,5 @@
 import { sleep } from "../../base/clock.js";
-import { type Alarm, AlarmKind } from "../../wire/generated/integrity_pb.js";
+import { type Alarm, AlarmKind } from "../../protocol/generated/integrity_pb.js";
 import type { Applier } from "../applier.js";
 import type { Context } from "../context.js";
 import type { DiskCare } from "../disk/care.js";

@@ -1,10 +1,10 @@
 import { fromBinary, type JsonValue, toJson } from "@bufbuild/protobuf";
+import { type Command, CommandSchema } from "../../protocol/generated/command_pb.js";
+import type { RequestOp } from "../../protocol/generated/etcd_pb.js";
 import { type Entry, EntryKind } from "../../raft/durable.js";
 import { leasesNamedBy } from "../../state/classify.js";
 import { nameOf } from "../../state/records.js";
 import { toText } from "../../state/text.js";
-import { type Command, CommandSchema } from "../../wire/generated/command_pb.js";
-import type { RequestOp } from "../../wire/generated/etcd_pb.js";
 
 export const NAMES_LOGGED_MAX = 20;
 

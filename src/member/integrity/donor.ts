@@ -1,7 +1,7 @@
+import { Finding_Outcome as Outcome } from "../../protocol/generated/integrity_pb.js";
 import { encodeSnapshot } from "../../state/snapshot.js";
-import { Finding_Outcome as Outcome } from "../../wire/generated/integrity_pb.js";
 import type { Context } from "../context.js";
-import { type SnapshotSender, TRANSFER_IDLE_MAX_MS } from "../snapshot/sender.js";
+import { type SnapshotSender, TRANSFER_IDLE_MAX_MS } from "../snapshots/sender.js";
 import type { Examiner } from "./examiner.js";
 import type { Scrub } from "./scrubber.js";
 

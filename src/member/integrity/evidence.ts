@@ -1,14 +1,14 @@
 import { Buffer } from "node:buffer";
 import { mark } from "../../base/coverage.js";
 import { hex } from "../../base/hex.js";
+import type { Finding, TrailReply } from "../../protocol/generated/integrity_pb.js";
 import type { Entry } from "../../raft/durable.js";
 import { type Difference, differences, recordsOf } from "../../state/records.js";
 import type { FrozenState } from "../../state/snapshot.js";
 import type { Storage } from "../../storage/storage.js";
-import type { Finding, TrailReply } from "../../wire/generated/integrity_pb.js";
 import type { Applier } from "../applier.js";
 import type { Context } from "../context.js";
-import { toCount } from "../peer/codec.js";
+import { toCount } from "../peers/codec.js";
 import { REQUEST_TIMEOUT_MS, RESEND_AFTER_MS } from "../settings.js";
 import { describeEntry, NAMES_LOGGED_MAX } from "./command.js";
 import type { Scrubber } from "./scrubber.js";

@@ -1,8 +1,6 @@
 import { create, toBinary } from "@bufbuild/protobuf";
 import { type Deferred, deferred } from "../../base/deferred.js";
-import type { Leader } from "../../raft/leader.js";
-import { ELECTION_MAX_TICKS, HEARTBEAT_TICKS } from "../../raft/timing.js";
-import { CommandSchema } from "../../wire/generated/command_pb.js";
+import { CommandSchema } from "../../protocol/generated/command_pb.js";
 import {
   AlarmKind,
   AlarmSchema,
@@ -11,7 +9,9 @@ import {
   InquirySchema,
   Finding_Outcome as Outcome,
   type Testimony,
-} from "../../wire/generated/integrity_pb.js";
+} from "../../protocol/generated/integrity_pb.js";
+import type { Leader } from "../../raft/leader.js";
+import { ELECTION_MAX_TICKS, HEARTBEAT_TICKS } from "../../raft/timing.js";
 import type { Context } from "../context.js";
 import { Unavailable } from "../unavailable.js";
 import { Schedule } from "./schedule.js";

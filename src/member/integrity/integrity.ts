@@ -1,23 +1,23 @@
 import { create } from "@bufbuild/protobuf";
 import { mark } from "../../base/coverage.js";
-import type { Position } from "../../raft/durable.js";
-import type { Storage } from "../../storage/storage.js";
 import {
   AlarmKind,
   type Inquiry,
   type Testimony,
   TestimonySchema,
-} from "../../wire/generated/integrity_pb.js";
-import type { Frame } from "../../wire/generated/peer_pb.js";
+} from "../../protocol/generated/integrity_pb.js";
+import type { Frame } from "../../protocol/generated/peer_pb.js";
+import type { Position } from "../../raft/durable.js";
+import type { Storage } from "../../storage/storage.js";
 import type { Applier } from "../applier.js";
 import type { Context } from "../context.js";
 import type { DiskCare } from "../disk/care.js";
 import type { Health } from "../membership/health.js";
-import { type Body, toCount } from "../peer/codec.js";
-import type { Formation } from "../peer/formation.js";
-import type { Rider } from "../peer/post.js";
-import type { Arrival } from "../snapshot/receiver.js";
-import type { SnapshotSender } from "../snapshot/sender.js";
+import { type Body, toCount } from "../peers/codec.js";
+import type { Formation } from "../peers/formation.js";
+import type { Rider } from "../peers/post.js";
+import type { Arrival } from "../snapshots/receiver.js";
+import type { SnapshotSender } from "../snapshots/sender.js";
 import { Unavailable } from "../unavailable.js";
 import { Alarms } from "./alarms.js";
 import { Donor } from "./donor.js";

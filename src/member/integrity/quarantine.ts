@@ -1,10 +1,10 @@
 import { mark } from "../../base/coverage.js";
+import type { Finding } from "../../protocol/generated/integrity_pb.js";
 import { UNAPPLIED_MAX_BYTES } from "../../raft/leader.js";
 import type { FrozenState } from "../../state/snapshot.js";
-import type { Finding } from "../../wire/generated/integrity_pb.js";
 import type { Applier } from "../applier.js";
 import type { Context } from "../context.js";
-import type { Arrival } from "../snapshot/receiver.js";
+import type { Arrival } from "../snapshots/receiver.js";
 import type { Evidence } from "./evidence.js";
 import type { Scrubber } from "./scrubber.js";
 import type { Standing } from "./standing.js";

@@ -1,10 +1,10 @@
 import { fromBinary } from "@bufbuild/protobuf";
 import { present } from "../../base/assert.js";
+import { type Configuration, ConfigurationSchema } from "../../protocol/generated/configuration_pb.js";
 import { type Entry, EntryKind } from "../../raft/durable.js";
 import { operationOf } from "../../state/operation.js";
 import { Refusal } from "../../state/refusal.js";
 import type { State } from "../../state/state.js";
-import { type Configuration, ConfigurationSchema } from "../../wire/generated/configuration_pb.js";
 import { KEY_WEIGHT_BYTES } from "../applier.js";
 import { commandIn } from "../contents.js";
 

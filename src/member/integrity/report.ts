@@ -1,9 +1,9 @@
 import { formatDuration } from "../../base/duration.js";
 import { hex } from "../../base/hex.js";
+import type { AlarmReport, IntegrityReport } from "../../protocol/admin.js";
+import { AlarmKind } from "../../protocol/generated/integrity_pb.js";
+import { IN_DOUBT } from "../../protocol/inspect.js";
 import { NOBODY } from "../../raft/message.js";
-import type { AlarmReport, IntegrityReport } from "../../wire/admin.js";
-import { AlarmKind } from "../../wire/generated/integrity_pb.js";
-import { IN_DOUBT } from "../../wire/inspect.js";
 import type { Replica } from "../replica.js";
 import { CHECKS } from "./verdicts.js";
 

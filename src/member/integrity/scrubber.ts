@@ -1,10 +1,10 @@
 import { toBinary } from "@bufbuild/protobuf";
 import { sleep } from "../../base/clock.js";
+import { ConfigurationSchema } from "../../protocol/generated/configuration_pb.js";
 import { Digest } from "../../state/digest.js";
 import { scrub } from "../../state/scrub.js";
 import type { FrozenState } from "../../state/snapshot.js";
 import type { SnapshotHeader } from "../../storage/storage.js";
-import { ConfigurationSchema } from "../../wire/generated/configuration_pb.js";
 import type { Context } from "../context.js";
 
 /** How long after its scrub a frozen state is kept, for a repair to be sent from or compared with. */

@@ -1,8 +1,8 @@
 import { create, fromBinary, toBinary } from "@bufbuild/protobuf";
 import { messageOf } from "../../base/errors.js";
+import { StandingSchema } from "../../protocol/generated/integrity_pb.js";
 import { StorageError } from "../../storage/errors.js";
 import type { Storage } from "../../storage/storage.js";
-import { StandingSchema } from "../../wire/generated/integrity_pb.js";
 import type { Context } from "../context.js";
 
 const RETRY_AFTER_MS = 1000;

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { Finding_Outcome as Outcome } from "../../wire/generated/integrity_pb.js";
+import { Finding_Outcome as Outcome } from "../../protocol/generated/integrity_pb.js";
 import { tally } from "./tally.js";
 import { parting, TRAIL_ENTRIES, Trail } from "./trail.js";
 

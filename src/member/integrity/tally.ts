@@ -1,11 +1,11 @@
 import { create } from "@bufbuild/protobuf";
 import { mark } from "../../base/coverage.js";
-import type { Membership } from "../../raft/membership.js";
 import {
   type Finding,
   FindingSchema,
   Finding_Outcome as Outcome,
-} from "../../wire/generated/integrity_pb.js";
+} from "../../protocol/generated/integrity_pb.js";
+import type { Membership } from "../../raft/membership.js";
 
 /** One member's hash at the index in question. */
 export interface Opinion {

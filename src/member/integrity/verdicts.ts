@@ -1,6 +1,10 @@
 import { mark } from "../../base/coverage.js";
-import type { Comparison, ComparisonResult } from "../../wire/admin.js";
-import { type Finding, type Inquiry, Finding_Outcome as Outcome } from "../../wire/generated/integrity_pb.js";
+import type { Comparison, ComparisonResult } from "../../protocol/admin.js";
+import {
+  type Finding,
+  type Inquiry,
+  Finding_Outcome as Outcome,
+} from "../../protocol/generated/integrity_pb.js";
 import type { Applier } from "../applier.js";
 import type { Context } from "../context.js";
 import type { Evidence } from "./evidence.js";

@@ -8,7 +8,7 @@ import {
   type MemberRecord,
   Promotion,
   Role,
-} from "../../wire/generated/configuration_pb.js";
+} from "../../protocol/generated/configuration_pb.js";
 import type { Context } from "../context.js";
 import { type Edit, labelOf, promoteLearner, remove } from "./edits.js";
 import type { Health } from "./health.js";

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { Promotion, Role } from "../../wire/generated/configuration_pb.js";
-import { foundingConfiguration } from "../peer/founders.js";
+import { Promotion, Role } from "../../protocol/generated/configuration_pb.js";
+import { foundingConfiguration } from "../peers/founders.js";
 import * as edits from "./edits.js";
 
 const urlsOf = (name) => [`http://${name}:2380`];

@@ -8,7 +8,7 @@ import {
   MemberRecordSchema,
   Promotion,
   Role,
-} from "../../wire/generated/configuration_pb.js";
+} from "../../protocol/generated/configuration_pb.js";
 import { howToRejoin } from "../halt.js";
 
 export const MEMBERS_MAX = 32;

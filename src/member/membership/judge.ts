@@ -1,7 +1,7 @@
 import { mark } from "../../base/coverage.js";
+import type { Configuration } from "../../protocol/generated/configuration_pb.js";
 import type { Leader } from "../../raft/leader.js";
 import { Membership } from "../../raft/membership.js";
-import type { Configuration } from "../../wire/generated/configuration_pb.js";
 import type { Context } from "../context.js";
 import type { Motive } from "../timeline/chronicle.js";
 import { ChangeRefused, labelOf } from "./edits.js";

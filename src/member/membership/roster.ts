@@ -1,10 +1,10 @@
 import type { Random } from "../../base/random.js";
-import type { RoleName } from "../../wire/admin.js";
-import { type Configuration, Role } from "../../wire/generated/configuration_pb.js";
+import type { RoleName } from "../../protocol/admin.js";
+import { type Configuration, Role } from "../../protocol/generated/configuration_pb.js";
 import type { Context } from "../context.js";
 import { HaltError } from "../halt.js";
-import type { Peers } from "../peer/peers.js";
-import type { Reads } from "../reads.js";
+import type { Peers } from "../peers/peers.js";
+import type { Reads } from "../reads/reads.js";
 import { Unavailable } from "../unavailable.js";
 import { Autopilot } from "./autopilot.js";
 import { Changes } from "./changes.js";

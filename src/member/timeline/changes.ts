@@ -1,4 +1,4 @@
-import { type Configuration, type MemberRecord, Role } from "../../wire/generated/configuration_pb.js";
+import { type Configuration, type MemberRecord, Role } from "../../protocol/generated/configuration_pb.js";
 import { labelOf, recordIn } from "../membership/edits.js";
 
 const ROLES: Readonly<Record<Role, string>> = {

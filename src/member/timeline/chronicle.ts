@@ -1,14 +1,14 @@
 import { create, equals } from "@bufbuild/protobuf";
 import { mark } from "../../base/coverage.js";
+import { type Configuration, ConfigurationSchema } from "../../protocol/generated/configuration_pb.js";
+import { EventSchema } from "../../protocol/generated/timeline_pb.js";
+import type { EventKind } from "../../protocol/timeline.js";
 import { NOBODY } from "../../raft/message.js";
 import type { State } from "../../state/state.js";
 import type { Told } from "../../state/timeline/events.js";
-import { type Configuration, ConfigurationSchema } from "../../wire/generated/configuration_pb.js";
-import { EventSchema } from "../../wire/generated/timeline_pb.js";
-import type { EventKind } from "../../wire/timeline.js";
 import type { Context } from "../context.js";
-import type { Proposals } from "../proposals.js";
 import { Unavailable } from "../unavailable.js";
+import type { Proposals } from "../writes/proposals.js";
 import { describeChange } from "./changes.js";
 
 /** Past this the oldest is given up. */

@@ -1,5 +1,5 @@
 import type { Clock } from "../../base/clock.js";
-import { CommandCodec } from "../../wire/generated/command_codec.js";
+import { CommandCodec } from "../../protocol/generated/command_codec.js";
 
 /** The wall clock as a command carries it, where 0 would mean none. */
 export function stampOf(clock: Clock): number {

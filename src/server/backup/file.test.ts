@@ -3,10 +3,10 @@ import { gunzipSync } from "node:zlib";
 import { create } from "@bufbuild/protobuf";
 import { expect, test } from "vitest";
 import { Dice } from "../../../sim/random.js";
+import { BackupEncoder } from "../../protocol/backup.js";
+import { BackupSummarySchema } from "../../protocol/generated/backup_pb.js";
+import { RangeRequestSchema } from "../../protocol/generated/etcd_pb.js";
 import { StateLoader } from "../../state/loader.js";
-import { BackupEncoder } from "../../wire/backup.js";
-import { BackupSummarySchema } from "../../wire/generated/backup_pb.js";
-import { RangeRequestSchema } from "../../wire/generated/etcd_pb.js";
 import { inMemory } from "./file.fixture.js";
 import { checkBackup } from "./file.js";
 

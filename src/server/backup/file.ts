@@ -1,7 +1,6 @@
 // Reads a backup file, one frame at a time.
 import { createHash } from "node:crypto";
 import { fromBinary } from "@bufbuild/protobuf";
-import type { DiskFile } from "../../storage/disk.js";
 import {
   BACKUP_FORMAT,
   BackupError,
@@ -11,8 +10,9 @@ import {
   FRAME_MAX_BYTES,
   isEtcdSnapshot,
   SIZE_BYTES,
-} from "../../wire/backup.js";
-import { type BackupSummary, BackupSummarySchema } from "../../wire/generated/backup_pb.js";
+} from "../../protocol/backup.js";
+import { type BackupSummary, BackupSummarySchema } from "../../protocol/generated/backup_pb.js";
+import type { DiskFile } from "../../storage/disk.js";
 
 /** A state to restore, which has been checked. */
 export interface Backup {

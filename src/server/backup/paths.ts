@@ -4,8 +4,8 @@ import { ftruncateSync, writeSync } from "node:fs";
 import { constants, open, rename, rm, stat } from "node:fs/promises";
 import { dirname } from "node:path";
 import { codeOf, kindOf, messageOf } from "../../base/errors.js";
-import { BackupError, type BackupSink } from "../../wire/backup.js";
-import { diskFile } from "../file-disk.js";
+import { BackupError, type BackupSink } from "../../protocol/backup.js";
+import { diskFile } from "../disk/file-disk.js";
 import { type CheckedFile, checkBackup, type Progress } from "./file.js";
 
 const FILE_MODE = 0o600;

@@ -1,7 +1,7 @@
 import { create } from "@bufbuild/protobuf";
 import { expect, test } from "vitest";
 import { FEATURE_LEVEL } from "../../base/version.js";
-import { BackupSummarySchema } from "../../wire/generated/backup_pb.js";
+import { BackupSummarySchema } from "../../protocol/generated/backup_pb.js";
 import { planRestoration } from "./seed.js";
 
 function plan({ nowMs = 9, revision, featureLevel = 1 }) {

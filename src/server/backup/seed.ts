@@ -6,21 +6,21 @@ import { OptionError } from "../../base/errors.js";
 import { silentLogger } from "../../base/logger.js";
 import type { Random } from "../../base/random.js";
 import { FEATURE_LEVEL, VERSION } from "../../base/version.js";
-import { revisionAt } from "../../member/cluster-clock.js";
-import type { Founder } from "../../member/peer/founders.js";
-import { founderRecords } from "../../member/peer/restoration.js";
-import { JUMP_MAX } from "../../state/jumps.js";
-import type { Disk } from "../../storage/disk.js";
-import { isOwnName, isTemporaryName, RESTORING_NAME } from "../../storage/names.js";
-import { Storage } from "../../storage/storage.js";
-import { BackupError } from "../../wire/backup.js";
-import type { BackupSummary } from "../../wire/generated/backup_pb.js";
+import type { Founder } from "../../member/peers/founders.js";
+import { founderRecords } from "../../member/peers/restoration.js";
+import { revisionAt } from "../../member/writes/cluster-clock.js";
+import { BackupError } from "../../protocol/backup.js";
+import type { BackupSummary } from "../../protocol/generated/backup_pb.js";
 import {
   ConfigurationSchema,
   IdentitySchema,
   type Restoration,
   RestorationSchema,
-} from "../../wire/generated/configuration_pb.js";
+} from "../../protocol/generated/configuration_pb.js";
+import { JUMP_MAX } from "../../state/jumps.js";
+import type { Disk } from "../../storage/disk.js";
+import { isOwnName, isTemporaryName, RESTORING_NAME } from "../../storage/names.js";
+import { Storage } from "../../storage/storage.js";
 import type { Backup, Progress } from "./file.js";
 
 export interface Plan {

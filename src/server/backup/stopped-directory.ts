@@ -1,11 +1,11 @@
 // A survivor as a directory of this machine. Taking its lock would change it, so the lock is only looked at.
 import { open, readdir, stat } from "node:fs/promises";
 import { join } from "node:path";
+import { BackupError } from "../../protocol/backup.js";
 import { MalformedSnapshotError } from "../../state/loader.js";
 import type { Disk } from "../../storage/disk.js";
-import { BackupError } from "../../wire/backup.js";
-import { isLocked } from "../directory-lock.js";
-import { diskFile } from "../file-disk.js";
+import { isLocked } from "../disk/directory-lock.js";
+import { diskFile } from "../disk/file-disk.js";
 import type { Progress } from "./file.js";
 import { explaining } from "./paths.js";
 import { readSurvivor, type Survivor } from "./survivor.js";

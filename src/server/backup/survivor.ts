@@ -4,7 +4,15 @@ import { summarise } from "../../api/etcd/snapshot.js";
 import { silentLogger } from "../../base/logger.js";
 import { VERSION } from "../../base/version.js";
 import { CONTENT_CHECKS, commandIn } from "../../member/contents.js";
-import { resumeRestored } from "../../member/peer/restoration.js";
+import { resumeRestored } from "../../member/peers/restoration.js";
+import { BackupError } from "../../protocol/backup.js";
+import { BackupSummarySchema } from "../../protocol/generated/backup_pb.js";
+import {
+  ConfigurationSchema,
+  type Identity,
+  IdentitySchema,
+} from "../../protocol/generated/configuration_pb.js";
+import { StandingSchema } from "../../protocol/generated/integrity_pb.js";
 import { type Entry, EntryKind } from "../../raft/durable.js";
 import { StateLoader } from "../../state/loader.js";
 import { operationOf } from "../../state/operation.js";
@@ -13,10 +21,6 @@ import type { State } from "../../state/state.js";
 import { Directory } from "../../storage/directory.js";
 import type { Disk } from "../../storage/disk.js";
 import { examine } from "../../storage/recovery.js";
-import { BackupError } from "../../wire/backup.js";
-import { BackupSummarySchema } from "../../wire/generated/backup_pb.js";
-import { ConfigurationSchema, type Identity, IdentitySchema } from "../../wire/generated/configuration_pb.js";
-import { StandingSchema } from "../../wire/generated/integrity_pb.js";
 import type { Backup, Progress } from "./file.js";
 
 export interface Survivor extends Backup {

@@ -3,10 +3,10 @@ import type { Socket } from "node:net";
 import { createServer, type Server, type TLSSocket } from "node:tls";
 import { codeOf, messageOf } from "../../base/errors.js";
 import { plainAddress } from "../../base/urls.js";
-import type { Certificates } from "../../wire/tls/certificates.js";
-import type { Trust } from "../../wire/tls/distrust.js";
-import { alertOf, CERTIFICATE_FAULTS } from "../../wire/tls/faults.js";
-import { lapseOf, nameIn } from "../../wire/tls/pem.js";
+import type { Certificates } from "../../net/tls/certificates.js";
+import type { Trust } from "../../net/tls/distrust.js";
+import { alertOf, CERTIFICATE_FAULTS } from "../../net/tls/faults.js";
+import { lapseOf, nameIn } from "../../net/tls/pem.js";
 import type { FoldedLog } from "../folded-log.js";
 import { hostsOf, isFor } from "./identity.js";
 

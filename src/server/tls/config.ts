@@ -1,8 +1,8 @@
 import { getCiphers, type SecureVersion } from "node:tls";
 import { OptionError } from "../../base/errors.js";
-import type { CertificateSource } from "../../wire/tls/certificates.js";
-import { flagOf, listOf, needs, type OptionName, switchOf, textOf } from "../option-values.js";
-import type { ServeOptions } from "../options.js";
+import type { CertificateSource } from "../../net/tls/certificates.js";
+import { flagOf, listOf, needs, type OptionName, switchOf, textOf } from "../config/option-values.js";
+import type { ServeOptions } from "../config/options.js";
 
 /** What is asked of a certificate beyond its CA's signature. An empty list allows any. */
 export interface Allowed {

@@ -1,8 +1,8 @@
 import { isIP } from "node:net";
 import { endpointOf, isLoopback, isSecure, isWildcard } from "../../base/urls.js";
-import type { DoorOptions } from "../client-door.js";
-import type { Config } from "../config.js";
-import { PeerTls } from "../peer/peer-tls.js";
+import type { Config } from "../config/config.js";
+import type { DoorOptions } from "../listeners/client-door.js";
+import { PeerTls } from "../peers/peer-tls.js";
 import type { CertificateKeeper } from "./keeper.js";
 
 export interface MemberTls {

@@ -1,8 +1,8 @@
 import type { X509Certificate } from "node:crypto";
 import type { CertificateLife } from "../../api/admin/metrics.js";
 import type { Logger } from "../../base/logger.js";
-import { type CertificateSource, Certificates } from "../../wire/tls/certificates.js";
-import { lapseOf, nameIn } from "../../wire/tls/pem.js";
+import { type CertificateSource, Certificates } from "../../net/tls/certificates.js";
+import { lapseOf, nameIn } from "../../net/tls/pem.js";
 
 const RELOAD_PERIOD_MS = 1000;
 /** Of a certificate's life. Tools that renew by themselves do so earlier. */

@@ -1,4 +1,4 @@
-import { type Permission, Permission_Type } from "../../wire/generated/auth_pb.js";
+import { type Permission, Permission_Type } from "../../protocol/generated/auth_pb.js";
 import { AFTER_ALL_KEYS, rangeOf } from "../key-range.js";
 import { Refusal } from "../refusal.js";
 import { Ranges, type Span } from "./ranges.js";

@@ -7,7 +7,7 @@ import {
   AuthRecordSchema,
   type AuthRole,
   type AuthUser,
-} from "../../wire/generated/users_pb.js";
+} from "../../protocol/generated/users_pb.js";
 import { Digest } from "../digest.js";
 import { Refusal } from "../refusal.js";
 import { ascending } from "../text.js";

@@ -1,7 +1,7 @@
 import { Buffer } from "node:buffer";
 import { create } from "@bufbuild/protobuf";
 import { assert, unreachable } from "../../base/assert.js";
-import { type Permission, PermissionSchema } from "../../wire/generated/auth_pb.js";
+import { type Permission, PermissionSchema } from "../../protocol/generated/auth_pb.js";
 import {
   type AuthChange,
   AuthRoleSchema,
@@ -10,7 +10,7 @@ import {
   type RolePermission,
   type UserPassword,
   type UserRole,
-} from "../../wire/generated/users_pb.js";
+} from "../../protocol/generated/users_pb.js";
 import { Refusal } from "../refusal.js";
 import { ROOT } from "./access.js";
 import type { Auth, Edit } from "./auth.js";

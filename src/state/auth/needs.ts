@@ -1,8 +1,8 @@
 // What each operation needs. A member asks before it proposes, to spare the log, and the state asks again
 // when the entry is applied, which is the answer that counts. Each check throws a Refusal.
 import { unreachable } from "../../base/assert.js";
-import type { TxnRequest } from "../../wire/generated/etcd_pb.js";
-import type { Actor } from "../../wire/generated/users_pb.js";
+import type { TxnRequest } from "../../protocol/generated/etcd_pb.js";
+import type { Actor } from "../../protocol/generated/users_pb.js";
 import type { Consul } from "../consul/consul.js";
 import { requireForChange } from "../consul/needs.js";
 import { rangeOf } from "../key-range.js";

@@ -1,4 +1,4 @@
-import { Verb } from "../../wire/generated/consul_pb.js";
+import { Verb } from "../../protocol/generated/consul_pb.js";
 import { Digest } from "../digest.js";
 import { scrub } from "../scrub.js";
 import { bytes, operation } from "../state.fixture.js";

@@ -1,8 +1,8 @@
 import { create } from "@bufbuild/protobuf";
 import { expect, test } from "vitest";
 import { Dice } from "../../../sim/random.js";
-import { CommandSchema } from "../../wire/generated/command_pb.js";
-import { Verb } from "../../wire/generated/consul_pb.js";
+import { CommandSchema } from "../../protocol/generated/command_pb.js";
+import { Verb } from "../../protocol/generated/consul_pb.js";
 import { operationOf } from "../operation.js";
 import { differences } from "../records.js";
 import { KEYS, load } from "../state.fixture.js";

@@ -1,5 +1,5 @@
 import { assert, unreachable } from "../../base/assert.js";
-import { type Change, type Step, Verb } from "../../wire/generated/consul_pb.js";
+import { type Change, type Step, Verb } from "../../protocol/generated/consul_pb.js";
 import type { Digest } from "../digest.js";
 import { toText } from "../text.js";
 import { feedOutcome } from "./hashes.js";

@@ -1,6 +1,6 @@
 // Members of different releases compare these hashes: never change what is fed, or how.
 import { toBinary } from "@bufbuild/protobuf";
-import { type Session, SessionSchema } from "../../wire/generated/consul_pb.js";
+import { type Session, SessionSchema } from "../../protocol/generated/consul_pb.js";
 import type { Digest } from "../digest.js";
 import type { Outcome } from "./outcome.js";
 import type { Pair, Tables, Timer } from "./tables.js";

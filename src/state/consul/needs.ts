@@ -1,5 +1,5 @@
 // What each change needs while auth is on. A permission on a name covers that name in both APIs.
-import { type Change, type Session, type Step, Verb } from "../../wire/generated/consul_pb.js";
+import { type Change, type Session, type Step, Verb } from "../../protocol/generated/consul_pb.js";
 import type { Access } from "../auth/access.js";
 import { Refusal } from "../refusal.js";
 import { toText } from "../text.js";

@@ -1,4 +1,4 @@
-import type { Session } from "../../wire/generated/consul_pb.js";
+import type { Session } from "../../protocol/generated/consul_pb.js";
 import type { Text } from "../text.js";
 import type { Pair } from "./tables.js";
 

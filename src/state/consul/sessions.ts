@@ -1,6 +1,6 @@
 import { present } from "../../base/assert.js";
 import { mark } from "../../base/coverage.js";
-import type { Session, Verdicts } from "../../wire/generated/consul_pb.js";
+import type { Session, Verdicts } from "../../protocol/generated/consul_pb.js";
 import type { Outcome } from "./outcome.js";
 import { hasTtl, silenceOf, type Tables } from "./tables.js";
 

@@ -1,6 +1,6 @@
 // What each verb does. Every oddity here is Consul's own, and the interop tests compare the two.
 import { unreachable } from "../../base/assert.js";
-import { type Step, Verb } from "../../wire/generated/consul_pb.js";
+import { type Step, Verb } from "../../protocol/generated/consul_pb.js";
 import { type Text, toText } from "../text.js";
 import type { Fault, Outcome } from "./outcome.js";
 import type { Pair, Tables } from "./tables.js";

@@ -1,6 +1,6 @@
 // The tables as the records of a snapshot.
 import { create, type MessageInitShape } from "@bufbuild/protobuf";
-import { type Record, RecordSchema } from "../../wire/generated/consul_pb.js";
+import { type Record, RecordSchema } from "../../protocol/generated/consul_pb.js";
 import { toBytes, toText } from "../text.js";
 import type { Tables } from "./tables.js";
 

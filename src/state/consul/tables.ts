@@ -1,5 +1,5 @@
 import { present } from "../../base/assert.js";
-import type { Session } from "../../wire/generated/consul_pb.js";
+import type { Session } from "../../protocol/generated/consul_pb.js";
 import type { Text } from "../text.js";
 import { Tree } from "./tree.js";
 

@@ -1,7 +1,7 @@
 // Turns what an entry did to keys into tenures. Only the entry's result counts, as no client saw its steps:
 // a waiter whose lease ends in the same entry as the holder's never held.
-import type { Change } from "../../wire/generated/consul_pb.js";
-import { Ending, Layout } from "../../wire/generated/timeline_pb.js";
+import type { Change } from "../../protocol/generated/consul_pb.js";
+import { Ending, Layout } from "../../protocol/generated/timeline_pb.js";
 import type { Pair, Tables } from "../consul/tables.js";
 import type { Digest } from "../digest.js";
 import { isDeletion } from "../entry.js";

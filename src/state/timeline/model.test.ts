@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { Dice } from "../../../sim/random.js";
-import { Ending, Layout } from "../../wire/generated/timeline_pb.js";
+import { Ending, Layout } from "../../protocol/generated/timeline_pb.js";
 import { change, scrubHashOf, sessionId, transaction } from "../consul/consul.fixture.js";
 import { compact, grant, load, operation, outcome, put, remove, txn } from "../state.fixture.js";
 import { State } from "../state.js";

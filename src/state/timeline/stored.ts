@@ -7,7 +7,7 @@ import {
   RecordSchema,
   type Tenure as StoredTenure,
   TenureSchema,
-} from "../../wire/generated/timeline_pb.js";
+} from "../../protocol/generated/timeline_pb.js";
 import type { Digest } from "../digest.js";
 import { toBytes, toText } from "../text.js";
 import { eventBytes, eventOf } from "./events.js";

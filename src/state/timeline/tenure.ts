@@ -1,4 +1,4 @@
-import { Ending, Layout } from "../../wire/generated/timeline_pb.js";
+import { Ending, Layout } from "../../protocol/generated/timeline_pb.js";
 import type { Span } from "../auth/ranges.js";
 import { spanOfKey, spanOfPrefix } from "../consul/tree.js";
 import type { Digest } from "../digest.js";

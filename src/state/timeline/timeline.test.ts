@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { StateChunkCodec } from "../../wire/generated/snapshot_codec.js";
-import { Ending, Layout } from "../../wire/generated/timeline_pb.js";
+import { StateChunkCodec } from "../../protocol/generated/snapshot_codec.js";
+import { Ending, Layout } from "../../protocol/generated/timeline_pb.js";
 import { scrubHashOf } from "../consul/consul.fixture.js";
 import { differences } from "../records.js";
 import { Refusal } from "../refusal.js";

@@ -1,5 +1,5 @@
 import { BTree } from "../../base/btree.js";
-import { Ending, Layout } from "../../wire/generated/timeline_pb.js";
+import { Ending, Layout } from "../../protocol/generated/timeline_pb.js";
 import type { Digest } from "../digest.js";
 import { ascending, type Text } from "../text.js";
 import { Archive } from "./archive.js";

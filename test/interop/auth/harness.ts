@@ -1,5 +1,5 @@
 import { expect, onTestFinished } from "vitest";
-import { Auth } from "../../../src/wire/generated/auth_pb.js";
+import { Auth } from "../../../src/protocol/generated/auth_pb.js";
 import { call } from "../../server/harness.js";
 import { startCluster } from "../../support/servers.js";
 

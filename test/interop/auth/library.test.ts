@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { connect } from "../../../src/client/index.js";
-import { KV, Maintenance } from "../../../src/wire/generated/etcd_pb.js";
+import { KV, Maintenance } from "../../../src/protocol/generated/etcd_pb.js";
 import { call, pair, until } from "../../server/harness.js";
 import { ANN, manage, ROOT, secured, tokenOf } from "./harness.js";
 

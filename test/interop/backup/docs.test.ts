@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { KV } from "../../../src/wire/generated/etcd_pb.js";
+import { KV } from "../../../src/protocol/generated/etcd_pb.js";
 import { Scene } from "../../cli/harness.js";
 import { call, freeUrl, MANY_STARTS, pair, started } from "../../server/harness.js";
 import { startedEtcd } from "./harness.js";

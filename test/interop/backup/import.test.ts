@@ -1,12 +1,12 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { systemClock } from "../../../src/base/clock.js";
-import { importEtcd } from "../../../src/client/backup/import.js";
-import { openTarget } from "../../../src/client/target.js";
+import { openTarget } from "../../../src/client/engines/etcd/target.js";
+import { KV, Lease } from "../../../src/protocol/generated/etcd_pb.js";
 import { inMemory } from "../../../src/server/backup/file.fixture.js";
 import { checkBackup } from "../../../src/server/backup/file.js";
 import { StateLoader } from "../../../src/state/loader.js";
-import { KV, Lease } from "../../../src/wire/generated/etcd_pb.js";
+import { importEtcd } from "../../../src/tools/backup/import.js";
 import { call, pair } from "../../server/harness.js";
 import { scratchDirectory } from "../../support/scratch.js";
 import { etcdctl, ok, refused } from "../membership/harness.js";

@@ -83,7 +83,7 @@ test("each alert links to its section of the page, and each kind of alarm has an
     expect(annotations.runbook_url).toBe(`docs/operations.md#${alert.toLowerCase()}`);
     expect(read("docs/operations.md")).toContain(`\n### ${alert}\n`);
   }
-  const [, kinds] = /interface AlarmReport.*?readonly kind:(.*?);/s.exec(read("src/wire/admin.ts"));
+  const [, kinds] = /interface AlarmReport.*?readonly kind:(.*?);/s.exec(read("src/protocol/admin.ts"));
   const watched = rules.flatMap(({ expr }) => /tenure_alarm\{kind=(".*?")/.exec(expr)?.[1] ?? []);
   expect(watched.sort()).toEqual(kinds.match(/".*?"/g).sort());
 });

@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test } from "vitest";
-import { memberPath } from "../../../src/wire/admin.js";
+import { memberPath } from "../../../src/protocol/admin.js";
 import { reserveAddress, ServerProcess, startServer } from "../../support/servers.js";
 import { answers, PATIENTLY, SLOW } from "./harness.js";
 

@@ -1,6 +1,6 @@
 // Random changes to users and roles. Names come from small sets, so that they collide.
-import { Auth } from "../../../src/wire/generated/auth_pb.js";
-import { KV, Lease } from "../../../src/wire/generated/etcd_pb.js";
+import { Auth } from "../../../src/protocol/generated/auth_pb.js";
+import { KV, Lease } from "../../../src/protocol/generated/etcd_pb.js";
 import { bytes, Requests } from "./requests.js";
 
 export const USERS = ["ann", "bob"];

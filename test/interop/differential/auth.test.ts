@@ -1,8 +1,8 @@
 // Random changes to users and roles, mixed with random requests by those users.
 import { expect, test } from "vitest";
 import { Dice } from "../../../sim/random.js";
-import { Auth } from "../../../src/wire/generated/auth_pb.js";
-import { KV, Lease } from "../../../src/wire/generated/etcd_pb.js";
+import { Auth } from "../../../src/protocol/generated/auth_pb.js";
+import { KV, Lease } from "../../../src/protocol/generated/etcd_pb.js";
 import { AuthRequests, USERS } from "./auth-requests.js";
 import { againstEachEtcd, chosen, freshComparison, seeds } from "./pair.js";
 import { Difference } from "./run.js";

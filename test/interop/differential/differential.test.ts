@@ -1,6 +1,6 @@
 // TENURE_DIFFERENTIAL_SEEDS=100-400 runs other seeds, and TENURE_DIFFERENTIAL_SEEDS=123 replays one.
 import { afterAll, describe, expect, test } from "vitest";
-import { KV, Lease, Watch } from "../../../src/wire/generated/etcd_pb.js";
+import { KV, Lease, Watch } from "../../../src/protocol/generated/etcd_pb.js";
 import { againstEachEtcd, chosen, freshComparison, seeds, startPair } from "./pair.js";
 import { Reach } from "./reach.js";
 import { bytes } from "./requests.js";

@@ -1,5 +1,5 @@
 // What the random requests are meant to reach. Agreement on a case that never came up would prove nothing.
-import { ETCD_ERRORS } from "../../../src/wire/etcd-errors.js";
+import { ETCD_ERRORS } from "../../../src/protocol/etcd-errors.js";
 
 const ERRORS = {
   Range: ["emptyKey", "compacted", "futureRevision"],

@@ -1,5 +1,5 @@
 // Random requests, valid and invalid. Keys, values and leases come from small sets, so that they collide.
-import { KV, Lease } from "../../../src/wire/generated/etcd_pb.js";
+import { KV, Lease } from "../../../src/protocol/generated/etcd_pb.js";
 
 // With the sentinel there are at most 12 keys. Up to that many, Go's sort keeps ties in key order.
 const KEYS = ["\0", "a", "a\0", "a/1", "a/2", "ab", "b", "c", "\x80", "\xff", "\xff\xff"];

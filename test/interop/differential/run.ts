@@ -1,7 +1,7 @@
 // Sends the same requests to two servers, and fails at the first answer that differs.
 import { inspect, isDeepStrictEqual } from "node:util";
 import { Dice } from "../../../sim/random.js";
-import { KV, Lease } from "../../../src/wire/generated/etcd_pb.js";
+import { KV, Lease } from "../../../src/protocol/generated/etcd_pb.js";
 import { bytes, Requests } from "./requests.js";
 import { plain, Side } from "./side.js";
 

@@ -1,6 +1,6 @@
 // One of the two servers, and its answers in a form that can be compared.
 import { expect } from "vitest";
-import { KV, Lease, Watch } from "../../../src/wire/generated/etcd_pb.js";
+import { KV, Lease, Watch } from "../../../src/protocol/generated/etcd_pb.js";
 import { dial } from "../../support/grpc.js";
 import { bytes } from "./requests.js";
 

@@ -1,10 +1,10 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { openTarget } from "../../../src/client/target.js";
-import { FIRST_KEY, Pager } from "../../../src/doctor/etcd/pages.js";
-import { withSession } from "../../../src/doctor/etcd/session.js";
-import { KV, Maintenance } from "../../../src/wire/generated/etcd_pb.js";
+import { openTarget } from "../../../src/client/engines/etcd/target.js";
+import { KV, Maintenance } from "../../../src/protocol/generated/etcd_pb.js";
+import { FIRST_KEY, Pager } from "../../../src/tools/doctor/etcd/pages.js";
+import { withSession } from "../../../src/tools/doctor/etcd/session.js";
 import { call, pair, until } from "../../server/harness.js";
 import { reserveAddress, ServerProcess } from "../../support/servers.js";
 import { etcdctl, ok, tenure } from "../membership/harness.js";

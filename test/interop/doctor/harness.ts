@@ -1,7 +1,7 @@
 import { expect, onTestFinished } from "vitest";
-import { openTarget } from "../../../src/client/target.js";
-import { examine } from "../../../src/doctor/index.js";
-import { KV } from "../../../src/wire/generated/etcd_pb.js";
+import { openTarget } from "../../../src/client/engines/etcd/target.js";
+import { KV } from "../../../src/protocol/generated/etcd_pb.js";
+import { examine } from "../../../src/tools/doctor/index.js";
 import { pair } from "../../server/harness.js";
 import { dial } from "../../support/grpc.js";
 import { startCluster } from "../../support/servers.js";

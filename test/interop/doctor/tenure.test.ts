@@ -1,7 +1,7 @@
 import { readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { KV } from "../../../src/wire/generated/etcd_pb.js";
+import { KV } from "../../../src/protocol/generated/etcd_pb.js";
 import { call, freeUrl, keysUnder, leaderOf, pair, statusOf, until } from "../../server/harness.js";
 import { restartFaulty } from "../../support/faulty.js";
 import { scratchDirectory } from "../../support/scratch.js";

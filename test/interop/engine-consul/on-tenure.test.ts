@@ -1,6 +1,6 @@
 // The Consul engine on Tenure's own Consul API.
 import { expect, vi } from "vitest";
-import { examineConsul } from "../../../src/doctor/consul/index.js";
+import { examineConsul } from "../../../src/tools/doctor/consul/index.js";
 import { consul } from "../../engine-suite/consul.js";
 import { asConsul, consulDriver } from "../../engine-suite/consul-driver.js";
 import { engineSuite } from "../../engine-suite/suite.js";

@@ -1,8 +1,8 @@
 // Each member here has a small heap, and would die of any share that was too large.
 import { expect, test } from "vitest";
 import { h2load } from "../../../bench/h2load.js";
-import { GRANT } from "../../../src/client/etcd/methods.js";
-import { KV, Lease, Watch } from "../../../src/wire/generated/etcd_pb.js";
+import { GRANT } from "../../../src/client/engines/etcd/methods.js";
+import { KV, Lease, Watch } from "../../../src/protocol/generated/etcd_pb.js";
 import {
   ALL,
   cappedCluster,

@@ -1,5 +1,5 @@
 import { expect, onTestFinished } from "vitest";
-import { KV } from "../../../src/wire/generated/etcd_pb.js";
+import { KV } from "../../../src/protocol/generated/etcd_pb.js";
 import { dial } from "../../support/grpc.js";
 import { reserveAddress, ServerProcess } from "../../support/servers.js";
 

@@ -2,7 +2,7 @@ import { execFileSync } from "node:child_process";
 import { once } from "node:events";
 import { connect } from "node:net";
 import { expect, test } from "vitest";
-import { KV } from "../../../src/wire/generated/etcd_pb.js";
+import { KV } from "../../../src/protocol/generated/etcd_pb.js";
 import { cappedCluster, connectTo, http, metric, putOf, refusals } from "./harness.js";
 
 const MIB = 1024 * 1024;

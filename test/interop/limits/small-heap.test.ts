@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { KV } from "../../../src/wire/generated/etcd_pb.js";
+import { KV } from "../../../src/protocol/generated/etcd_pb.js";
 import { PREFIX } from "../../support/installed.js";
 import { reserveAddress, ServerProcess } from "../../support/servers.js";
 import { ALL, connectTo, fillUp } from "./harness.js";

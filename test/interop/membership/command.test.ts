@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { memberPath } from "../../../src/wire/admin.js";
+import { memberPath } from "../../../src/protocol/admin.js";
 import { failureOf, freeUrl, leaderOf, prepared, started, statusOf } from "../../server/harness.js";
 import { joined, logged, ok, refused, respawn, rolesAt, settled, start, tenure } from "./harness.js";
 

@@ -5,7 +5,7 @@ import { clone, toBinary } from "@bufbuild/protobuf";
 import { FieldDescriptorProtoSchema, FileDescriptorProtoSchema } from "@bufbuild/protobuf/wkt";
 import { expect } from "vitest";
 import { FEATURE_LEVEL, VERSION } from "../../../src/base/version.js";
-import { file_command } from "../../../src/wire/generated/command_pb.js";
+import { file_command } from "../../../src/protocol/generated/command_pb.js";
 import { scratchDirectory } from "../../support/scratch.js";
 import { TENURE } from "../../support/servers.js";
 
@@ -40,8 +40,8 @@ export function buildNextRelease(neededLevel = NEXT.featureLevel) {
   };
   patch("base/version.js", `VERSION = "${VERSION}"`, `VERSION = "${NEXT.version}"`);
   patch("base/version.js", `FEATURE_LEVEL = ${FEATURE_LEVEL};`, `FEATURE_LEVEL = ${NEXT.featureLevel};`);
-  patch("wire/generated/command_pb.js", 'fileDesc("', `fileDesc("${commandsWithStamp()}" ?? "`);
-  const codec = "wire/generated/command_codec.js";
+  patch("protocol/generated/command_pb.js", 'fileDesc("', `fileDesc("${commandsWithStamp()}" ?? "`);
+  const codec = "protocol/generated/command_codec.js";
   const [readPut, writePut] = [
     'message.operation = { case: "put",',
     'if (message.operation?.case === "put") {',

@@ -4,7 +4,7 @@ import { cpSync, existsSync, readdirSync } from "node:fs";
 import { basename, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished, test } from "vitest";
-import { KV } from "../../../src/wire/generated/etcd_pb.js";
+import { KV } from "../../../src/protocol/generated/etcd_pb.js";
 import {
   call,
   failureOf,

@@ -2,7 +2,7 @@ import { execFile, execFileSync } from "node:child_process";
 import { promisify } from "node:util";
 import { expect, onTestFinished, test } from "vitest";
 import { ServerError, serve } from "../../../dist/server/index.js";
-import { KV } from "../../../src/wire/generated/etcd_pb.js";
+import { KV } from "../../../src/protocol/generated/etcd_pb.js";
 import { call, freeUrl, get, keysUnder, pair, until } from "../../server/harness.js";
 import { scratchDirectory } from "../../support/scratch.js";
 

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished, test } from "vitest";
 import { checkRegister } from "../../../sim/check/linearizability.js";
 import { Dice } from "../../../sim/random.js";
-import { Compare_CompareTarget, KV, Maintenance } from "../../../src/wire/generated/etcd_pb.js";
+import { Compare_CompareTarget, KV, Maintenance } from "../../../src/protocol/generated/etcd_pb.js";
 import { call, leaderOf, MANY_STARTS, pair, started, statusOf, until } from "../../server/harness.js";
 import { dial } from "../../support/grpc.js";
 

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { VERSION } from "../../../src/base/version.js";
-import { Cluster, KV, Maintenance } from "../../../src/wire/generated/etcd_pb.js";
+import { Cluster, KV, Maintenance } from "../../../src/protocol/generated/etcd_pb.js";
 import { call, get, leaderOf, pair, prepared, started, statusOf, until } from "../../server/harness.js";
 
 test("health, version, metrics, status and member list answer with a quorum and without", async () => {

@@ -4,7 +4,7 @@ import { ETCD_ONLY } from "../../../src/cli/serve/etcd-flags.js";
 import { FLAGS } from "../../../src/cli/serve/flags.js";
 import { plainName } from "../../../src/cli/serve/setting.js";
 import { connect } from "../../../src/client/index.js";
-import { KV, Watch } from "../../../src/wire/generated/etcd_pb.js";
+import { KV, Watch } from "../../../src/protocol/generated/etcd_pb.js";
 import { call, freeUrl, get, pair, until } from "../../server/harness.js";
 import { dial } from "../../support/grpc.js";
 import { clientFlags, makePki } from "../../support/pki.js";

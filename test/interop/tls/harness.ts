@@ -1,6 +1,6 @@
 import { onTestFinished } from "vitest";
-import { openTarget } from "../../../src/client/target.js";
-import { STATUS_PATH } from "../../../src/wire/admin.js";
+import { openTarget } from "../../../src/client/engines/etcd/target.js";
+import { STATUS_PATH } from "../../../src/protocol/admin.js";
 import { until } from "../../server/harness.js";
 import { clientFlags, LOOPBACK, makePki, serverFlags } from "../../support/pki.js";
 import { scratchDirectory } from "../../support/scratch.js";

@@ -1,0 +1,239 @@
+import { mark } from "../../../base/coverage.js";
+import { messageOf } from "../../../base/errors.js";
+import type { RangeResponse } from "../../../protocol/generated/etcd_pb.js";
+import type { Campaign, Win } from "../../engine.js";
+import { AuthError, CandidacyEndedError } from "../../errors.js";
+import { Lease, LeaseOver, Stopwatch } from "../../lease.js";
+import { onAbort, type Signal, scoped, settlesWithin } from "../../signals.js";
+import { describeKeys } from "./key-range.js";
+import { GRANT, RANGE, REVOKE, type RequestOf, revisionOf, TXN } from "./methods.js";
+import {
+  encodeContender,
+  findAhead,
+  findOldest,
+  holderOf,
+  keyOf,
+  queueRange,
+  type ReadPage,
+} from "./queue.js";
+import { refusedWith } from "./requests.js";
+import { nextChange, type Services, type Since } from "./services.js";
+import { compareOf, EtcdStore, type Fence, standing } from "./store.js";
+
+/** How long letting go waits for the server. It keeps trying afterwards, until the client closes. */
+const RELEASE_WAIT_MS = 2000;
+
+export async function campaign(services: Services, request: Campaign): Promise<Win | undefined> {
+  const { joining } = services;
+  if (!request.wait) return begin(services, request, () => {});
+  if (!joining.tryEnter()) await joining.enter(request.signal);
+  let inside = true;
+  const leave = (): void => {
+    if (inside) joining.leave();
+    inside = false;
+  };
+  return begin(services, request, leave).finally(leave);
+}
+
+async function begin(services: Services, request: Campaign, onJoined: () => void): Promise<Win | undefined> {
+  const { clock, requests, renewals } = services;
+  const { name, ttlMs, signal } = request;
+  if (!request.wait && !request.replaceStale) {
+    // Polling must not write: its short-lived keys would make a free lock look taken to others.
+    const { contender } = await findOldest(name, (page) =>
+      requests.send(RANGE, page, { repeatable: true, signal }),
+    );
+    if (contender) return undefined;
+  }
+  let sent = new Stopwatch(clock);
+  const beforeSend = (): void => {
+    sent = new Stopwatch(clock);
+  };
+  // A repeated grant leaves only an empty lease behind, which blocks nobody.
+  const TTL = BigInt(Math.ceil(ttlMs / 1000));
+  const granted = await requests.send(GRANT, { TTL }, { repeatable: true, signal, beforeSend });
+  const grantedMs = Math.min(ttlMs, Number(granted.TTL) * 1000);
+  const lease = new Lease(clock, {
+    ttlMs: grantedMs,
+    sent,
+    revision: revisionOf(granted),
+    renew: (renewing) => renewals.renew(granted.ID, grantedMs, renewing),
+  });
+  const { sameStore } = services.continuity;
+  const replaced = (): void =>
+    lease.end({ kind: "revoked", detail: String(sameStore.reason), revision: lease.revision });
+  onAbort(lease.signal, onAbort(sameStore, replaced));
+  return new Contender(services, request, granted.ID, lease, onJoined).contend();
+}
+
+/** One lease and its one key, from joining the queue until letting go. Neither is ever used again. */
+class Contender {
+  readonly #key: string;
+  #won = false;
+
+  constructor(
+    private readonly services: Services,
+    private readonly request: Campaign,
+    private readonly leaseId: bigint,
+    private readonly lease: Lease,
+    private readonly onJoined: () => void,
+  ) {
+    this.#key = keyOf(request.name, leaseId);
+  }
+
+  async contend(): Promise<Win | undefined> {
+    const { lease, request } = this;
+    let win: Win | undefined;
+    try {
+      win = await scoped([request.signal, lease.signal], (signal) => this.#queue(signal));
+      return win;
+    } catch (error) {
+      if (error instanceof AuthError && error.kind === "permission") {
+        // The key that was refused is new with each campaign, so a permission for it would be of no use.
+        const needs = `readwrite on ${describeKeys(queueRange(request.name))}`;
+        throw this.services.requests.login.denial(needs, error.cause);
+      }
+      if (!(error instanceof LeaseOver)) throw error;
+      mark("client: a waiter lost its place");
+      throw new CandidacyEndedError({ name: request.name, key: this.#key }, error.ending);
+    } finally {
+      if (!win) {
+        lease.end({ kind: "released", detail: "its campaign was over", revision: lease.revision });
+        await this.#release();
+      }
+    }
+  }
+
+  async #queue(signal: Signal): Promise<Win | undefined> {
+    const { services, lease } = this;
+    const { name, wait, replaceStale } = this.request;
+    let { onWait } = this.request;
+    const joining = services.continuity.sameProcess;
+    const fence = await this.#join(signal);
+    this.onJoined();
+    const { key, token } = fence;
+    void this.#watchOwnKey(fence, { revision: token, sameProcess: joining });
+    const read: ReadPage = (page) => this.#readStanding(fence, page, signal);
+    if (replaceStale) await this.#evictNamesakes(read, token, signal);
+    const first =
+      wait && !onWait && (await services.turns.wait({ name: Buffer.from(name), key, token }, signal));
+    while (!first) {
+      const { sameProcess } = services.continuity;
+      const { contender: ahead, revision } = await findAhead(name, read, token);
+      if (!ahead) break;
+      if (!wait) return undefined;
+      const holder = onWait && (await findOldest(name, read)).contender;
+      if (holder && holder.createRevision < token) onWait?.(holderOf(holder));
+      onWait = undefined;
+      // The one ahead may have given up rather than held, so its end proves nothing: look again.
+      await nextChange(services, { key: ahead.key }, { revision, sameProcess }, { signal });
+    }
+    this.#won = true;
+    const store = new EtcdStore(services.requests, services.watches, fence);
+    return { key: this.#key, token, lease, store, release: () => this.#release() };
+  }
+
+  /** Repeatable: a second copy finds the key, and one that arrives after the revoke finds no lease. */
+  async #join(signal: Signal): Promise<Fence> {
+    const { lease } = this;
+    const key = Buffer.from(this.#key);
+    const put = { key, value: encodeContender(this.request), lease: this.leaseId };
+    const txn: RequestOf<typeof TXN> = {
+      compare: [compareOf({ key, operator: "=", field: "createRevision", operand: 0n })],
+      success: [{ request: { case: "requestPut", value: put } }],
+      failure: [{ request: { case: "requestRange", value: { key } } }],
+    };
+    const response = await this.services.requests.insist(TXN, txn, signal).catch((error) => {
+      if (!refusedWith(error, "leaseNotFound")) throw error;
+      lease.end({
+        kind: "revoked",
+        detail: "its lease was gone before it could queue",
+        revision: lease.revision,
+      });
+      throw lease.signal.reason;
+    });
+    const found = response.responses[0]?.response;
+    const earlier = found?.case === "responseRange" ? found.value.kvs[0] : undefined;
+    if (earlier) mark("client: a repeated join found its key");
+    return { key, token: earlier?.createRevision ?? revisionOf(response), lease };
+  }
+
+  /** Reads in the same step as it proves that our own key stands, so a win is never assumed. */
+  async #readStanding(fence: Fence, value: RequestOf<typeof RANGE>, signal: Signal): Promise<RangeResponse> {
+    const response = await this.services.requests.insist(
+      TXN,
+      { compare: [standing(fence)], success: [{ request: { case: "requestRange", value } }] },
+      signal,
+    );
+    const page = response.responses[0]?.response;
+    if (response.succeeded && page?.case === "responseRange")
+      return { ...page.value, header: response.header };
+    throw this.#keyGone(revisionOf(response));
+  }
+
+  async #watchOwnKey(fence: Fence, joined: Since): Promise<void> {
+    const { key, lease } = fence;
+    const { signal } = lease;
+    try {
+      for (let seen = joined; ; seen = await this.#lookAgain(fence)) {
+        const change = await nextChange(this.services, { key }, seen, { signal });
+        if (!change) continue;
+        const { type, revision } = change;
+        const detail = `that key was ${type === "put" ? "overwritten" : "deleted"} at revision ${revision}`;
+        lease.end({ kind: "deleted", detail, revision });
+        return;
+      }
+    } catch (error) {
+      // Unless the lease is over anyway, the server refuses the watch, and a loss would go unseen.
+      const detail = `that key could not be watched: ${messageOf(error)}`;
+      lease.end({ kind: "refused", detail, revision: lease.revision });
+    }
+  }
+
+  /**
+   * Throws if the lease has ended, or must: a store that has gone back may have an earlier holder again.
+   * It reads without transactions, which a full etcd refuses.
+   */
+  async #lookAgain({ key, token, lease }: Fence): Promise<Since> {
+    const { continuity, requests } = this.services;
+    const { sameProcess } = continuity;
+    const read: ReadPage = (page) => requests.insist(RANGE, page, lease.signal);
+    const [own, ahead] = await Promise.all([
+      read({ key }),
+      this.#won ? findAhead(this.request.name, read, token) : undefined,
+    ]);
+    const revision = revisionOf(own);
+    if (own.kvs[0]?.modRevision !== token) throw this.#keyGone(revision);
+    if (!ahead?.contender) return { revision, sameProcess };
+    mark("client: a holder found an earlier one back");
+    const detail = `the store has gone back in time, and tenure ${ahead.contender.createRevision} is ahead of it again`;
+    lease.end({ kind: "revoked", detail, revision });
+    throw lease.signal.reason;
+  }
+
+  /** Ends the lease, and gives what to throw. */
+  #keyGone(revision: bigint): unknown {
+    this.lease.end({ kind: "deleted", detail: `that key was gone at revision ${revision}`, revision });
+    return this.lease.signal.reason;
+  }
+
+  async #evictNamesakes(read: ReadPage, token: bigint, signal: Signal): Promise<void> {
+    const { name, id } = this.request;
+    for (;;) {
+      const { contender } = await findAhead(name, read, token, (each) => holderOf(each).id === id);
+      if (!contender) return;
+      mark("client: a stale key was replaced");
+      await this.#revoke(contender.lease, signal);
+    }
+  }
+
+  async #release(): Promise<void> {
+    await settlesWithin(this.services.clock, RELEASE_WAIT_MS, this.#revoke(this.leaseId));
+  }
+
+  async #revoke(ID: bigint, signal?: Signal): Promise<void> {
+    await this.services.requests.insist(REVOKE, { ID }, signal).catch((error) => {
+      if (!refusedWith(error, "leaseNotFound")) throw error;
+    });
+  }
+}

@@ -1,0 +1,88 @@
+// The layout that `etcdctl lock`, `etcdctl elect` and Go's concurrency package use too: each contender
+// has the key `<name>/<its lease in hex>`, and the one created first holds the name.
+import {
+  RangeRequest_SortOrder as SortOrder,
+  RangeRequest_SortTarget as SortTarget,
+} from "../../../protocol/generated/etcd_codec.js";
+import type { RangeResponse } from "../../../protocol/generated/etcd_pb.js";
+import type { KeyValue } from "../../../protocol/generated/mvcc_pb.js";
+import type { Holder } from "../../api.js";
+import { textOf } from "../../kv.js";
+import { type KeyRange, rangeOf } from "./key-range.js";
+import { type RANGE, type RequestOf, revisionOf } from "./methods.js";
+
+/** The first page nearly always has the answer. Later ones get through the keys of nested names. */
+const FIRST_PAGE_KEYS = 4n;
+const LATER_PAGE_KEYS = 256n;
+
+export type ReadPage = (request: RequestOf<typeof RANGE>) => Promise<RangeResponse>;
+
+/** A contender, or the lack of one, as of a revision. */
+export interface Sighting {
+  readonly contender: KeyValue | undefined;
+  readonly revision: bigint;
+}
+
+export function keyOf(name: string, lease: bigint): string {
+  return `${name}/${lease.toString(16)}`;
+}
+
+export function queueRange(name: string): KeyRange {
+  return rangeOf({ key: Buffer.from(`${name}/`), prefix: true });
+}
+
+export function encodeContender({ id, value }: { id: string; value: string }): Uint8Array {
+  return Buffer.from(JSON.stringify({ id, value }));
+}
+
+/** Another program's contender has no id, so its key stands in, and its value is shown as it is. */
+export function holderOf({ key, value: stored, createRevision: token }: KeyValue): Holder {
+  const text = textOf(stored);
+  try {
+    const { id, value } = JSON.parse(text);
+    if (typeof id === "string" && typeof value === "string") return { id, value, token };
+  } catch {
+    // Not ours.
+  }
+  return { id: textOf(key), value: text, token };
+}
+
+export function findOldest(name: string, read: ReadPage): Promise<Sighting> {
+  return find(name, read, SortOrder.ASCEND, 0n, () => true);
+}
+
+/** Finds the youngest matching contender that was created before this revision. */
+export function findAhead(
+  name: string,
+  read: ReadPage,
+  revision: bigint,
+  matches: (contender: KeyValue) => boolean = () => true,
+): Promise<Sighting> {
+  return find(name, read, SortOrder.DESCEND, revision - 1n, matches);
+}
+
+/** The pages need not share a revision: no key can appear among the create revisions already passed. */
+async function find(
+  name: string,
+  read: ReadPage,
+  sortOrder: SortOrder,
+  from: bigint,
+  matches: (contender: KeyValue) => boolean,
+): Promise<Sighting> {
+  const query = { ...queueRange(name), sortTarget: SortTarget.CREATE, sortOrder };
+  let cursor = from;
+  let limit = FIRST_PAGE_KEYS;
+  for (;;) {
+    const bound =
+      sortOrder === SortOrder.ASCEND ? { minCreateRevision: cursor } : { maxCreateRevision: cursor };
+    const page = await read({ ...query, ...bound, limit });
+    const contender = page.kvs.find(
+      (each) => each.lease !== 0n && textOf(each.key) === keyOf(name, each.lease) && matches(each),
+    );
+    const last = page.kvs.at(-1);
+    if (contender || !page.more || !last) return { contender, revision: revisionOf(page) };
+    // One transaction can create many keys, so the last revision is read again, with more room if it fills a page.
+    limit = last.createRevision === cursor ? 2n * limit : LATER_PAGE_KEYS;
+    cursor = last.createRevision;
+  }
+}

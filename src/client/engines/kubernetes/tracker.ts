@@ -1,0 +1,91 @@
+// Follows one Lease. A watch only says when to read again, so one that lags, breaks or is forbidden costs
+// time and never correctness.
+import { Backoff } from "../../backoff.js";
+import { AuthError } from "../../errors.js";
+import { Bell, Scope, type Signal, scoped } from "../../signals.js";
+import type { Parts } from "./parts.js";
+import type { Sighting } from "./sightings.js";
+
+const POLL_WATCHED_MS = 5000;
+const POLL_UNWATCHED_MS = 1000;
+const PAUSE_BETWEEN_WATCHES = { firstMs: 200, maxMs: 30_000 };
+
+export class Tracker {
+  readonly #bell = new Bell();
+  #rung = false;
+  #watching: Scope | undefined;
+  #watchIsOpen = false;
+  #started = false;
+  #last: Sighting | undefined;
+
+  /** It holds a connection until the signal aborts. */
+  constructor(
+    private readonly parts: Parts,
+    private readonly name: string,
+    private readonly signal: Signal,
+  ) {}
+
+  /** Reads: at once the first time, and then on a change, at the holder's lapse or at the given time. */
+  async next(byMs = Infinity): Promise<Sighting> {
+    if (this.#started) await this.#wait(byMs);
+    this.#started = true;
+    const [last, told] = [this.#last, this.#rung];
+    this.#rung = false;
+    this.#last = undefined;
+    const sighting = await this.parts.sightings.read(this.name, this.signal);
+    this.#last = sighting;
+    if (!told && !this.#rung && last?.record?.version !== sighting.record?.version) this.#dropSilentWatch();
+    return sighting;
+  }
+
+  /** Makes the next read wait for nothing. */
+  hurry(): void {
+    this.#started = false;
+  }
+
+  async #wait(byMs: number): Promise<void> {
+    if (!this.#watching) void this.#keepWatching();
+    if (this.#rung) return;
+    const { clock } = this.parts;
+    const dueMs = Math.min(byMs, this.#last && !this.#last.lapsed ? this.#last.lapsesAtMs : Infinity);
+    const pollMs = this.#watchIsOpen ? POLL_WATCHED_MS : POLL_UNWATCHED_MS;
+    await scoped([this.signal], (scope) => {
+      scope.after(clock, Math.min(pollMs, dueMs - clock.monotonicMs()), () => this.#bell.ring());
+      return this.#bell.wait(scope);
+    });
+  }
+
+  /** It missed a change, so its connection is probably dead. */
+  #dropSilentWatch(): void {
+    if (this.#watchIsOpen) this.#watching?.abort();
+  }
+
+  async #keepWatching(): Promise<void> {
+    const { clock, leases, onUnwatchable } = this.parts;
+    const backoff = new Backoff(this.parts, PAUSE_BETWEEN_WATCHES);
+    while (!this.signal.aborted) {
+      const scope = new Scope(this.signal);
+      const startMs = clock.monotonicMs();
+      this.#watching = scope;
+      scope.after(clock, POLL_WATCHED_MS, () => this.#watchIsOpen || scope.abort());
+      const onActivity = (): void => {
+        this.#watchIsOpen = true;
+        this.#ring();
+      };
+      // Any other failure is for the reads to report.
+      await leases.watch(this.name, onActivity, scope).catch((error) => {
+        if (error instanceof AuthError && error.kind === "permission") onUnwatchable(error);
+      });
+      scope.abort();
+      if (this.#watchIsOpen) this.#ring();
+      this.#watchIsOpen = false;
+      if (clock.monotonicMs() - startMs > POLL_WATCHED_MS) backoff.reset();
+      await backoff.pause(this.signal);
+    }
+  }
+
+  #ring(): void {
+    this.#rung = true;
+    this.#bell.ring();
+  }
+}

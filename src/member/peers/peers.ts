@@ -1,0 +1,296 @@
+import { create, toBinary } from "@bufbuild/protobuf";
+import { present } from "../../base/assert.js";
+import { mark } from "../../base/coverage.js";
+import { hex } from "../../base/hex.js";
+import {
+  type Configuration,
+  EndingSchema,
+  type Identity,
+  IdentitySchema,
+  type MemberRecord,
+} from "../../protocol/generated/configuration_pb.js";
+import {
+  type About,
+  type Frame,
+  Rejection_Kind as Kind,
+  type Rejection,
+} from "../../protocol/generated/peer_pb.js";
+import { NOBODY } from "../../raft/message.js";
+import { HEARTBEAT_TICKS, TICK_MS } from "../../raft/timing.js";
+import type { Storage } from "../../storage/storage.js";
+import type { Context } from "../context.js";
+import { HaltError } from "../halt.js";
+import { type Newcomer, placeFor, recordIn } from "../membership/edits.js";
+import { type Body, decodeFrame, MalformedFrame } from "./codec.js";
+import { Complaints } from "./complaints.js";
+import { copy, lost, type Objection, objectionTo, outdated, removed, stranger, wiped } from "./door.js";
+import type { Formation } from "./formation.js";
+import { sameSeat } from "./founders.js";
+import type { Post } from "./post.js";
+import { notRestored } from "./restoration.js";
+import { Runs } from "./runs.js";
+
+const KEEP_DATA = "To go on with this directory's data instead, give it to `tenure snapshot restore`";
+
+export interface Inside {
+  /** Takes a frame from a member of this cluster. */
+  deliver(frame: Frame): void;
+  /** Asks the cluster to give a newcomer the place that was added for it. */
+  claim(newcomer: Newcomer): void;
+  /** Moves a restored state on to the revision that its founders have agreed on. */
+  beginAt(revision: bigint): void;
+}
+
+/** Between a member and the others: brings it into its cluster, then lets only that cluster's members through. */
+export class Peers {
+  readonly complaints: Complaints;
+  readonly #context: Context;
+  readonly #formation: Formation;
+  readonly #post: Post;
+  readonly #storage: Storage;
+  readonly #inside: Inside;
+  readonly #runs: Runs;
+  #storing = false;
+  #ticks = 0;
+
+  constructor(context: Context, formation: Formation, post: Post, storage: Storage, inside: Inside) {
+    this.complaints = new Complaints(context.clock, context.logger);
+    this.#context = context;
+    this.#formation = formation;
+    this.#post = post;
+    this.#storage = storage;
+    this.#inside = inside;
+    this.#runs = new Runs(context);
+  }
+
+  /** Returns what to send back on the same connection: a rejection or a welcome. */
+  receive(bytes: Uint8Array): Uint8Array | undefined {
+    try {
+      const frame = decodeFrame(bytes);
+      const answer = this.#answer(frame);
+      return answer && this.#post.encode(frame.from, 0, answer);
+    } catch (error) {
+      if (!(error instanceof MalformedFrame)) throw error;
+      return void this.complaints.add(`dropped a frame on the peer port: ${error.message}`);
+    }
+  }
+
+  /** A lone member at a new address may be a copy. It has no peer to say so, so it asks its old address before it leads. */
+  get asksForOriginal(): boolean {
+    const { raft, settings } = this.#context;
+    const early = this.#ticks * TICK_MS < settings.foundAfterMs;
+    return early && raft.membership.peers.length === 0 && this.#addressLeft !== undefined;
+  }
+
+  /** This member's record, if that has it at another address than its own. */
+  get #addressLeft(): MemberRecord | undefined {
+    const { raft, id, self } = this.#context;
+    const record = recordIn(raft.membership.configuration, id);
+    return record?.peerUrls.join() === self.peerUrls.join() ? undefined : record;
+  }
+
+  tick(): void {
+    const { raft, id: self, send } = this.#context;
+    const formation = this.#formation;
+    this.#ticks++;
+    this.#runs.tick();
+    if (!formation.identity.formed) {
+      for (const peer of formation.expected)
+        if (peer.id !== self) this.#post.sendTo(peer, 0, formation.greeting);
+      this.#found();
+    } else if (raft.leader === NOBODY && this.#ticks % HEARTBEAT_TICKS === 0) {
+      // Otherwise one that does not campaign could not be found at a new address, nor told of its removal.
+      const hello: Body = { case: "hello", value: { formed: true } };
+      for (const id of raft.membership.peers) send(id, hello);
+      // A peer may have taken the address that this member left, as when two swap. Or the original is still there.
+      const left = this.#addressLeft;
+      if (left && (raft.membership.peers.length > 0 || this.asksForOriginal))
+        this.#post.sendTo(left, 0, hello);
+    }
+    for (const record of raft.membership.configuration.members) {
+      const progress = raft.leadership?.followers.get(record.id);
+      if (!progress?.lost) continue;
+      progress.lost = false;
+      this.#dismiss(record, lost(record.name));
+    }
+  }
+
+  /** Enters a cluster by a committed configuration that names this data directory. */
+  welcome(cluster: bigint, configuration: Configuration): void {
+    const { identity } = this.#formation;
+    const record = configuration.members.find(({ incarnation }) => incarnation === identity.incarnation);
+    if (record === undefined || identity.configuration || identity.restoration || this.#storing) return;
+    this.#store({ ...identity, told: "", member: record.id, cluster, configuration, formed: true });
+  }
+
+  tellRemoved(record: MemberRecord): void {
+    this.#post.sendTo(
+      record,
+      0,
+      this.#rejection(record.incarnation, removed(record.name, this.#formation.identity.cluster)),
+    );
+  }
+
+  #answer(frame: Frame): Body | undefined {
+    const { body, about } = frame;
+    const { identity, entry } = this.#formation;
+    if (body.case === "rejection") return void this.#rejected(body.value);
+    if (body.case === "welcome") {
+      return void (body.value.configuration && this.welcome(frame.cluster, body.value.configuration));
+    }
+    if (!identity.formed) {
+      const elsewhere = entry === "found" ? this.#formation.clusterBehind(frame) : undefined;
+      if (elsewhere !== undefined) this.#neverFound(elsewhere);
+      const cause = entry === "found" ? this.#formation.hear(frame) : undefined;
+      this.#found();
+      return cause === undefined ? undefined : this.#turnAway(frame, { kind: Kind.MISMATCH, cause });
+    }
+    if (body.case === "knock") return about && this.#knocked(frame, about, body.value.nonVoter);
+
+    this.#checkNotWiped(frame);
+    const isSelf = frame.from === identity.member && frame.incarnation === identity.incarnation;
+    if (isSelf && frame.run !== this.#context.origin && !this.#addressLeft) return this.#refuseCopy(frame);
+    const objection = objectionTo(frame, identity, this.#context.raft.log.committedConfiguration);
+    if (objection && !objection.misaddressed) return about && this.#turnAway(frame, objection);
+    if (body.case === "runQuery" && !objection)
+      this.#context.send(frame.from, { case: "runAnswer", value: body.value });
+    const verdict = this.#runs.judge(frame);
+    if (verdict === "copy") return this.#refuseCopy(frame);
+    if (verdict === "wait") return undefined;
+    this.#post.learn(frame);
+    if (objection) return about && this.#turnAway(frame, objection);
+    if (body.case === "runQuery" || body.case === "runAnswer") return undefined;
+    this.#inside.deliver(frame);
+    if (body.case === "hello" && !body.value.formed)
+      this.#context.send(frame.from, { case: "hello", value: { formed: true } });
+    return undefined;
+  }
+
+  #knocked(frame: Frame, about: About, nonVoter: boolean): Body | undefined {
+    const { log, leadership } = this.#context.raft;
+    const configuration = log.committedConfiguration;
+    const newcomer = { ...about, incarnation: frame.incarnation, featureLevel: frame.featureLevel, nonVoter };
+    if (frame.incarnation === 0n) return undefined;
+    const objection = outdated(frame, configuration);
+    if (objection) return this.#turnAway(frame, objection);
+    if (configuration.members.some(({ incarnation }) => incarnation === frame.incarnation)) {
+      return { case: "welcome", value: { configuration } };
+    }
+    if (placeFor(configuration, newcomer)) return void this.#inside.claim(newcomer);
+    // Any other member may just not have heard of the addition yet.
+    if (!leadership?.mayReconfigure) return undefined;
+    return this.#turnAway(frame, stranger(about, configuration, this.#formation.identity.cluster));
+  }
+
+  #refuseCopy(frame: Frame): Body {
+    mark("peers: refused a copy");
+    const record = recordIn(this.#context.raft.membership.configuration, frame.from);
+    const objection = copy(frame, record);
+    // From the member's own address it is far more likely a late frame of its last run.
+    if (frame.about && frame.about.peerUrls.join() !== record?.peerUrls.join())
+      this.complaints.add(objection.cause);
+    return this.#rejection(frame.incarnation, objection, frame.run);
+  }
+
+  #turnAway({ incarnation }: Frame, objection: Objection): Body {
+    mark("peers: turned away");
+    this.complaints.add(`turned a peer away: ${objection.cause}`);
+    return this.#rejection(incarnation, objection);
+  }
+
+  #dismiss({ id, incarnation }: MemberRecord, objection: Objection): void {
+    this.complaints.add(objection.cause);
+    this.#context.send(id, this.#rejection(incarnation, objection, this.#runs.acceptedOf(id)));
+  }
+
+  #rejection(incarnation: bigint, { kind, cause }: Objection, run = 0n): Body {
+    const { featureLevel } = this.#context.raft.log.committedConfiguration;
+    return { case: "rejection", value: { kind, cause, incarnation, featureLevel, run } };
+  }
+
+  #rejected({ kind, cause, incarnation, featureLevel, run }: Rejection): void {
+    const { identity } = this.#formation;
+    if (incarnation !== identity.incarnation || ![0n, this.#context.origin].includes(run)) return;
+    // Were it only stopped, a supervisor would start it until the original happened to be down.
+    if (kind === Kind.COPY) this.#endForGood(true, cause);
+    if (kind === Kind.REMOVED || kind === Kind.LOST) {
+      mark(kind === Kind.LOST ? "peers: told of lost state" : "peers: told of removal");
+      this.#endForGood(kind === Kind.LOST, cause);
+    }
+    if (kind === Kind.TOO_OLD && featureLevel > this.#context.self.featureLevel)
+      throw new HaltError("too-old", cause);
+    if (kind === Kind.STRANGER && !identity.configuration && !this.#storing) this.#neverFound(cause);
+    this.complaints.add(`turned away by a peer: ${cause}`);
+  }
+
+  #endForGood(isLost: boolean, cause: string): never {
+    const ending = create(EndingSchema, { lost: isLost, cause });
+    this.#halt({ ...this.#formation.identity, ending }, new HaltError(isLost ? "lost" : "removed", cause));
+  }
+
+  /** Once the cluster has removed this member it calls no more, and the next start would hear nothing. */
+  #neverFound(cause: string): never {
+    mark("peers: told of a cluster while in none");
+    this.#halt({ ...this.#formation.identity, told: cause }, new HaltError("rejected", cause));
+  }
+
+  /** Stopping waits for this write, which the next start obeys. */
+  #halt(identity: Identity, error: HaltError): never {
+    this.#storage.saveIdentity(toBinary(IdentitySchema, identity)).catch(this.#context.fail);
+    throw error;
+  }
+
+  /**
+   * The first member of a cluster that grew, once wiped, founds an empty one unless the others reach it in
+   * time. It must not go on serving that beside them, now or after a restart.
+   */
+  #checkNotWiped({ cluster, from, to, about, body }: Frame): void {
+    const { raft, self } = this.#context;
+    const { identity } = this.#formation;
+    // A member that has moved greets its own old address, whoever is there now.
+    if (from === to || !sameSeat(to, identity.member) || raft.membership.peers.length > 0) return;
+    // It was made to take the place of the caller's member.
+    if (identity.restoration) return;
+    const backup = body.case === "hello" ? body.value.restoration : undefined;
+    if (backup && backup.sourceCluster !== identity.cluster)
+      this.#endForGood(true, `${notRestored(about?.name ?? hex(from), self.name)}. ${KEEP_DATA}`);
+    if (![0n, identity.cluster].includes(cluster))
+      this.#endForGood(true, `${wiped(self.name, cluster)}. ${KEEP_DATA}`);
+  }
+
+  #found(): void {
+    const formation = this.#formation;
+    const listening = formation.alone && this.#ticks * TICK_MS < this.#context.settings.foundAfterMs;
+    const identity = this.#storing || listening ? undefined : formation.nextStep();
+    if (identity) this.#store(identity);
+  }
+
+  #store(identity: Identity): void {
+    const { raft, logger, wake, fail } = this.#context;
+    this.#storing = true;
+    const stored = (): void => {
+      this.#storing = false;
+      this.#formation.identity = identity;
+      if (!identity.formed) {
+        this.#found();
+        return;
+      }
+      const configuration = present(identity.configuration, "a member enters by a configuration");
+      const fields = {
+        cluster: hex(identity.cluster),
+        id: hex(identity.member),
+        members: configuration.members.length,
+      };
+      logger.info(fields, configuration.version === 0n ? "cluster formed" : "joined a cluster");
+      if (identity.restoration) {
+        const { revision, sourceCluster } = identity.restoration;
+        this.#inside.beginAt(revision);
+        logger.info({ revision: String(revision), from: hex(sourceCluster) }, "began from a backup");
+      }
+      raft.enter(identity.member, configuration);
+      raft.campaign("it has just entered the cluster");
+      wake();
+    };
+    this.#storage.saveIdentity(toBinary(IdentitySchema, identity)).then(stored).catch(fail);
+  }
+}

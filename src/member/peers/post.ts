@@ -1,0 +1,110 @@
+import type { Clock } from "../../base/clock.js";
+import type { Frame } from "../../protocol/generated/peer_pb.js";
+import type { Raft } from "../../raft/raft.js";
+import { type Description, MEMBERS_MAX, recordIn } from "../membership/edits.js";
+import { stampOf } from "../timeline/stamp.js";
+import { type Body, encodeFrame } from "./codec.js";
+import type { Formation } from "./formation.js";
+import type { PeerAddress, PeerNetwork } from "./network.js";
+
+/** Describing itself on every frame would cost a member more than it tells. */
+const ABOUT_PERIOD_MS = 100;
+const ALWAYS_ABOUT: readonly Body["case"][] = ["hello", "knock", "voteRequest", "runAnswer"];
+
+/** What goes along with a message, so that it needs no frame of its own. */
+export type Rider = Pick<Frame, "inquiry" | "testimony">;
+
+/** Signs this member's frames and finds where to send them. */
+export class Post {
+  readonly #self: Description & { readonly run: bigint };
+  readonly #formation: Formation;
+  readonly #raft: Raft;
+  readonly #network: PeerNetwork;
+  readonly #clock: Clock;
+  /** Where each peer last said that it is, least recently heard first. */
+  readonly #heard = new Map<bigint, PeerAddress>();
+  readonly #toldAbout = new Set<bigint>();
+  #periodEndMs = 0;
+
+  constructor(
+    self: Description & { readonly run: bigint },
+    formation: Formation,
+    raft: Raft,
+    network: PeerNetwork,
+    clock: Clock,
+  ) {
+    this.#self = self;
+    this.#formation = formation;
+    this.#raft = raft;
+    this.#network = network;
+    this.#clock = clock;
+  }
+
+  /** A peer that has moved, or that joined while this member was behind, can only be found this way. */
+  learn({ from: id, about }: Frame): void {
+    if (about === undefined || about.peerUrls.length === 0) return;
+    this.#heard.delete(id);
+    this.#heard.set(id, { id, name: about.name, peerUrls: about.peerUrls });
+    for (const oldest of this.#heard.keys()) {
+      if (this.#heard.size <= 2 * MEMBERS_MAX) break;
+      this.#heard.delete(oldest);
+    }
+  }
+
+  send(to: bigint, term: number, body: Body, rider?: Rider): void {
+    const record = recordIn(this.#raft.membership.configuration, to);
+    const heard = this.#heard.get(to);
+    if (record === undefined || record.incarnation === 0n) {
+      if (heard) this.sendTo(heard, term, body, rider);
+    } else if (heard === undefined || heard.peerUrls.join() === record.peerUrls.join()) {
+      this.sendTo(record, term, body, rider);
+    } else {
+      // Either may be the newer, so the network tries each in turn.
+      this.sendTo(
+        { ...heard, peerUrls: [...new Set([...heard.peerUrls, ...record.peerUrls])] },
+        term,
+        body,
+        rider,
+      );
+    }
+  }
+
+  sendTo(peer: PeerAddress, term: number, body: Body, rider?: Rider): void {
+    const nowMs = this.#clock.monotonicMs();
+    if (nowMs >= this.#periodEndMs) {
+      this.#periodEndMs = nowMs + ABOUT_PERIOD_MS;
+      this.#toldAbout.clear();
+    }
+    const withAbout = !this.#toldAbout.has(peer.id) || ALWAYS_ABOUT.includes(body.case);
+    this.#toldAbout.add(peer.id);
+    this.#network.send(peer, this.encode(peer.id, term, body, withAbout, rider));
+  }
+
+  encode(to: bigint, term: number, body: Body, withAbout = false, rider?: Rider): Uint8Array {
+    const { id: from, identity } = this.#formation;
+    const { cluster, incarnation, configuration } = identity;
+    const { name, version, peerUrls, featureLevel, run } = this.#self;
+    const about = withAbout
+      ? {
+          name,
+          version,
+          peerUrls: [...peerUrls],
+          since: configuration?.version,
+          wallMs: BigInt(stampOf(this.#clock)),
+        }
+      : undefined;
+    return encodeFrame({
+      cluster,
+      from,
+      incarnation,
+      to,
+      term: BigInt(term),
+      body,
+      featureLevel,
+      run,
+      about,
+      inquiry: rider?.inquiry,
+      testimony: rider?.testimony,
+    });
+  }
+}
