@@ -4,8 +4,9 @@ import { defineConfig } from "vitest/config";
 // packages must look here as they do in Node.
 const shared = { testTimeout: 60_000, hookTimeout: 60_000, deps: { interopDefault: false } };
 
-// What needs other programs, and what would take `npm test` past three minutes.
-const INTEROP = ["test/interop/**/*.test.ts"];
+// What would take `npm test` past three minutes, and what needs other people's programs.
+const SLOW = "test/slow/**/*.test.ts";
+const INTEROP = "test/interop/**/*.test.ts";
 
 export default defineConfig({
   test: {
@@ -16,10 +17,11 @@ export default defineConfig({
           ...shared,
           name: "default",
           include: ["{src,ui,sim,chaos,test}/**/*.test.ts"],
-          exclude: INTEROP,
+          exclude: [SLOW, INTEROP],
         },
       },
-      { test: { ...shared, name: "interop", include: INTEROP } },
+      { test: { ...shared, name: "slow", include: [SLOW] } },
+      { test: { ...shared, name: "interop", include: [INTEROP] } },
     ],
   },
 });

@@ -1,5 +1,5 @@
-import { startRelay } from "../test/support/relay.js";
-import { type Cluster, type Release, reserveAddress, ServerProcess } from "../test/support/servers.js";
+import { startRelay } from "../harness/relay.js";
+import { type Cluster, type Release, reserveAddress, ServerProcess } from "../harness/servers.js";
 
 /** Three members, each of which the others reach only through a relay that adds this round trip. */
 export async function startDistantCluster(release: Release, roundTripMs: number): Promise<Cluster> {

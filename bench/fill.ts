@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
+import type { ServerProcess } from "../harness/servers.js";
 import { RANGE, TXN } from "../src/client/engines/etcd/methods.js";
-import type { ServerProcess } from "../test/support/servers.js";
 import { check } from "./measure.js";
 import { ask, under } from "./probe.js";
 

@@ -4,11 +4,11 @@ import { type ChildProcess, spawn } from "node:child_process";
 import { generateKeyPairSync } from "node:crypto";
 import { once } from "node:events";
 import { createInterface } from "node:readline";
+import { TENURE } from "../harness/servers.js";
 import { systemClock } from "../src/base/clock.js";
 import { silentLogger } from "../src/base/logger.js";
 import { Life } from "../src/curator/agent/life.js";
 import { Log } from "../src/curator/log.js";
-import { TENURE } from "../test/support/servers.js";
 import { LeanRemote } from "./lean-remote.js";
 
 export interface LogLine {

@@ -1,5 +1,5 @@
 // What the measures of growth share: one job at two sizes, on members whose event loop is watched.
-import { type ServerProcess, startCluster } from "../test/support/servers.js";
+import { type ServerProcess, startCluster } from "../harness/servers.js";
 import { alwaysUnder, type Figure, type Measure } from "./measure.js";
 import { until } from "./probe.js";
 

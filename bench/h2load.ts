@@ -2,10 +2,10 @@ import { type ChildProcess, execFile } from "node:child_process";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
+import { makeDirectory } from "../harness/directory.js";
+import type { ServerProcess } from "../harness/servers.js";
 import type { Method } from "../src/client/engines/etcd/methods.js";
 import { frame } from "../src/protocol/grpc.js";
-import { makeDirectory } from "../test/support/directory.js";
-import type { ServerProcess } from "../test/support/servers.js";
 import { check } from "./measure.js";
 import type { Pace } from "./pace.js";
 

@@ -1,9 +1,9 @@
 import { execFileSync } from "node:child_process";
 import { readFileSync, statfsSync } from "node:fs";
 import { arch, availableParallelism, cpus, loadavg, release, tmpdir, totalmem, type } from "node:os";
+import type { ServerProcess } from "../harness/servers.js";
 import { codeOf } from "../src/base/errors.js";
 import { VERSION } from "../src/base/version.js";
-import type { ServerProcess } from "../test/support/servers.js";
 
 const TMPFS_TYPE = 0x01021994;
 

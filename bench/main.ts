@@ -1,7 +1,7 @@
 // npm run bench [-- NAME...] [--quick]. The table goes to stdout, and progress to stderr.
 import { parseArgs } from "node:util";
+import { cleanUpOnExit } from "../harness/directory.js";
 import { messageOf } from "../src/base/errors.js";
-import { cleanUpOnExit } from "../test/support/directory.js";
 import { describeMachine } from "./machine.js";
 import type { Measure } from "./measure.js";
 import { MEASURES } from "./measures/index.js";

@@ -1,5 +1,5 @@
 // What a measure is. To add one, write it in measures/ and list it in measures/index.ts.
-import type { Cluster, Program } from "../test/support/servers.js";
+import type { Cluster, Program } from "../harness/servers.js";
 
 export const VALUE_BYTES = 256;
 

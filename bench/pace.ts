@@ -1,5 +1,5 @@
 // What every measure of speed reports: the rate, two latencies, and what an operation costs the servers.
-import type { ServerProcess } from "../test/support/servers.js";
+import type { ServerProcess } from "../harness/servers.js";
 import { cpuMs } from "./machine.js";
 import { check, type Figure, type Target } from "./measure.js";
 

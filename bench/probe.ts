@@ -1,10 +1,10 @@
 // Asks single members. The library would choose the member and retry, and so measure itself.
 import { setTimeout as sleep } from "node:timers/promises";
+import type { Cluster, ServerProcess } from "../harness/servers.js";
 import { dialWith } from "../src/client/engines/etcd/http2.js";
 import { rangeOf } from "../src/client/engines/etcd/key-range.js";
 import { Link } from "../src/client/engines/etcd/link.js";
 import { type Method, RANGE, revisionOf, STATUS } from "../src/client/engines/etcd/methods.js";
-import type { Cluster, ServerProcess } from "../test/support/servers.js";
 import { check } from "./measure.js";
 
 const CALL_LIMIT_MS = 30_000;

@@ -1,5 +1,5 @@
+import { type Cluster, type Program, startCluster } from "../harness/servers.js";
 import { messageOf } from "../src/base/errors.js";
-import { type Cluster, type Program, startCluster } from "../test/support/servers.js";
 import type { Measure } from "./measure.js";
 
 /** For each program, what each of its rounds returned. */

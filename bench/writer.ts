@@ -1,7 +1,7 @@
 import { randomBytes, randomUUID } from "node:crypto";
+import type { ServerProcess } from "../harness/servers.js";
 import type { Link } from "../src/client/engines/etcd/link.js";
 import { PUT, RANGE } from "../src/client/engines/etcd/methods.js";
-import type { ServerProcess } from "../test/support/servers.js";
 import { check, VALUE_BYTES } from "./measure.js";
 import { ask, linkTo, under, until } from "./probe.js";
 

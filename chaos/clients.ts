@@ -2,9 +2,9 @@
 import { type ChildProcess, fork } from "node:child_process";
 import { openSync } from "node:fs";
 import { join } from "node:path";
+import { endOnExit } from "../harness/servers.js";
 import type { Dice } from "../sim/random.js";
 import { present } from "../src/base/assert.js";
-import { endOnExit } from "../test/support/servers.js";
 import { LOCKS, type News, type Order } from "./client/protocol.js";
 import type { Judge } from "./judge/judge.js";
 import type { Seat, Surroundings } from "./member.js";

@@ -4,8 +4,8 @@ import { fork } from "node:child_process";
 import { once } from "node:events";
 import { mkdirSync } from "node:fs";
 import { constants } from "node:os";
+import { makeDirectory } from "../harness/directory.js";
 import { messageOf } from "../src/base/errors.js";
-import { makeDirectory } from "../test/support/directory.js";
 import { readOptions, USAGE } from "./options.js";
 
 async function main(): Promise<number> {

@@ -1,11 +1,11 @@
 import { appendFileSync } from "node:fs";
 import type { Server } from "node:net";
 import { join } from "node:path";
+import { type Address, reserveAddress, ServerProcess } from "../harness/servers.js";
 import { openTarget } from "../src/client/engines/etcd/target.js";
 import { GrpcError } from "../src/protocol/grpc.js";
 import { ANSWER_MAX_MS, type Contact } from "../src/tools/doctor/etcd/contact.js";
 import { withSession } from "../src/tools/doctor/etcd/session.js";
-import { type Address, reserveAddress, ServerProcess } from "../test/support/servers.js";
 import type { Journal } from "./journal.js";
 import type { Network } from "./network.js";
 import type { Options } from "./options.js";

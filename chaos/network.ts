@@ -3,7 +3,7 @@
 import { once } from "node:events";
 import { createServer, type Server, type Socket } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
-import { Passage } from "../test/support/relay.js";
+import { Passage } from "../harness/relay.js";
 import { ownersOfConnections } from "./proc.js";
 
 /** Reading the kernel's table takes milliseconds, and a member that is reset dials again at once. */

@@ -87,7 +87,7 @@ if (process.argv.includes("--tools")) {
   step(
     "tools",
     "build",
-    ["tsconfig.json", ...["src", "sim", "bench", "chaos", "test/support"].flatMap(sourcesIn)],
+    ["tsconfig.json", ...["src", "sim", "bench", "chaos", "harness"].flatMap(sourcesIn)],
     () => {
       compile("tsconfig.json");
     },

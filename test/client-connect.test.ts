@@ -4,9 +4,9 @@ import { createServer as createHttp1Server } from "node:http";
 import { constants, createServer as createHttp2Server } from "node:http2";
 import { createServer } from "node:net";
 import { expect, onTestFinished, test } from "vitest";
+import { reservePort } from "../harness/ports.js";
 import { dial } from "../src/client/engines/etcd/http2.js";
 import { connect } from "../src/client/index.js";
-import { reservePort } from "./support/ports.js";
 
 async function listen(server) {
   await once(server.listen(0, "127.0.0.1"), "listening");

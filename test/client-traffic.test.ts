@@ -1,11 +1,11 @@
 // What the client sends, counted between it and a real server.
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { startServer } from "../harness/servers.js";
 import { systemClock } from "../src/base/clock.js";
 import { systemRandom } from "../src/base/random.js";
 import { connectEtcd } from "../src/client/engines/etcd/engine.js";
 import { dial } from "../src/client/engines/etcd/http2.js";
 import { LONG, queueUp, until } from "./engine-suite/scene.js";
-import { startServer } from "./support/servers.js";
 
 const shared = {};
 beforeAll(async () => {

@@ -2,7 +2,7 @@
 import { execFile } from "node:child_process";
 import { promisify } from "node:util";
 import { expect, test } from "vitest";
-import { reservePort } from "./support/ports.js";
+import { reservePort } from "../harness/ports.js";
 
 const HOOK = `import { writeSync } from "node:fs";
 export function load(url, context, next) { writeSync(1, url + "\\n"); return next(url, context); }`;

@@ -3,9 +3,9 @@ import { once } from "node:events";
 import { readdirSync, readFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { startServer } from "../harness/servers.js";
 import { connect } from "../src/client/index.js";
 import { until } from "./engine-suite/scene.js";
-import { startServer } from "./support/servers.js";
 
 const ROOT = fileURLToPath(new URL("..", import.meta.url));
 const shared = {};

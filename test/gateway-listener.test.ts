@@ -9,8 +9,8 @@ import { RangeResponseSchema, WatchResponseSchema } from "../src/protocol/genera
 import { Gateway } from "../src/server/listeners/gateway.js";
 import { CLIENT_LIMITS } from "../src/server/listeners/grpc/limits.js";
 import { httpHandler } from "../src/server/listeners/http.js";
-import { until } from "./server/harness.js";
 import { openJson, postJson } from "./support/gateway.js";
+import { until } from "./support/members.js";
 
 const MIB = 2 ** 20;
 const RANGE = "/etcdserverpb.KV/Range";

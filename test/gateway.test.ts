@@ -1,9 +1,9 @@
 // The gateway as a member serves it. test/interop/differential/ compares its answers with etcd's.
 import { expect, onTestFinished, test } from "vitest";
+import { LOOPBACK, makePki, serverFlags } from "../harness/pki.js";
+import { startCluster } from "../harness/servers.js";
 import { base64, openJson, postJson } from "./support/gateway.js";
-import { LOOPBACK, makePki, serverFlags } from "./support/pki.js";
 import { scratchDirectory } from "./support/scratch.js";
-import { startCluster } from "./support/servers.js";
 
 test("a certificate names the user, a foreign page is turned away, and a stop ends streams", async () => {
   const pki = await makePki(scratchDirectory());

@@ -1,12 +1,12 @@
 // Responses that take many turns to build, through each real transport. sim/scenarios/ tests what happens meanwhile.
 import { expect, onTestFinished, test } from "vitest";
 import { dataKey, fill } from "../bench/fill.js";
+import { startServer } from "../harness/servers.js";
 import { connect } from "../src/client/index.js";
 import { KV } from "../src/protocol/generated/etcd_pb.js";
 import { frame } from "../src/protocol/grpc.js";
 import { base64, postJson } from "./support/gateway.js";
 import { dial, encode, pathOf } from "./support/grpc.js";
-import { startServer } from "./support/servers.js";
 
 const COUNT = 4000;
 const ALL = { key: Buffer.from("data/"), rangeEnd: Buffer.from("data0") };

@@ -1,5 +1,6 @@
 // The Election, Lock and Health services. test/interop/ compares their answers with etcd's.
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { type ServerProcess, startServer } from "../harness/servers.js";
 import { awaitTurn, join } from "../src/api/etcd/lock-queue.js";
 import { deferred } from "../src/base/deferred.js";
 import { connect } from "../src/client/index.js";
@@ -7,10 +8,9 @@ import { Election } from "../src/protocol/generated/election_pb.js";
 import { KV, Lease } from "../src/protocol/generated/etcd_pb.js";
 import { Health } from "../src/protocol/generated/health_pb.js";
 import { Lock } from "../src/protocol/generated/lock_pb.js";
-import { call, freeUrl, keysUnder, prepared, until } from "./server/harness.js";
 import { base64, openJson } from "./support/gateway.js";
 import { dial } from "./support/grpc.js";
-import { type ServerProcess, startServer } from "./support/servers.js";
+import { call, freeUrl, keysUnder, prepared, until } from "./support/members.js";
 
 let server: ServerProcess;
 beforeAll(async () => {

@@ -4,9 +4,9 @@ import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { expect, test } from "vitest";
+import { reservePort } from "../harness/ports.js";
+import { startServer, TENURE } from "../harness/servers.js";
 import { Scene } from "./cli/harness.js";
-import { reservePort } from "./support/ports.js";
-import { startServer, TENURE } from "./support/servers.js";
 
 const ROOT = fileURLToPath(new URL("..", import.meta.url));
 const read = (page) => readFileSync(join(ROOT, page), "utf8");

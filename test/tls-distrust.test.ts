@@ -2,12 +2,12 @@ import { once } from "node:events";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
+import { LOOPBACK } from "../harness/pki.js";
 import { Certificates } from "../src/net/tls/certificates.js";
 import { openSocket } from "../src/net/tls/dial.js";
 import { listenForClients } from "../src/server/listeners/client-listener.js";
 import { tlsConfigOf } from "../src/server/tls/config.js";
 import { makeAuthority } from "./support/chain.js";
-import { LOOPBACK } from "./support/pki.js";
 import { scratchDirectory } from "./support/scratch.js";
 
 const LISTENER = { kept: expect.unreachable };

@@ -4,14 +4,14 @@ import { appendFileSync, writeFileSync } from "node:fs";
 import { createServer } from "node:https";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
+import { LOOPBACK, serverFlags } from "../harness/pki.js";
+import { startCluster } from "../harness/servers.js";
 import { connect } from "../src/client/index.js";
 import { Dialer } from "../src/curator/http/dialer.js";
 import { callAdmin } from "../src/net/admin-call.js";
 import { Certificates } from "../src/net/tls/certificates.js";
 import { makeAuthority } from "./support/chain.js";
-import { LOOPBACK, serverFlags } from "./support/pki.js";
 import { scratchDirectory } from "./support/scratch.js";
-import { startCluster } from "./support/servers.js";
 
 async function authorities() {
   const directory = scratchDirectory();

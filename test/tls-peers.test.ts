@@ -1,9 +1,9 @@
 import { expect, onTestFinished, test, vi } from "vitest";
+import { LOOPBACK, makePki } from "../harness/pki.js";
+import { reservePort } from "../harness/ports.js";
 import { Certificates } from "../src/net/tls/certificates.js";
 import { PeerTls } from "../src/server/peers/peer-tls.js";
 import { TcpNetwork } from "../src/server/peers/tcp-network.js";
-import { LOOPBACK, makePki } from "./support/pki.js";
-import { reservePort } from "./support/ports.js";
 import { scratchDirectory } from "./support/scratch.js";
 
 const WAIT_MAX_MS = 30_000;

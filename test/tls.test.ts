@@ -4,14 +4,14 @@ import { X509Certificate } from "node:crypto";
 import { readFileSync, writeFileSync } from "node:fs";
 import { request } from "node:http";
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
+import { makeDirectory } from "../harness/directory.js";
+import { LOOPBACK, makePki, type Pki } from "../harness/pki.js";
 import { openTarget } from "../src/client/engines/etcd/target.js";
 import { connect } from "../src/client/index.js";
 import { Certificates } from "../src/net/tls/certificates.js";
 import { listenForClients } from "../src/server/listeners/client-listener.js";
 import { tlsConfigOf } from "../src/server/tls/config.js";
 import { isFor } from "../src/server/tls/identity.js";
-import { makeDirectory } from "./support/directory.js";
-import { LOOPBACK, makePki, type Pki } from "./support/pki.js";
 
 const directory = makeDirectory();
 let pki: Pki;

@@ -1,8 +1,8 @@
 // npm run bench:consul [-- NAME...] [--quick]. The table goes to stdout, and progress to stderr.
 import { parseArgs } from "node:util";
+import { cleanUpOnExit } from "../../harness/directory.js";
+import { startCluster } from "../../harness/servers.js";
 import { messageOf } from "../../src/base/errors.js";
-import { cleanUpOnExit } from "../../test/support/directory.js";
-import { startCluster } from "../../test/support/servers.js";
 import { describeMachine } from "../machine.js";
 import { check } from "../measure.js";
 import { HEADING, rowsOf } from "../table.js";

@@ -4,8 +4,8 @@ import { once } from "node:events";
 import { writeFileSync } from "node:fs";
 import { homedir, networkInterfaces } from "node:os";
 import { join } from "node:path";
-import { makeDirectory } from "../../test/support/directory.js";
-import { reservePort } from "../../test/support/ports.js";
+import { makeDirectory } from "../../harness/directory.js";
+import { reservePort } from "../../harness/ports.js";
 import { check } from "../measure.js";
 import { until } from "../probe.js";
 

@@ -1,6 +1,6 @@
 import { execFileSync } from "node:child_process";
+import { TENURE } from "../../harness/servers.js";
 import { PUT } from "../../src/client/engines/etcd/methods.js";
-import { TENURE } from "../../test/support/servers.js";
 import { check, type Measure } from "../measure.js";
 import { ask, leaderOf } from "../probe.js";
 

@@ -1,11 +1,11 @@
 import { randomBytes, randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
+import type { ServerProcess } from "../../harness/servers.js";
 import { present } from "../../src/base/assert.js";
 import { messageOf } from "../../src/base/errors.js";
 import { PUT, RANGE } from "../../src/client/engines/etcd/methods.js";
 import { Scope } from "../../src/client/signals.js";
 import { ETCD_ERRORS } from "../../src/protocol/etcd-errors.js";
-import type { ServerProcess } from "../../test/support/servers.js";
 import { startDistantCluster } from "../distant-cluster.js";
 import { BOTH, check, type Measure, NEVER, ratioAtLeast, VALUE_BYTES } from "../measure.js";
 import { ask, leadershipOf, linkTo } from "../probe.js";

@@ -1,4 +1,4 @@
-import type { ServerProcess } from "../../test/support/servers.js";
+import type { ServerProcess } from "../../harness/servers.js";
 import { BOTH, check, type Measure, ratioAtMost, type Target } from "../measure.js";
 import { leadershipOf } from "../probe.js";
 import { Writer } from "../writer.js";

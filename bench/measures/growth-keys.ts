@@ -1,7 +1,7 @@
+import { reserveAddress, ServerProcess } from "../../harness/servers.js";
 import { method, RANGE } from "../../src/client/engines/etcd/methods.js";
 import { STATUS_PATH, type StatusReport } from "../../src/protocol/admin.js";
 import { KVMethods } from "../../src/protocol/generated/etcd_codec.js";
-import { reserveAddress, ServerProcess } from "../../test/support/servers.js";
 import { checkFilled, dataKey, fill } from "../fill.js";
 import { addMeter, growthMeasure, holdFigure, longestHoldMs, secondsFor } from "../growth.js";
 import { residentBytes } from "../machine.js";

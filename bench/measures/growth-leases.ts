@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import type { ServerProcess } from "../../harness/servers.js";
 import { BATCH, GRANT, KEEP_ALIVE, RANGE, TXN } from "../../src/client/engines/etcd/methods.js";
 import { BatchedMethod } from "../../src/protocol/generated/library_codec.js";
-import type { ServerProcess } from "../../test/support/servers.js";
 import { growthMeasure, holdFigure, longestHoldMs, secondsFor } from "../growth.js";
 import { cpuMs, residentBytes } from "../machine.js";
 import { check } from "../measure.js";

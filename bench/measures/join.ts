@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { reserveAddress, ServerProcess } from "../../test/support/servers.js";
+import { reserveAddress, ServerProcess } from "../../harness/servers.js";
 import { checkFilled, fill } from "../fill.js";
 import { residentBytes } from "../machine.js";
 import { alwaysUnder, type Measure, NEVER } from "../measure.js";

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import type { ServerProcess } from "../../harness/servers.js";
 import { GRANT, PUT, RANGE } from "../../src/client/engines/etcd/methods.js";
-import type { ServerProcess } from "../../test/support/servers.js";
 import { BOTH, check, type Measure } from "../measure.js";
 import { ask, leadershipOf, until } from "../probe.js";
 

@@ -1,7 +1,7 @@
 // What a Node program gets: Tenure's library on Tenure, against the npm package etcd3 on etcd.
 import { Etcd3 } from "etcd3";
+import type { ServerProcess } from "../../harness/servers.js";
 import { connect } from "../../src/client/index.js";
-import type { ServerProcess } from "../../test/support/servers.js";
 import { BOTH, check, type Measure, ratioAtLeast, VALUE_BYTES } from "../measure.js";
 import { type Pace, paceFigures, paceOf } from "../pace.js";
 import { leaderOf, revisionAt } from "../probe.js";

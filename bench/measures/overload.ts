@@ -1,8 +1,8 @@
 import { randomBytes } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
+import type { ServerProcess } from "../../harness/servers.js";
 import { PUT } from "../../src/client/engines/etcd/methods.js";
 import { connect } from "../../src/client/index.js";
-import type { ServerProcess } from "../../test/support/servers.js";
 import { dataKey } from "../fill.js";
 import { h2load, type Shape } from "../h2load.js";
 import { check, type Measure, NEVER, VALUE_BYTES } from "../measure.js";

@@ -2,10 +2,10 @@
 // does, then its ratio to etcd is no worse with them than without.
 import { execFile } from "node:child_process";
 import { promisify } from "node:util";
+import { makeDirectory } from "../../harness/directory.js";
+import { LOOPBACK, makePki, serverFlags } from "../../harness/pki.js";
+import { type Cluster, type ServerProcess, startCluster } from "../../harness/servers.js";
 import { AUTHENTICATE, PUT } from "../../src/client/engines/etcd/methods.js";
-import { makeDirectory } from "../../test/support/directory.js";
-import { LOOPBACK, makePki, serverFlags } from "../../test/support/pki.js";
-import { type Cluster, type ServerProcess, startCluster } from "../../test/support/servers.js";
 import { BOTH, check, type Measure, membersText, ratioAtLeast } from "../measure.js";
 import { ask, leaderOf } from "../probe.js";
 import { GETS, PUTS, QUICK_DIVISOR } from "./throughput.js";

@@ -1,10 +1,10 @@
 // How fast one write reaches many watchers. The client only looks for the value in each response, so that
 // decoding them is not what is measured.
 import { randomBytes } from "node:crypto";
+import type { ServerProcess } from "../../harness/servers.js";
 import { deferred } from "../../src/base/deferred.js";
 import type { Link } from "../../src/client/engines/etcd/link.js";
 import { PUT, WATCH } from "../../src/client/engines/etcd/methods.js";
-import type { ServerProcess } from "../../test/support/servers.js";
 import { BOTH, check, type Measure, ratioAtLeast, VALUE_BYTES } from "../measure.js";
 import { type Pace, paceFigures, paceOf } from "../pace.js";
 import { leaderOf, linkTo } from "../probe.js";

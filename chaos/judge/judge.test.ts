@@ -1,4 +1,4 @@
-// What test/interop/chaos.test.ts cannot reach in a short run.
+// What test/slow/chaos.test.ts cannot reach in a short run.
 import { expect, test } from "vitest";
 import { prefixOfEpoch, WATCHED } from "../client/protocol.js";
 import { Journal } from "../journal.js";

@@ -42,7 +42,7 @@ const lag = (world, follower) => hold(world, ({ to, kind }) => to === follower &
 test.for([
   ["its log", {}],
   ["a snapshot", { snapshotAfterBytes: 1, logKeptBytes: 1 }],
-])("S1: a member that restarts from %s after each change judges writes as the others do", ([, settings]) =>
+])("a member that restarts from %s after each change judges writes as the others do", ([, settings]) =>
   simulate({ settings }, async (world) => {
     const { call, ok, root, logIn, enable, withdraw, permit } = callsIn(world);
     await enable("ann");
@@ -67,7 +67,7 @@ test.for([
   }),
 );
 
-test("S1: a member whose users differ is found by the scrub and repaired, and its evidence holds no secret", () =>
+test("a member whose users differ is found by the scrub and repaired, and its evidence holds no secret", () =>
   simulate({ settings: { scrubIntervalMs: 1000 } }, async (world) => {
     const { call, logIn, enable } = callsIn(world);
     await enable("ann");
@@ -86,7 +86,7 @@ test("S1: a member whose users differ is found by the scrub and repaired, and it
   }));
 
 // In etcd the leader logged an expiry with no credentials, which only the upgraded members refused.
-test("S2: with auth on, leases expire and history is compacted alike through a rolling upgrade", () =>
+test("with auth on, leases expire and history is compacted alike through a rolling upgrade", () =>
   simulate({ settings: { historyMaxBytes: 1 } }, async (world) => {
     const { ok, enable } = callsIn(world);
     await enable("ann");

@@ -38,7 +38,7 @@ test("a member that was added as a learner waits for its operator", () =>
   }));
 
 // Each removal looks harmless, and the operator who counted on three is left with one.
-test("M5: five voters that stop one by one shrink to three, and the last is removed only once replaced", () =>
+test("five voters that stop one by one shrink to three, and the last is removed only once replaced", () =>
   simulate({ members: 5, settings: { ...eager, stableAfterMs: 500 } }, async (world) => {
     const [first, second, third] = world.others(await world.leader());
     for (const machine of [first, second]) {
@@ -58,7 +58,7 @@ test("M5: five voters that stop one by one shrink to three, and the last is remo
   }));
 
 // A member pruned during its reboot comes back without a vote, and the next reboot ends the quorum.
-test("M6: a rolling reboot costs no vote, and the next member is safe to stop only once the last is back", () =>
+test("a rolling reboot costs no vote, and the next member is safe to stop only once the last is back", () =>
   simulate({ members: 4 }, async (world) => {
     const safeToStop = async (machine) => (await survey(world)).members.get(idOf(machine)).safeToStop;
     const { version } = world.membership.configuration;

@@ -15,7 +15,7 @@ async function leaveBehind(world) {
 
 // If the leader trimmed its log as usual during a slow transfer, the snapshot would be out of date on
 // arrival, and so would the next.
-test("C5: a slow follower needs one snapshot while writes go on, and its lag is shown", () =>
+test("a slow follower needs one snapshot while writes go on, and its lag is shown", () =>
   simulate({ settings }, async (world) => {
     const leader = await world.leader();
     const [follower] = world.others(leader);
@@ -80,7 +80,7 @@ test("a watch is cancelled if the snapshot's history begins after it", () =>
 test.each([
   ["is cut off", ELECTION_MAX_TICKS, (world, machine) => world.isolate(machine)],
   ["can store nothing", DISK_STALL_TICKS, (_, machine) => machine.disk.hang()],
-])("W6: a member that %s ends its streams and takes no new one", (_, noticeTicks, harm) =>
+])("a member that %s ends its streams and takes no new one", (_, noticeTicks, harm) =>
   simulate({}, async (world) => {
     const [follower] = world.others(await world.leader());
     const watch = watchAll(follower);
@@ -93,7 +93,7 @@ test.each([
 );
 
 // Ending every stream at each election would turn a hiccup into a stampede.
-test("W6: a quick failover ends no stream", () =>
+test("a quick failover ends no stream", () =>
   simulate({}, async (world) => {
     const leader = await world.leader();
     const watch = watchAll(world.others(leader)[0]);

@@ -9,7 +9,7 @@ const ELECTION_MAX_MS = ELECTION_MAX_TICKS * TICK_MS;
 // A member that has lost only its link to the leader campaigns for ever. Unless the member between them
 // ignores it, the two take turns to lead and writes stop. The cluster idles first, so that the rival's log
 // is good enough to win.
-test("C1: one cut link changes no term and stops no write", () =>
+test("one cut link changes no term and stops no write", () =>
   simulate({}, async (world) => {
     const leader = await world.leader();
     const [rival, bridge] = world.others(leader);
@@ -26,7 +26,7 @@ test("C1: one cut link changes no term and stops no write", () =>
   }));
 
 // A leader that was frozen wakes believing that it still leads. Only a quorum can tell it otherwise.
-test("C2: a deposed leader serves an old value only to a read that asks for a stale one", () =>
+test("a deposed leader serves an old value only to a read that asks for a stale one", () =>
   simulate({}, async (world) => {
     await world.put("k", "old");
     const deposed = await world.leader();
@@ -40,7 +40,7 @@ test("C2: a deposed leader serves an old value only to a read that asks for a st
   }));
 
 // An answer proves leadership at the time of its own round, however late it arrives.
-test("C3: late answers to a leader's earlier round confirm no later read", () =>
+test("late answers to a leader's earlier round confirm no later read", () =>
   simulate({}, async (world) => {
     const deposed = await world.leader();
     const answers = hold(world, ({ to, kind }) => to === deposed && kind === "appendAck");
@@ -59,7 +59,7 @@ test("C3: late answers to a leader's earlier round confirm no later read", () =>
   }));
 
 // The same holds one step on, for the leader's answers to a follower that has asked again and again.
-test("C3: late answers to a follower's earlier questions confirm no later read", () =>
+test("late answers to a follower's earlier questions confirm no later read", () =>
   simulate({}, async (world) => {
     const [follower] = world.others(await world.leader());
     const answers = hold(world, ({ kind }) => kind === "readReply");
@@ -84,7 +84,7 @@ test("C3: late answers to a follower's earlier questions confirm no later read",
 test.each([
   ["and is cut off", ELECTION_MAX_MS],
   ["and is not cut off", DISK_STALL_TICKS * TICK_MS],
-])("C4: a leader whose disk hangs %s steps down and says why", (how, limitMs) =>
+])("a leader whose disk hangs %s steps down and says why", (how, limitMs) =>
   simulate({}, async (world) => {
     const leader = await world.leader();
     leader.disk.hang();

@@ -124,7 +124,7 @@ test("files that cannot be read are never reported as sound", () =>
   }));
 
 // etcd reused the temporary file that a killed defragmentation had left, and deleted records came back.
-test("S3: what a member killed during a snapshot left behind brings no deleted lease back", () =>
+test("what a member killed during a snapshot left behind brings no deleted lease back", () =>
   simulate({ members: 1, settings }, async (world) => {
     const [machine] = world.machines;
     const lease = await world.grant(600);

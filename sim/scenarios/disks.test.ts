@@ -4,7 +4,7 @@ import { beginPut, CONSECUTIVE, every, logged, track } from "./scenario.fixture.
 
 // Were the applied index ever stored apart from its effects, some crash would skip or repeat an entry.
 // Each put makes a key of its own, so the revision counts the entries that took effect.
-test("S4: power lost at each disk operation of a snapshot skips no entry and repeats none", async () => {
+test("power lost at each disk operation of a snapshot skips no entry and repeats none", async () => {
   const settings = { ...CONSECUTIVE, snapshotAfterBytes: 300, segmentBytes: 512 };
   for (let operations = 1; operations <= 60; operations++) {
     await simulate({ members: 1, seed: operations, settings }, async (world) => {
@@ -30,7 +30,7 @@ test("S4: power lost at each disk operation of a snapshot skips no entry and rep
 });
 
 // A lone member is its own quorum, so nothing but its own fsync stands between a put and its answer.
-test("S8: a put survives a loss of power at the instant of its acknowledgement", () =>
+test("a put survives a loss of power at the instant of its acknowledgement", () =>
   simulate({ members: 1 }, async (world) => {
     const [machine] = world.machines;
     machine.disk.syncLatencyMs = 50;
@@ -43,7 +43,7 @@ test("S8: a put survives a loss of power at the instant of its acknowledgement",
   }));
 
 // After a failed fsync the kernel may have dropped the pages, and the next fsync then reports success.
-test.each([1, 3])("S11: one failed fsync halts the leader of %i, and what follows is not lost", (members) =>
+test.each([1, 3])("one failed fsync halts the leader of %i, and what follows is not lost", (members) =>
   simulate({ members }, async (world) => {
     await world.put("before", "v");
     const leader = await world.leader();
@@ -66,7 +66,7 @@ test.each([1, 3])("S11: one failed fsync halts the leader of %i, and what follow
 );
 
 // A vote that may not be on disk could be cast again.
-test("S11: a member that cannot sync its vote halts without casting it", () =>
+test("a member that cannot sync its vote halts without casting it", () =>
   simulate({}, async (world) => {
     const leader = await world.leader();
     const [broken] = world.others(leader);

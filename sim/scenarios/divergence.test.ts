@@ -385,7 +385,7 @@ test("the operator cannot overrule a majority", () =>
   }));
 
 // etcd asked its peers about a revision that they did not have, compared nothing, and logged a pass.
-test("S5: a member that restarts diverged is compared at its index, and no comparison is no pass", () =>
+test("a member that restarts diverged is compared at its index, and no comparison is no pass", () =>
   simulate({ settings: { snapshotAfterBytes: 1 } }, async (world) => {
     const leader = await world.leader();
     const [wrong, third] = world.others(leader);

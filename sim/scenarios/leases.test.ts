@@ -8,7 +8,7 @@ const keepAlive = (world, lease, via, periodMs) =>
   every(world, periodMs, () => track(via.member.renew(lease)));
 
 // By the sleeper's clock every lease is overdue, as it has seen none of the renewals.
-test("L1: a leader that wakes from a long freeze ends no lease that was renewed meanwhile", () =>
+test("a leader that wakes from a long freeze ends no lease that was renewed meanwhile", () =>
   simulate({}, async (world) => {
     const lease = await world.grant(5);
     const sleeper = await world.leader();
@@ -25,7 +25,7 @@ test("L1: a leader that wakes from a long freeze ends no lease that was renewed 
 
 // The followers commit a renewal that the leader cannot store, and so has not applied. Its verdict is
 // committed too, in the same term, and must be void.
-test("L1: a leader whose disk stalls past the deadline ends no lease that was renewed meanwhile", () =>
+test("a leader whose disk stalls past the deadline ends no lease that was renewed meanwhile", () =>
   simulate({}, async (world) => {
     const lease = await world.grant(5);
     const leader = await world.leader();
@@ -42,7 +42,7 @@ test("L1: a leader whose disk stalls past the deadline ends no lease that was re
   }));
 
 // A holder that was told "renewed" by a deposed leader would go on after the others gave its lock away.
-test("L2: a leader that is cut off acknowledges no renewal", () =>
+test("a leader that is cut off acknowledges no renewal", () =>
   simulate({}, async (world) => {
     const lease = await world.grant(2);
     const deposed = await world.leader();
@@ -59,7 +59,7 @@ test("L2: a leader that is cut off acknowledges no renewal", () =>
 test.each([
   ["hands over", (world, leader) => track(leader.member.moveLeader(world.others(leader)[0].member.id))],
   ["is killed and restarted", (_, leader) => leader.restart()],
-])("L3: an abandoned 5 s lease ends on time while the leader %s every 1.5 s", (_, unseat) =>
+])("an abandoned 5 s lease ends on time while the leader %s every 1.5 s", (_, unseat) =>
   simulate({}, async (world) => {
     const lease = await world.grant(5);
     const { term } = world.currentLeader.member;
@@ -70,7 +70,7 @@ test.each([
 );
 
 // No clock survives a restart, so the time that is left must be in the log.
-test("L3: a long lease ends though the whole cluster restarts more often than its TTL", () =>
+test("a long lease ends though the whole cluster restarts more often than its TTL", () =>
   simulate({ settings: { noteRemainingAfterMs: 3000 } }, async (world) => {
     const lease = await world.grant(30);
     every(world, 10_000, () => {
@@ -80,7 +80,7 @@ test("L3: a long lease ends though the whole cluster restarts more often than it
   }));
 
 // A term logs each lease once, so an entry that its log refused would never be made up for.
-test("L3: a new leader that is overloaded at first still logs the time left", () =>
+test("a new leader that is overloaded at first still logs the time left", () =>
   simulate({}, async (world) => {
     const lease = await world.grant(30);
     const leader = await world.leader();
@@ -103,7 +103,7 @@ test.each([
   ["is killed", 3, (_, machine) => machine.crash(), (_, machine) => machine.start()],
   ["is frozen", 3, (_, machine) => machine.pause(), (_, machine) => machine.resume()],
   ["of one is frozen", 1, (_, machine) => machine.pause(), (_, machine) => machine.resume()],
-])("L4: a 5 s lease renewed at half-life outlives 3 s in which a majority %s", (_, members, harm, mend) =>
+])("a 5 s lease renewed at half-life outlives 3 s in which a majority %s", (_, members, harm, mend) =>
   simulate({ members }, async (world) => {
     const [live, abandoned] = [await world.grant(5), await world.grant(5)];
     const leader = await world.leader();

@@ -6,7 +6,7 @@ const advice = ({ name }) => expect.stringMatching(`tenure member remove ${name}
 
 // Its name and address are a voter's, but it has forgotten that voter's promises.
 test.each(["found", "knock", "wait"])(
-  "M8: a wiped member that is started to %s halts with advice, and the advice works",
+  "a wiped member that is started to %s halts with advice, and the advice works",
   (entry) =>
     simulate({ settings: { stableAfterMs: 200 } }, async (world) => {
       const [wiped] = world.others(await world.leader());
@@ -27,7 +27,7 @@ test.each(["found", "knock", "wait"])(
 );
 
 // Its vote would elect the one member that never had the write.
-test("M8: a write that two of three have survives one of them being wiped while the other is down", () =>
+test("a write that two of three have survives one of them being wiped while the other is down", () =>
   simulate({}, async (world) => {
     const leader = await world.leader();
     const [wiped, behind] = world.others(leader);
@@ -48,7 +48,7 @@ test("M8: a write that two of three have survives one of them being wiped while 
   }));
 
 // The copy is the same incarnation, so only the leader, which remembers what it acknowledged, can tell.
-test("M8: an old copy of a directory is found out and never starts again, and the latest one still does", () =>
+test("an old copy of a directory is found out and never starts again, and the latest one still does", () =>
   simulate({}, async (world) => {
     const [restored] = world.others(await world.leader());
     const [latest, old] = [restored.disk, restored.disk.copy(world.dice.fork())];

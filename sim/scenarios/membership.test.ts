@@ -19,7 +19,7 @@ const latestVersion = ({ member }) => member.raft.membership.configuration.versi
 const isChangeRequest = ({ kind }) => kind === "changeRequest";
 
 // With a promoting e and its successor promoting f, {a, e, one more} and {two others, f} would both be quorums.
-test("M1: a new leader makes no change until its term has buried the one that the last leader left", () =>
+test("a new leader makes no change until its term has buried the one that the last leader left", () =>
   simulate({ members: 4 }, async (world) => {
     const a = await world.leader();
     const [b, c, d] = world.others(a);
@@ -50,7 +50,7 @@ test("M1: a new leader makes no change until its term has buried the one that th
   }));
 
 // A term that grew while it was away would unseat the leader each time that it spoke.
-test("M4: a voter removed while cut off is told so, and comes back as a non-voter with no election", () =>
+test("a voter removed while cut off is told so, and comes back as a non-voter with no election", () =>
   simulate({}, async (world) => {
     const leader = await world.leader();
     const { term } = leader.member;

@@ -238,7 +238,7 @@ test("a waiter whose key goes in the same step as the holder's does not win", ()
   }));
 
 test.each(["lapses", "is revoked"])(
-  "L5: a waiter on a member that is cut off does not win if its lease %s meanwhile",
+  "a waiter on a member that is cut off does not win if its lease %s meanwhile",
   (fate) =>
     simulate({}, async (world) => {
       const leader = await world.leader();

@@ -10,7 +10,7 @@ async function upgradeAll(world) {
 }
 
 // In etcd, old and new members disagreed on what an expiry meant, and their keys drifted apart.
-test("S2: leases expire alike through a rolling upgrade, and the level rises with the last member", () =>
+test("leases expire alike through a rolling upgrade, and the level rises with the last member", () =>
   simulate({ featureLevel: 1 }, async (world) => {
     const levels = [];
     for (const machine of world.machines) {

@@ -8,7 +8,7 @@ test("the margin outlasts a server whose clock is faster by that much", () => {
   expect(TRUSTED_MS * (1 + CLOCK_RATE_MARGIN)).toBeLessThan(10_000);
 });
 
-test("K4: the deadline counts from when the last acknowledged renewal was sent", async () => {
+test("the deadline counts from when the last acknowledged renewal was sent", async () => {
   const { time, member, tenure } = await holding();
   member.delayMs = 400;
   const renewed = vi.fn();
@@ -42,7 +42,7 @@ test("a lease that is granted for less than was asked is trusted for less", asyn
   expect((await time.settle(client.lock("job"))).remainingMs).toBeLessThan(2000);
 });
 
-test("K10: held reads the clock while the event loop is blocked, and the error names the lag", async () => {
+test("held reads the clock while the event loop is blocked, and the error names the lag", async () => {
   const { time, clock, tenure } = await holding();
   clock.pause();
   await time.advance(TRUSTED_MS);
@@ -106,7 +106,7 @@ test("a renewal that finds the lease gone ends the tenure", async () => {
   expect(tenure.signal.reason.kind).toBe("revoked");
 });
 
-test("A: a win that is read after its lease ran out is not announced", async () => {
+test("a win that is read after its lease ran out is not announced", async () => {
   const { time, clock, member, client } = await connected();
   const taking = client.lock("job");
   // The second transaction is the one that proves the win.
@@ -118,7 +118,7 @@ test("A: a win that is read after its lease ran out is not announced", async () 
   expect(member.of("LeaseRevoke")).toHaveLength(1);
 });
 
-test("K5: an empty queue is no win if its own key is gone, even before a watch says so", async () => {
+test("an empty queue is no win if its own key is gone, even before a watch says so", async () => {
   const { time, member, client } = await connected();
   const usual = member.answers.Txn;
   member.answers.Txn = ({ compare }) =>

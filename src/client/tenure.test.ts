@@ -17,7 +17,7 @@ test("releasing keeps the tenure, with its renewals and writes, until cleanup ha
   expect(warnings).toEqual([]);
 });
 
-test("K3: deferred work starts all at once, whatever the rest of it does", async () => {
+test("deferred work starts all at once, whatever the rest of it does", async () => {
   const { tenure, time, warnings } = await holding();
   const started = [];
   tenure.defer(() => started.push("first"));
@@ -107,7 +107,7 @@ test("a finished lock leaves no timer in a client that stays open", async () => 
   expect(time.pending).toBe(0);
 });
 
-test("A: one refusal by the store ends the tenure, which then sends nothing more", async () => {
+test("one refusal by the store ends the tenure, which then sends nothing more", async () => {
   const { time, member, cluster, tenure } = await holding();
   member.answers.Txn = () => ({ succeeded: false });
   cluster.revision = 840n;

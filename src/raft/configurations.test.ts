@@ -26,7 +26,7 @@ function led(names, voters) {
 }
 
 // Were b to promote f at once, {b, c, f} could commit what {a, d, e} then overwrites.
-describe("M1: after a's promotion of e has reached only e, and b has won the next term", () => {
+describe("after a's promotion of e has reached only e, and b has won the next term", () => {
   function split() {
     const group = led("abcdef", "abcd");
     setVoters(group.a, "abcde");
@@ -137,7 +137,7 @@ describe("a member without a vote", () => {
     expect(group.sent({ from: "d" })).toEqual([]);
   });
 
-  test.each(["real", "handover"])("M4: changes no term by asking for a %s vote", (ballot) => {
+  test.each(["real", "handover"])("changes no term by asking for a %s vote", (ballot) => {
     const group = led("abcd", "abc");
     group.tick("b", LOYALTY_TICKS);
     const request = { from: "d", type: "voteRequest", term: 9, ballot, last: group.d.log.last };

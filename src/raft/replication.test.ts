@@ -58,7 +58,7 @@ describe("the disk", () => {
     expect(group.take({ from: "b" })).toMatchObject([{ type: "appendAck", index: 2 }]);
   });
 
-  test("S8: holds up the leader's own share of a quorum", () => {
+  test("holds up the leader's own share of a quorum", () => {
     const group = Group.led();
     group.propose("a");
     group.deliver({ to: "b" });
@@ -136,7 +136,7 @@ describe("late, repeated and lost messages", () => {
 });
 
 describe("a read round", () => {
-  test("C3: is not confirmed by answers to earlier ones", () => {
+  test("is not confirmed by answers to earlier ones", () => {
     const group = Group.led();
     group.a.leadership.requestRound();
     group.deliver();

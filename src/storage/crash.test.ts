@@ -42,7 +42,7 @@ async function crashEverywhere(seed, crash, wrap = (disk) => disk) {
   }
 }
 
-describe("S4, S12, S13: a crash after every disk operation loses nothing acknowledged and invents nothing", () => {
+describe("a crash after every disk operation loses nothing acknowledged and invents nothing", () => {
   test.each(SEEDS.flatMap((seed) => ["powerLoss", "crash"].map((crash) => [crash, seed])))(
     "%s, seed %i",
     async (crash, seed) => expect(await crashEverywhere(seed, crash)).toBeGreaterThan(60),
@@ -69,7 +69,7 @@ test("nor does one with zeros ahead of the log, provided that each write syncs",
   await expect(crashEverywhere(1, "powerLoss", withJournals(false))).rejects.toSatisfy(isCaught);
 });
 
-test("S11: after failed writes and syncs, what a restart recovers survives a power loss", async () => {
+test("after failed writes and syncs, what a restart recovers survives a power loss", async () => {
   const before = new Map(marks);
   for (let seed = 0; seed < 300; seed++) {
     const workload = new Workload(seed);

@@ -106,7 +106,7 @@ describe("a sealed directory with no peers", () => {
   });
 });
 
-describe("S13: after a crash", () => {
+describe("after a crash", () => {
   /** Two records of 56 bytes, not yet sealed. */
   async function unsealed() {
     const machine = new Machine();

@@ -21,7 +21,7 @@ const vote = (machine) => machine.write({ vote: { term: 2, votedFor: 7n } });
 const snapshot = (machine) => machine.snapshot(1, 1);
 const identify = (machine) => machine.run(machine.storage.saveIdentity(bytesOf("me")));
 
-describe("S11: one failure is final, though the disk works again", () => {
+describe("one failure is final, though the disk works again", () => {
   test.each([
     ["sync log", append],
     ["write log", append],

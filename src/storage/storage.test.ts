@@ -182,7 +182,7 @@ describe("snapshots", () => {
     await expect(machine.run(writer.commit())).rejects.toMatchObject({ kind: "closed" });
   });
 
-  test("S3: what a killed snapshot left is removed at the next start, and its name is not used again", async () => {
+  test("what a killed snapshot left is removed at the next start, and its name is not used again", async () => {
     const machine = await opened();
     await machine.begin(1, 1);
     const left = machine.names("partial");

@@ -2,8 +2,8 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { beforeAll, describe, expect, test } from "vitest";
+import { reservePort } from "../../harness/ports.js";
 import { checkRunnable } from "../../src/tools/guard/runnable.js";
-import { reservePort } from "../support/ports.js";
 import { Scene } from "./harness.js";
 
 let nowhere = "";

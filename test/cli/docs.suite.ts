@@ -1,7 +1,7 @@
 import { readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { TENURE } from "../support/servers.js";
+import { TENURE } from "../../harness/servers.js";
 
 const PAGE = readFileSync(new URL("../../docs/command.md", import.meta.url), "utf8");
 const EXAMPLES = [...PAGE.matchAll(/^```sh\n(.*?)^```/gms)].map(([, script]) => script);

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { reservePort } from "../support/ports.js";
+import { reservePort } from "../../harness/ports.js";
 import { Scene } from "./harness.js";
 
 test("a full store says what to do, and `run` waits until there is space", async (context) => {

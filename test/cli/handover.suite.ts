@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
+import { startRelay } from "../../harness/relay.js";
 import { readProcesses } from "../../src/tools/guard/processes.js";
-import { startRelay } from "../support/relay.js";
 import { jsonLines, overlapOf } from "./harness.js";
 
 /** Long enough that a loaded machine does not end a tenure before the fault does. */
@@ -31,7 +31,7 @@ async function twoContenders(scene, { onTestFinished }, verb, flags = TTL) {
 
 /** What happens to a job that ignores SIGTERM and has a grandchild, when its holder meets a fault. */
 export function handoverSuite(sceneFor) {
-  test("K4: the network goes silent; once it is back, run campaigns and wins again", async (context) => {
+  test("the network goes silent; once it is back, run campaigns and wins again", async (context) => {
     const scene = sceneFor(context);
     const { relay, a, b, handedOver } = await twoContenders(scene, context, "run");
     relay.silence();
@@ -44,7 +44,7 @@ export function handoverSuite(sceneFor) {
     expect(await second.running()).toBe(false);
   });
 
-  test("K10: tenure is frozen; once thawed, lock exits with 123", async (context) => {
+  test("tenure is frozen; once thawed, lock exits with 123", async (context) => {
     const scene = sceneFor(context);
     const { a, handedOver } = await twoContenders(scene, context, "lock");
     a.child.kill("SIGSTOP");

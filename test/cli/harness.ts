@@ -4,9 +4,9 @@ import { existsSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { afterAll, beforeAll } from "vitest";
+import { type ServerProcess, startServer, TENURE } from "../../harness/servers.js";
 import { readProcesses } from "../../src/tools/guard/processes.js";
 import { makeDirectory } from "../support/scratch.js";
-import { type ServerProcess, startServer, TENURE } from "../support/servers.js";
 
 const WAIT_LIMIT_MS = 40_000;
 

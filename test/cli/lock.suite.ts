@@ -1,7 +1,7 @@
 import { constants } from "node:os";
 import { expect, test } from "vitest";
+import { TENURE } from "../../harness/servers.js";
 import { readProcesses } from "../../src/tools/guard/processes.js";
-import { TENURE } from "../support/servers.js";
 import { isRunning, isStopped, jsonLines } from "./harness.js";
 
 export function lockSuite(sceneFor) {
@@ -99,7 +99,7 @@ export function lockSuite(sceneFor) {
     expect(jsonLines(stdout)).toMatchObject([{ createRevision: String(token) }]);
   });
 
-  test("L5: a waiter that loses its place does not run, and queues again", async (context) => {
+  test("a waiter that loses its place does not run, and queues again", async (context) => {
     const scene = sceneFor(context);
     scene.contend("lock", "a", ["--grace", "0"]);
     const { token } = await scene.job("a");

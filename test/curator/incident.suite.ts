@@ -1,8 +1,8 @@
 // A leader lost its key and won again, and its handler went on with the old one. Each flaw of that outage.
 import { once } from "node:events";
 import { expect } from "vitest";
+import { reservePort } from "../../harness/ports.js";
 import { systemClock } from "../../src/base/clock.js";
-import { reservePort } from "../support/ports.js";
 import { follow, ManualNode, open, read, send, until } from "./stage.js";
 
 const whoLeads = async ({ address }) => (await send(`${address}/_tenure/leader`)).json.leader;

@@ -4,6 +4,8 @@ import http from "node:http";
 import { text } from "node:stream/consumers";
 import { Etcd3 } from "etcd3";
 import { afterAll, beforeAll, test, vi } from "vitest";
+import { makeDirectory } from "../../harness/directory.js";
+import { startServer } from "../../harness/servers.js";
 import { systemClock } from "../../src/base/clock.js";
 import { Agent } from "../../src/curator/index.js";
 import { Log } from "../../src/curator/log.js";
@@ -11,8 +13,6 @@ import { Prover, publicKeyOf } from "../../src/curator/proof.js";
 import { startCuratorOn } from "../../src/curator/registry/curator.js";
 import { startCopy } from "../../src/curator/service/service.js";
 import { LONG, Scene } from "../engine-suite/scene.js";
-import { makeDirectory } from "../support/directory.js";
-import { startServer } from "../support/servers.js";
 
 export const until = (condition) => vi.waitUntil(condition, { timeout: 50_000, interval: 20 });
 export const STATUS = { address: "10.0.0.1", version: "1" };

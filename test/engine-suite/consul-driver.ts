@@ -1,5 +1,5 @@
+import { startServer } from "../../harness/servers.js";
 import { callConsul, startConsul } from "../support/consul.js";
-import { startServer } from "../support/servers.js";
 
 /** All of a test's clients share one address. */
 const ROOMY = { limits: { http_max_conns_per_client: 5000 } };

@@ -88,7 +88,7 @@ export function consul(scenario) {
     expect((await client.lock(scene.name)).token).toBeGreaterThan(token + 1n);
   });
 
-  scenario("K8: a holder outlives late answers to its blocking queries, and failed ones", async (scene) => {
+  scenario("a holder outlives late answers to its blocking queries, and failed ones", async (scene) => {
     const { client, relay } = await scene.remote();
     const tenure = await client.lock(scene.name, LONG);
     await sleep(9000);

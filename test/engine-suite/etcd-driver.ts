@@ -1,5 +1,5 @@
 import { Etcd3 } from "etcd3";
-import { startServer } from "../support/servers.js";
+import { startServer } from "../../harness/servers.js";
 
 async function operate(server, action) {
   const operator = new Etcd3({ hosts: server.url });

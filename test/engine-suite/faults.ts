@@ -1,9 +1,9 @@
 import { expect } from "vitest";
-import { reservePort } from "../support/ports.js";
+import { reservePort } from "../../harness/ports.js";
 import { campaign, ended, LONG, renewal, SHORT, until } from "./scene.js";
 
 export function faults(scenario) {
-  scenario("K5: after an outage longer than the TTL, exactly one of two candidates leads", async (scene) => {
+  scenario("after an outage longer than the TTL, exactly one of two candidates leads", async (scene) => {
     const server = await scene.ownServer();
     const [one, two] = await Promise.all([scene.connect(), scene.connect()]);
     const a = campaign(one, scene.name, SHORT);
@@ -39,7 +39,7 @@ export function faults(scenario) {
   });
 
   for (const lost of ["requests", "responses"]) {
-    scenario(`K4: a holder whose ${lost} vanish gives up before its successor starts`, async (scene) => {
+    scenario(`a holder whose ${lost} vanish gives up before its successor starts`, async (scene) => {
       const [direct, { client, relay }] = await Promise.all([scene.connect(), scene.remote()]);
       const old = await client.lock(scene.name, SHORT);
       await renewal(old);

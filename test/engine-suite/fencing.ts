@@ -53,7 +53,7 @@ export function fencing(scenario) {
   };
   for (const [how, cause] of Object.entries(losses)) {
     scenario.given(how.includes("revoked") ? { revoke: true } : {})(
-      `K2: a holder is told exactly once when ${how}`,
+      `a holder is told exactly once when ${how}`,
       async (scene) => {
         const client = await scene.connect();
         const tenure = await client.lock(scene.name, LONG);
@@ -92,7 +92,7 @@ export function fencing(scenario) {
     expect(tenure.held).toBe(true);
   });
 
-  scenario("K10: a holder whose event loop was blocked knows at once, and writes nothing", async (scene) => {
+  scenario("a holder whose event loop was blocked knows at once, and writes nothing", async (scene) => {
     const { child, line, exited } = await scene.spawn("blocked");
     expect(await line()).toBe("holding");
     const client = await scene.connect();

@@ -9,7 +9,7 @@ const brief = (events) => events.map(({ type, key, value }) => [type, key.split(
 export function gaps(all) {
   const scenario = all.given({ kv: true, watchHistory: false });
 
-  scenario("K7: a watcher that missed changes is told, and gets the present state", async (scene) => {
+  scenario("a watcher that missed changes is told, and gets the present state", async (scene) => {
     const [{ kv }, { client, relay }] = await Promise.all([scene.connect(), scene.remote({ timeout: 8000 })]);
     const prefix = `${scene.name}/`;
     for (const key of ["kept", "changed", "deleted"]) await kv.put(prefix + key, "0");

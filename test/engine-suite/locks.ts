@@ -60,7 +60,7 @@ export function locks(scenario) {
     await Promise.race([patient.outcome, last.outcome]);
   });
 
-  queued("L5: a waiter whose lease lapses is never told that it won", async (scene) => {
+  queued("a waiter whose lease lapses is never told that it won", async (scene) => {
     const [direct, { client, relay }] = await Promise.all([scene.connect(), scene.remote()]);
     const holder = await direct.lock(scene.name, LONG);
     const waiter = await queueUp(client, scene.name, SHORT);
@@ -71,24 +71,21 @@ export function locks(scenario) {
     await expect(waiter.outcome).rejects.toMatchObject({ name: "CandidacyEndedError", kind: "expired" });
   });
 
-  queued(
-    "L5: a waiter that hears of the release before it hears of its own loss does not win",
-    async (scene) => {
-      const [direct, { client, relay }] = await Promise.all([scene.connect(), scene.remote()]);
-      const holder = await direct.lock(scene.name, LONG);
-      const waiter = await queueUp(client, scene.name);
-      const [, key] = await scene.queue(direct);
-      relay.silence("requests");
-      await holder.release();
-      await direct.kv.delete(key);
-      relay.restore();
-      await expect(waiter.outcome).rejects.toMatchObject({
-        name: "CandidacyEndedError",
-        kind: "deleted",
-        key,
-      });
-    },
-  );
+  queued("a waiter that hears of the release before it hears of its own loss does not win", async (scene) => {
+    const [direct, { client, relay }] = await Promise.all([scene.connect(), scene.remote()]);
+    const holder = await direct.lock(scene.name, LONG);
+    const waiter = await queueUp(client, scene.name);
+    const [, key] = await scene.queue(direct);
+    relay.silence("requests");
+    await holder.release();
+    await direct.kv.delete(key);
+    relay.restore();
+    await expect(waiter.outcome).rejects.toMatchObject({
+      name: "CandidacyEndedError",
+      kind: "deleted",
+      key,
+    });
+  });
 
   scenario.given({ kv: true })(
     "neither nested names nor plain keys are contenders, however many there are",

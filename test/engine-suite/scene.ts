@@ -3,8 +3,8 @@ import { once } from "node:events";
 import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
 import { expect, vi } from "vitest";
+import { startRelay } from "../../harness/relay.js";
 import { connect } from "../../src/client/index.js";
-import { startRelay } from "../support/relay.js";
 
 /** For a lease that the test lets run out. */
 export const SHORT = { ttl: 4000 };

@@ -33,7 +33,7 @@ export function watches(scenario) {
     expect(events[0].value).toMatch(/^after/);
   });
 
-  historic("K7: a watch has no gap or repeat across resets and a restart", async (scene) => {
+  historic("a watch has no gap or repeat across resets and a restart", async (scene) => {
     const server = await scene.ownServer();
     const [{ kv }, { client, relay }] = await Promise.all([scene.connect(), scene.remote()]);
     const written = [(await kv.put(scene.name, "")).revision];
@@ -51,7 +51,7 @@ export function watches(scenario) {
     expect(events.map(({ revision }) => revision)).toEqual(written);
   });
 
-  historic("W3: a slow consumer misses nothing, and holds up no other watch", async (scene) => {
+  historic("a slow consumer misses nothing, and holds up no other watch", async (scene) => {
     await scene.ownServer();
     const { kv } = await scene.connect();
     const { revision: fromRevision } = await kv.put(scene.name, "0");

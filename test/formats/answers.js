@@ -48,11 +48,11 @@ export async function presentAt(url) {
 }
 
 /** What only the data directory keeps: who the member is, and the keys at each revision since the compaction. */
-export async function pastAt(url, firstRevision) {
+export async function pastAt(url, firstRevision, lastRevision = undefined) {
   const root = await askerAt(url, ROOT);
   const { cluster_id, member_id, revision } = (await root("/v3/kv/range", ALL)).header;
   const revisions = [];
-  for (let at = firstRevision; at <= Number(revision); at++) {
+  for (let at = firstRevision; at <= (lastRevision ?? Number(revision)); at++) {
     const { kvs } = await root("/v3/kv/range", { ...ALL, revision: at });
     revisions.push(kvs.map(({ key, value, version }) => `${key} ${version} ${value ?? ""}`).join());
   }

@@ -20,6 +20,7 @@ async function open(dataDir, settings) {
     dataDir,
     listenClientUrls: "http://127.0.0.1:0",
     bcryptCost: 4,
+    initialRevision: 1,
     logLevel: "warn",
   });
   const server = await start({ ...config, settings: { ...config.settings, ...settings } });

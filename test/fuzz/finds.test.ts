@@ -4,7 +4,7 @@ import { memberPath } from "../../src/protocol/admin.js";
 import { StateChunkSchema } from "../../src/protocol/generated/snapshot_pb.js";
 import { ManifestSchema, SnapshotPreambleSchema } from "../../src/protocol/generated/storage_pb.js";
 import { EntryKind } from "../../src/raft/durable.js";
-import { get, started } from "../server/harness.js";
+import { get, started } from "../support/members.js";
 import { readAsSurvivor, soundDirectory, startOn } from "./directory.js";
 import { decoded, forgeLog, forgeManifest, forgeSnapshot, forgeTail, forgeVote } from "./forge.js";
 

@@ -7,10 +7,10 @@ import { expect, test } from "vitest";
 import { GATEWAY_ROUTES } from "../../src/api/gateway/routes.js";
 import { KV } from "../../src/protocol/generated/etcd_pb.js";
 import { frame } from "../../src/protocol/grpc.js";
-import { call, pair, started } from "../server/harness.js";
 import { fuzz } from "../support/fuzz.js";
 import { PREFACE, pathOf } from "../support/grpc.js";
 import { END_STREAM, h2, join, open, word } from "../support/http2.js";
+import { call, pair, started } from "../support/members.js";
 import {
   inUrl,
   mutateBytes,

@@ -14,9 +14,9 @@ import { Audience } from "../../bench/measures/watchers.js";
 import { percentile } from "../../bench/pace.js";
 import { rowsOf } from "../../bench/table.js";
 import { Writer } from "../../bench/writer.js";
+import { startCluster } from "../../harness/servers.js";
 import { connect } from "../../src/client/index.js";
 import { scratchDirectory } from "../support/scratch.js";
-import { startCluster } from "../support/servers.js";
 
 function bench(args, env = {}) {
   return new Promise((resolve) => {

@@ -3,12 +3,9 @@ import { randomUUID } from "node:crypto";
 import { readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { get, leaderOf, MANY_STARTS, statusOf, until } from "../server/harness.js";
-import { restartFaulty } from "../support/faulty.js";
-import { flipInMemory } from "../support/memory.js";
-import { scratchDirectory } from "../support/scratch.js";
-import { startCluster, TENURE } from "../support/servers.js";
-import { ROOT, secured } from "./auth/harness.js";
+import { flipInMemory } from "../../harness/memory.js";
+import { startCluster, TENURE } from "../../harness/servers.js";
+import { ROOT, secured } from "../support/auth.js";
 import {
   clientOf,
   etcdctl,
@@ -20,7 +17,10 @@ import {
   settled,
   tenure,
   urlsOf,
-} from "./membership/harness.js";
+} from "../support/commands.js";
+import { restartFaulty } from "../support/faulty.js";
+import { get, leaderOf, MANY_STARTS, statusOf, until } from "../support/members.js";
+import { scratchDirectory } from "../support/scratch.js";
 
 async function holding(value) {
   const { members, remove } = await startCluster("tenure", 3, ["--scrub-interval", "1s"]);

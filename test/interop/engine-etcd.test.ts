@@ -1,8 +1,8 @@
 import { expect, onTestFinished, test } from "vitest";
+import { startCluster } from "../../harness/servers.js";
 import { connect } from "../../src/client/index.js";
 import { etcdDriver } from "../engine-suite/etcd-driver.js";
 import { engineSuite } from "../engine-suite/suite.js";
-import { startCluster } from "../support/servers.js";
 
 engineSuite(etcdDriver("etcd"));
 

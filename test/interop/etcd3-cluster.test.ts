@@ -3,11 +3,11 @@ import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { Etcd3, EtcdAuthenticationFailedError, EtcdLockFailedError, EtcdPermissionDeniedError } from "etcd3";
 import { expect, onTestFinished, test } from "vitest";
-import { until } from "../server/harness.js";
+import { LOOPBACK, makePki, serverFlags } from "../../harness/pki.js";
+import { startCluster } from "../../harness/servers.js";
 import { isolated } from "../support/isolated.js";
-import { LOOPBACK, makePki, serverFlags } from "../support/pki.js";
+import { until } from "../support/members.js";
 import { scratchDirectory } from "../support/scratch.js";
-import { startCluster } from "../support/servers.js";
 
 isolated(import.meta.url, () => {
   test("a user's watch, lease, lock and election outlast a kill of the leader", {

@@ -3,8 +3,8 @@
 import { once } from "node:events";
 import { Etcd3, EtcdLeaseInvalidError, EtcdLockFailedError } from "etcd3";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { type ServerProcess, startServer } from "../../harness/servers.js";
 import { isolated } from "../support/isolated.js";
-import { type ServerProcess, startServer } from "../support/servers.js";
 
 isolated(import.meta.url, () => {
   describe.each(["tenure", "etcd"])("etcd3 on %s", (program) => {

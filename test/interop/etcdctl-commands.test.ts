@@ -1,10 +1,10 @@
 // Every command that etcdctl's help lists, on three members. The tests follow one another.
 import { once } from "node:events";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
-import { keysUnder, leaderOf, started, statusOf, until } from "../server/harness.js";
+import { type Cluster, startCluster } from "../../harness/servers.js";
 import { isolated } from "../support/isolated.js";
+import { keysUnder, leaderOf, started, statusOf, until } from "../support/members.js";
 import { Program } from "../support/programs.js";
-import { type Cluster, startCluster } from "../support/servers.js";
 import { useAuth, useKeys, useMaintenance, useMembers } from "./etcdctl-commands.js";
 
 /** These talk to no server. Those of `snapshot` read etcd's file format, which Tenure does not write. */

@@ -2,7 +2,7 @@
 import { statSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
-import { freeUrl, leaderOf, statusOf, until } from "../server/harness.js";
+import { freeUrl, leaderOf, statusOf, until } from "../support/members.js";
 import { scratchDirectory } from "../support/scratch.js";
 
 const lines = (text) => text.trimEnd().split("\n");

@@ -1,10 +1,10 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { startServer } from "../../harness/servers.js";
 import { connect } from "../../src/client/index.js";
 import { campaign, LONG, queueUp, until } from "../engine-suite/scene.js";
 import { isolated } from "../support/isolated.js";
-import { startServer } from "../support/servers.js";
 
 isolated(import.meta.url, () => {
   describe.each(["etcd", "tenure"])("on %s", (program) => {

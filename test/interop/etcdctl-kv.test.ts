@@ -2,8 +2,8 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
+import { type ServerProcess, startServer } from "../../harness/servers.js";
 import { isolated } from "../support/isolated.js";
-import { type ServerProcess, startServer } from "../support/servers.js";
 
 isolated(import.meta.url, () => {
   describe.each(["tenure", "etcd"])("etcdctl on %s", (program) => {

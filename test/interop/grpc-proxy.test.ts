@@ -2,14 +2,14 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { describe, expect, onTestFinished, test } from "vitest";
+import { etcd35 } from "../../harness/installed.js";
+import { reservePort } from "../../harness/ports.js";
+import { endOnExit, startServer } from "../../harness/servers.js";
 import { connect } from "../../src/client/index.js";
 import { campaign, collect, ended, LONG, queueUp, renewal, until } from "../engine-suite/scene.js";
-import { etcd35 } from "../support/installed.js";
-import { reservePort } from "../support/ports.js";
+import { clientOf, etcdctl, ok, wipe } from "../support/commands.js";
+import { enableAuth, ROOT } from "../support/lost-history.js";
 import { scratchDirectory } from "../support/scratch.js";
-import { endOnExit, startServer } from "../support/servers.js";
-import { enableAuth, ROOT } from "./lost-history/harness.js";
-import { clientOf, etcdctl, ok, wipe } from "./membership/harness.js";
 
 describe.each([
   ["etcd", "etcd"],

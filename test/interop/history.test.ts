@@ -1,9 +1,9 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
+import { startCluster } from "../../harness/servers.js";
 import { connect } from "../../src/client/index.js";
 import { jsonLines, Scene, scenesOn } from "../cli/harness.js";
-import { startCluster } from "../support/servers.js";
-import { ANN, ROOT, secured } from "./auth/harness.js";
+import { ANN, ROOT, secured } from "../support/auth.js";
 
 const sceneFor = scenesOn("tenure");
 const sceneOnEtcd = scenesOn("etcd");

@@ -5,16 +5,16 @@ import { writeFileSync } from "node:fs";
 import { createServer } from "node:net";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { makeDirectory } from "../../harness/directory.js";
+import { makePki, serverFlags } from "../../harness/pki.js";
+import { reservePort } from "../../harness/ports.js";
+import { Passage } from "../../harness/relay.js";
+import { startCluster } from "../../harness/servers.js";
 import { connect } from "../../src/client/index.js";
 import { renewal } from "../engine-suite/scene.js";
 import { startConsul } from "../support/consul.js";
-import { makeDirectory } from "../support/directory.js";
 import { assertIsolated, isolated } from "../support/isolated.js";
-import { makePki, serverFlags } from "../support/pki.js";
-import { reservePort } from "../support/ports.js";
-import { Passage } from "../support/relay.js";
 import { scratchDirectory } from "../support/scratch.js";
-import { startCluster } from "../support/servers.js";
 import { Cluster } from "./engine-kubernetes/cluster.js";
 
 /** An API server's own certificate has this name. */

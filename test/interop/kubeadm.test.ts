@@ -1,10 +1,10 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
+import { startServer } from "../../harness/servers.js";
 import { isolated } from "../support/isolated.js";
 import { Program } from "../support/programs.js";
 import { scratchDirectory } from "../support/scratch.js";
-import { startServer } from "../support/servers.js";
 
 /** What `kubeadm init` says of this external etcd before it begins. */
 async function preflight(url) {

@@ -1,14 +1,14 @@
 // The tests follow one another, on one cluster. It has mutual TLS, as kubeadm would set it up.
 import { createInterface } from "node:readline";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
-import { until } from "../server/harness.js";
-import { makeDirectory } from "../support/directory.js";
+import { makeDirectory } from "../../harness/directory.js";
+import { type Files, LOOPBACK, makePki, serverFlags } from "../../harness/pki.js";
+import { type Cluster, startCluster } from "../../harness/servers.js";
 import { base64, leaderByJson, postJson } from "../support/gateway.js";
 import { isolated } from "../support/isolated.js";
 import { type ApiServer, startApiServer } from "../support/kubernetes.js";
-import { type Files, LOOPBACK, makePki, serverFlags } from "../support/pki.js";
+import { until } from "../support/members.js";
 import { Program } from "../support/programs.js";
-import { type Cluster, startCluster } from "../support/servers.js";
 
 const SLOW = { timeout: 300_000 };
 const MAPS = "/api/v1/namespaces/default/configmaps";

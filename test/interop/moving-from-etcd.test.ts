@@ -2,11 +2,11 @@
 import { readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
+import { TENURE } from "../../harness/servers.js";
 import { base64, postJson } from "../support/gateway.js";
 import { isolated } from "../support/isolated.js";
 import { Program } from "../support/programs.js";
 import { scratchDirectory } from "../support/scratch.js";
-import { TENURE } from "../support/servers.js";
 
 const SERVER = { url: "http://127.0.0.1:2379" };
 

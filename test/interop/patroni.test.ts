@@ -5,13 +5,13 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 import { expect, onTestFinished, test } from "vitest";
-import { until } from "../server/harness.js";
+import { reservePort } from "../../harness/ports.js";
+import { startCluster } from "../../harness/servers.js";
 import { base64, leaderByJson, postJson } from "../support/gateway.js";
 import { isolated } from "../support/isolated.js";
-import { reservePort } from "../support/ports.js";
+import { until } from "../support/members.js";
 import { Program, programPath } from "../support/programs.js";
 import { scratchDirectory } from "../support/scratch.js";
-import { startCluster } from "../support/servers.js";
 
 const VERSIONS = "/usr/lib/postgresql";
 /** The shortest that Patroni allows. It gives up at `loop_wait` plus twice `retry_timeout`. */

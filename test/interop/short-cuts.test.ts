@@ -1,8 +1,8 @@
 import { expect, onTestFinished, test } from "vitest";
+import { startServer } from "../../harness/servers.js";
 import { marks } from "../../src/base/coverage.js";
 import { connect } from "../../src/client/index.js";
 import { LONG, queueUp } from "../engine-suite/scene.js";
-import { startServer } from "../support/servers.js";
 
 const counts = () =>
   ["client: sent a batch", "client: the server did not see a wait through"].map(

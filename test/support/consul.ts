@@ -2,8 +2,8 @@
 import { randomUUID } from "node:crypto";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { makeDirectory } from "./directory.js";
-import { reservePort } from "./ports.js";
+import { makeDirectory } from "../../harness/directory.js";
+import { reservePort } from "../../harness/ports.js";
 import { Program } from "./programs.js";
 
 /** For the server and the command alike: neither may look for updates. */

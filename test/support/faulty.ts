@@ -1,7 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { type ServerProcess, TENURE } from "../../harness/servers.js";
 import { scratchDirectory } from "./scratch.js";
-import { type ServerProcess, TENURE } from "./servers.js";
 
 /**
  * Starts a member again, such that it stores the value "wrong" whenever it applies a put of the key "bad". So

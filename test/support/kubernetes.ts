@@ -5,8 +5,8 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { request } from "node:https";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
-import { makeDirectory } from "./directory.js";
-import { reservePort } from "./ports.js";
+import { makeDirectory } from "../../harness/directory.js";
+import { reservePort } from "../../harness/ports.js";
 import { Program } from "./programs.js";
 
 export class ApiServer {

@@ -4,7 +4,7 @@ import { once } from "node:events";
 import { existsSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { PREFIX } from "./installed.js";
+import { PREFIX } from "../../harness/installed.js";
 import { assertIsolated } from "./isolated.js";
 
 const { PATH } = process.env;

@@ -1,5 +1,5 @@
 import { onTestFinished } from "vitest";
-import { makeDirectory } from "./directory.js";
+import { makeDirectory } from "../../harness/directory.js";
 
 export { makeDirectory };
 

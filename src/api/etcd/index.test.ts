@@ -107,7 +107,7 @@ describe("hasleader", () => {
     expect(() => open(Watch.method.watch, HAS_LEADER)).toThrow(NO_LEADER.message);
   });
 
-  test.each([Watch.method.watch, leaseKeepAlive])("W6: losing the leader ends a $name stream", (rpc) => {
+  test.each([Watch.method.watch, leaseKeepAlive])("losing the leader ends a $name stream", (rpc) => {
     const { open, listeners } = setUp();
     const [strict, lenient] = [open(rpc, HAS_LEADER), open(rpc)];
     for (const listener of listeners) listener();

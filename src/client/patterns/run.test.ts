@@ -55,7 +55,7 @@ test.each([
   expect(errors).toHaveLength(reports);
 });
 
-test("K5: after a loss it does not campaign again until the callback has settled", async () => {
+test("after a loss it does not campaign again until the callback has settled", async () => {
   const { time, member, startsMs, tenures } = await running((_, { clock }) => sleep(clock, 9000));
   member.answers.LeaseKeepAlive = ({ ID }) => ({ ID, TTL: 0n });
   await time.until(() => tenures.length === 2);
@@ -81,7 +81,7 @@ test("a callback may await the release of its own tenure, which lets go once it 
   expect(errors).toEqual([]);
 });
 
-test("A: a run outlives ten minutes of outage, and reports it about once a minute", async () => {
+test("a run outlives ten minutes of outage, and reports it about once a minute", async () => {
   const { time, member, reset, tenures, errors } = await running(() => {});
   member.down = true;
   reset(member);

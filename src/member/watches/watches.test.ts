@@ -187,7 +187,7 @@ describe("compaction and snapshots", () => {
     expect(reader.read()).toEqual(["0 at 4: put a@4"]);
   });
 
-  test("W3: hundreds of watches on a slow stream take turns, and one behind compaction is told so", async () => {
+  test("hundreds of watches on a slow stream take turns, and one behind compaction is told so", async () => {
     const bench = new Bench();
     const reader = bench.open();
     times(300, () => reader.watch("k", "l", { prevKv: true }));
@@ -220,7 +220,7 @@ describe("compaction and snapshots", () => {
 });
 
 describe("progress", () => {
-  test("W1: the answer to a progress request does not overtake events that wait to be sent", () => {
+  test("the answer to a progress request does not overtake events that wait to be sent", () => {
     const bench = new Bench();
     const reader = watching(bench, "a").watch("b").stall();
     bench.apply(put("a"), put("b"), put("c"));

@@ -2,8 +2,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { connect } from "../../../src/client/index.js";
 import { KV, Maintenance } from "../../../src/protocol/generated/etcd_pb.js";
-import { call, pair, until } from "../../server/harness.js";
-import { ANN, manage, ROOT, secured, tokenOf } from "./harness.js";
+import { ANN, manage, ROOT, secured, tokenOf } from "../../support/auth.js";
+import { call, pair, until } from "../../support/members.js";
 
 async function connected(endpoints, auth) {
   const client = await connect(endpoints, { auth, timeout: 30_000 });

@@ -8,11 +8,11 @@ import { GATEWAY_ROUTES } from "../../../src/api/gateway/routes.js";
 import { memberPath } from "../../../src/protocol/admin.js";
 import { Auth } from "../../../src/protocol/generated/auth_pb.js";
 import { KV } from "../../../src/protocol/generated/etcd_pb.js";
-import { call, MANY_STARTS, pair } from "../../server/harness.js";
+import { ANN, manage, ROOT, secured, tokenOf } from "../../support/auth.js";
+import { etcdctl, ok, tenure } from "../../support/commands.js";
 import { base64, postJson } from "../../support/gateway.js";
 import { pathOf } from "../../support/grpc.js";
-import { etcdctl, ok, tenure } from "../membership/harness.js";
-import { ANN, manage, ROOT, secured, tokenOf } from "./harness.js";
+import { call, MANY_STARTS, pair } from "../../support/members.js";
 
 const as = ({ user, password }) => ["--user", `${user}:${password}`];
 

@@ -1,11 +1,11 @@
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { MANY_STARTS, prepared } from "../../server/harness.js";
-import { clientFlags, LOOPBACK, makePki, serverFlags } from "../../support/pki.js";
+import { clientFlags, LOOPBACK, makePki, serverFlags } from "../../../harness/pki.js";
+import { startCluster } from "../../../harness/servers.js";
+import { snapshot, snapshotJson } from "../../support/backup.js";
+import { etcdctl, ok, refused, tenure } from "../../support/commands.js";
+import { MANY_STARTS, prepared } from "../../support/members.js";
 import { scratchDirectory } from "../../support/scratch.js";
-import { startCluster } from "../../support/servers.js";
-import { etcdctl, ok, refused, tenure } from "../membership/harness.js";
-import { snapshot, snapshotJson } from "./harness.js";
 
 const ROOT = ["--user", "root:secret"];
 

@@ -2,8 +2,8 @@ import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { KV } from "../../../src/protocol/generated/etcd_pb.js";
 import { Scene } from "../../cli/harness.js";
-import { call, freeUrl, MANY_STARTS, pair, started } from "../../server/harness.js";
-import { startedEtcd } from "./harness.js";
+import { startedEtcd } from "../../support/backup.js";
+import { call, freeUrl, MANY_STARTS, pair, started } from "../../support/members.js";
 
 const PAGE = readFileSync(new URL("../../../docs/backup.md", import.meta.url), "utf8");
 const URLS = /http:\/\/[\d.:]+/g;

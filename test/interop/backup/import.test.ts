@@ -7,10 +7,10 @@ import { inMemory } from "../../../src/server/backup/file.fixture.js";
 import { checkBackup } from "../../../src/server/backup/file.js";
 import { StateLoader } from "../../../src/state/loader.js";
 import { importEtcd } from "../../../src/tools/backup/import.js";
-import { call, pair } from "../../server/harness.js";
+import { everything, restored, snapshot, snapshotJson, startedEtcd } from "../../support/backup.js";
+import { etcdctl, ok, refused } from "../../support/commands.js";
+import { call, pair } from "../../support/members.js";
 import { scratchDirectory } from "../../support/scratch.js";
-import { etcdctl, ok, refused } from "../membership/harness.js";
-import { everything, restored, snapshot, snapshotJson, startedEtcd } from "./harness.js";
 
 async function fill(etcd, transactions) {
   for (let count = 0; count < transactions; count++) {

@@ -3,7 +3,10 @@ import { once } from "node:events";
 import { existsSync, mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { TENURE } from "../../../harness/servers.js";
 import { KV } from "../../../src/protocol/generated/etcd_pb.js";
+import { everything, restored, snapshot, snapshotJson, stateOf } from "../../support/backup.js";
+import { clientOf, etcdctl, ok, refused, respawn, run, start, tenure, wipe } from "../../support/commands.js";
 import {
   call,
   failureOf,
@@ -14,11 +17,8 @@ import {
   started,
   statusOf,
   until,
-} from "../../server/harness.js";
+} from "../../support/members.js";
 import { scratchDirectory } from "../../support/scratch.js";
-import { TENURE } from "../../support/servers.js";
-import { clientOf, etcdctl, ok, refused, respawn, run, start, tenure, wipe } from "../membership/harness.js";
-import { everything, restored, snapshot, snapshotJson, stateOf } from "./harness.js";
 
 const flagsOf = (member, founders) => [
   ...["--name", member.name, "--data-dir", member.directory.path],

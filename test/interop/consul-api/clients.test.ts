@@ -3,10 +3,10 @@ import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import Consul from "consul";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { type Cluster, startCluster, startServer } from "../../../harness/servers.js";
+import { manage } from "../../support/auth.js";
 import { isolated } from "../../support/isolated.js";
 import { scratchDirectory } from "../../support/scratch.js";
-import { type Cluster, startCluster, startServer } from "../../support/servers.js";
-import { manage } from "../auth/harness.js";
 import { ask, shell } from "./harness.js";
 
 const PAGE = readFileSync(new URL("../../../docs/consul-api.md", import.meta.url), "utf8");

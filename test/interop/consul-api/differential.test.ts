@@ -1,9 +1,9 @@
 // The same requests go to Tenure and to real Consul. TENURE_DIFFERENTIAL_SEEDS chooses the seeds.
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { startCluster } from "../../../harness/servers.js";
 import { Dice } from "../../../sim/random.js";
 import { startConsul } from "../../support/consul.js";
 import { isolated } from "../../support/isolated.js";
-import { startCluster } from "../../support/servers.js";
 import { chosen, seeds } from "../differential/pair.js";
 import { ask } from "./harness.js";
 import { ODD, randomRequest } from "./random-requests.js";

@@ -1,12 +1,12 @@
 import { request } from "node:http";
 import { expect, onTestFinished, test } from "vitest";
 import { serve } from "../../../dist/server/index.js";
-import { freeUrl, leaderOf, started } from "../../server/harness.js";
+import { makeDirectory } from "../../../harness/directory.js";
+import { LOOPBACK, makePki, serverFlags } from "../../../harness/pki.js";
+import { ANN, ROOT, secured } from "../../support/auth.js";
 import { callConsul } from "../../support/consul.js";
-import { makeDirectory } from "../../support/directory.js";
 import { isolated } from "../../support/isolated.js";
-import { LOOPBACK, makePki, serverFlags } from "../../support/pki.js";
-import { ANN, ROOT, secured } from "../auth/harness.js";
+import { freeUrl, leaderOf, started } from "../../support/members.js";
 import { clientOf, focused, shown, tabTo, useBrowser } from "./harness.js";
 
 const MARKUP = '<img src=x onerror="alert(1)">';

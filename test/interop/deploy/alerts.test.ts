@@ -3,10 +3,10 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { parse } from "yaml";
-import { freeUrl } from "../../server/harness.js";
-import { LOOPBACK, makePki } from "../../support/pki.js";
+import { LOOPBACK, makePki } from "../../../harness/pki.js";
+import { startCluster } from "../../../harness/servers.js";
+import { freeUrl } from "../../support/members.js";
 import { scratchDirectory } from "../../support/scratch.js";
-import { startCluster } from "../../support/servers.js";
 import { mutual, secureCluster } from "../tls/harness.js";
 import { answers, makeShell, PATIENTLY, read } from "./harness.js";
 

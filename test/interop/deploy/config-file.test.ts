@@ -3,8 +3,8 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { request } from "node:https";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { reservePort } from "../../../harness/ports.js";
 import { ETCD_SAMPLES } from "../../../src/cli/serve/etcd.fixture.js";
-import { reservePort } from "../../support/ports.js";
 import { examples, launch, makeShell, PATIENTLY, SLOW } from "./harness.js";
 
 test.each(["etcd", "tenure serve"])("%s takes one file to mean the same", SLOW, async (program) => {

@@ -5,8 +5,8 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import { expect, onTestFinished } from "vitest";
+import { TENURE } from "../../../harness/servers.js";
 import { scratchDirectory } from "../../support/scratch.js";
-import { TENURE } from "../../support/servers.js";
 
 export const ROOT = fileURLToPath(new URL("../../..", import.meta.url));
 export const SLOW = { timeout: 300_000 };

@@ -1,10 +1,10 @@
 // The manifests on Kubernetes' own API server and controllers. The test stands in for the kubelets.
 import { dirname } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
+import { startServer } from "../../../harness/servers.js";
 import { isolated } from "../../support/isolated.js";
 import { startApiServer } from "../../support/kubernetes.js";
 import { Program, programPath } from "../../support/programs.js";
-import { startServer } from "../../support/servers.js";
 import { examples, launch, makeShell, PATIENTLY, SLOW } from "./harness.js";
 
 const PODS = "/api/v1/namespaces/tenure/pods";

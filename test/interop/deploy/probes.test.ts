@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test } from "vitest";
+import { reserveAddress, ServerProcess, startServer } from "../../../harness/servers.js";
 import { memberPath } from "../../../src/protocol/admin.js";
-import { reserveAddress, ServerProcess, startServer } from "../../support/servers.js";
 import { answers, PATIENTLY, SLOW } from "./harness.js";
 
 /** A disk that never opens the manifest. */

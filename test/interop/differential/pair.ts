@@ -1,6 +1,6 @@
 import { describe, onTestFinished } from "vitest";
+import { startServer } from "../../../harness/servers.js";
 import { isolated } from "../../support/isolated.js";
-import { startServer } from "../../support/servers.js";
 import { Comparison } from "./run.js";
 
 export const chosen = process.env.TENURE_DIFFERENTIAL_SEEDS;

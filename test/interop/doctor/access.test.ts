@@ -1,10 +1,10 @@
 import { expect, onTestFinished, test } from "vitest";
-import { until } from "../../server/harness.js";
-import { clientFlags, LOOPBACK, makePki, serverFlags } from "../../support/pki.js";
+import { clientFlags, LOOPBACK, makePki, serverFlags } from "../../../harness/pki.js";
+import { startCluster } from "../../../harness/servers.js";
+import { etcdctl, ok } from "../../support/commands.js";
+import { doctor, findingsOf } from "../../support/doctor.js";
+import { until } from "../../support/members.js";
 import { scratchDirectory } from "../../support/scratch.js";
-import { startCluster } from "../../support/servers.js";
-import { etcdctl, ok } from "../membership/harness.js";
-import { doctor, findingsOf } from "./harness.js";
 
 test.each(["etcd", "tenure"])(
   "%s with TLS and authentication",

@@ -1,13 +1,13 @@
 import { readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { TENURE } from "../../../harness/servers.js";
 import { KV } from "../../../src/protocol/generated/etcd_pb.js";
-import { call, freeUrl, keysUnder, leaderOf, pair, statusOf, until } from "../../server/harness.js";
+import { clientOf, etcdctl, ok, refused, run, settled, tenure } from "../../support/commands.js";
+import { clusterOf, doctor, expectHealthyUnderLoad, findingsOf } from "../../support/doctor.js";
 import { restartFaulty } from "../../support/faulty.js";
+import { call, freeUrl, keysUnder, leaderOf, pair, statusOf, until } from "../../support/members.js";
 import { scratchDirectory } from "../../support/scratch.js";
-import { TENURE } from "../../support/servers.js";
-import { clientOf, etcdctl, ok, refused, run, settled, tenure } from "../membership/harness.js";
-import { clusterOf, doctor, expectHealthyUnderLoad, findingsOf } from "./harness.js";
 
 test("healthy under load; then a member down; then no quorum", async () => {
   const members = await clusterOf("tenure", 3);

@@ -1,12 +1,12 @@
 // Consul ending a session before its time, on real clusters.
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test, vi } from "vitest";
+import { startRelay } from "../../../harness/relay.js";
 import { connect } from "../../../src/client/index.js";
 import { overlapOf, Scene } from "../../cli/harness.js";
 import { asConsul } from "../../engine-suite/consul-driver.js";
 import { callConsul, startConsul } from "../../support/consul.js";
 import { isolated } from "../../support/isolated.js";
-import { startRelay } from "../../support/relay.js";
 
 const LIMIT = { timeout: 200_000 };
 const until = (condition) => vi.waitUntil(condition, { timeout: 100_000, interval: 100 });

@@ -4,13 +4,13 @@ import { writeFileSync } from "node:fs";
 import { createServer, connect as dial } from "node:net";
 import { join } from "node:path";
 import { expect } from "vitest";
+import { makeDirectory } from "../../../harness/directory.js";
+import { makePki } from "../../../harness/pki.js";
+import { reservePort } from "../../../harness/ports.js";
+import { startServer } from "../../../harness/servers.js";
 import { connect } from "../../../src/client/index.js";
 import { makeAuthority } from "../../support/chain.js";
-import { makeDirectory } from "../../support/directory.js";
 import { startApiServer } from "../../support/kubernetes.js";
-import { makePki } from "../../support/pki.js";
-import { reservePort } from "../../support/ports.js";
-import { startServer } from "../../support/servers.js";
 
 export const leasesOf = (namespace = "default") =>
   `/apis/coordination.k8s.io/v1/namespaces/${namespace}/leases`;

@@ -1,7 +1,7 @@
 // What is particular to Lease objects.
 import { expect, test } from "vitest";
+import { startRelay } from "../../../harness/relay.js";
 import { campaign, ended, LONG, queueUp, renewal, until } from "../../engine-suite/scene.js";
-import { startRelay } from "../../support/relay.js";
 import { leasesOf } from "./cluster.js";
 
 export function leases(cluster) {
@@ -83,7 +83,7 @@ export function leases(cluster) {
     expect(performance.now() - startMs).toBeGreaterThanOrEqual(2000);
   });
 
-  test("K3: at a loss all work is told at once, before the successor starts, though one hook hangs", async (context) => {
+  test("at a loss all work is told at once, before the successor starts, though one hook hangs", async (context) => {
     const [direct, { client, relay }] = await Promise.all([cluster.connect(context), remote(context)]);
     const old = await campaign(client, "hooks", { ttl: 6000 }).tenure();
     const [log, hung] = [[], new AbortController()];

@@ -2,10 +2,10 @@
 import { readFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { expect, test } from "vitest";
+import { TENURE } from "../../../harness/servers.js";
 import { Scene } from "../../cli/harness.js";
 import { ended, LONG, queueUp } from "../../engine-suite/scene.js";
 import { programPath } from "../../support/programs.js";
-import { TENURE } from "../../support/servers.js";
 import { granted, tokenOf } from "./access.js";
 
 const ROOT = fileURLToPath(new URL("../../..", import.meta.url));

@@ -1,8 +1,8 @@
 // client-go's election, as kube-scheduler runs it.
 import { expect, test } from "vitest";
+import { startRelay } from "../../../harness/relay.js";
 import { campaign, collect, LONG, queueUp, until } from "../../engine-suite/scene.js";
 import { Program } from "../../support/programs.js";
-import { startRelay } from "../../support/relay.js";
 import { leasesOf } from "./cluster.js";
 
 const NAME = "kube-scheduler";

@@ -13,7 +13,7 @@ import {
   putOf,
   refusals,
   untilRefused,
-} from "./harness.js";
+} from "../../support/limits.js";
 
 const TOO_LARGE = { status: 8, text: expect.stringContaining("larger than max") };
 const countIn = async (member) =>

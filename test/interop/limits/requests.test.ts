@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { connect } from "node:net";
 import { expect, test } from "vitest";
 import { KV } from "../../../src/protocol/generated/etcd_pb.js";
-import { cappedCluster, connectTo, http, metric, putOf, refusals } from "./harness.js";
+import { cappedCluster, connectTo, http, metric, putOf, refusals } from "../../support/limits.js";
 
 const MIB = 1024 * 1024;
 const KEY = Buffer.from("k");

@@ -2,16 +2,16 @@
 import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
+import { etcd35 } from "../../../harness/installed.js";
+import { startRelay } from "../../../harness/relay.js";
+import { reserveAddress, ServerProcess } from "../../../harness/servers.js";
 import { connect } from "../../../src/client/index.js";
 import { campaign, collect, ended, LONG, until } from "../../engine-suite/scene.js";
-import { etcd35 } from "../../support/installed.js";
-import { startRelay } from "../../support/relay.js";
+import { snapshot } from "../../support/backup.js";
+import { clientOf, etcdctl, ok, run } from "../../support/commands.js";
+import { doctor, findingsOf } from "../../support/doctor.js";
+import { ANN, copyOf, enableAuth, putBack, ROOT, serverOf } from "../../support/lost-history.js";
 import { scratchDirectory } from "../../support/scratch.js";
-import { reserveAddress, ServerProcess } from "../../support/servers.js";
-import { snapshot } from "../backup/harness.js";
-import { doctor, findingsOf } from "../doctor/harness.js";
-import { clientOf, etcdctl, ok, run } from "../membership/harness.js";
-import { ANN, copyOf, enableAuth, putBack, ROOT, serverOf } from "./harness.js";
 
 const AS_ROOT = ["--user", "root:secret"];
 

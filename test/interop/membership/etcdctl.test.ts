@@ -1,6 +1,16 @@
 import { expect, test } from "vitest";
-import { failureOf, freeUrl, prepared, started, statusOf, until } from "../../server/harness.js";
-import { etcdctl, joined, ok, refused, respawn, rolesAt, settled, start, tenure } from "./harness.js";
+import {
+  etcdctl,
+  joined,
+  ok,
+  refused,
+  respawn,
+  rolesAt,
+  settled,
+  start,
+  tenure,
+} from "../../support/commands.js";
+import { failureOf, freeUrl, prepared, started, statusOf, until } from "../../support/members.js";
 
 /** Adds a place, and gives the member the flags that etcdctl prints for it. Resolves to its id. */
 async function add(through, member, ...flags) {

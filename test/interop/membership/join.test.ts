@@ -1,7 +1,7 @@
 import { expect, onTestFinished, test } from "vitest";
-import { failureOf, freeUrl, prepared, started, statusOf, until } from "../../server/harness.js";
-import { startServer } from "../../support/servers.js";
-import { joined, logged, respawn, rolesAt, start } from "./harness.js";
+import { startServer } from "../../../harness/servers.js";
+import { joined, logged, respawn, rolesAt, start } from "../../support/commands.js";
+import { failureOf, freeUrl, prepared, started, statusOf, until } from "../../support/members.js";
 
 test("one member grows to three by --join, which is harmless to repeat", async () => {
   const [a] = await started(1);

@@ -2,12 +2,12 @@ import { chmodSync, copyFileSync, readdirSync, readFileSync, statSync, writeFile
 import { basename, join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { serve } from "../../../dist/server/index.js";
+import { clientFlags, LOOPBACK, makePki } from "../../../harness/pki.js";
+import { reserveAddress, TENURE } from "../../../harness/servers.js";
 import { connect } from "../../../src/client/index.js";
-import { failureOf, MANY_STARTS, until } from "../../server/harness.js";
-import { clientFlags, LOOPBACK, makePki } from "../../support/pki.js";
+import { logged, ok, refused, run, tenure, urlsOf } from "../../support/commands.js";
+import { failureOf, MANY_STARTS, until } from "../../support/members.js";
 import { scratchDirectory } from "../../support/scratch.js";
-import { reserveAddress, TENURE } from "../../support/servers.js";
-import { logged, ok, refused, run, tenure, urlsOf } from "../membership/harness.js";
 import { leaderAmong, mutual, says, secureAddress, secureCluster, setting, spawned } from "./harness.js";
 
 test("a tenure outlives a change of CA with no restart, and then the leader's crash", async () => {

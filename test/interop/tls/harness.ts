@@ -1,11 +1,11 @@
 import { onTestFinished } from "vitest";
+import { clientFlags, LOOPBACK, makePki, serverFlags } from "../../../harness/pki.js";
+import { reserveAddress, ServerProcess, secured, startCluster } from "../../../harness/servers.js";
 import { openTarget } from "../../../src/client/engines/etcd/target.js";
 import { STATUS_PATH } from "../../../src/protocol/admin.js";
-import { until } from "../../server/harness.js";
-import { clientFlags, LOOPBACK, makePki, serverFlags } from "../../support/pki.js";
+import { tenure } from "../../support/commands.js";
+import { until } from "../../support/members.js";
 import { scratchDirectory } from "../../support/scratch.js";
-import { reserveAddress, ServerProcess, secured, startCluster } from "../../support/servers.js";
-import { tenure } from "../membership/harness.js";
 
 /** A CA, a member's files and the client root's. */
 export async function setting() {

@@ -3,9 +3,9 @@ import { readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { expect, test } from "vitest";
+import { TENURE } from "../../../harness/servers.js";
+import { ok, run } from "../../support/commands.js";
 import { scratchDirectory } from "../../support/scratch.js";
-import { TENURE } from "../../support/servers.js";
-import { ok, run } from "../membership/harness.js";
 
 const ROOT = fileURLToPath(new URL("../../..", import.meta.url));
 const PAGE = readFileSync(join(ROOT, "docs/security.md"), "utf8");

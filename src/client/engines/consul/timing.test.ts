@@ -7,7 +7,7 @@ async function holding(origins) {
   return { ...world, tenure: await world.time.settle(world.client.lock("job")) };
 }
 
-test("K8: a blocking query is given its wait, Consul's sixteenth and a margin", async () => {
+test("a blocking query is given its wait, Consul's sixteenth and a margin", async () => {
   const { time, answers, cluster, sent, tenure } = await holding();
   answers.block = (waitMs) => ({ json: [cluster.key], delayMs: waitMs + waitMs / 16 + 2000 });
   await time.until(() => sent("block").length === 1);
@@ -19,7 +19,7 @@ test("K8: a blocking query is given its wait, Consul's sixteenth and a margin", 
 test.each([
   ["fails", () => new Failure("unanswered", "ECONNRESET")],
   ["is never answered", () => undefined],
-])("K8: a blocking query that %s is no loss, and hides none", async (_how, block) => {
+])("a blocking query that %s is no loss, and hides none", async (_how, block) => {
   const { time, answers, cluster, sent, tenure } = await holding();
   answers.block = block;
   await time.advance(60_000);
@@ -30,7 +30,7 @@ test.each([
   expect(tenure.signal.reason.kind).toBe("deleted");
 });
 
-test("L2: a renewal that no quorum confirms extends nothing", async () => {
+test("a renewal that no quorum confirms extends nothing", async () => {
   const { time, answers, sent, tenure } = await holding();
   answers.info = () => undefined;
   await time.until(() => tenure.signal.aborted);

@@ -32,7 +32,7 @@ test.each([
   ["3.5.16", [5n, 11n]],
   ["3.6.0-rc.1", [5n, 11n]],
 ])(
-  "W1: on etcd %s a watch starts, and resumes after an answer to a progress request, at %s",
+  "on etcd %s a watch starts, and resumes after an answer to a progress request, at %s",
   async (version, starts) => {
     const { time, member, connect } = scriptedWorld();
     member.version = version;
@@ -44,7 +44,7 @@ test.each([
   },
 );
 
-test("K7: a revision that is cut off between fragments is delivered once, and exactly above 2^53", async () => {
+test("a revision that is cut off between fragments is delivered once, and exactly above 2^53", async () => {
   const { time, member, client } = await connected();
   const [first, second] = [2n ** 53n + 1n, 2n ** 53n + 2n];
   const seen = follow(client, { fromRevision: first });
@@ -74,7 +74,7 @@ test("K7: a revision that is cut off between fragments is delivered once, and ex
   expect(seen).toEqual([`a@${first}`, `b@${second}`, `c@${second}`]);
 });
 
-test("W6: a watch on a silent member moves to another", async () => {
+test("a watch on a silent member moves to another", async () => {
   const { time, members, client } = await connected(2);
   follow(client);
   await time.advance(10);
@@ -82,7 +82,7 @@ test("W6: a watch on a silent member moves to another", async () => {
   await time.until(() => creations(members[1]).length === 1, 4500);
 });
 
-test("W6: a watch with nowhere to go says so once per outage", async () => {
+test("a watch with nowhere to go says so once per outage", async () => {
   const { time, member, client } = await connected();
   const reports = [];
   follow(client, { onStale: (error) => reports.push(error.name) });
@@ -97,7 +97,7 @@ test("W6: a watch with nowhere to go says so once per outage", async () => {
   expect(reports).toEqual(["UnavailableError", "UnavailableError"]);
 });
 
-test("W3: a watch whose consumer stalls is cancelled on the server, and resumed when it catches up", async () => {
+test("a watch whose consumer stalls is cancelled on the server, and resumed when it catches up", async () => {
   const { time, member, client } = await connected();
   const watch = client.kv.watch("a", { fromRevision: 11n });
   const first = watch.next();

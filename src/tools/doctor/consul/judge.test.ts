@@ -41,7 +41,7 @@ test.each([
   ["another version", (f) => (f.agents[2].Tags.build = "1.7.3+ent:ab"), ["problems", 1, "mixed-versions"]],
   ["a failed server", (f) => (f.agents[2].Status = 4), ["problems", 0, "tolerance-lost c"]],
   ["a lagging server", (f) => (f.health[1].Healthy = false), ["problems", 0, "tolerance-lost b"]],
-  ["M5: a server that autopilot removed", (f) => f.peers.pop(), ["problems", 0, "tolerance-lost"]],
+  ["a server that autopilot removed", (f) => f.peers.pop(), ["problems", 0, "tolerance-lost"]],
   [
     "a failed non-voter",
     (f) => {

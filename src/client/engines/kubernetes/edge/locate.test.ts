@@ -1,8 +1,8 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { delimiter, dirname, join } from "node:path";
 import { afterAll, expect, test } from "vitest";
+import { makeDirectory } from "../../../../../harness/directory.js";
 import { SimulatedClock, VirtualTime } from "../../../../../sim/time.js";
-import { makeDirectory } from "../../../../../test/support/directory.js";
 import { Credentials } from "./credentials.js";
 import { locate } from "./locate.js";
 
