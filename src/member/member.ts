@@ -1,6 +1,7 @@
 import type { Clock } from "../base/clock.js";
 import { randomId } from "../base/random.js";
 import type { Configuration } from "../protocol/generated/configuration_pb.js";
+import type { Position } from "../raft/durable.js";
 import type { Raft } from "../raft/raft.js";
 import { ANONYMOUS } from "../state/auth/auth.js";
 import type { Operation, Results } from "../state/operation.js";
@@ -91,7 +92,48 @@ export class Member {
     return this.raft.term;
   }
 
-  /** Only to be read. */
+  /** Who leads, as far as this member knows. 0 if nobody does. */
+  get leader(): bigint {
+    return this.raft.leader;
+  }
+
+  get isLeader(): boolean {
+    return this.raft.role === "leader";
+  }
+
+  get diskStalled(): boolean {
+    return this.raft.diskStalled;
+  }
+
+  get lastIndex(): number {
+    return this.raft.log.lastIndex;
+  }
+
+  /** The last entry that `state` reflects. */
+  get appliedPosition(): Position {
+    return this.raft.log.positionAt(this.raft.log.appliedIndex);
+  }
+
+  get committedConfiguration(): Configuration {
+    return this.raft.log.committedConfiguration;
+  }
+
+  /** The last one in the log, committed or not. */
+  get latestConfiguration(): Configuration {
+    return this.raft.membership.configuration;
+  }
+
+  /** By the latest configuration. */
+  get voterCount(): number {
+    return this.raft.membership.voters.length;
+  }
+
+  /** Whether that follower answers this member. Undefined unless this member leads it. */
+  isResponsive(id: bigint): boolean | undefined {
+    return this.raft.leadership?.followers.get(id)?.responsive;
+  }
+
+  /** For tests and the simulator's checks, which only read it. */
   get raft(): Raft {
     return this.#replica.context.raft;
   }
