@@ -1,7 +1,7 @@
 import { mark } from "../base/coverage.js";
-import type { Member } from "../member/member.js";
 import { Unavailable } from "../member/unavailable.js";
 import type { Steps } from "../state/steps.js";
+import type { ApiMember } from "./member.js";
 
 const SLICE_MAX_MS = 5;
 /** The clock is read after so much work. */
@@ -22,7 +22,7 @@ export function readCostSoFar(): number {
 export class Slicer {
   #last: Promise<unknown> = Promise.resolve();
 
-  constructor(private readonly member: Member) {}
+  constructor(private readonly member: ApiMember) {}
 
   /** Takes one slice of the steps. Undefined if more is left. */
   slice<Result extends object>(

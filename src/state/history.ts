@@ -20,6 +20,8 @@ function byKeyThenRevision(a: Moment, b: Moment): number {
   return byText(a.key, b.key) || a.modRevision - b.modRevision;
 }
 
+export type HistoryView = Pick<History, "revision" | "compactRevision" | "jumps" | "log">;
+
 /**
  * Every change from the compact revision on, and what each change after it replaced.
  *

@@ -1,10 +1,10 @@
-import type { Member } from "../../member/member.js";
 import { Layout } from "../../protocol/generated/timeline_pb.js";
 import type { ElectionReport, ElectionsReport, LiveContenderReport } from "../../protocol/timeline.js";
 import { type Access, ALL_KEYS } from "../../state/auth/access.js";
 import type { Text } from "../../state/text.js";
 import { type Claim, keyOf, type Seat, spanOf, type Tenure } from "../../state/timeline/tenure.js";
-import type { Timeline } from "../../state/timeline/timeline.js";
+import type { TimelineView } from "../../state/view.js";
+import type { TimingMember } from "./member.js";
 import { apiOf, contenderReport, decoded, encoded } from "./tenure-reports.js";
 
 const ELECTIONS_MAX = 200;
@@ -22,7 +22,7 @@ export interface ElectionsQuery {
 
 /** A page of the names that are held, as this member has them now. `access` is undefined while auth is off. */
 export function electionsReport(
-  member: Member,
+  member: TimingMember,
   access: Access | undefined,
   { prefix = "", from = "", limit = 50, waiters = 5 }: ElectionsQuery = {},
 ): ElectionsReport {
@@ -49,7 +49,7 @@ export function electionsReport(
 }
 
 /** In order of name. It leaps over what may not be read, so its cost does not depend on how much that is. */
-function* readable(timeline: Timeline, access: Access | undefined, from: Text): Generator<Tenure> {
+function* readable(timeline: TimelineView, access: Access | undefined, from: Text): Generator<Tenure> {
   for (let next: Text | undefined = from; next !== undefined; ) {
     const held = timeline.heldFrom(next);
     next = undefined;
@@ -74,7 +74,7 @@ function leastPrefixAbove(key: Text, name: Text): Text {
   return key.slice(0, shared + 1);
 }
 
-function electionReport(member: Member, tenure: Tenure, waitersMax: number): ElectionReport {
+function electionReport(member: TimingMember, tenure: Tenure, waitersMax: number): ElectionReport {
   const { timeline, consul } = member.state;
   const { name } = tenure;
   const queued = tenure.layout === Layout.QUEUE;
@@ -94,7 +94,7 @@ function electionReport(member: Member, tenure: Tenure, waitersMax: number): Ele
   };
 }
 
-function liveReport(member: Member, seat: Seat, claim: Claim): LiveContenderReport {
+function liveReport(member: TimingMember, seat: Seat, claim: Claim): LiveContenderReport {
   const [ttlMs, remainingMs] =
     seat.layout === Layout.QUEUE ? timesOfLease(member, claim.owner) : timesOfSession(member, claim.owner);
   return {
@@ -106,12 +106,12 @@ function liveReport(member: Member, seat: Seat, claim: Claim): LiveContenderRepo
 
 type Times = [ttlMs: number | undefined, remainingMs: number | undefined];
 
-function timesOfLease(member: Member, hex: string): Times {
+function timesOfLease(member: TimingMember, hex: string): Times {
   const id = hex.startsWith("-") ? -BigInt(`0x${hex.slice(1)}`) : BigInt(`0x${hex}`);
   const lease = member.state.lease(id);
   return [lease && lease.ttlSeconds * 1000, member.leaseRemainingMs(id)];
 }
 
-function timesOfSession(member: Member, id: string): Times {
+function timesOfSession(member: TimingMember, id: string): Times {
   return [member.state.consul.tables.timers.get(id)?.durationMs, member.consul.remainingMs(id)];
 }

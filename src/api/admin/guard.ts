@@ -1,4 +1,3 @@
-import type { Member } from "../../member/member.js";
 import { Unavailable } from "../../member/unavailable.js";
 import type { Access } from "../../state/auth/access.js";
 import { Refusal } from "../../state/refusal.js";
@@ -6,6 +5,7 @@ import { credentialsIn, textIn } from "../auth/credentials.js";
 import type { Entrance } from "../auth/gate.js";
 import { LEVELS, type Level } from "../auth/permissions.js";
 import { ANY_USER, type Credentials, ROOT_ONLY } from "../auth/visit.js";
+import type { ApiMember } from "../member.js";
 import type { Metadata } from "../service.js";
 import { unavailable } from "./members.js";
 import { type Answer, failure, type Route } from "./route.js";
@@ -14,7 +14,7 @@ const BASIC = /^Basic +([\w+/=]+)$/i;
 
 /** Puts every route behind the permission that is declared for it. */
 export function guardRoutes(
-  member: Member,
+  member: ApiMember,
   gate: Entrance,
   routes: ReadonlyMap<string, Route>,
 ): Map<string, Route> {
@@ -30,7 +30,7 @@ export function guardRoutes(
 
 /** An answer is a refusal. */
 async function judge(
-  member: Member,
+  member: ApiMember,
   gate: Entrance,
   level: Level | undefined,
   metadata: Metadata,
@@ -72,7 +72,7 @@ async function judge(
 
 /** A password is as good as a token here, so that `curl -u` works. Undefined if it is wrong. */
 async function credentialsOf(
-  member: Member,
+  member: ApiMember,
   gate: Entrance,
   metadata: Metadata,
 ): Promise<Credentials | undefined> {
@@ -91,7 +91,7 @@ async function credentialsOf(
 }
 
 /** It tells no more than /health does. */
-function unready(member: Member): Answer {
+function unready(member: ApiMember): Answer {
   const [problem = "it has not caught up"] = member.status().problems;
   const why = `${member.name} does not know the cluster's users yet, so ask another member: ${problem}`;
   return failure(503, member.withdrawn ? "withdrawn" : "no-leader", why);

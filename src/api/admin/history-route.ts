@@ -1,15 +1,15 @@
-import type { Member } from "../../member/member.js";
 import { Layout } from "../../protocol/generated/timeline_pb.js";
 import { HISTORY_PATH, type HistoryAnswer } from "../../protocol/timeline.js";
 import type { Access } from "../../state/auth/access.js";
 import { NAME_MAX_BYTES, spanOf } from "../../state/timeline/tenure.js";
 import { catchUp } from "../auth/catch-up.js";
+import type { ApiMember } from "../member.js";
 import { historyReport } from "./history.js";
 import { type Answer, failure, json, type Route } from "./route.js";
 import { encoded } from "./tenure-reports.js";
 
 /** What `tenure history` calls. */
-export function historyRoute(member: Member): [string, Route] {
+export function historyRoute(member: ApiMember): [string, Route] {
   return [
     HISTORY_PATH,
     { method: "POST", answer: (body, _metadata, access) => answer(member, body, access) },
@@ -17,7 +17,7 @@ export function historyRoute(member: Member): [string, Route] {
 }
 
 async function answer(
-  member: Member,
+  member: ApiMember,
   { name, only, before, limit }: Readonly<Record<string, unknown>>,
   access: Access | undefined,
 ): Promise<Answer> {

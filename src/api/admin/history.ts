@@ -1,8 +1,8 @@
-import type { Member } from "../../member/member.js";
 import type { EventReport, HistoryReport, HistoryRequest, TenureReport } from "../../protocol/timeline.js";
 import type { Access } from "../../state/auth/access.js";
 import type { Event } from "../../state/timeline/events.js";
 import { spanOf, type Tenure } from "../../state/timeline/tenure.js";
+import type { ApiMember } from "../member.js";
 import { encoded, tenureReport } from "./tenure-reports.js";
 
 const ENTRIES_MAX = 1000;
@@ -13,7 +13,7 @@ export const HIDDEN_MAX = 20_000;
 
 /** A page of the timeline, as this member has it now. `access` is undefined while auth is off. */
 export function historyReport(
-  member: Pick<Member, "state" | "clock">,
+  member: Pick<ApiMember, "state" | "clock">,
   access: Access | undefined,
   { name, only, before = Number.MAX_SAFE_INTEGER, limit = 100 }: HistoryRequest = {},
 ): HistoryReport {

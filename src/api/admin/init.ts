@@ -1,16 +1,16 @@
 import { hex } from "../../base/hex.js";
-import type { Member } from "../../member/member.js";
 import { Unavailable } from "../../member/unavailable.js";
 import { INIT_PATH, type InitReport } from "../../protocol/admin.js";
+import type { AdminMember } from "./member.js";
 import { unavailable } from "./members.js";
 import { type Answer, failure, json, type Route } from "./route.js";
 
 /** What `tenure init` calls. */
-export function initRoute(member: Member): [string, Route] {
+export function initRoute(member: AdminMember): [string, Route] {
   return [INIT_PATH, { method: "POST", answer: () => init(member) }];
 }
 
-async function init(member: Member): Promise<Answer> {
+async function init(member: AdminMember): Promise<Answer> {
   const { name, formed } = member;
   if (!formed && !member.init()) {
     const [problem] = member.status().problems;

@@ -3,13 +3,13 @@ import { present } from "../../base/assert.js";
 import { OptionError } from "../../base/errors.js";
 import { hex } from "../../base/hex.js";
 import { checkName, parsePeerUrls } from "../../base/urls.js";
-import type { Member } from "../../member/member.js";
 import * as edits from "../../member/membership/edits.js";
 import { REQUEST_TIMEOUT_MS } from "../../member/settings.js";
 import type { Listed } from "../../member/status.js";
 import { Unavailable } from "../../member/unavailable.js";
 import { type ChangeReport, type JoinReport, type MemberReport, memberPath } from "../../protocol/admin.js";
 import { ConfigurationSchema } from "../../protocol/generated/configuration_pb.js";
+import type { AdminMember } from "./member.js";
 import { type Answer, failure, json, type Route } from "./route.js";
 
 type Body = Readonly<Record<string, unknown>>;
@@ -19,7 +19,7 @@ export function memberReport({ id, name, role, featureLevel, peerUrls, clientUrl
 }
 
 /** What `tenure member` and `--join` call. */
-export function memberRoutes(member: Member): [string, Route][] {
+export function memberRoutes(member: AdminMember): [string, Route][] {
   const post = (handle: (body: Body) => Promise<object>): Route => ({
     method: "POST",
     answer: (body) =>
@@ -37,7 +37,7 @@ export function memberRoutes(member: Member): [string, Route][] {
   ];
 }
 
-async function join(member: Member, body: Body): Promise<JoinReport> {
+async function join(member: AdminMember, body: Body): Promise<JoinReport> {
   const { name, version, incarnation, featureLevel, nonVoter } = body;
   checkName("name", name);
   const described =
@@ -66,7 +66,7 @@ async function join(member: Member, body: Body): Promise<JoinReport> {
   return { cluster: hex(member.clusterId), configuration: Buffer.from(bytes).toString("base64") };
 }
 
-async function add(member: Member, { name, peerUrls, role }: Body): Promise<ChangeReport> {
+async function add(member: AdminMember, { name, peerUrls, role }: Body): Promise<ChangeReport> {
   if (role !== "voter" && role !== "learner" && role !== "non-voter") {
     throw new OptionError("role is one of voter, learner and non-voter");
   }
@@ -89,7 +89,11 @@ async function add(member: Member, { name, peerUrls, role }: Body): Promise<Chan
   return { member: memberReport(added), members: members.map(memberReport) };
 }
 
-async function change(member: Member, body: Body, edit: (id: bigint) => edits.Edit): Promise<ChangeReport> {
+async function change(
+  member: AdminMember,
+  body: Body,
+  edit: (id: bigint) => edits.Edit,
+): Promise<ChangeReport> {
   if (typeof body.member !== "string" || body.member === "")
     throw new OptionError("member is a name or an id");
   await member.confirmRead();

@@ -1,13 +1,13 @@
 import { Counter, collectDefaultMetrics, exponentialBuckets, Gauge, Histogram, Registry } from "prom-client";
 import { hex } from "../../base/hex.js";
 import { CHECKS } from "../../member/integrity/verdicts.js";
-import type { Member } from "../../member/member.js";
 import { labelOf } from "../../member/membership/edits.js";
 import type { MemberStatus } from "../../member/status.js";
 import { COMPARISON_RESULTS } from "../../protocol/admin.js";
 import { type RequestTotals, Traffic } from "../traffic/traffic.js";
+import type { AdminMember } from "./member.js";
 
-type Reading = (status: MemberStatus, member: Member) => number | bigint | boolean;
+type Reading = (status: MemberStatus, member: AdminMember) => number | bigint | boolean;
 
 const GAUGES: readonly [name: string, help: string, read: Reading][] = [
   ["has_leader", "1 if this member knows a leader.", ({ leader }) => leader !== 0n],
@@ -16,14 +16,14 @@ const GAUGES: readonly [name: string, help: string, read: Reading][] = [
   ["commit_index", "The last entry known to be committed.", ({ commitIndex }) => commitIndex],
   ["applied_index", "The last entry applied to the state.", ({ appliedIndex }) => appliedIndex],
   ["proposals_pending", "Writes that this member's clients wait for.", (status) => status.pendingProposals],
-  ["disk_stalled", "1 while a write to the log hangs.", (_, { raft }) => raft.diskStalled],
+  ["disk_stalled", "1 while a write to the log hangs.", (_, { diskStalled }) => diskStalled],
   [
     "disk_damaged",
     "1 from finding a damaged file until all read well.",
     ({ disk }) => disk.result === "damaged",
   ],
   ["disk_alarm", "1 if damage cannot be repaired, or keeps coming back.", ({ disk }) => disk.alarm !== null],
-  ["voters", "Voters in the configuration.", (_, { raft }) => raft.membership.voters.length],
+  ["voters", "Voters in the configuration.", (_, { voterCount }) => voterCount],
   ["feature_level", "The cluster's feature level.", (_, { featureLevel }) => featureLevel],
   ["revision", "The store's revision.", (_, { state }) => state.revision],
   ["compact_revision", "The oldest revision that can be read.", (_, { state }) => state.compactRevision],
@@ -100,7 +100,7 @@ export class Metrics {
     return this.traffic.totals();
   }
 
-  async render(member: Member): Promise<{ contentType: string; body: string }> {
+  async render(member: AdminMember): Promise<{ contentType: string; body: string }> {
     const status = member.status();
     for (const { gauge, read } of this.#gauges) gauge.set(Number(read(status, member)));
     this.#leaderChanges.reset();

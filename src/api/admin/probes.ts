@@ -1,6 +1,7 @@
 // What a supervisor asks. docs/operations.md says what each answer means. Names and forms are etcd's.
-import type { Member } from "../../member/member.js";
+
 import { Unavailable } from "../../member/unavailable.js";
+import type { ApiMember } from "../member.js";
 import { type Answer, json, type Route } from "./route.js";
 
 /** Gives why it fails, or nothing. */
@@ -8,7 +9,7 @@ type Check = () => string | undefined | Promise<string | undefined>;
 
 type Readiness = Record<"data_corruption" | "serializable_read" | "linearizable_read" | "non_learner", Check>;
 
-export function probeRoutes(member: Member): [string, Route][] {
+export function probeRoutes(member: ApiMember): [string, Route][] {
   const whyWithdrawn: Check = () =>
     member.withdrawn ? (member.status().problems[0] ?? "this member's data is in doubt") : undefined;
   return routesOf({
@@ -84,7 +85,7 @@ function text(status: number, body: string): Answer {
 }
 
 /** Healthy means that a linearizable read works here now, so the member has caught up. */
-async function whyUnhealthy(member: Member): Promise<string | undefined> {
+async function whyUnhealthy(member: ApiMember): Promise<string | undefined> {
   const [problem] = member.status().problems;
   try {
     if (problem === undefined) await member.confirmRead();

@@ -1,19 +1,19 @@
 import { hex } from "../../base/hex.js";
-import type { Member } from "../../member/member.js";
 import { labelOf } from "../../member/membership/edits.js";
 import { Unavailable } from "../../member/unavailable.js";
 import { REPAIR_PATH, type TrustReport } from "../../protocol/admin.js";
 import { Finding_Outcome as Outcome } from "../../protocol/generated/integrity_pb.js";
+import type { AdminMember } from "./member.js";
 import { type Answer, failure, json, type Route } from "./route.js";
 
 /** What `tenure repair --trust` calls. */
-export function repairRoute(member: Member): [string, Route] {
+export function repairRoute(member: AdminMember): [string, Route] {
   return [REPAIR_PATH, { method: "POST", answer: (body) => trust(member, body.member).catch(refusal) }];
 }
 
-async function trust(member: Member, wanted: unknown): Promise<Answer> {
+async function trust(member: AdminMember, wanted: unknown): Promise<Answer> {
   if (typeof wanted !== "string" || wanted === "") return failure(400, "option", "member is a name or an id");
-  if (member.raft.leadership === undefined) throw new Unavailable("not-leader");
+  if (!member.isLeader) throw new Unavailable("not-leader");
   const members = member.members();
   const chosen = members.find(({ id }) => hex(id) === wanted) ?? members.find(({ name }) => name === wanted);
   if (chosen === undefined) {

@@ -1,14 +1,13 @@
 import { hex } from "../../base/hex.js";
 import { VERSION } from "../../base/version.js";
-import type { Member } from "../../member/member.js";
 import { STATUS_PATH, type StatusReport } from "../../protocol/admin.js";
-import { NOBODY } from "../../raft/message.js";
 import type { Access } from "../../state/auth/access.js";
 import type { Gate } from "../auth/gate.js";
 import { ETCD_VERSION } from "../etcd/version.js";
 import { guardRoutes } from "./guard.js";
 import { historyRoute } from "./history-route.js";
 import { initRoute } from "./init.js";
+import type { AdminMember } from "./member.js";
 import { memberReport, memberRoutes } from "./members.js";
 import type { Metrics } from "./metrics.js";
 import { probeRoutes } from "./probes.js";
@@ -18,7 +17,7 @@ import { untimedSessions } from "./sessions.js";
 
 /** The routes for operators. Of those that read, only /health and /readyz wait for a quorum. */
 export function adminRoutes(
-  member: Member,
+  member: AdminMember,
   metrics: Metrics,
   gate: Gate,
   /** What a member cannot know, as it sees no sockets or certificates. */
@@ -43,7 +42,7 @@ export function adminRoutes(
 }
 
 async function report(
-  member: Member,
+  member: AdminMember,
   access: Access | undefined,
   transportWarnings: string[],
 ): Promise<StatusReport> {
@@ -58,13 +57,13 @@ async function report(
     cluster: member.formed ? hex(member.clusterId) : null,
     version: VERSION,
     featureLevel: member.featureLevel,
-    leader: leader === NOBODY ? null : (members.find(({ id }) => id === leader)?.name ?? hex(leader)),
+    leader: leader === 0n ? null : (members.find(({ id }) => id === leader)?.name ?? hex(leader)),
     ...{ term, commitIndex, appliedIndex, leases, problems, quotaBytes, integrity },
     warnings: [...warnings, ...transportWarnings],
     revision: String(member.state.revision),
     dataBytes: member.state.liveBytes,
     disk: member.status().disk,
-    configurationVersion: Number(member.raft.log.committedConfiguration.version),
+    configurationVersion: Number(member.committedConfiguration.version),
     members: members.map(memberReport),
     untimedSessions: untimedSessions(member, access),
     survey: survey && {

@@ -1,10 +1,10 @@
-import type { Member } from "../../member/member.js";
 import type { Session } from "../../protocol/generated/consul_pb.js";
 import type { UntimedSession, UntimedSessions } from "../../protocol/sessions.js";
 import type { Access } from "../../state/auth/access.js";
 import { ownsSession } from "../../state/consul/needs.js";
-import type { Tables } from "../../state/consul/tables.js";
+import type { TablesView } from "../../state/consul/tables.js";
 import { spanOfKey } from "../../state/consul/tree.js";
+import type { ApiMember } from "../member.js";
 import { decoded } from "./tenure-reports.js";
 
 const LISTED_MAX = 50;
@@ -14,7 +14,7 @@ const KEYS_MAX = 3;
 const SHOWN_MAX_CHARACTERS = 256;
 
 /** The sessions with no TTL that this user may destroy, by this member's own state. */
-export function untimedSessions(member: Member, access: Access | undefined): UntimedSessions {
+export function untimedSessions(member: ApiMember, access: Access | undefined): UntimedSessions {
   if (member.withdrawn) return { sessions: [], more: false };
   const { tables } = member.state.consul;
   const holding: Session[] = [];
@@ -30,7 +30,11 @@ export function untimedSessions(member: Member, access: Access | undefined): Unt
   };
 }
 
-function reportOf(tables: Tables, access: Access | undefined, { id, name, node }: Session): UntimedSession {
+function reportOf(
+  tables: TablesView,
+  access: Access | undefined,
+  { id, name, node }: Session,
+): UntimedSession {
   const held = first(tables.belongings.under(`${id}/`), KEYS_MAX + 1).map(([, key]) => key);
   const keys = held.slice(0, KEYS_MAX).filter((key) => !access || access.may("read", spanOfKey(key)));
   return {

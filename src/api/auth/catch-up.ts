@@ -1,8 +1,8 @@
-import type { Member } from "../../member/member.js";
 import { Unavailable } from "../../member/unavailable.js";
+import type { ApiMember } from "../member.js";
 
 /** Waits until the state is up to date, or else for why it cannot be, which without a leader is known at once. */
-export function catchUp(member: Member): Promise<Unavailable | undefined> {
+export function catchUp(member: ApiMember): Promise<Unavailable | undefined> {
   if (member.leaderless) return Promise.resolve(new Unavailable("no-leader"));
   return new Promise((resolve, reject) => {
     const stopListening = member.onLeaderless(() => resolve(new Unavailable("no-leader")));

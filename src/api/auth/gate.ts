@@ -3,11 +3,11 @@ import type { Clock } from "../../base/clock.js";
 import { mark } from "../../base/coverage.js";
 import type { Logger } from "../../base/logger.js";
 import type { Random } from "../../base/random.js";
-import type { Member } from "../../member/member.js";
 import { Unavailable } from "../../member/unavailable.js";
 import { type Actor, ActorSchema, type Password, PasswordSchema } from "../../protocol/generated/users_pb.js";
 import { catchUp } from "./catch-up.js";
 import { Failures } from "./failures.js";
+import type { AuthMember } from "./member.js";
 import { Proofs } from "./proofs.js";
 import { type Token, Tokens } from "./tokens.js";
 import { Turns } from "./turns.js";
@@ -59,14 +59,14 @@ export interface Entrance {
 export class Gate implements Entrance {
   /** For the dashboard. Its tokens open nothing else, so a web page never holds one that can write. */
   readonly viewers: Entrance;
-  readonly #member: Member;
+  readonly #member: AuthMember;
   readonly #options: GateOptions;
   readonly #tokens: Tokens;
   readonly #turns: Turns;
   readonly #failures: Failures;
   readonly #proofs = new Proofs();
 
-  constructor(member: Member, options: GateOptions) {
+  constructor(member: AuthMember, options: GateOptions) {
     this.#member = member;
     this.#options = options;
     this.#tokens = new Tokens(member);

@@ -2,8 +2,8 @@
 // replicated, so any member can check it, none stores it, and a new password makes it worthless.
 import { createHmac, timingSafeEqual } from "node:crypto";
 import { create } from "@bufbuild/protobuf";
-import type { Member } from "../../member/member.js";
 import { type Actor, ActorSchema } from "../../protocol/generated/users_pb.js";
+import type { ApiMember } from "../member.js";
 
 /** Tokens whose signature need not be checked again. Only a login can add one. */
 const REMEMBERED_MAX = 10_000;
@@ -20,12 +20,12 @@ export interface Token {
 }
 
 export class Tokens {
-  readonly #member: Member;
+  readonly #member: ApiMember;
   readonly #purpose: string;
   readonly #remembered = new Map<string, Token>();
 
   /** The purpose is signed too, so a token for one is worthless for another. */
-  constructor(member: Member, purpose: "" | "view " = "") {
+  constructor(member: ApiMember, purpose: "" | "view " = "") {
     this.#member = member;
     this.#purpose = purpose;
   }

@@ -1,14 +1,14 @@
 import { create } from "@bufbuild/protobuf";
 import { mark } from "../../base/coverage.js";
-import type { Member } from "../../member/member.js";
 import { type Actor, ActorSchema } from "../../protocol/generated/users_pb.js";
 import type { Access } from "../../state/auth/access.js";
 import { ANONYMOUS } from "../../state/auth/auth.js";
 import { requireFor } from "../../state/auth/needs.js";
 import type { Operation, Results } from "../../state/operation.js";
 import { Refusal } from "../../state/refusal.js";
-import type { State } from "../../state/state.js";
+import type { StateView } from "../../state/view.js";
 import { catchUp } from "./catch-up.js";
+import type { AuthMember } from "./member.js";
 import type { Token, Tokens } from "./tokens.js";
 
 /** What a client has shown, whichever API it speaks. A token goes before a certificate. */
@@ -19,7 +19,7 @@ export interface Credentials {
 }
 
 /** Throws a Refusal unless the access is enough. It is not asked while auth is off. */
-export type Need = (access: Access, state: State) => void;
+export type Need = (access: Access, state: StateView) => void;
 
 export const ANY_USER: Need = () => {};
 export const ROOT_ONLY: Need = (access) => access.requireRoot();
@@ -32,7 +32,7 @@ export class Visit {
   #token: Token | undefined;
 
   constructor(
-    private readonly member: Member,
+    private readonly member: AuthMember,
     private readonly tokens: Tokens,
     private readonly credentials: Credentials,
     /** Who a signed token stands for, or nobody if it is too old. */

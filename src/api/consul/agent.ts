@@ -1,9 +1,9 @@
 // Members, shown as Consul's server agents.
 import { endpointOf } from "../../base/urls.js";
 import { VERSION } from "../../base/version.js";
-import type { Member } from "../../member/member.js";
 import type { Listed } from "../../member/status.js";
 import { type Call, DATACENTER, type Route } from "./call.js";
+import type { ConsulMember } from "./member.js";
 import { json, type Reply } from "./reply.js";
 
 /** The release whose answers these are. Clients decide by it what they may ask. */
@@ -31,8 +31,8 @@ export function addressOf({ peerUrls: [url = ""] }: Pick<Listed, "peerUrls">): s
   return url.replace(/^\w+:\/\//, "");
 }
 
-function leaderAddress(member: Member): string {
-  const leader = member.members().find(({ id }) => id === member.raft.leader);
+function leaderAddress(member: ConsulMember): string {
+  const leader = member.members().find(({ id }) => id === member.leader);
   return leader ? addressOf(leader) : "";
 }
 
@@ -60,7 +60,7 @@ function self(call: Call): Reply {
 function members(call: Call): Reply {
   const { member } = call;
   const statusOf = ({ id, started }: Listed): number =>
-    started && member.raft.leadership?.followers.get(id)?.responsive !== false ? ALIVE : FAILED;
+    started && member.isResponsive(id) !== false ? ALIVE : FAILED;
   return json(
     call,
     member.members().map((each) => agentOf(each, statusOf(each))),

@@ -1,7 +1,7 @@
-import type { Member } from "../../member/member.js";
 import type { Text } from "../../state/text.js";
 import type { Visit } from "../auth/visit.js";
 import type { Metadata } from "../service.js";
+import type { ConsulMember } from "./member.js";
 import { Rejection, type Reply } from "./reply.js";
 
 export const DATACENTER = "dc1";
@@ -23,7 +23,7 @@ export interface ConsulRequest {
 
 /** A request that has found its route. */
 export interface Call {
-  readonly member: Member;
+  readonly member: ConsulMember;
   readonly request: ConsulRequest;
   /** What follows the route's own path. */
   readonly rest: Text;

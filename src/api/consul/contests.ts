@@ -1,7 +1,7 @@
 import { mark } from "../../base/coverage.js";
 import type { Step } from "../../protocol/generated/consul_pb.js";
 import { requireForSteps } from "../../state/consul/needs.js";
-import type { Tables } from "../../state/consul/tables.js";
+import type { TablesView } from "../../state/consul/tables.js";
 import type { Text } from "../../state/text.js";
 import type { Call } from "./call.js";
 import { look } from "./queries.js";
@@ -39,7 +39,7 @@ export class Contests {
 }
 
 /** An unknown session has an answer of its own. */
-function heldByAnother({ pairs, sessions }: Tables, key: Text, { session }: Step): boolean {
+function heldByAnother({ pairs, sessions }: TablesView, key: Text, { session }: Step): boolean {
   const holder = pairs.get(key)?.session;
   return !!holder && holder !== session && sessions.get(session) !== undefined;
 }

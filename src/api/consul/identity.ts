@@ -1,7 +1,6 @@
 // A Consul client holds one token for good and never logs in again. So beside a login's token, which expires,
 // this API takes a lasting one: a user's name, signed with that user's key. Only a new password ends it.
 import { createHmac, timingSafeEqual } from "node:crypto";
-import type { Member } from "../../member/member.js";
 import { ANONYMOUS, type Auth } from "../../state/auth/auth.js";
 import { Refusal } from "../../state/refusal.js";
 import { catchUp } from "../auth/catch-up.js";
@@ -9,6 +8,7 @@ import { credentialsIn, textIn } from "../auth/credentials.js";
 import type { Gate } from "../auth/gate.js";
 import { Tokens } from "../auth/tokens.js";
 import { ANY_USER, type Visit } from "../auth/visit.js";
+import type { ApiMember } from "../member.js";
 import type { Metadata } from "../service.js";
 import { Field } from "./body.js";
 import type { Call } from "./call.js";
@@ -24,7 +24,7 @@ export class Identities {
   #known: { readonly auth: Auth; readonly logins: Map<string, string> } | undefined;
 
   constructor(
-    private readonly member: Member,
+    private readonly member: ApiMember,
     private readonly gate: Gate,
   ) {
     this.#tokens = new Tokens(member);

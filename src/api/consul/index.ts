@@ -1,5 +1,4 @@
 import type { Random } from "../../base/random.js";
-import type { Member } from "../../member/member.js";
 import type { Settings } from "../../member/settings.js";
 import { Unavailable } from "../../member/unavailable.js";
 import { Refusal } from "../../state/refusal.js";
@@ -10,6 +9,7 @@ import { AGENT_ROUTES } from "./agent.js";
 import { type Call, type ConsulRequest, decodePercents, parseQuery, type Route } from "./call.js";
 import { Identities } from "./identity.js";
 import { kvRoute } from "./kv.js";
+import type { ConsulMember } from "./member.js";
 import { operatorRoutes } from "./operator.js";
 import { Queries } from "./queries.js";
 import { failureReply, type Reply, text, withHeaders } from "./reply.js";
@@ -25,7 +25,7 @@ export class ConsulApi {
   readonly #queries: Queries;
 
   constructor(
-    private readonly member: Member,
+    private readonly member: ConsulMember,
     private readonly gate: Gate,
     { settings, random }: { readonly settings: Settings; readonly random: Random },
   ) {

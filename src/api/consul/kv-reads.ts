@@ -1,6 +1,6 @@
 import type { Access } from "../../state/auth/access.js";
 import { shownBytes } from "../../state/consul/steps.js";
-import type { Pair, Tables } from "../../state/consul/tables.js";
+import type { Pair, TablesView } from "../../state/consul/tables.js";
 import { spanOfKey } from "../../state/consul/tree.js";
 import { inOneStep, type Steps } from "../../state/steps.js";
 import type { Text } from "../../state/text.js";
@@ -26,7 +26,7 @@ export function kvView(call: Call): View {
   };
 }
 
-function keyIndexes(tables: Tables, key: Text): Indexes {
+function keyIndexes(tables: TablesView, key: Text): Indexes {
   const pair = tables.pairs.get(key);
   const deleted = tables.graves.get(key) ?? tables.forgottenIndex;
   const changed = Math.max(pair?.modifyIndex ?? deleted, tables.restoredIndex);
@@ -64,7 +64,7 @@ function treeView(call: Call): View {
  * A forgotten deletion may have been under any prefix. Such a client is told the present index and not that
  * one, which deletions elsewhere keep raising, so that its next query can block.
  */
-function* treeIndexes(tables: Tables, prefix: Text): Steps<Indexes> {
+function* treeIndexes(tables: TablesView, prefix: Text): Steps<Indexes> {
   let known = 0;
   for (const [, { modifyIndex }] of tables.pairs.under(prefix)) {
     known = Math.max(known, modifyIndex);
@@ -76,7 +76,7 @@ function* treeIndexes(tables: Tables, prefix: Text): Steps<Indexes> {
   return known > unknown ? [known, known] : [unknown, tables.index];
 }
 
-function* pairsUnder(call: Call, tables: Tables, access: Access | undefined): Steps<Pair[]> {
+function* pairsUnder(call: Call, tables: TablesView, access: Access | undefined): Steps<Pair[]> {
   const pairs: Pair[] = [];
   let bytes = 0;
   for (const [, pair] of tables.pairs.under(call.rest)) {
@@ -88,7 +88,12 @@ function* pairsUnder(call: Call, tables: Tables, access: Access | undefined): St
   return pairs;
 }
 
-function* namesUnder(call: Call, tables: Tables, access: Access | undefined, separator: Text): Steps<Text[]> {
+function* namesUnder(
+  call: Call,
+  tables: TablesView,
+  access: Access | undefined,
+  separator: Text,
+): Steps<Text[]> {
   const { rest: prefix } = call;
   const names: Text[] = [];
   let bytes = 0;

@@ -28,9 +28,9 @@ async function configuration(call: Call): Promise<Reply> {
   if (!isStale(call)) await member.confirmRead();
   const Servers = member.members().map((each) => ({
     ...{ ID: uuidOf(each.id), Node: each.name, Address: addressOf(each) },
-    ...{ Leader: each.id === member.raft.leader, ProtocolVersion: "3", Voter: votes(each) },
+    ...{ Leader: each.id === member.leader, ProtocolVersion: "3", Voter: votes(each) },
   }));
-  return json(call, { Servers, Index: member.raft.log.committedConfiguration.version });
+  return json(call, { Servers, Index: member.committedConfiguration.version });
 }
 
 async function removePeer({ member, query }: Call): Promise<Reply> {
@@ -67,15 +67,15 @@ async function health(call: Call): Promise<Reply> {
   const survey = await member.survey();
   const members = member.members();
   if (survey === undefined) {
-    const [url] = members.find(({ id }) => id === member.raft.leader && id !== member.id)?.clientUrls ?? [];
+    const [url] = members.find(({ id }) => id === member.leader && id !== member.id)?.clientUrls ?? [];
     if (url === undefined) throw new Unavailable("no-leader");
     const Location = url + HEALTH_PATH + (call.pretty ? "?pretty" : "");
     return withHeaders(text(307, `only the leader knows; ask ${Location}`), { Location });
   }
-  const { lastIndex } = member.raft.log;
+  const { lastIndex } = member;
   const Servers = members.map((each) => {
     const { healthy = false, lag, silentMs = 0 } = survey.members.get(each.id) ?? {};
-    const answers = healthy || member.raft.leadership?.followers.get(each.id)?.responsive;
+    const answers = healthy || member.isResponsive(each.id);
     return {
       ...{ ID: uuidOf(each.id), Name: each.name, Address: addressOf(each) },
       ...{ SerfStatus: answers ? "alive" : "failed", Version: CONSUL_VERSION, Leader: each.id === member.id },

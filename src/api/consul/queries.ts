@@ -1,10 +1,8 @@
 import { mark } from "../../base/coverage.js";
 import type { Random } from "../../base/random.js";
-import type { Member } from "../../member/member.js";
 import { Unavailable } from "../../member/unavailable.js";
-import { NOBODY } from "../../raft/message.js";
 import type { Access } from "../../state/auth/access.js";
-import type { Tables } from "../../state/consul/tables.js";
+import type { TablesView } from "../../state/consul/tables.js";
 import { catchUp } from "../auth/catch-up.js";
 import type { Need } from "../auth/visit.js";
 import { Pacer } from "../pacer.js";
@@ -12,6 +10,7 @@ import { Slicer } from "../slicer.js";
 import { parseUint64 } from "./body.js";
 import type { Call } from "./call.js";
 import { NS_PER_MS, parseGoDuration } from "./duration.js";
+import type { ConsulMember } from "./member.js";
 import { type Headers, Rejection, type Reply, withHeaders } from "./reply.js";
 import { Sight, type View } from "./sight.js";
 import { Waiters } from "./waiters.js";
@@ -32,15 +31,15 @@ export function isStale({ query }: Call): boolean {
   return query.has("stale") && !bound;
 }
 
-export function leaderHeaders(member: Member, stale: boolean): Headers {
+export function leaderHeaders(member: ConsulMember, stale: boolean): Headers {
   return {
-    "X-Consul-KnownLeader": String(!stale || member.raft.leader !== NOBODY),
+    "X-Consul-KnownLeader": String(!stale || member.leader !== 0n),
     "X-Consul-LastContact": stale ? member.consul.lastContactMs : 0,
   };
 }
 
 /** The state as the caller may read it now, and only until the next `await`. */
-export function look({ member, visit }: Call, need: Need): [Tables, Access | undefined] {
+export function look({ member, visit }: Call, need: Need): [TablesView, Access | undefined] {
   if (member.withdrawn) throw new Unavailable("withdrawn");
   const { consul, auth } = member.state;
   return [consul.tables, auth.accessOf(visit.check(need))];
@@ -55,7 +54,7 @@ export class Queries {
   readonly #shared = new Map<string, Sight>();
 
   constructor(
-    private readonly member: Member,
+    private readonly member: ConsulMember,
     private readonly random: Random,
   ) {
     this.waiters = new Waiters(member);

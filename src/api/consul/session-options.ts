@@ -1,9 +1,9 @@
 import { create } from "@bufbuild/protobuf";
-import type { Member } from "../../member/member.js";
 import { type Session, SessionSchema } from "../../protocol/generated/consul_pb.js";
 import { FEATURE_LEVEL_UNTIMED } from "../../state/consul/sessions.js";
 import { Field } from "./body.js";
 import { NS_PER_MS, parseGoDuration } from "./duration.js";
+import type { ConsulMember } from "./member.js";
 import { Rejection } from "./reply.js";
 import { checkFieldScope } from "./scope.js";
 
@@ -20,7 +20,7 @@ const SECONDS_BELOW = 1000;
 const NAME_MAX_BYTES = 4096;
 
 /** The session that a request to create one describes. */
-export function sessionFrom(member: Member, body: Buffer, user: string): Session {
+export function sessionFrom(member: ConsulMember, body: Buffer, user: string): Session {
   const options = Field.parse(body, "Request decode failed");
   checkFieldScope(options);
   const [name, ttl] = [options.get("Name").string(), options.get("TTL").string()];
@@ -40,7 +40,7 @@ export function sessionFrom(member: Member, body: Buffer, user: string): Session
 }
 
 /** Feature level 1 would take a session with no lifetime for one that is over. */
-function untimed({ featureLevel, id }: Member): Partial<Pick<Session, "lifetimeMs" | "member">> {
+function untimed({ featureLevel, id }: ConsulMember): Partial<Pick<Session, "lifetimeMs" | "member">> {
   return featureLevel >= FEATURE_LEVEL_UNTIMED ? {} : { lifetimeMs: SILENCE_MS, member: id };
 }
 
@@ -62,7 +62,7 @@ function lockDelayOf(field: Field): bigint {
   return BigInt(Math.max(0, Math.trunc(given < SECONDS_BELOW ? given * 1e9 : given)));
 }
 
-function nodeOf(member: Member, field: Field): string {
+function nodeOf(member: ConsulMember, field: Field): string {
   const node = field.given ? field.string() : member.name;
   if (node === "") throw new Rejection(500, "Must provide Node");
   if (node === member.name || member.members().some(({ name }) => name === node)) return node;
@@ -82,7 +82,7 @@ function namesSerfHealth(options: Field): boolean {
 }
 
 /** The version digit also keeps it above any member's id, which names a timer too. */
-function drawUuid(member: Member): string {
+function drawUuid(member: ConsulMember): string {
   const digits = [member.drawId(), member.drawId()].map((id) => id.toString(16).padStart(16, "0")).join("");
   return digits.replace(/^(.{8})(.{4}).(.{3})(.{4})/, "$1-$2-4$3-$4-");
 }

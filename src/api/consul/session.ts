@@ -1,7 +1,7 @@
 import type { Session } from "../../protocol/generated/consul_pb.js";
 import type { Access } from "../../state/auth/access.js";
 import { ownsSession, requireSession } from "../../state/consul/needs.js";
-import type { Tables } from "../../state/consul/tables.js";
+import type { TablesView } from "../../state/consul/tables.js";
 import { inOneStep } from "../../state/steps.js";
 import { ANY_USER } from "../auth/visit.js";
 import { type Call, type Route, readable } from "./call.js";
@@ -73,7 +73,7 @@ function infoView(call: Call): View {
 }
 
 function listView(call: Call, node = ""): View {
-  const listed = (tables: Tables, access: Access | undefined, session: Session): boolean =>
+  const listed = (tables: TablesView, access: Access | undefined, session: Session): boolean =>
     (node === "" || session.node === node) && (!access || ownsSession(tables, access, session));
   return {
     topic: sessionTopic(),

@@ -1,8 +1,8 @@
-import type { Member } from "../../member/member.js";
 import type { Access } from "../../state/auth/access.js";
-import type { Tables } from "../../state/consul/tables.js";
+import type { TablesView } from "../../state/consul/tables.js";
 import type { Steps } from "../../state/steps.js";
 import type { Need } from "../auth/visit.js";
+import type { ApiMember } from "../member.js";
 import type { Slicer } from "../slicer.js";
 import type { ConsulRequest } from "./call.js";
 import type { Reply } from "./reply.js";
@@ -17,9 +17,9 @@ export interface View {
   /** Equal for reads that show one user the same. */
   readonly name: string;
   readonly need: Need;
-  indexes(tables: Tables): Steps<Indexes>;
+  indexes(tables: TablesView): Steps<Indexes>;
   /** There is no access while auth is off. */
-  render(tables: Tables, access: Access | undefined): Steps<Reply>;
+  render(tables: TablesView, access: Access | undefined): Steps<Reply>;
 }
 
 export interface Shown {
@@ -38,7 +38,7 @@ interface Study {
 
 /** One view of the present state, which queries may share. */
 export class Sight {
-  readonly #tables: Tables;
+  readonly #tables: TablesView;
   readonly #index: number;
   #indexes: Indexes | undefined;
   #reply: Reply | undefined;
@@ -46,7 +46,7 @@ export class Sight {
   #study: Study | undefined;
 
   constructor(
-    private readonly member: Member,
+    private readonly member: ApiMember,
     private readonly slicer: Slicer,
     private readonly view: View,
     readonly access: Access | undefined,
@@ -55,7 +55,7 @@ export class Sight {
     this.#index = this.#tables.index;
   }
 
-  holdsFor(tables: Tables, access: Access | undefined): boolean {
+  holdsFor(tables: TablesView, access: Access | undefined): boolean {
     return tables === this.#tables && tables.index === this.#index && access === this.access;
   }
 
@@ -94,13 +94,13 @@ export class Sight {
     return { askers, found: this.slicer.run(begin, wanted) };
   }
 
-  *#read(tables: Tables, askers: Study["askers"]): Steps<Found> {
+  *#read(tables: TablesView, askers: Study["askers"]): Steps<Found> {
     const indexes = yield* this.view.indexes(tables);
     const needed = askers.some(({ since }) => indexes[0] > since);
     return [indexes, needed ? yield* this.#render(tables) : undefined];
   }
 
-  *#render(tables: Tables): Steps<Reply> {
+  *#render(tables: TablesView): Steps<Reply> {
     const reply = yield* this.view.render(tables, this.access);
     // A socket copies a string, but shares a buffer.
     return typeof reply.body === "string" ? { ...reply, body: Buffer.from(reply.body) } : reply;

@@ -12,31 +12,31 @@ export const keyTopic = (key: Text, prefix: boolean): Topic => ({ name: `k${key}
 export const sessionTopic = (id = ""): Topic => ({ name: `s${id}`, prefix: id === "" });
 
 /** Finds those whom a change concerns, at the cost of one look-up for each length of prefix in use. */
-export class Topics<Member> {
-  readonly #exact = new Map<Text, Set<Member>>();
-  readonly #prefixesByLength = new Map<number, Map<Text, Set<Member>>>();
+export class Topics<Subscriber> {
+  readonly #exact = new Map<Text, Set<Subscriber>>();
+  readonly #prefixesByLength = new Map<number, Map<Text, Set<Subscriber>>>();
 
-  add({ name, prefix }: Topic, member: Member): void {
+  add({ name, prefix }: Topic, subscriber: Subscriber): void {
     const names = prefix ? (this.#prefixesByLength.get(name.length) ?? new Map()) : this.#exact;
     if (prefix) this.#prefixesByLength.set(name.length, names);
-    names.set(name, (names.get(name) ?? new Set()).add(member));
+    names.set(name, (names.get(name) ?? new Set()).add(subscriber));
   }
 
-  delete({ name, prefix }: Topic, member: Member): void {
+  delete({ name, prefix }: Topic, subscriber: Subscriber): void {
     const names = prefix ? this.#prefixesByLength.get(name.length) : this.#exact;
-    const members = names?.get(name);
-    members?.delete(member);
-    if (members?.size === 0) names?.delete(name);
+    const subscribers = names?.get(name);
+    subscribers?.delete(subscriber);
+    if (subscribers?.size === 0) names?.delete(name);
     if (prefix && names?.size === 0) this.#prefixesByLength.delete(name.length);
   }
 
   /** The caller may delete each as it comes. */
-  *concerned({ keys, sessions }: Pick<Outcome, "keys" | "sessions">): Generator<Member> {
+  *concerned({ keys, sessions }: Pick<Outcome, "keys" | "sessions">): Generator<Subscriber> {
     for (const key of keys) yield* this.#on(keyTopic(key, false).name);
     for (const id of sessions) yield* this.#on(sessionTopic(id).name);
   }
 
-  *#on(name: Text): Generator<Member> {
+  *#on(name: Text): Generator<Subscriber> {
     yield* this.#exact.get(name) ?? [];
     for (const [length, names] of this.#prefixesByLength) {
       if (length <= name.length) yield* names.get(name.slice(0, length)) ?? [];

@@ -1,8 +1,8 @@
 import type { Timer } from "../../base/clock.js";
 import { countRefusal } from "../../base/refusals.js";
-import type { Member } from "../../member/member.js";
 import { Unavailable } from "../../member/unavailable.js";
 import type { ConsulRequest } from "./call.js";
+import type { ConsulMember } from "./member.js";
 import { type Topic, Topics } from "./topics.js";
 
 export const WAITERS_MAX = 50_000;
@@ -14,13 +14,13 @@ type Wake = (error?: Unavailable) => void;
 
 /** The blocking queries that wait on one member. They fail as soon as it cannot know of changes. */
 export class Waiters {
-  readonly #member: Member;
+  readonly #member: ConsulMember;
   readonly #all = new Set<Wake>();
   readonly #topics = new Topics<Wake>();
   #probe: Timer | undefined;
   #stopped = false;
 
-  constructor(member: Member) {
+  constructor(member: ConsulMember) {
     this.#member = member;
     member.consul.onChange = (outcome) => {
       if (this.#all.size > 0)

@@ -1,5 +1,4 @@
 import { create } from "@bufbuild/protobuf";
-import type { Member } from "../../member/member.js";
 import {
   AlarmRequest_AlarmAction as Action,
   type AlarmMember,
@@ -9,10 +8,11 @@ import {
   Maintenance,
 } from "../../protocol/generated/etcd_pb.js";
 import { GrpcError, Status } from "../../protocol/grpc.js";
+import type { EtcdMember } from "./member.js";
 import { type Route, unary } from "./method.js";
 
 /** The cluster's alarms in etcd's two kinds. */
-export function alarmsOf(member: Member): AlarmMember[] {
+export function alarmsOf(member: EtcdMember): AlarmMember[] {
   const alarms = new Map<string, AlarmMember>();
   for (const { member: id, kind } of member.status().integrity.alarms) {
     const alarm = kind === "no-space" ? AlarmType.NOSPACE : AlarmType.CORRUPT;
@@ -21,7 +21,7 @@ export function alarmsOf(member: Member): AlarmMember[] {
   return [...alarms.values()];
 }
 
-export function alarmRoute(member: Member): Route {
+export function alarmRoute(member: EtcdMember): Route {
   return unary(member, Maintenance.method.alarm, async ({ action, memberID, alarm }) => {
     const find = (): AlarmMember[] =>
       alarmsOf(member).filter(

@@ -1,5 +1,4 @@
 import { create, type DescMessage, type MessageInitShape, type MessageShape } from "@bufbuild/protobuf";
-import type { Member } from "../../member/member.js";
 import { etcdError } from "../../protocol/etcd-errors.js";
 import { Auth } from "../../protocol/generated/auth_pb.js";
 import { AuthChangeSchema } from "../../protocol/generated/users_pb.js";
@@ -10,13 +9,14 @@ import type { Gate } from "../auth/gate.js";
 import { type Need, ROOT_ONLY } from "../auth/visit.js";
 import { checkNewName, checkPermission, secretOf } from "./auth-checks.js";
 import { checkWriteSize } from "./checks.js";
+import type { EtcdMember } from "./member.js";
 import { type Route, type Rpc, unary } from "./method.js";
 
 type Change = NonNullable<MessageInitShape<typeof AuthChangeSchema>["change"]>;
 
 const rpcs = Auth.method;
 
-export function authRoutes(member: Member, gate: Gate): Route[] {
+export function authRoutes(member: EtcdMember, gate: Gate): Route[] {
   return [
     unary(member, rpcs.authenticate, async ({ name: user, password }, _, metadata) => {
       const [address, lastToken] = [textIn(metadata, ":client-address"), textIn(metadata, LAST_TOKEN)];
@@ -29,7 +29,7 @@ export function authRoutes(member: Member, gate: Gate): Route[] {
   ];
 }
 
-function readingRoutes(member: Member, gate: Gate): Route[] {
+function readingRoutes(member: EtcdMember, gate: Gate): Route[] {
   const read = <I extends DescMessage, O extends DescMessage>(
     rpc: Rpc<I, O>,
     needOf: (request: MessageShape<I>) => Need,
@@ -76,7 +76,7 @@ function readingRoutes(member: Member, gate: Gate): Route[] {
   ];
 }
 
-function changingRoutes(member: Member, gate: Gate): Route[] {
+function changingRoutes(member: EtcdMember, gate: Gate): Route[] {
   const change = <I extends DescMessage, O extends DescMessage>(
     rpc: Rpc<I, O>,
     changeOf: (request: MessageShape<I>) => Change | Promise<Change>,

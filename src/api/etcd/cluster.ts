@@ -1,11 +1,11 @@
 import { create } from "@bufbuild/protobuf";
 import { OptionError } from "../../base/errors.js";
 import { parsePeerUrls } from "../../base/urls.js";
-import type { Member } from "../../member/member.js";
 import { add, type Edit, move, promoteLearner, remove } from "../../member/membership/edits.js";
 import type { Listed } from "../../member/status.js";
 import { etcdError } from "../../protocol/etcd-errors.js";
-import { Cluster, type Member as EtcdMember, MemberSchema } from "../../protocol/generated/etcd_pb.js";
+import { Cluster, type Member as ListedMember, MemberSchema } from "../../protocol/generated/etcd_pb.js";
+import type { EtcdMember } from "./member.js";
 import { type Route, unary } from "./method.js";
 
 /** etcd's API has two roles. One that was added as a voter shows as one, though it counts only once caught up. */
@@ -13,9 +13,9 @@ export function isLearner({ role, pendingVoter }: Listed): boolean {
   return role !== "voter" && !pendingVoter;
 }
 
-export function clusterRoutes(member: Member): Route[] {
+export function clusterRoutes(member: EtcdMember): Route[] {
   const { memberList, memberAdd, memberRemove, memberUpdate, memberPromote } = Cluster.method;
-  const change = async (edit: Edit): Promise<EtcdMember[]> =>
+  const change = async (edit: Edit): Promise<ListedMember[]> =>
     member.members(await member.change(edit)).map(toEtcd);
   return [
     unary(member, memberList, async ({ linearizable }) => {
@@ -46,7 +46,7 @@ export function clusterRoutes(member: Member): Route[] {
   ];
 }
 
-function toEtcd(listed: Listed): EtcdMember {
+function toEtcd(listed: Listed): ListedMember {
   const { id, name, peerUrls, clientUrls } = listed;
   return create(MemberSchema, {
     ID: id,

@@ -1,4 +1,3 @@
-import type { Member } from "../../member/member.js";
 import { etcdError } from "../../protocol/etcd-errors.js";
 import { AlarmRequest_AlarmAction, AlarmRequestSchema } from "../../protocol/generated/etcd_pb.js";
 import { BEGAN_MS, visitOf } from "../auth/credentials.js";
@@ -8,16 +7,17 @@ import { ANY_USER, type Need, ROOT_ONLY } from "../auth/visit.js";
 import type { Metadata, Method, Service, StreamHandler, StreamMethod, UnaryMethod } from "../service.js";
 import { toGrpcError } from "./errors.js";
 import { holding } from "./holding.js";
+import type { EtcdMember } from "./member.js";
 import { decode } from "./method.js";
 
 const ALARM = "/etcdserverpb.Maintenance/Alarm";
 
 /** Puts every method behind the permission that is declared for it. */
-export function guardService(member: Member, gate: Gate, service: Service): Service {
+export function guardService(member: EtcdMember, gate: Gate, service: Service): Service {
   return new Map([...service].map(([path, method]) => [path, guard(member, gate, path, method)]));
 }
 
-function guard(member: Member, gate: Gate, path: string, method: Method): Method {
+function guard(member: EtcdMember, gate: Gate, path: string, method: Method): Method {
   const level = LEVELS.get(path);
   if (level === "anyone" || level === "by-request") return method;
   if (level === undefined) return withMetadata(method, deny);

@@ -1,16 +1,16 @@
 import { create } from "@bufbuild/protobuf";
-import type { Member } from "../../member/member.js";
 import { etcdError } from "../../protocol/etcd-errors.js";
 import { type HashKVResponse, Maintenance } from "../../protocol/generated/etcd_pb.js";
 import { headerAt } from "../../state/header.js";
 import { hashKeys } from "../../state/key-hash.js";
+import type { EtcdMember } from "./member.js";
 import { type Route, unary } from "./method.js";
 
 /** One runs at a time, so at most one frozen view is held, and the rest of these wait. */
 export const HASHES_MAX = 16;
 
 /** Like etcd's, these speak of this member alone and need no quorum. */
-export function hashRoutes(member: Member): Route[] {
+export function hashRoutes(member: EtcdMember): Route[] {
   const { hash, hashKV, defragment } = Maintenance.method;
   let last: Promise<unknown> = Promise.resolve();
   let count = 0;
@@ -39,7 +39,7 @@ export function hashRoutes(member: Member): Route[] {
   ];
 }
 
-async function hashAt(member: Member, wanted: bigint): Promise<HashKVResponse> {
+async function hashAt(member: EtcdMember, wanted: bigint): Promise<HashKVResponse> {
   const keys = member.state.freezeKeys();
   const { revision: present, compactRevision } = keys.history;
   if (wanted > present) throw etcdError("futureRevision");

@@ -1,14 +1,14 @@
 // gRPC's health checks. Like etcd, a member knows only the empty service name.
 import { type Clock, sleep } from "../../base/clock.js";
-import type { Member } from "../../member/member.js";
 import { Health, HealthCheckResponse_ServingStatus as Serving } from "../../protocol/generated/health_pb.js";
 import { GrpcError, Status } from "../../protocol/grpc.js";
+import type { ApiMember } from "../member.js";
 import { longCall } from "./long-call.js";
 import type { Route } from "./method.js";
 
 const LOOK_INTERVAL_MS = 1000;
 
-export function healthRoutes(member: Member, clock: Clock): Route[] {
+export function healthRoutes(member: ApiMember, clock: Clock): Route[] {
   const statusOf = (service: string): Serving => {
     if (service !== "") return Serving.SERVICE_UNKNOWN;
     return member.leaderless || member.status().problems.length > 0 ? Serving.NOT_SERVING : Serving.SERVING;

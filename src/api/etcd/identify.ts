@@ -1,12 +1,12 @@
-import type { Member } from "../../member/member.js";
 import { LibraryMethods } from "../../protocol/generated/library_codec.js";
 import { IdentifyRequestSchema } from "../../protocol/generated/library_pb.js";
 import type { UnaryMethod } from "../service.js";
 import { toGrpcError } from "./errors.js";
+import type { EtcdMember } from "./member.js";
 import { decode, type Route } from "./method.js";
 
 /** Lets the library tell whether this is still the store that it has been talking to. */
-export function identifyRoute(member: Member): Route {
+export function identifyRoute(member: EtcdMember): Route {
   const { path, output } = LibraryMethods.identify;
   const call: UnaryMethod["call"] = async (bytes) => {
     const seen = Number(decode(IdentifyRequestSchema, bytes).revision);

@@ -1,4 +1,3 @@
-import type { Member } from "../../member/member.js";
 import type { Gate } from "../auth/gate.js";
 import type { Service } from "../service.js";
 import { authRoutes } from "./auth.js";
@@ -10,6 +9,7 @@ import { identifyRoute } from "./identify.js";
 import { kvRoutes } from "./kv.js";
 import { leaseRoutes } from "./lease.js";
 import { maintenanceRoutes } from "./maintenance.js";
+import type { EtcdMember } from "./member.js";
 import { withRecipes, withShortCuts } from "./served.js";
 import { SlicedReads } from "./sliced-reads.js";
 import { snapshotRoute } from "./snapshot.js";
@@ -17,7 +17,7 @@ import { watchRoute } from "./watch.js";
 import { unlessWithdrawn } from "./withdrawn.js";
 
 /** etcd's v3 API, answered by this member. */
-export function etcdService(member: Member, gate: Gate, limits = REQUEST_LIMITS): Service {
+export function etcdService(member: EtcdMember, gate: Gate, limits = REQUEST_LIMITS): Service {
   const reads = new SlicedReads(member);
   const core = new Map([
     ...kvRoutes(member, gate, reads, limits),

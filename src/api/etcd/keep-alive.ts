@@ -1,6 +1,5 @@
 import { create } from "@bufbuild/protobuf";
 import { mark } from "../../base/coverage.js";
-import type { Member } from "../../member/member.js";
 import {
   type LeaseKeepAliveRequest,
   type LeaseKeepAliveResponse,
@@ -11,6 +10,7 @@ import { RENEWAL_DENIED, requireRenewal } from "../../state/auth/needs.js";
 import { Refusal } from "../../state/refusal.js";
 import type { Need, Visit } from "../auth/visit.js";
 import { toGrpcError } from "./errors.js";
+import type { EtcdMember } from "./member.js";
 import type { TypedCaller, TypedHandler } from "./method.js";
 
 /** Renewals that one stream may have unanswered. Past it, the stream is not read. */
@@ -30,7 +30,7 @@ export class KeepAlive implements TypedHandler<LeaseKeepAliveRequest> {
   #over = false;
 
   constructor(
-    private readonly member: Member,
+    private readonly member: EtcdMember,
     private readonly visit: Visit,
     private readonly caller: TypedCaller<LeaseKeepAliveResponse>,
   ) {}

@@ -1,5 +1,4 @@
 import { create } from "@bufbuild/protobuf";
-import type { Member } from "../../member/member.js";
 import { CompactionResponseSchema, KV, type TxnRequest } from "../../protocol/generated/etcd_pb.js";
 import { requireFor } from "../../state/auth/needs.js";
 import { isReadOnly } from "../../state/classify.js";
@@ -16,12 +15,18 @@ import {
   checkWriteSize,
   REQUEST_LIMITS,
 } from "./checks.js";
+import type { EtcdMember } from "./member.js";
 import { type Route, unary } from "./method.js";
 import { ReadCost } from "./read-cost.js";
 import { Reading } from "./reading.js";
 import type { SlicedReads } from "./sliced-reads.js";
 
-export function kvRoutes(member: Member, gate: Gate, reads: SlicedReads, limits = REQUEST_LIMITS): Route[] {
+export function kvRoutes(
+  member: EtcdMember,
+  gate: Gate,
+  reads: SlicedReads,
+  limits = REQUEST_LIMITS,
+): Route[] {
   return [
     unary(member, KV.method.range, async (request, _, metadata) => {
       checkRange(request);

@@ -1,5 +1,4 @@
 import { create } from "@bufbuild/protobuf";
-import type { Member } from "../../member/member.js";
 import { etcdError } from "../../protocol/etcd-errors.js";
 import { GrantLeaseSchema, RevokeLeaseSchema } from "../../protocol/generated/command_pb.js";
 import { LeaseLeasesResponseCodec } from "../../protocol/generated/etcd_codec.js";
@@ -18,6 +17,7 @@ import { credentialsIn, visitOf } from "../auth/credentials.js";
 import type { Gate } from "../auth/gate.js";
 import { ANY_USER } from "../auth/visit.js";
 import { KeepAlive } from "./keep-alive.js";
+import type { EtcdMember } from "./member.js";
 import { encode, type Route, stream, unary } from "./method.js";
 import type { SlicedReads } from "./sliced-reads.js";
 
@@ -26,7 +26,7 @@ export const TTL_MIN_SECONDS = 2n;
 export const TTL_MAX_SECONDS = 9_000_000_000n;
 const PIECE_LEASES = 256;
 
-export function leaseRoutes(member: Member, gate: Gate, reads: SlicedReads): Route[] {
+export function leaseRoutes(member: EtcdMember, gate: Gate, reads: SlicedReads): Route[] {
   return [
     unary(member, Lease.method.leaseGrant, async ({ ID, TTL }, _, metadata) => {
       if (TTL > TTL_MAX_SECONDS) throw etcdError("leaseTtlTooLarge");
@@ -92,7 +92,7 @@ function* listLeases(
   return [...pieces, LeaseLeasesResponseCodec.encode({ leases })];
 }
 
-function timeToLive(member: Member, { ID, keys }: LeaseTimeToLiveRequest): LeaseTimeToLiveResponse {
+function timeToLive(member: EtcdMember, { ID, keys }: LeaseTimeToLiveRequest): LeaseTimeToLiveResponse {
   const lease = member.state.lease(ID);
   const remainingMs = member.leaseRemainingMs(ID);
   if (!lease || remainingMs === undefined) return create(LeaseTimeToLiveResponseSchema, { ID, TTL: -1n });

@@ -1,5 +1,4 @@
 import { create } from "@bufbuild/protobuf";
-import type { Member } from "../../member/member.js";
 import {
   AlarmType,
   Maintenance,
@@ -9,10 +8,11 @@ import {
 } from "../../protocol/generated/etcd_pb.js";
 import { alarmRoute, alarmsOf } from "./alarms.js";
 import { isLearner } from "./cluster.js";
+import type { EtcdMember } from "./member.js";
 import { type Route, unary } from "./method.js";
 import { ETCD_VERSION } from "./version.js";
 
-export function maintenanceRoutes(member: Member): Route[] {
+export function maintenanceRoutes(member: EtcdMember): Route[] {
   return [
     unary(member, Maintenance.method.status, async () => () => status(member)),
 
@@ -25,7 +25,7 @@ export function maintenanceRoutes(member: Member): Route[] {
   ];
 }
 
-function status(member: Member): StatusResponse {
+function status(member: EtcdMember): StatusResponse {
   const { leader, term, commitIndex, appliedIndex, problems } = member.status();
   // There is no free space to win back, so the two sizes are one.
   const size = BigInt(member.state.liveBytes + member.state.historyBytes);

@@ -3,7 +3,6 @@ import type { DescMessage, Message, MessageShape } from "@bufbuild/protobuf";
 import { mark } from "../../base/coverage.js";
 import { messageOf } from "../../base/errors.js";
 import { countRefusal } from "../../base/refusals.js";
-import type { Member } from "../../member/member.js";
 import { etcdError } from "../../protocol/etcd-errors.js";
 import { type ResponseHeader, TxnRequestSchema } from "../../protocol/generated/etcd_pb.js";
 import { GrpcError, Status } from "../../protocol/grpc.js";
@@ -11,6 +10,7 @@ import { codecOf } from "../../protocol/protobuf/codec-of.js";
 import { TooManyFields } from "../../protocol/protobuf/reader.js";
 import type { Caller, LongReply, Metadata, Method, Reply, StreamHandler } from "../service.js";
 import { toGrpcError } from "./errors.js";
+import type { EtcdMember } from "./member.js";
 
 /** A method as the generated code describes it. */
 export interface Rpc<I extends DescMessage, O extends DescMessage> {
@@ -47,7 +47,7 @@ const DECODING = { dropUnknown: true, fieldsMax: FIELDS_MAX };
 
 /** `handle` resolves to a function, so that a large response is built only when it can be sent. It may encode it. */
 export function unary<I extends DescMessage, O extends DescMessage>(
-  member: Member,
+  member: EtcdMember,
   rpc: Rpc<I, O>,
   handle: (
     request: MessageShape<I>,
@@ -77,7 +77,7 @@ export function unary<I extends DescMessage, O extends DescMessage>(
 }
 
 export function stream<I extends DescMessage, O extends DescMessage>(
-  member: Member,
+  member: EtcdMember,
   rpc: Rpc<I, O>,
   start: (
     caller: TypedCaller<MessageShape<O> & Response>,
@@ -121,7 +121,7 @@ function requiresLeader(metadata: Metadata): boolean {
   return metadata.hasleader === "true";
 }
 
-function checkLeader(member: Member, metadata: Metadata): void {
+function checkLeader(member: EtcdMember, metadata: Metadata): void {
   if (requiresLeader(metadata) && member.leaderless) throw etcdError("noLeader");
 }
 
@@ -139,7 +139,7 @@ export function decode<I extends DescMessage>(schema: I, bytes: Uint8Array): Mes
 }
 
 export function encode<O extends DescMessage>(
-  member: Member,
+  member: EtcdMember,
   schema: O,
   response: MessageShape<O> & Response,
 ): Uint8Array {
@@ -147,7 +147,7 @@ export function encode<O extends DescMessage>(
   return codecOf(schema).encode({ ...response, header });
 }
 
-export function headerOf(member: Member, revision: bigint): ResponseHeader {
+export function headerOf(member: EtcdMember, revision: bigint): ResponseHeader {
   return {
     $typeName: "etcdserverpb.ResponseHeader",
     clusterId: member.clusterId,

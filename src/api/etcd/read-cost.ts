@@ -1,7 +1,6 @@
 // What a request would read, judged before anything is built or proposed. The state cannot refuse it later:
 // members differ in memory, and must apply an entry alike.
 import { countRefusal } from "../../base/refusals.js";
-import type { Member } from "../../member/member.js";
 import {
   RangeRequest_SortOrder as SortOrder,
   RangeRequest_SortTarget as SortTarget,
@@ -9,6 +8,7 @@ import {
 import type { DeleteRangeRequest, RangeRequest, TxnRequest } from "../../protocol/generated/etcd_pb.js";
 import { GrpcError, Status } from "../../protocol/grpc.js";
 import { rangeOf } from "../../state/key-range.js";
+import type { ApiMember } from "../member.js";
 import { AS_JSON, responseFits } from "../response-room.js";
 import type { Metadata } from "../service.js";
 import { REQUEST_CEILING_BYTES } from "./checks.js";
@@ -33,7 +33,7 @@ export class ReadCost {
   readonly #reads: Read[] = [];
 
   constructor(
-    private readonly member: Member,
+    private readonly member: ApiMember,
     private readonly metadata: Metadata,
     /** A Txn's ranges also see what it has put. */
     private readonly writtenBytes = 0,

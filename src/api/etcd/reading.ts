@@ -1,6 +1,5 @@
 // Encodes the response to a Range or a read-only Txn in pieces. Protobuf reads the pieces, joined, as one message.
 import { assert } from "../../base/assert.js";
-import type { Member } from "../../member/member.js";
 import { RangeResponseCodec, TxnResponseCodec } from "../../protocol/generated/etcd_codec.js";
 import type {
   RangeRequest,
@@ -19,6 +18,7 @@ import { BYTES_PER_COST, type Steps } from "../../state/steps.js";
 import { lengthOf, PIECE_BYTES } from "../pieces.js";
 import { AS_JSON, responseFits } from "../response-room.js";
 import type { Metadata } from "../service.js";
+import type { EtcdMember } from "./member.js";
 import { headerOf } from "./method.js";
 import { tooLarge } from "./read-cost.js";
 
@@ -39,7 +39,7 @@ export class Reading {
   #shownBytes = 0;
 
   constructor(
-    private readonly member: Member,
+    private readonly member: EtcdMember,
     private readonly keys: KeyView,
     private readonly metadata: Metadata,
   ) {}

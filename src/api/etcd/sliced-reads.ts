@@ -1,7 +1,7 @@
-import type { Member } from "../../member/member.js";
 import { GrpcError, Status } from "../../protocol/grpc.js";
 import type { KeyView } from "../../state/keyspace.js";
 import type { Steps } from "../../state/steps.js";
+import type { ApiMember } from "../member.js";
 import { joined } from "../pieces.js";
 import type { LongReply, Recode } from "../service.js";
 import { Slicer } from "../slicer.js";
@@ -17,7 +17,7 @@ export type Read = (keys: KeyView) => Steps<Uint8Array[]>;
 export class SlicedReads {
   readonly #slicer: Slicer;
 
-  constructor(private readonly member: Member) {
+  constructor(private readonly member: ApiMember) {
     this.#slicer = new Slicer(member);
   }
 

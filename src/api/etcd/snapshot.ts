@@ -1,7 +1,6 @@
 import { create } from "@bufbuild/protobuf";
 import type { Timer } from "../../base/clock.js";
 import { VERSION } from "../../base/version.js";
-import type { Member } from "../../member/member.js";
 import { BackupEncoder } from "../../protocol/backup.js";
 import { etcdError } from "../../protocol/etcd-errors.js";
 import { type BackupSummary, BackupSummarySchema } from "../../protocol/generated/backup_pb.js";
@@ -11,8 +10,9 @@ import {
   type SnapshotResponse,
   SnapshotResponseSchema,
 } from "../../protocol/generated/etcd_pb.js";
-import type { State } from "../../state/state.js";
+import type { StateView } from "../../state/view.js";
 import { toGrpcError } from "./errors.js";
+import type { EtcdMember } from "./member.js";
 import { type Route, stream, type TypedCaller } from "./method.js";
 
 /** Each one keeps alive whatever is overwritten while it runs. */
@@ -22,7 +22,7 @@ const BLOB_MAX_BYTES = 1024 * 1024;
 /** A client that reads nothing for this long loses its frozen view. */
 export const STALL_MAX_MS = 60_000;
 
-export function snapshotRoute(member: Member): Route {
+export function snapshotRoute(member: EtcdMember): Route {
   let running = 0;
   return stream(member, Maintenance.method.snapshot, (caller) => {
     if (running >= BACKUPS_MAX) throw etcdError("tooManyRequests");
@@ -44,7 +44,9 @@ export function snapshotRoute(member: Member): Route {
 }
 
 /** What a backup says of a state, apart from where and when it was taken. */
-export function summarise(state: State): Pick<BackupSummary, "revision" | "keys" | "leases" | "consulIndex"> {
+export function summarise(
+  state: StateView,
+): Pick<BackupSummary, "revision" | "keys" | "leases" | "consulIndex"> {
   const everything = { key: Uint8Array.of(0), rangeEnd: Uint8Array.of(0), countOnly: true };
   let leases = 0n;
   for (const _ of state.leases()) leases++;
@@ -58,7 +60,7 @@ export function summarise(state: State): Pick<BackupSummary, "revision" | "keys"
 
 /** Sends one chunk in each turn of the event loop, and only while the client has room for it. */
 class Transfer {
-  readonly #member: Member;
+  readonly #member: EtcdMember;
   readonly #caller: TypedCaller<SnapshotResponse>;
   #begun = false;
   #closed = false;
@@ -66,7 +68,7 @@ class Transfer {
   /** Runs while the client has no room. */
   #stall: Timer | undefined;
 
-  constructor(member: Member, caller: TypedCaller<SnapshotResponse>) {
+  constructor(member: EtcdMember, caller: TypedCaller<SnapshotResponse>) {
     this.#member = member;
     this.#caller = caller;
   }
@@ -112,12 +114,11 @@ class Transfer {
 /** The state as it is now, as a backup file in pieces. */
 function freeze({
   state,
-  raft: { log },
+  appliedPosition: { index, term },
   clusterId,
   featureLevel,
   clock,
-}: Member): Iterator<SnapshotResponse> {
-  const { index, term } = log.positionAt(log.appliedIndex);
+}: EtcdMember): Iterator<SnapshotResponse> {
   const summary = create(BackupSummarySchema, {
     ...summarise(state),
     ...{ cluster: clusterId, index: BigInt(index), term: BigInt(term), featureLevel },

@@ -1,4 +1,3 @@
-import type { Member } from "../../member/member.js";
 import { watchedRange } from "../../member/watches/stream.js";
 import { cancelReasonOf } from "../../protocol/etcd-errors.js";
 import { Watch, type WatchRequest, type WatchResponse } from "../../protocol/generated/etcd_pb.js";
@@ -11,10 +10,11 @@ import type { Metadata } from "../service.js";
 import { toGrpcError } from "./errors.js";
 import { sharingEvents } from "./event-encoder.js";
 import { holding } from "./holding.js";
+import type { EtcdMember } from "./member.js";
 import { encode, type Route, stream, type TypedCaller, type TypedHandler } from "./method.js";
 import { WatchBudget } from "./watch-budget.js";
 
-export function watchRoute(member: Member, gate: Gate): Route {
+export function watchRoute(member: EtcdMember, gate: Gate): Route {
   const budget = new WatchBudget(member.settings);
   const rpc = Watch.method.watch;
   const start = (caller: TypedCaller<WatchResponse>, metadata: Metadata): TypedHandler<WatchRequest> => {

@@ -1,9 +1,9 @@
 import { mark } from "../../base/coverage.js";
-import type { Member } from "../../member/member.js";
 import { etcdError } from "../../protocol/etcd-errors.js";
 import { RangeRequestSchema } from "../../protocol/generated/etcd_pb.js";
 import { INSPECT_HEADER } from "../../protocol/inspect.js";
 import type { Method, Service } from "../service.js";
+import type { EtcdMember } from "./member.js";
 import { decode } from "./method.js";
 
 /** What an operator needs to see what is wrong. */
@@ -17,13 +17,13 @@ const DIAGNOSTIC = new Set([
 const RANGE = "/etcdserverpb.KV/Range";
 
 /** While the member is withdrawn, refuses every other call and ends every stream. */
-export function unlessWithdrawn(member: Member, service: Service): Service {
+export function unlessWithdrawn(member: EtcdMember, service: Service): Service {
   return new Map(
     [...service].map(([path, method]) => [path, DIAGNOSTIC.has(path) ? method : gate(member, path, method)]),
   );
 }
 
-function gate(member: Member, path: string, method: Method): Method {
+function gate(member: EtcdMember, path: string, method: Method): Method {
   const check = (error: "withdrawn" | "timeout", inspects = false): void => {
     if (member.withdrawn && !(inspects && member.inDoubt)) throw etcdError(error);
   };

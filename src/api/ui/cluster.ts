@@ -1,10 +1,10 @@
 import { hex } from "../../base/hex.js";
-import type { Member } from "../../member/member.js";
 import { labelOf } from "../../member/membership/edits.js";
 import type { Listed, MemberStatus } from "../../member/status.js";
 import { COMPARISON_RESULTS } from "../../protocol/admin.js";
 import type { ClusterView, Finding, MemberView } from "../../protocol/dashboard.js";
 import type { Condition, Observation } from "../../protocol/generated/peer_pb.js";
+import type { UiMember } from "./member.js";
 import { verdictOf } from "./verdict.js";
 
 /** A leader that has heard nothing for longer is not merely waiting for a slow member. */
@@ -14,7 +14,7 @@ const UNAPPLIED_MAX = 10_000;
 const QUOTA_WARNING_SHARE = 0.8;
 
 /** The cluster as this member can see it now. It waits for no quorum. */
-export async function clusterView(member: Member): Promise<ClusterView> {
+export async function clusterView(member: UiMember): Promise<ClusterView> {
   const conditions = await member.rollCall.call();
   const status = member.status();
   const listed = member.members();
@@ -84,7 +84,7 @@ function healthOf(
   return own || leads ? "unknown" : "silent";
 }
 
-export function quotaWarnings({ state, settings: { quotaBytes, quotaNotice } }: Member): string[] {
+export function quotaWarnings({ state, settings: { quotaBytes, quotaNotice } }: UiMember): string[] {
   const notices = quotaNotice ? [quotaNotice] : [];
   const share = state.liveBytes / quotaBytes;
   if (share < QUOTA_WARNING_SHARE || share >= 1) return notices;
@@ -94,11 +94,11 @@ export function quotaWarnings({ state, settings: { quotaBytes, quotaNotice } }: 
   ];
 }
 
-function stalenessOf(member: Member, status: MemberStatus, self: MemberView | undefined): string | null {
+function stalenessOf(member: UiMember, status: MemberStatus, self: MemberView | undefined): string | null {
   if (status.integrity.quarantined) return "is quarantined";
   if (member.inDoubt) return "has a state that is in doubt";
   if (member.withdrawn) return "is getting its log back";
-  if (member.raft.diskStalled) return "cannot write to its disk";
+  if (member.diskStalled) return "cannot write to its disk";
   if (status.leader === 0n) return "has no leader";
   const unapplied = status.commitIndex - status.appliedIndex;
   const behind = self?.health === "behind" || self?.health === "silent" || unapplied > UNAPPLIED_MAX;

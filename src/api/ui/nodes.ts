@@ -2,8 +2,8 @@
 
 import type { NodePage, NodeRow } from "../../protocol/dashboard.js";
 import type { Access } from "../../state/auth/access.js";
-import type { State } from "../../state/state.js";
 import type { Text } from "../../state/text.js";
+import type { StateView } from "../../state/view.js";
 import { bytesIn, placeIn, type Query } from "./query.js";
 import { pageOf, Shelf } from "./shelf.js";
 
@@ -14,7 +14,7 @@ const NODES_PER_PAGE = 50;
 /** Anyone may have written there, and a page of the largest values would take long to parse. */
 const RECORD_MAX_BYTES = 64 * 1024;
 
-export function nodePage(state: State, query: Query, access: Access | undefined): NodePage {
+export function nodePage(state: StateView, query: Query, access: Access | undefined): NodePage {
   const shelf = new Shelf(state, "etcd", access);
   const [folders] = pageOf(shelf.browse(ROOT), CURATORS_MAX);
   const curators = folders.flatMap(([each]) =>

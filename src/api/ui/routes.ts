@@ -1,5 +1,4 @@
 import { OptionError } from "../../base/errors.js";
-import type { Member } from "../../member/member.js";
 import { DASHBOARD_PATH, type Overview, viewPath } from "../../protocol/dashboard.js";
 import type { Access } from "../../state/auth/access.js";
 import { electionsReport } from "../admin/elections.js";
@@ -12,6 +11,7 @@ import type { RequestTotals } from "../traffic/traffic.js";
 import { clusterView, quotaWarnings } from "./cluster.js";
 import { keyDetail, keyPage } from "./keys.js";
 import { logIn } from "./login.js";
+import type { UiMember } from "./member.js";
 import { nodePage } from "./nodes.js";
 import { electionsIn, historyIn, type Query } from "./query.js";
 import { TrafficLog } from "./traffic.js";
@@ -41,7 +41,7 @@ export interface DashboardSources {
 }
 
 /** The dashboard's page and what feeds it. Each is a GET, answered from this member's state with no quorum. */
-export function dashboardRoutes(member: Member, gate: Gate, sources: DashboardSources): Map<string, Route> {
+export function dashboardRoutes(member: UiMember, gate: Gate, sources: DashboardSources): Map<string, Route> {
   const traffic = new TrafficLog(member, sources.requests);
   member.rollCall.moreWarnings = () => [...sources.transportWarnings(), ...quotaWarnings(member)];
   const overview = async (access: Access | undefined): Promise<Overview> => ({
@@ -68,7 +68,7 @@ export function dashboardRoutes(member: Member, gate: Gate, sources: DashboardSo
   return new Map([...guarded].map(([path, route]) => [path, withHeaders(route)]));
 }
 
-function readStore(member: Member, read: () => object | undefined): Answer {
+function readStore(member: UiMember, read: () => object | undefined): Answer {
   if (member.withdrawn)
     return failure(
       503,

@@ -1,8 +1,8 @@
 import type { Api, Place } from "../../protocol/dashboard.js";
 import type { Access } from "../../state/auth/access.js";
 import { spanOfPrefix } from "../../state/consul/tree.js";
-import type { State } from "../../state/state.js";
 import type { Text } from "../../state/text.js";
+import type { StateView } from "../../state/view.js";
 import { KEY_SHOWN_BYTES } from "./query.js";
 
 export const START: Place = { key: "", skip: 0 };
@@ -18,7 +18,7 @@ export interface Item {
 /** The keys of one API that one caller may read. Nothing may be applied while a walk is under way. */
 export class Shelf {
   constructor(
-    private readonly state: State,
+    private readonly state: StateView,
     private readonly api: Api,
     private readonly access: Access | undefined,
   ) {}

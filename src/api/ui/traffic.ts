@@ -1,7 +1,7 @@
 import type { Timer } from "../../base/clock.js";
-import type { Member } from "../../member/member.js";
 import type { TrafficSample } from "../../protocol/dashboard.js";
 import type { RequestTotals } from "../traffic/traffic.js";
+import type { UiMember } from "./member.js";
 
 export const SAMPLE_PERIOD_MS = 2000;
 const KEPT_MS = 5 * 60_000;
@@ -14,7 +14,7 @@ export class TrafficLog {
   #timer: Timer | undefined;
 
   constructor(
-    private readonly member: Pick<Member, "clock" | "ended">,
+    private readonly member: Pick<UiMember, "clock" | "ended">,
     private readonly totals: () => RequestTotals,
   ) {
     this.#sampleFrom(totals(), member.clock.monotonicMs());

@@ -3,8 +3,8 @@
 import { unreachable } from "../../base/assert.js";
 import type { TxnRequest } from "../../protocol/generated/etcd_pb.js";
 import type { Actor } from "../../protocol/generated/users_pb.js";
-import type { Consul } from "../consul/consul.js";
 import { requireForChange } from "../consul/needs.js";
+import type { TablesView } from "../consul/tables.js";
 import { rangeOf } from "../key-range.js";
 import type { Lease } from "../leases.js";
 import type { Operation } from "../operation.js";
@@ -19,21 +19,21 @@ export const RENEWAL_DENIED = -1;
 const NO_END = new Uint8Array();
 
 /** The part of the state that decides. */
-export interface Grounds {
+export interface AuthContext {
   readonly auth: Auth;
-  readonly consul: Consul;
+  readonly consul: { readonly tables: TablesView };
   lease(id: bigint): Lease | undefined;
   /** In key order. */
   keysOf(lease: bigint): Text[];
 }
 
 /** An entry with no actor is a member's own, such as an expiry, and needs nothing. */
-export function authorize(state: Grounds, operation: Operation): void {
+export function authorize(state: AuthContext, operation: Operation): void {
   const access = operation.actor && state.auth.accessOf(operation.actor);
   if (access) requireFor(state, access, operation);
 }
 
-export function requireFor(state: Grounds, access: Access, operation: Operation): void {
+export function requireFor(state: AuthContext, access: Access, operation: Operation): void {
   if (access.root) return;
   const leases = new Set<bigint>();
   switch (operation.case) {
@@ -62,7 +62,7 @@ export function requireFor(state: Grounds, access: Access, operation: Operation)
   for (const lease of leases) requireLease(state, access, "write", lease);
 }
 
-function mayUseLease(state: Pick<Grounds, "keysOf">, access: Access, use: Use, lease: bigint): boolean {
+function mayUseLease(state: Pick<AuthContext, "keysOf">, access: Access, use: Use, lease: bigint): boolean {
   if (access.may(use, ALL_KEYS)) return true;
   const keys = state.keysOf(lease);
   const covers = (start: Text, last = start): boolean => access.may(use, { start, end: `${last}\0` });
@@ -71,12 +71,17 @@ function mayUseLease(state: Pick<Grounds, "keysOf">, access: Access, use: Use, l
 }
 
 /** A lease belongs to whoever may write all of its keys. */
-export function requireLease(state: Pick<Grounds, "keysOf">, access: Access, use: Use, lease: bigint): void {
+export function requireLease(
+  state: Pick<AuthContext, "keysOf">,
+  access: Access,
+  use: Use,
+  lease: bigint,
+): void {
   if (!mayUseLease(state, access, use, lease)) throw new Refusal("permission-denied");
 }
 
 /** A login that has expired may keep alive what it held while it was valid, and nothing else. */
-export function requireRenewal(state: Grounds, access: Access, actor: Actor, id: bigint): void {
+export function requireRenewal(state: AuthContext, access: Access, actor: Actor, id: bigint): void {
   const lease = actor.expired ? state.lease(id) : undefined;
   if (lease && ![lease.grantedBy, lease.renewedBy].includes(Number(actor.login)))
     throw new Refusal("login-void");
@@ -84,7 +89,7 @@ export function requireRenewal(state: Grounds, access: Access, actor: Actor, id:
 }
 
 /** Renewals of many clients share an entry, so each is judged by itself. */
-export function mayRenew(state: Grounds, actor: Actor | undefined, lease: bigint): boolean {
+export function mayRenew(state: AuthContext, actor: Actor | undefined, lease: bigint): boolean {
   try {
     const access = actor && state.auth.accessOf(actor);
     if (access) requireRenewal(state, access, actor, lease);

@@ -40,6 +40,16 @@ export function isSilence(timer: string): boolean {
 
 const ageOf = (index: number, key: Text): Text => index.toString(16).padStart(14, "0") + key;
 
+/** The tables with no way to change them. */
+export type TablesView = Pick<Tables, "belongingsOf" | "clone"> & {
+  readonly [Name in keyof Tables as Tables[Name] extends number | TreeView<unknown>
+    ? Name
+    : never]: Tables[Name] extends Tree<infer Value> ? TreeView<Value> : number;
+};
+type TreeView<Value> = Pick<Tree<Value>, "size" | "get" | "under"> & {
+  bytesOf(key: Text, value: Value): number;
+};
+
 /** Consul's keys and sessions, and the indexes over them. It keeps those in step, and knows no rule. */
 export class Tables {
   /** Rises with each entry that changes a key or a session. */
