@@ -7,7 +7,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { LOOPBACK, serverFlags } from "../harness/pki.js";
 import { startCluster } from "../harness/servers.js";
 import { connect } from "../src/client/index.js";
-import { Dialer } from "../src/curator/http/dialer.js";
+import { createHttpClient } from "../src/curator/http/client.js";
 import { callAdmin } from "../src/net/admin-call.js";
 import { Certificates } from "../src/net/tls/certificates.js";
 import { makeAuthority } from "./support/chain.js";
@@ -81,12 +81,12 @@ test("the curator's callers trust an intermediate", async () => {
   const { options } = (await Certificates.open(await ours.issue("copy", LOOPBACK))).current;
   const server = createServer(options, (_, response) => response.end()).listen(0, "127.0.0.1");
   await once(server, "listening");
-  const dialer = new Dialer(await Certificates.open({ ca: ours.ca }));
+  const client = createHttpClient(await Certificates.open({ ca: ours.ca }));
   onTestFinished(() => {
-    dialer.hangUp();
+    client.close();
     server.close();
   });
-  const request = dialer.open(`https://127.0.0.1:${server.address().port}`, { path: "/" }, () =>
+  const request = client.open(`https://127.0.0.1:${server.address().port}`, { path: "/" }, () =>
     request.end(),
   );
   expect((await once(request, "response"))[0].statusCode).toBe(200);

@@ -2,6 +2,7 @@ import { type Command, InvalidArgumentError } from "commander";
 import { OptionError } from "../base/errors.js";
 import { UnavailableError } from "../client/errors.js";
 import type { Client, Entry, ListOptions, WatchEvent } from "../client/index.js";
+import { readBody } from "../net/body.js";
 import { clientCommand, onStale, withClient } from "./client-command.js";
 import { complain, EXIT } from "./failure.js";
 import type { ClientOptions } from "./options.js";
@@ -112,18 +113,12 @@ async function put(key: string, given: string | undefined, options: ClientOption
 
 async function readInput(): Promise<Uint8Array> {
   if (process.stdin.isTTY) complain("reading the value from the terminal; end it with Ctrl-D");
-  const chunks: Buffer[] = [];
-  let sizeBytes = 0;
-  for await (const chunk of process.stdin) {
-    sizeBytes += chunk.length;
-    if (sizeBytes > INPUT_MAX_BYTES) {
-      throw new OptionError(
-        `the value on stdin is over ${INPUT_MAX_BYTES} bytes; store it elsewhere, and put its address`,
-      );
-    }
-    chunks.push(chunk);
-  }
-  return Buffer.concat(chunks);
+  const value = await readBody(process.stdin, INPUT_MAX_BYTES);
+  if (value) return value;
+  process.stdin.destroy();
+  throw new OptionError(
+    `the value on stdin is over ${INPUT_MAX_BYTES} bytes; store it elsewhere, and put its address`,
+  );
 }
 
 function del(key: string, options: KeyOptions): Promise<void> {

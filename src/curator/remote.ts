@@ -2,11 +2,12 @@ import type { ClientRequest, IncomingMessage } from "node:http";
 import type { Clock } from "../base/clock.js";
 import { formatDuration } from "../base/duration.js";
 import { messageOf, OptionError } from "../base/errors.js";
+import type { HttpClient } from "../net/http-client.js";
 import { Certificates } from "../net/tls/certificates.js";
 import type { Pem } from "./api.js";
 import { CuratorError, type ErrorKind, STATUS } from "./errors.js";
-import { parseObject, readBody } from "./http/body.js";
-import { Dialer } from "./http/dialer.js";
+import { parseObject, readText } from "./http/body.js";
+import { createHttpClient } from "./http/client.js";
 import { isObject, parseOrigin } from "./options.js";
 import type { Message } from "./proof.js";
 
@@ -30,7 +31,7 @@ export async function openAuthority(ca: Pem | undefined): Promise<Certificates |
 
 /** The copies of a curator, as an agent or an operator calls them: one at a time, on one connection. */
 export class Remote {
-  readonly #dialer: Dialer;
+  readonly #http: HttpClient;
   #index: number;
 
   /** `start`, from 0 to 1, chooses the first copy. */
@@ -40,7 +41,7 @@ export class Remote {
     private readonly certificates: Certificates | undefined,
     start = 0,
   ) {
-    this.#dialer = new Dialer(certificates);
+    this.#http = createHttpClient(certificates);
     this.#index = Math.floor(start * origins.length);
   }
 
@@ -55,12 +56,12 @@ export class Remote {
 
   /** Fails whatever is under way. */
   hangUp(): void {
-    this.#dialer.hangUp();
+    this.#http.close();
   }
 
   /** Sends once. Rejects only with `CuratorError`. */
   call(ask: Ask): Promise<Record<string, unknown>> {
-    return this.#exchange(ask, async (answer) => parseObject(await readBody(answer, ANSWER_MAX_BYTES)));
+    return this.#exchange(ask, async (answer) => parseObject(await readText(answer, ANSWER_MAX_BYTES)));
   }
 
   /** As `call`, but the limit covers only the start of the answer. */
@@ -76,7 +77,7 @@ export class Remote {
       ...(body !== "" && { "content-type": "application/json" }),
     };
     let sent = false;
-    const request: ClientRequest = this.#dialer.open(origin, { method, path, headers }, () => {
+    const request: ClientRequest = this.#http.open(origin, { method, path, headers }, () => {
       sent = true;
       request.end(body);
     });
@@ -101,7 +102,7 @@ export class Remote {
 }
 
 async function refusalOf(answer: IncomingMessage): Promise<CuratorError> {
-  const body = await readBody(answer, ANSWER_MAX_BYTES);
+  const body = await readText(answer, ANSWER_MAX_BYTES);
   const { error } = body.startsWith("{") ? parseObject(body) : {};
   if (!isObject(error) || typeof error.kind !== "string" || !Object.hasOwn(STATUS, error.kind)) {
     throw new Error(`status ${answer.statusCode}, and not a curator's error`);

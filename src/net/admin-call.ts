@@ -1,10 +1,13 @@
-import { once } from "node:events";
-import { type IncomingMessage, request } from "node:http";
+import type { IncomingMessage } from "node:http";
 import { codeOf, messageOf } from "../base/errors.js";
 import type { Credentials } from "./access.js";
+import { readBody, readJson } from "./body.js";
+import { HttpClient, responseTo } from "./http-client.js";
 import type { Certificates } from "./tls/certificates.js";
-import { handshakeCut, mayHaveArrived, openSocket } from "./tls/dial.js";
+import { handshakeCut, mayHaveArrived } from "./tls/dial.js";
 import { dialFault } from "./tls/faults.js";
+
+export { readJson };
 
 const BODY_MAX_BYTES = 1024 * 1024;
 
@@ -23,27 +26,6 @@ export class AdminError extends Error {
     readonly transient: boolean,
   ) {
     super(message);
-  }
-}
-
-async function readText(message: IncomingMessage, maxBytes = BODY_MAX_BYTES): Promise<string | undefined> {
-  const chunks: Buffer[] = [];
-  let bytes = 0;
-  for await (const chunk of message.iterator({ destroyOnReturn: false })) {
-    bytes += chunk.length;
-    if (bytes > maxBytes) return undefined;
-    chunks.push(chunk);
-  }
-  return Buffer.concat(chunks).toString();
-}
-
-/** Reads a body as JSON, or resolves to undefined if it is not JSON or is too large. */
-export async function readJson(message: IncomingMessage, maxBytes?: number): Promise<unknown> {
-  const text = await readText(message, maxBytes);
-  try {
-    return JSON.parse(text ?? "");
-  } catch {
-    return undefined;
   }
 }
 
@@ -67,24 +49,27 @@ export async function callAdmin<Report>(
   options: AdminOptions & Caller,
 ): Promise<Report> {
   const { body, timeoutMs, signal, certificates, auth } = options;
-  const call = request({
+  const call = new HttpClient({ certificates }).open(origin, {
     path,
     method: body ? "POST" : "GET",
-    headers: { host: new URL(origin).host, ...(body && { "content-type": "application/json" }) },
-    auth: auth && `${auth.user}:${auth.password}`,
-    createConnection: () => openSocket(origin, certificates, { protocol: "http/1.1" }),
+    headers: {
+      ...(body && { "content-type": "application/json" }),
+      ...(auth && {
+        authorization: `Basic ${Buffer.from(`${auth.user}:${auth.password}`).toString("base64")}`,
+      }),
+    },
     signal,
+    unpooled: true,
   });
   const timer = setTimeout(() => call.destroy(new Error(`no answer in ${timeoutMs} ms`)), timeoutMs);
-  call.on("error", () => {});
-  call.end(body && JSON.stringify(body));
 
   let response: IncomingMessage;
   let answer: unknown;
   try {
-    [response] = await once(call, "response");
-    if (options.text && response.statusCode === 200) return ((await readText(response)) ?? "") as Report;
-    answer = await readJson(response);
+    response = await responseTo(call, body && JSON.stringify(body));
+    if (options.text && response.statusCode === 200)
+      return String((await readBody(response, BODY_MAX_BYTES)) ?? "") as Report;
+    answer = await readJson(response, BODY_MAX_BYTES);
   } catch (error) {
     const sent = mayHaveArrived(call.socket, error);
     const fault = dialFault(error, certificates?.current.own);

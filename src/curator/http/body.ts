@@ -1,22 +1,15 @@
 import type { IncomingMessage } from "node:http";
 import { DEPTH_MAX, nestsTooDeep } from "../../base/nesting.js";
+import { readBody } from "../../net/body.js";
 import { CuratorError } from "../errors.js";
 import { isObject } from "../options.js";
 
-/** Reads a whole body as text. Past the limit it rejects, and lets the rest go by unkept. */
-export function readBody(message: IncomingMessage, maxBytes: number): Promise<string> {
-  return new Promise((resolve, reject) => {
-    const chunks: Buffer[] = [];
-    let bytes = 0;
-    const take = (chunk: Buffer): void => {
-      bytes += chunk.length;
-      if (bytes <= maxBytes) return void chunks.push(chunk);
-      message.off("data", take);
-      reject(new CuratorError("too-large", `the body is over ${maxBytes} bytes, which is the most`));
-    };
-    message.on("data", take).on("end", () => resolve(Buffer.concat(chunks).toString()));
-    message.on("error", () => reject(new CuratorError("invalid", "the connection closed within the body")));
+export async function readText(message: IncomingMessage, maxBytes: number): Promise<string> {
+  const body = await readBody(message, maxBytes).catch(() => {
+    throw new CuratorError("invalid", "the connection closed within the body");
   });
+  if (!body) throw new CuratorError("too-large", `the body is over ${maxBytes} bytes, which is the most`);
+  return body.toString();
 }
 
 export function parseObject(body: string): Record<string, unknown> {

@@ -3,7 +3,7 @@ import type { ServerResponse } from "node:http";
 import { present } from "../../base/assert.js";
 import type { RequestHandler } from "../api.js";
 import { CuratorError, quote } from "../errors.js";
-import { parseObject, readBody } from "../http/body.js";
+import { parseObject, readText } from "../http/body.js";
 import { sendJson, targetOf } from "../http/reply.js";
 import type { Message } from "../proof.js";
 import type { Access } from "./access.js";
@@ -121,7 +121,7 @@ export function handlerOf(registry: Registry, policy: Policy): RequestHandler {
     if (!route) throw noRoute(path, pattern);
     if (!nodeRoute) policy.access.checkOperator(request);
     const name = named === undefined ? "" : parseName(named);
-    const body = await readBody(request, BODY_MAX_BYTES);
+    const body = await readText(request, BODY_MAX_BYTES);
     registry.checkStanding();
     const { authorization } = headers;
     const answer = await route({

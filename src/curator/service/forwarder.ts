@@ -3,10 +3,11 @@ import type { Duplex } from "node:stream";
 import type { Clock, Timer } from "../../base/clock.js";
 import { formatDuration } from "../../base/duration.js";
 import { isSecure } from "../../base/urls.js";
+import type { HttpClient } from "../../net/http-client.js";
 import type { Certificates } from "../../net/tls/certificates.js";
 import type { Leader } from "../api.js";
 import { CuratorError, quote } from "../errors.js";
-import { Dialer } from "../http/dialer.js";
+import { createHttpClient } from "../http/client.js";
 import { originOf } from "../options.js";
 import { requestHeaders, responseHeaders, switchingHead } from "./headers.js";
 import type { Exchange } from "./port.js";
@@ -24,7 +25,7 @@ interface Flight {
 
 /** Passes requests to the leader. Bodies are streamed and never kept, so nothing that was sent can be sent again. */
 export class Forwarder {
-  readonly #dialer: Dialer;
+  readonly #http: HttpClient;
   readonly #flights = new Set<Flight>();
 
   constructor(
@@ -32,7 +33,7 @@ export class Forwarder {
     private readonly ownAddress: string,
     certificates: Certificates | undefined,
   ) {
-    this.#dialer = new Dialer(certificates);
+    this.#http = createHttpClient(certificates);
   }
 
   get inFlight(): number {
@@ -64,17 +65,13 @@ export class Forwarder {
           upstream.destroy(new Error(`no ${what} in ${formatDuration(limitMs)}`)),
         );
       const headers = requestHeaders(request, leader.token, head !== undefined);
-      const upstream = this.#dialer.open(
-        origin,
-        { method: request.method, path: request.url, headers },
-        () => {
-          sent = true;
-          timer.cancel();
-          if (headers["transfer-encoding"]) upstream.flushHeaders();
-          if (head) upstream.end();
-          else request.pipe(upstream);
-        },
-      );
+      const upstream = this.#http.open(origin, { method: request.method, path: request.url, headers }, () => {
+        sent = true;
+        timer.cancel();
+        if (headers["transfer-encoding"]) upstream.flushHeaders();
+        if (head) upstream.end();
+        else request.pipe(upstream);
+      });
       let timer = limit(connectMaxMs, "connection");
       const flight: Flight = { token: leader.token, upstream };
       const land = (): void => {
@@ -138,7 +135,7 @@ export class Forwarder {
   }
 
   close(): void {
-    this.#dialer.hangUp();
+    this.#http.close();
   }
 }
 

@@ -8,7 +8,7 @@ import { messageOf, OptionError } from "../../base/errors.js";
 import { endpointOf, isSecure, isWildcard, withPort } from "../../base/urls.js";
 import type { Certificates } from "../../net/tls/certificates.js";
 import type { CopyOptions } from "../api.js";
-import { IDLE_MS } from "../http/dialer.js";
+import { IDLE_MS } from "../http/client.js";
 import { parseOrigin } from "../options.js";
 import { inOrder } from "./pipeline.js";
 

@@ -1,16 +1,19 @@
 import { X509Certificate } from "node:crypto";
-import { connect as connectPlain, isIP, type Socket } from "node:net";
-import { checkServerIdentity, connect as connectTls, TLSSocket } from "node:tls";
+import { connect as connectPlain, isIP, type LookupFunction, type Socket } from "node:net";
+import { type ConnectionOptions, checkServerIdentity, connect as connectTls, TLSSocket } from "node:tls";
 import { codeOf } from "../../base/errors.js";
 import { endpointOf, isSecure } from "../../base/urls.js";
 import type { Certificates } from "./certificates.js";
 import { refusesCertificate, UnwantedCertificate } from "./faults.js";
 
-interface SocketOptions {
+export interface SocketOptions {
   /** To ask for by ALPN. */
   readonly protocol?: string;
   /** One of the addresses of the URL's host. The certificate must still be for the host's name. */
   readonly address?: string | undefined;
+  readonly lookup?: LookupFunction | undefined;
+  /** For a caller whose TLS settings come from elsewhere than `Certificates`. They override those made here. */
+  readonly tls?: ConnectionOptions | undefined;
   /** The address to connect from, over TLS. */
   readonly from?: string | undefined;
   /** Says what is wrong with a certificate that is otherwise right for the host. */
@@ -18,6 +21,12 @@ interface SocketOptions {
 }
 
 const established = new WeakSet<Socket>();
+
+/** Calls back once a socket from `openSocket` is connected and its server verified, or now if it is. */
+export function onceEstablished(socket: Socket, callback: () => void): void {
+  if (established.has(socket)) callback();
+  else socket.once(socket instanceof TLSSocket ? "secureConnect" : "connect", callback);
+}
 
 /** Whether a request that failed so, on a socket from `openSocket`, can have reached the server. */
 export function mayHaveArrived(socket: Socket | null, error: unknown): boolean {
@@ -45,19 +54,21 @@ export function openSocket(
     const { trust } = certificates.current;
     socket.once("secureConnect", () => certificates.track(socket, trust));
   }
-  return socket.once(isSecure(url) ? "secureConnect" : "connect", () => established.add(socket));
+  onceEstablished(socket, () => established.add(socket));
+  return socket;
 }
 
 function dial(
   url: string,
   certificates: Certificates | undefined,
-  { protocol, address, from, examine }: SocketOptions,
+  { protocol, address, lookup, tls, from, examine }: SocketOptions,
 ): Socket {
   const { host, port } = endpointOf(url);
-  if (!isSecure(url)) return connectPlain({ host: address ?? host, port, noDelay: true });
+  if (!isSecure(url)) return connectPlain({ host: address ?? host, port, lookup, noDelay: true });
   return connectTls({
     host: address ?? host,
     port,
+    lookup,
     // Said outright, so that NODE_TLS_REJECT_UNAUTHORIZED cannot turn it off.
     rejectUnauthorized: true,
     checkServerIdentity(name, shown) {
@@ -68,5 +79,6 @@ function dial(
     ...(from && isIP(from) === isIP(host) && { localAddress: from }),
     ...(protocol && { ALPNProtocols: [protocol] }),
     ...(certificates && { secureContext: certificates.current.context }),
+    ...tls,
   }).setNoDelay();
 }
