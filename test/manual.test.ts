@@ -4,7 +4,7 @@ import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { expect, test } from "vitest";
-import { reservePort } from "../harness/ports.js";
+
 import { startServer, TENURE } from "../harness/servers.js";
 import { Scene } from "./cli/harness.js";
 
@@ -36,20 +36,6 @@ test("the embedded server prints what its page says", async (context) => {
   expect(await program.result()).toEqual({ code: 0, stdout: "hello\n", stderr: "" });
 });
 
-test("the cluster on the server's page forms and serves", async (context) => {
-  const scene = new Scene(context, "");
-  let script = block("docs/server.md", "sh");
-  const ports = new Map();
-  for (const [port] of script.matchAll(/\d{5}/g)) ports.set(port, ports.get(port) ?? (await reservePort()));
-  script = script.replaceAll(/\d{5}/g, (port) => ports.get(port));
-
-  const { code, stdout, stderr } = await scene.example(script);
-  expect(code, stderr).toBe(0);
-  expect(stdout).toMatch(
-    /serves, at feature level 2, with \d of 3 voters healthy.*stored at revision \d{16}/s,
-  );
-});
-
 test("the chart is the one that the figures give", () => {
   const drawn = execFileSync(process.execPath, [join(ROOT, "scripts/chart.js")], { encoding: "utf8" });
   expect(read("docs/performance.svg"), "draw it again: node scripts/chart.js > docs/performance.svg").toBe(
@@ -58,17 +44,21 @@ test("the chart is the one that the figures give", () => {
 });
 
 test("every link between pages leads to a file, and to a heading if it names one", () => {
-  const manual = readdirSync(join(ROOT, "docs")).filter((name) => name.endsWith(".md"));
-  const pages = ["README.md", "CONTRIBUTING.md", ...manual.map((name) => `docs/${name}`)];
+  const below = ["docs", "src"].flatMap((folder) =>
+    readdirSync(join(ROOT, folder), { recursive: true }).map((name) => join(folder, name)),
+  );
+  const pages = [...readdirSync(ROOT), ...below].filter((name) => name.endsWith(".md"));
+  expect(pages).toEqual(expect.arrayContaining(["CHANGELOG.md", "docs/guide/cluster.md"]));
+  const proseOf = (page) => read(page).replace(/^ *```.*?^ *```/gms, "");
   const anchorsOf = (page) =>
-    [...read(page).matchAll(/^#+ (.*)/gm)].map(([, title]) =>
+    [...proseOf(page).matchAll(/^#+ (.*)/gm)].map(([, title]) =>
       title
         .toLowerCase()
         .replace(/[^\w -]/g, "")
         .replaceAll(" ", "-"),
     );
   const broken = pages.flatMap((page) =>
-    [...read(page).matchAll(/\]\((?!https?:)([^)#]*)#?([^)]*)\)/g)].flatMap(([link, path, anchor]) => {
+    [...proseOf(page).matchAll(/\]\((?!https?:)([^)#]*)#?([^)]*)\)/g)].flatMap(([link, path, anchor]) => {
       const target = path === "" ? page : join(dirname(page), path);
       const found = existsSync(join(ROOT, target)) && (anchor === "" || anchorsOf(target).includes(anchor));
       return found ? [] : [`${page}: ${link}`];

@@ -1,6 +1,6 @@
 // Patroni speaks to the JSON gateway, here as a user who may write only its own prefix.
-import { execFile, execFileSync } from "node:child_process";
-import { chownSync, existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { execFile } from "node:child_process";
+import { chownSync, existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
@@ -10,26 +10,12 @@ import { startCluster } from "../../harness/servers.js";
 import { base64, leaderByJson, postJson } from "../support/gateway.js";
 import { isolated } from "../support/isolated.js";
 import { until } from "../support/members.js";
-import { Program, programPath } from "../support/programs.js";
+import { postgresOwner, postgresProgram } from "../support/postgres.js";
+import { Program } from "../support/programs.js";
 import { scratchDirectory } from "../support/scratch.js";
 
-const VERSIONS = "/usr/lib/postgresql";
 /** The shortest that Patroni allows. It gives up at `loop_wait` plus twice `retry_timeout`. */
 const TIMING = { ttl: 20, loop_wait: 1, retry_timeout: 6 };
-
-function postgresProgram(name) {
-  const versions = existsSync(VERSIONS) ? readdirSync(VERSIONS).sort((a, b) => b - a) : [];
-  return programPath(
-    name,
-    versions.map((version) => join(VERSIONS, version, "bin")),
-  );
-}
-
-/** PostgreSQL will not run as root. */
-function owner() {
-  const id = (flag) => Number(execFileSync("id", [flag, "nobody"]));
-  return process.getuid() === 0 ? { uid: id("-u"), gid: id("-g") } : {};
-}
 
 async function asRoot(member) {
   const { token } = (await postJson(member, "auth/authenticate", { name: "root", password: "secret" })).body;
@@ -86,7 +72,7 @@ async function startNode(name, members) {
   };
   const file = join(directory, "patroni.yml");
   writeFileSync(file, JSON.stringify(config));
-  const user = owner();
+  const user = postgresOwner();
   if (user.uid) chownSync(directory, user.uid, user.gid);
   const options = { ...user, cwd: directory, env: { PATH: "/usr/bin:/bin", HOME: directory } };
   const patroni = new Program("patroni", [file], options);
