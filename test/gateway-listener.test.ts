@@ -4,7 +4,7 @@ import { createServer } from "node:http";
 import { connect } from "node:net";
 import { create, toBinary } from "@bufbuild/protobuf";
 import { expect, onTestFinished, test } from "vitest";
-import { RESPONSE_MAX_BYTES } from "../src/api/gateway/responses.js";
+import { RESPONSE_MAX_BYTES } from "../src/api/etcd/gateway/responses.js";
 import { RangeResponseSchema, WatchResponseSchema } from "../src/protocol/generated/etcd_pb.js";
 import { Gateway } from "../src/server/listeners/gateway.js";
 import { CLIENT_LIMITS } from "../src/server/listeners/grpc/limits.js";

@@ -3,7 +3,7 @@ import { systemClock } from "../base/clock.js";
 import type { Logger } from "../base/logger.js";
 import { systemRandom } from "../base/random.js";
 import type { Member } from "../member/member.js";
-import { BcryptHasher } from "./hasher.js";
+import { BcryptHasher } from "./listeners/bcrypt-hasher.js";
 
 export interface AuthConfig {
   readonly tokenTtlMs: number;

@@ -17,7 +17,7 @@ import { ProbePorts } from "./listeners/probe-ports.js";
 import { createLogger } from "./logger.js";
 import { TcpNetwork } from "./peers/tcp-network.js";
 import { openTls } from "./tls/index.js";
-import { CertificateKeeper } from "./tls/keeper.js";
+import { CertificateReloader } from "./tls/reloader.js";
 
 const PEER_FLAG = "--listen-peer-urls";
 
@@ -35,7 +35,7 @@ export interface RunningServer {
 interface Opened {
   readonly disk: { close(): Promise<void> };
   readonly network: TcpNetwork;
-  readonly keeper: CertificateKeeper;
+  readonly reloader: CertificateReloader;
   readonly ports: ClientPorts;
   readonly probes: ProbePorts;
   member?: Member;
@@ -49,13 +49,13 @@ export async function start(config: Config): Promise<RunningServer> {
   const opened: Opened = {
     disk,
     network: new TcpNetwork(logger),
-    keeper: new CertificateKeeper(logger),
+    reloader: new CertificateReloader(logger),
     ports: new ClientPorts(config, logger, probes),
     probes,
   };
   try {
     await opened.ports.probe();
-    const tls = await openTls(config, opened.keeper);
+    const tls = await openTls(config, opened.reloader);
     await probes.open(tls.client);
     await warnIfShared(config.dataDir, logger);
     const { network } = opened;
@@ -71,7 +71,7 @@ export async function start(config: Config): Promise<RunningServer> {
     });
 
     const { name, entry, reachable, nonVoter, settings } = config;
-    const metrics = new Metrics(() => opened.keeper.lives);
+    const metrics = new Metrics(() => opened.reloader.lives);
     const member = await Member.open({
       ...{ name, initialCluster, entry, reachable, nonVoter, settings },
       ...{ disk, network, logger, clock: systemClock, random: systemRandom },
@@ -81,7 +81,7 @@ export async function start(config: Config): Promise<RunningServer> {
     network.inbox = member.inbox;
     checkEntry(member, config, logger);
 
-    const warnings = (): string[] => [...opened.keeper.warnings, ...network.faults];
+    const warnings = (): string[] => [...opened.reloader.warnings, ...network.faults];
     const boundUrls = await opened.ports.open(member, metrics, tls.client, warnings);
     logger.info({ version: VERSION, dataDir: config.dataDir, clientUrls: boundUrls }, "listening");
     return run(member, opened, config, boundUrls, logger);
@@ -144,8 +144,8 @@ function run(
 }
 
 /** Clients first, so that their calls in flight still have a member and peers to finish on. */
-async function close({ ports, probes, member, network, keeper, disk }: Opened): Promise<unknown> {
-  keeper.close();
+async function close({ ports, probes, member, network, reloader, disk }: Opened): Promise<unknown> {
+  reloader.close();
   await Promise.all([ports.close(), probes.close()]);
   const error = await member?.stop();
   await network.close();

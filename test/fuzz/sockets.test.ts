@@ -4,7 +4,7 @@ import { connect } from "node:net";
 import { crc32 } from "node:zlib";
 import { toJson } from "@bufbuild/protobuf";
 import { expect, test } from "vitest";
-import { GATEWAY_ROUTES } from "../../src/api/gateway/routes.js";
+import { GATEWAY_ROUTES } from "../../src/api/etcd/gateway/routes.js";
 import { KV } from "../../src/protocol/generated/etcd_pb.js";
 import { frame } from "../../src/protocol/grpc.js";
 import { fuzz } from "../support/fuzz.js";

@@ -96,7 +96,7 @@ export class Peer {
       if (this.reading) this.#unread();
     };
     this.socket = new Duplex({ read() {}, write });
-    server.accept(this.socket, { metadata: { ":client-address": "here" }, welcome: () => true });
+    server.accept(this.socket, { metadata: { ":client-address": "here" }, isAllowed: () => true });
     this.send(opening);
   }
 

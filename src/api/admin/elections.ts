@@ -2,7 +2,7 @@ import { Layout } from "../../protocol/generated/timeline_pb.js";
 import type { ElectionReport, ElectionsReport, LiveContenderReport } from "../../protocol/timeline.js";
 import { type Access, ALL_KEYS } from "../../state/auth/access.js";
 import type { Text } from "../../state/text.js";
-import { type Claim, keyOf, type Seat, spanOf, type Tenure } from "../../state/timeline/tenure.js";
+import { type Claim, keyOf, type LockName, spanOf, type Tenure } from "../../state/timeline/tenure.js";
 import type { TimelineView } from "../../state/view.js";
 import type { TimingMember } from "./member.js";
 import { apiOf, contenderReport, decoded, encoded } from "./tenure-reports.js";
@@ -94,11 +94,11 @@ function electionReport(member: TimingMember, tenure: Tenure, waitersMax: number
   };
 }
 
-function liveReport(member: TimingMember, seat: Seat, claim: Claim): LiveContenderReport {
+function liveReport(member: TimingMember, lock: LockName, claim: Claim): LiveContenderReport {
   const [ttlMs, remainingMs] =
-    seat.layout === Layout.QUEUE ? timesOfLease(member, claim.owner) : timesOfSession(member, claim.owner);
+    lock.layout === Layout.QUEUE ? timesOfLease(member, claim.owner) : timesOfSession(member, claim.owner);
   return {
-    ...contenderReport(seat, claim),
+    ...contenderReport(lock, claim),
     ttlMs: ttlMs ?? null,
     remainingMs: remainingMs === undefined ? null : Math.round(remainingMs),
   };

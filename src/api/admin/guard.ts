@@ -1,10 +1,10 @@
 import { Unavailable } from "../../member/unavailable.js";
 import type { Access } from "../../state/auth/access.js";
 import { Refusal } from "../../state/refusal.js";
+import { ANY_USER, type Credentials, ROOT_ONLY } from "../auth/authorized-call.js";
 import { credentialsIn, textIn } from "../auth/credentials.js";
-import type { Entrance } from "../auth/gate.js";
+import type { TokenIssuer } from "../auth/gate.js";
 import { LEVELS, type Level } from "../auth/permissions.js";
-import { ANY_USER, type Credentials, ROOT_ONLY } from "../auth/visit.js";
 import type { ApiMember } from "../member.js";
 import type { Metadata } from "../service.js";
 import { unavailable } from "./members.js";
@@ -15,7 +15,7 @@ const BASIC = /^Basic +([\w+/=]+)$/i;
 /** Puts every route behind the permission that is declared for it. */
 export function guardRoutes(
   member: ApiMember,
-  gate: Entrance,
+  gate: TokenIssuer,
   routes: ReadonlyMap<string, Route>,
 ): Map<string, Route> {
   const guard = (level: Level | undefined, route: Route): Route => ({
@@ -31,7 +31,7 @@ export function guardRoutes(
 /** An answer is a refusal. */
 async function judge(
   member: ApiMember,
-  gate: Entrance,
+  gate: TokenIssuer,
   level: Level | undefined,
   metadata: Metadata,
 ): Promise<Answer | Access | undefined> {
@@ -49,13 +49,13 @@ async function judge(
     const credentials = await credentialsOf(member, gate, metadata);
     if (credentials === undefined)
       return failure(401, "unauthenticated", "the user or the password is wrong");
-    const visit = gate.visit(credentials);
+    const authorized = gate.authenticate(credentials);
     // With no quorum, an operator is better served by what this member knows than by "try later".
-    await visit.doubt(need)?.catch((error) => {
+    await authorized.catchUpFor(need)?.catch((error) => {
       if (!(error instanceof Unavailable)) throw error;
     });
-    user = visit.actor.user;
-    return member.state.auth.accessOf(visit.check(need));
+    user = authorized.actor.user;
+    return member.state.auth.accessOf(authorized.check(need));
   } catch (error) {
     if (member.authUnknown && (error instanceof Refusal || error instanceof Unavailable))
       return unready(member);
@@ -73,7 +73,7 @@ async function judge(
 /** A password is as good as a token here, so that `curl -u` works. Undefined if it is wrong. */
 async function credentialsOf(
   member: ApiMember,
-  gate: Entrance,
+  gate: TokenIssuer,
   metadata: Metadata,
 ): Promise<Credentials | undefined> {
   const credentials = credentialsIn(metadata);

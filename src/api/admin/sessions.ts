@@ -21,7 +21,7 @@ export function untimedSessions(member: ApiMember, access: Access | undefined): 
   const idle: Session[] = [];
   for (const [id, session] of first(tables.untimed.under(), SCANNED_MAX)) {
     if (access && !ownsSession(tables, access, session)) continue;
-    (tables.belongings.under(`${id}/`).next().done ? idle : holding).push(session);
+    (tables.byOwner.under(`${id}/`).next().done ? idle : holding).push(session);
   }
   const all = [...holding, ...idle];
   return {
@@ -35,7 +35,7 @@ function reportOf(
   access: Access | undefined,
   { id, name, node }: Session,
 ): UntimedSession {
-  const held = first(tables.belongings.under(`${id}/`), KEYS_MAX + 1).map(([, key]) => key);
+  const held = first(tables.byOwner.under(`${id}/`), KEYS_MAX + 1).map(([, key]) => key);
   const keys = held.slice(0, KEYS_MAX).filter((key) => !access || access.may("read", spanOfKey(key)));
   return {
     id,

@@ -1,7 +1,7 @@
 import { Ending, Layout } from "../../protocol/generated/timeline_pb.js";
 import type { ContenderReport, EndingName, TenureReport } from "../../protocol/timeline.js";
 import type { Text } from "../../state/text.js";
-import { type Claim, type Seat, type Tenure, VALUE_MAX_BYTES } from "../../state/timeline/tenure.js";
+import { type Claim, type LockName, type Tenure, VALUE_MAX_BYTES } from "../../state/timeline/tenure.js";
 
 /** The library's `{"id":…,"value":…}`, which may be cut anywhere in the value. */
 const LIBRARY_VALUE = /^\{"id":"((?:[^"\\]|\\.)*)","value":"((?:[^"\\]|\\[^u]|\\u[0-9a-f]{4})*)(")?/;
@@ -28,16 +28,16 @@ export function encoded(text: string): Text {
   return Buffer.from(text).toString("latin1");
 }
 
-export function apiOf({ layout }: Seat): "etcd" | "consul" {
+export function apiOf({ layout }: LockName): "etcd" | "consul" {
   return layout === Layout.QUEUE ? "etcd" : "consul";
 }
 
-export function contenderReport(seat: Seat, { owner, value, token }: Claim): ContenderReport {
+export function contenderReport(lock: LockName, { owner, value, token }: Claim): ContenderReport {
   const cut = value.length >= VALUE_MAX_BYTES;
   // The cut may have gone through a character.
   const text = cut ? decoded(value.slice(0, VALUE_MAX_BYTES)).replace(/\uFFFD$/, "") : decoded(value);
   const holder = libraryHolderIn(text) ?? {
-    id: seat.layout === Layout.QUEUE ? `${decoded(seat.name)}/${owner}` : owner,
+    id: lock.layout === Layout.QUEUE ? `${decoded(lock.name)}/${owner}` : owner,
     value: cut ? `${text}…` : text,
   };
   return { ...holder, token: String(token), lease: owner };

@@ -7,7 +7,7 @@ export const FAILURE_PERIOD_MS = 2000;
 const REMEMBERED_MAX = 10_000;
 
 /** Counts failed logins by source. Nothing is locked for longer than one period after the failures stop. */
-export class Failures {
+export class FailureLimiter {
   readonly #clock: Clock;
   /** When all of a source's failures will have been forgiven. The least recent comes first. */
   readonly #forgivenMs = new Map<string, number>();

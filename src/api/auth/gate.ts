@@ -5,13 +5,13 @@ import type { Logger } from "../../base/logger.js";
 import type { Random } from "../../base/random.js";
 import { Unavailable } from "../../member/unavailable.js";
 import { type Actor, ActorSchema, type Password, PasswordSchema } from "../../protocol/generated/users_pb.js";
+import { AuthorizedCall, type Credentials } from "./authorized-call.js";
 import { catchUp } from "./catch-up.js";
-import { Failures } from "./failures.js";
+import { FailureLimiter } from "./failures.js";
 import type { AuthMember } from "./member.js";
-import { Proofs } from "./proofs.js";
+import { PasswordCache } from "./password-cache.js";
 import { type Token, Tokens } from "./tokens.js";
-import { Turns } from "./turns.js";
-import { type Credentials, Visit } from "./visit.js";
+import { HashQueue } from "./turns.js";
 
 export const NAME_MAX_BYTES = 256;
 /** bcrypt reads no further. */
@@ -50,34 +50,34 @@ export interface Login {
 export type LoginResult = { readonly token: string } | "auth-off" | "wrong";
 
 /** Gives tokens, and knows the ones that it gave. */
-export interface Entrance {
+export interface TokenIssuer {
   logIn(login: Login): Promise<LoginResult>;
-  visit(credentials: Credentials): Visit;
+  authenticate(credentials: Credentials): AuthorizedCall;
 }
 
-/** Says who a client is, for every API of one member. It knows nothing of their wires. */
-export class Gate implements Entrance {
+/** Says who a client is, for every API of one member. It knows nothing of their protocols. */
+export class Gate implements TokenIssuer {
   /** For the dashboard. Its tokens open nothing else, so a web page never holds one that can write. */
-  readonly viewers: Entrance;
+  readonly viewers: TokenIssuer;
   readonly #member: AuthMember;
   readonly #options: GateOptions;
   readonly #tokens: Tokens;
-  readonly #turns: Turns;
-  readonly #failures: Failures;
-  readonly #proofs = new Proofs();
+  readonly #hashes: HashQueue;
+  readonly #failures: FailureLimiter;
+  readonly #passwords = new PasswordCache();
 
   constructor(member: AuthMember, options: GateOptions) {
     this.#member = member;
     this.#options = options;
     this.#tokens = new Tokens(member);
-    this.#turns = new Turns(options.clock);
-    this.#failures = new Failures(options.clock);
+    this.#hashes = new HashQueue(options.clock);
+    this.#failures = new FailureLimiter(options.clock);
     const tokens = new Tokens(member, "view ");
     const viewerOf = ({ actor, issuedMs }: Token): Actor | undefined =>
       Math.abs(this.wallMs() - issuedMs) < VIEWER_TOKEN_TTL_MS ? actor : undefined;
     this.viewers = {
       logIn: (login) => this.#logIn(login, tokens),
-      visit: (credentials) => new Visit(member, tokens, credentials, viewerOf),
+      authenticate: (credentials) => new AuthorizedCall(member, tokens, credentials, viewerOf),
     };
   }
 
@@ -90,8 +90,8 @@ export class Gate implements Entrance {
   }
 
   /** A token's age counts once, as of `beganMs`. One from a clock that is far ahead is no better than an old one. */
-  visit(credentials: Credentials, beganMs = credentials.token ? this.wallMs() : 0): Visit {
-    return new Visit(this.#member, this.#tokens, credentials, (token) =>
+  authenticate(credentials: Credentials, beganMs = credentials.token ? this.wallMs() : 0): AuthorizedCall {
+    return new AuthorizedCall(this.#member, this.#tokens, credentials, (token) =>
       this.#expired(token, beganMs) ? undefined : this.#actorOf(token),
     );
   }
@@ -100,16 +100,16 @@ export class Gate implements Entrance {
    * For a stream of renewals, where a token's age counts at each one. etcd prolongs a token while it is used, so
    * some of its clients never replace the one that they renew with. The state knows which leases it may keep.
    */
-  renewalVisit(credentials: Credentials): Visit {
-    return new Visit(this.#member, this.#tokens, credentials, (token) => {
+  authenticateRenewals(credentials: Credentials): AuthorizedCall {
+    return new AuthorizedCall(this.#member, this.#tokens, credentials, (token) => {
       const actor = this.#actorOf(token);
       return actor.login && this.#expired(token, this.wallMs()) ? { ...actor, expired: true } : actor;
     });
   }
 
-  /** As `visit`, for a token that never expires. */
-  lenientVisit(credentials: Credentials): Visit {
-    return new Visit(this.#member, this.#tokens, credentials, ({ actor }) => actor);
+  /** As `authenticate`, for a token that never expires. */
+  authenticateLasting(credentials: Credentials): AuthorizedCall {
+    return new AuthorizedCall(this.#member, this.#tokens, credentials, ({ actor }) => actor);
   }
 
   #expired({ issuedMs }: Token, atMs: number): boolean {
@@ -131,24 +131,24 @@ export class Gate implements Entrance {
   async #logIn(login: Login, tokens: Tokens): Promise<LoginResult> {
     const { user, password, address, lastToken } = login;
     if (user.length + password.length > LOGIN_MAX_LENGTH) return "wrong";
-    const doubt = await catchUp(this.#member);
+    const unavailable = await catchUp(this.#member);
     if (!this.#member.state.auth.enabled) {
-      if (doubt) throw doubt;
+      if (unavailable) throw unavailable;
       return "auth-off";
     }
     // One who has logged in before is counted apart, where no stranger's failures or flood can reach.
     const lane = this.#knew(user, lastToken) ? `known ${user}` : `from ${address}`;
     const source = JSON.stringify([lane, user]);
     this.#checkRate(source);
-    const token = await this.#turns.take(lane, () => this.#verify(login, source, tokens));
-    if (token === undefined && doubt) throw doubt;
+    const token = await this.#hashes.run(lane, () => this.#verify(login, source, tokens));
+    if (token === undefined && unavailable) throw unavailable;
     return token === undefined ? "wrong" : { token };
   }
 
   /** For a new user or a change of password. */
   async passwordFrom(given: { readonly plain: string } | { readonly hash: string }): Promise<Password> {
     const { hasher, random } = this.#options;
-    const hash = "hash" in given ? given.hash : await this.#turns.take("new", () => hasher.hash(given.plain));
+    const hash = "hash" in given ? given.hash : await this.#hashes.run("new", () => hasher.hash(given.plain));
     const tokenKey = Uint8Array.from({ length: TOKEN_KEY_BYTES }, () => Math.floor(random() * 256));
     return create(PasswordSchema, { hash, tokenKey });
   }
@@ -164,8 +164,8 @@ export class Gate implements Entrance {
     const password = auth.user(user)?.password;
     // A name that is unknown takes as long, and is limited alike.
     if (password === undefined) await hasher.hash(given);
-    else if (this.#proofs.has(password, given) || (await hasher.matches(given, password.hash))) {
-      this.#proofs.add(password, given);
+    else if (this.#passwords.has(password, given) || (await hasher.matches(given, password.hash))) {
+      this.#passwords.add(password, given);
       const actor = create(ActorSchema, { user, loginRevision: auth.revision });
       return tokens.issue(actor, password.tokenKey, this.wallMs());
     }

@@ -23,8 +23,8 @@ import { guardRoutes } from "../admin/guard.js";
 import { Metrics } from "../admin/metrics.js";
 import { adminRoutes } from "../admin/routes.js";
 import { ConsulApi } from "../consul/index.js";
+import { GATEWAY_ROUTES } from "../etcd/gateway/routes.js";
 import { guardService } from "../etcd/guard.js";
-import { GATEWAY_ROUTES } from "../gateway/routes.js";
 import { dashboardRoutes } from "../ui/routes.js";
 import { LEVELS } from "./permissions.js";
 

@@ -16,7 +16,7 @@ interface Waiter {
  * Lets one slow hash run at a time, so that logins take one core at most. Lanes take turns, so a flood in
  * one delays another by a single hash. Past its bounds it refuses as overloaded.
  */
-export class Turns {
+export class HashQueue {
   readonly #clock: Clock;
   /** The first has the next turn. None is empty. */
   readonly #lanes = new Map<string, Waiter[]>();
@@ -27,7 +27,7 @@ export class Turns {
     this.#clock = clock;
   }
 
-  async take<T>(lane: string, work: () => Promise<T>): Promise<T> {
+  async run<T>(lane: string, work: () => Promise<T>): Promise<T> {
     if (this.#busy) await new Promise<void>((start, refuse) => this.#queue(lane, start, refuse));
     this.#busy = true;
     try {

@@ -1,5 +1,5 @@
 import { GrpcError } from "../../protocol/grpc.js";
-import { jsonValues } from "../gateway/json-values.js";
+import { jsonValues } from "../etcd/gateway/json-values.js";
 import { Rejection } from "./reply.js";
 
 const UINT64_MAX = 2n ** 64n - 1n;

@@ -1,5 +1,5 @@
 import type { Text } from "../../state/text.js";
-import type { Visit } from "../auth/visit.js";
+import type { AuthorizedCall } from "../auth/authorized-call.js";
 import type { Metadata } from "../service.js";
 import type { ConsulMember } from "./member.js";
 import { Rejection, type Reply } from "./reply.js";
@@ -30,7 +30,7 @@ export interface Call {
   /** The first value of each parameter. */
   readonly query: ReadonlyMap<string, Text>;
   readonly pretty: boolean;
-  readonly visit: Visit;
+  readonly authorized: AuthorizedCall;
 }
 
 export type Handler = (call: Call) => Reply | Promise<Reply>;

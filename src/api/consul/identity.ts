@@ -3,11 +3,11 @@
 import { createHmac, timingSafeEqual } from "node:crypto";
 import { ANONYMOUS, type Auth } from "../../state/auth/auth.js";
 import { Refusal } from "../../state/refusal.js";
+import { ANY_USER, type AuthorizedCall } from "../auth/authorized-call.js";
 import { catchUp } from "../auth/catch-up.js";
 import { credentialsIn, textIn } from "../auth/credentials.js";
 import type { Gate } from "../auth/gate.js";
 import { Tokens } from "../auth/tokens.js";
-import { ANY_USER, type Visit } from "../auth/visit.js";
 import type { ApiMember } from "../member.js";
 import type { Metadata } from "../service.js";
 import { Field } from "./body.js";
@@ -31,18 +31,19 @@ export class Identities {
   }
 
   /** Takes the token from where Consul does, in its order. */
-  visit(metadata: Metadata, query: Call["query"]): Visit | Promise<Visit> {
+  authenticate(metadata: Metadata, query: Call["query"]): AuthorizedCall | Promise<AuthorizedCall> {
     const { token: bearer, certificateName } = credentialsIn(metadata);
     const given = query.get("token") || textIn(metadata, "x-consul-token") || bearer;
     const token = given && BASIC.test(given) ? undefined : given;
-    if (token === undefined || !LASTING.test(token)) return this.gate.visit({ token, certificateName });
-    const visit = (login = token): Visit => this.gate.lenientVisit({ token: login });
+    if (token === undefined || !LASTING.test(token))
+      return this.gate.authenticate({ token, certificateName });
+    const callWith = (login = token): AuthorizedCall => this.gate.authenticateLasting({ token: login });
     const login = this.#loginFor(token);
-    if (login !== undefined) return visit(login);
+    if (login !== undefined) return callWith(login);
     // This member may only be behind, on a new user or password.
-    return catchUp(this.member).then((doubt) => {
-      if (doubt) throw doubt;
-      return visit(this.#loginFor(token));
+    return catchUp(this.member).then((unavailable) => {
+      if (unavailable) throw unavailable;
+      return callWith(this.#loginFor(token));
     });
   }
 
@@ -61,7 +62,7 @@ export class Identities {
       throw new Rejection(401, "ACL support disabled: auth is off, so no token is needed");
     if (result === "wrong") throw new Rejection(403, "Permission denied: the user or the password is wrong");
     // The password may have changed while it was being checked.
-    this.gate.visit(result).check(ANY_USER);
+    this.gate.authenticate(result).check(ANY_USER);
     const key = this.member.state.auth.user(user)?.password?.tokenKey;
     if (key === undefined) throw new Refusal("login-void");
     return json(call, { SecretID: lastingToken(user, key), Description: `user ${user}` });

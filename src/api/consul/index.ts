@@ -2,9 +2,9 @@ import type { Random } from "../../base/random.js";
 import type { Settings } from "../../member/settings.js";
 import { Unavailable } from "../../member/unavailable.js";
 import { Refusal } from "../../state/refusal.js";
+import { ANY_USER, ROOT_ONLY } from "../auth/authorized-call.js";
 import type { Gate } from "../auth/gate.js";
 import { LEVELS } from "../auth/permissions.js";
-import { ANY_USER, ROOT_ONLY } from "../auth/visit.js";
 import { AGENT_ROUTES } from "./agent.js";
 import { type Call, type ConsulRequest, decodePercents, parseQuery, type Route } from "./call.js";
 import { Identities } from "./identity.js";
@@ -76,20 +76,21 @@ export class ConsulApi {
     const query = parseQuery(search);
     checkRequestScope(query, metadata);
     const level = LEVELS.get(base);
-    const visit = level === "anyone" ? this.gate.visit({}) : await this.#identities.visit(metadata, query);
+    const authorized =
+      level === "anyone" ? this.gate.authenticate({}) : await this.#identities.authenticate(metadata, query);
     const rest = decodePercents(path.slice(base.length));
-    const call: Call = { member: this.member, request, rest, query, pretty: query.has("pretty"), visit };
+    const call: Call = { member: this.member, request, rest, query, pretty: query.has("pretty"), authorized };
     if (level === "user") await admitUser(call);
-    else if (level === "root-now") await this.member.confirmRead().then(() => visit.check(ROOT_ONLY));
+    else if (level === "root-now") await this.member.confirmRead().then(() => authorized.check(ROOT_ONLY));
     else if (level !== "anyone" && level !== "by-request") throw new Refusal("permission-denied");
     return handler(call);
   }
 }
 
 /** With no quorum, an operator is better served by what this member knows than by "try later". */
-async function admitUser({ member, visit }: Call): Promise<void> {
-  await visit.doubt(ANY_USER)?.catch((error) => {
+async function admitUser({ member, authorized }: Call): Promise<void> {
+  await authorized.catchUpFor(ANY_USER)?.catch((error) => {
     if (!(error instanceof Unavailable) || member.authUnknown) throw error;
   });
-  visit.check(ANY_USER);
+  authorized.check(ANY_USER);
 }

@@ -4,7 +4,7 @@ import type { Pair, TablesView } from "../../state/consul/tables.js";
 import { spanOfKey } from "../../state/consul/tree.js";
 import { inOneStep, type Steps } from "../../state/steps.js";
 import type { Text } from "../../state/text.js";
-import { ANY_USER } from "../auth/visit.js";
+import { ANY_USER } from "../auth/authorized-call.js";
 import { type Call, readable } from "./call.js";
 import { checkAnswerSize, mayRead, showPair, showPairs } from "./pairs.js";
 import { json, jsonList, Rejection, type Reply, text, withHeaders } from "./reply.js";
@@ -28,7 +28,7 @@ export function kvView(call: Call): View {
 
 function keyIndexes(tables: TablesView, key: Text): Indexes {
   const pair = tables.pairs.get(key);
-  const deleted = tables.graves.get(key) ?? tables.forgottenIndex;
+  const deleted = tables.tombstones.get(key) ?? tables.forgottenIndex;
   const changed = Math.max(pair?.modifyIndex ?? deleted, tables.restoredIndex);
   return [changed, pair ? changed : tables.index];
 }
@@ -71,7 +71,7 @@ function* treeIndexes(tables: TablesView, prefix: Text): Steps<Indexes> {
     yield 1;
   }
   // There are only a few thousand.
-  for (const [, index] of tables.graves.under(prefix)) known = Math.max(known, index);
+  for (const [, index] of tables.tombstones.under(prefix)) known = Math.max(known, index);
   const unknown = Math.max(tables.forgottenIndex, tables.restoredIndex);
   return known > unknown ? [known, known] : [unknown, tables.index];
 }

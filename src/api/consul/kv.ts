@@ -3,7 +3,7 @@ import type { Outcome } from "../../state/consul/outcome.js";
 import { toBytes } from "../../state/text.js";
 import { parseUint64 } from "./body.js";
 import { type Call, type Route, readable, VALUE_MAX_BYTES } from "./call.js";
-import { Contests } from "./contests.js";
+import { ContendedAcquires } from "./contended-acquires.js";
 import { faultText } from "./faults.js";
 import { kvView } from "./kv-reads.js";
 import type { Queries } from "./queries.js";
@@ -12,23 +12,23 @@ import { json, Rejection, type Reply } from "./reply.js";
 const NO_VALUE = new Uint8Array();
 
 export function kvRoute(queries: Queries): Route {
-  const contests = new Contests();
+  const acquires = new ContendedAcquires();
   return [
     "/v1/kv/",
-    { GET: (call) => queries.answer(call, kvView(call)), PUT: (call) => put(call, contests), DELETE: remove },
+    { GET: (call) => queries.answer(call, kvView(call)), PUT: (call) => put(call, acquires), DELETE: remove },
   ];
 }
 
 // Messages are built as literals here: `create` costs more than the write itself.
-export function propose({ visit }: Call, change: Change["change"]): Promise<Outcome> {
-  return visit.write({ case: "consul", value: { $typeName: "tenure.consul.Change", change } });
+export function propose({ authorized }: Call, change: Change["change"]): Promise<Outcome> {
+  return authorized.write({ case: "consul", value: { $typeName: "tenure.consul.Change", change } });
 }
 
 export function transact(call: Call, steps: Step[]): Promise<Outcome> {
   return propose(call, { case: "transaction", value: { $typeName: "tenure.consul.Transaction", steps } });
 }
 
-async function put(call: Call, contests: Contests): Promise<Reply> {
+async function put(call: Call, acquires: ContendedAcquires): Promise<Reply> {
   const { query, rest, request } = call;
   if (rest === "") throw new Rejection(400, "Missing key name");
   const verb = verbOf(call, { cas: Verb.CAS, acquire: Verb.LOCK, release: Verb.UNLOCK }) ?? Verb.SET;
@@ -39,7 +39,7 @@ async function put(call: Call, contests: Contests): Promise<Reply> {
   const step = stepOf(call, verb, request.body, session);
   return json(
     call,
-    await (verb === Verb.LOCK ? contests.acquire(call, step, () => run(call, step)) : run(call, step)),
+    await (verb === Verb.LOCK ? acquires.acquire(call, step, () => run(call, step)) : run(call, step)),
   );
 }
 

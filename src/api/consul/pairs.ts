@@ -3,7 +3,7 @@ import type { Access } from "../../state/auth/access.js";
 import { SHOWN_MAX_BYTES, shownBytes } from "../../state/consul/steps.js";
 import type { Pair } from "../../state/consul/tables.js";
 import { spanOfKey } from "../../state/consul/tree.js";
-import { responseFits } from "../response-room.js";
+import { responseFits } from "../response-limit.js";
 import { type Call, readable } from "./call.js";
 import { Rejection } from "./reply.js";
 

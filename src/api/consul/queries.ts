@@ -3,8 +3,8 @@ import type { Random } from "../../base/random.js";
 import { Unavailable } from "../../member/unavailable.js";
 import type { Access } from "../../state/auth/access.js";
 import type { TablesView } from "../../state/consul/tables.js";
+import type { Need } from "../auth/authorized-call.js";
 import { catchUp } from "../auth/catch-up.js";
-import type { Need } from "../auth/visit.js";
 import { Pacer } from "../pacer.js";
 import { Slicer } from "../slicer.js";
 import { parseUint64 } from "./body.js";
@@ -39,10 +39,10 @@ export function leaderHeaders(member: ConsulMember, stale: boolean): Headers {
 }
 
 /** The state as the caller may read it now, and only until the next `await`. */
-export function look({ member, visit }: Call, need: Need): [TablesView, Access | undefined] {
+export function look({ member, authorized }: Call, need: Need): [TablesView, Access | undefined] {
   if (member.withdrawn) throw new Unavailable("withdrawn");
   const { consul, auth } = member.state;
-  return [consul.tables, auth.accessOf(visit.check(need))];
+  return [consul.tables, auth.accessOf(authorized.check(need))];
 }
 
 /** Answers reads, at once or when what they show has changed. */
@@ -68,7 +68,7 @@ export class Queries {
     const seen = parseUint64(call.query.get("index") || "0");
     if (seen === undefined) throw new Rejection(400, "Invalid index");
     const endMs = member.clock.monotonicMs() + this.#waitMs(call);
-    if (stale) await call.visit.doubt(view.need);
+    if (stale) await call.authorized.catchUpFor(view.need);
     else if (seen === 0n) await member.confirmRead();
     else {
       const failure = await catchUp(member);

@@ -3,7 +3,7 @@ import type { Access } from "../../state/auth/access.js";
 import { ownsSession, requireSession } from "../../state/consul/needs.js";
 import type { TablesView } from "../../state/consul/tables.js";
 import { inOneStep } from "../../state/steps.js";
-import { ANY_USER } from "../auth/visit.js";
+import { ANY_USER } from "../auth/authorized-call.js";
 import { type Call, type Route, readable } from "./call.js";
 import { propose } from "./kv.js";
 import { checkAnswerSize } from "./pairs.js";
@@ -29,10 +29,10 @@ export function sessionRoutes(queries: Queries): Route[] {
 }
 
 async function createSession(call: Call): Promise<Reply> {
-  const { member, request, visit } = call;
+  const { member, request, authorized } = call;
   // Until then it has no id for a session to belong to.
   if (!member.formed) await member.confirmRead();
-  const { user } = await visit.admit(ANY_USER);
+  const { user } = await authorized.admit(ANY_USER);
   const value = sessionFrom(member, request.body, member.state.auth.enabled ? user : "");
   const { session } = await propose(call, { case: "createSession", value });
   if (session === undefined) throw new Rejection(500, "the session's random id was taken; try again");
@@ -46,7 +46,9 @@ async function destroy(call: Call): Promise<Reply> {
 
 async function renew(call: Call): Promise<Reply> {
   const id = idIn(call);
-  const actor = await call.visit.admit((access, { consul }) => requireSession(consul.tables, access, id));
+  const actor = await call.authorized.admit((access, { consul }) =>
+    requireSession(consul.tables, access, id),
+  );
   // Waiting renewals are bounded by their number alone, so each must be small.
   const session = id.length > UUID_LENGTH ? undefined : (await call.member.consul.renew(id, actor)).session;
   if (session === undefined) throw new Rejection(404, `Session id '${id}' not found`);

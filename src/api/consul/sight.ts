@@ -1,7 +1,7 @@
 import type { Access } from "../../state/auth/access.js";
 import type { TablesView } from "../../state/consul/tables.js";
 import type { Steps } from "../../state/steps.js";
-import type { Need } from "../auth/visit.js";
+import type { Need } from "../auth/authorized-call.js";
 import type { ApiMember } from "../member.js";
 import type { Slicer } from "../slicer.js";
 import type { ConsulRequest } from "./call.js";

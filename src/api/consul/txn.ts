@@ -5,7 +5,7 @@ import { requireForSteps } from "../../state/consul/needs.js";
 import type { Outcome } from "../../state/consul/outcome.js";
 import { writes } from "../../state/consul/steps.js";
 import type { Pair } from "../../state/consul/tables.js";
-import { ANY_USER, type Need } from "../auth/visit.js";
+import { ANY_USER, type Need } from "../auth/authorized-call.js";
 import { Field } from "./body.js";
 import { type Call, type Route, VALUE_MAX_BYTES } from "./call.js";
 import { faultText } from "./faults.js";
@@ -47,9 +47,9 @@ async function txn(call: Call): Promise<Reply> {
   const refused: Report | undefined = errors.length > 0 ? { Results: null, Errors: errors } : undefined;
   const reply = (report: Report, more = {}): Reply =>
     json(call, { ...report, ...more }, report.Errors ? 409 : 200);
-  const { member, visit } = call;
+  const { member, authorized } = call;
   if (steps.some(writes)) {
-    await visit.doubt(ANY_USER);
+    await authorized.catchUpFor(ANY_USER);
     look(call, ANY_USER);
     if (refused) return reply(refused);
     const outcome = await transact(call, steps);
@@ -58,7 +58,7 @@ async function txn(call: Call): Promise<Reply> {
 
   const need: Need = (access, { consul }) => requireForSteps(consul.tables, access, steps);
   const stale = isStale(call);
-  await (stale ? visit.doubt(need) : member.confirmRead());
+  await (stale ? authorized.catchUpFor(need) : member.confirmRead());
   const [, access] = look(call, need);
   const headers = leaderHeaders(member, stale);
   const meta = {
@@ -76,9 +76,9 @@ async function txn(call: Call): Promise<Reply> {
  * Before the write this member may have been behind on a permission that was taken away. If the user itself has
  * gone since, the write is still reported as made.
  */
-function filterAfterWrite({ member, visit }: Call): Filter {
-  if (visit.refusal(ANY_USER)) return () => [];
-  const access = member.state.auth.accessOf(visit.actor);
+function filterAfterWrite({ member, authorized }: Call): Filter {
+  if (authorized.refusal(ANY_USER)) return () => [];
+  const access = member.state.auth.accessOf(authorized.actor);
   return (pairs) => permitted(pairs, access);
 }
 

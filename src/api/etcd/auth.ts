@@ -4,9 +4,9 @@ import { Auth } from "../../protocol/generated/auth_pb.js";
 import { AuthChangeSchema } from "../../protocol/generated/users_pb.js";
 import { LAST_TOKEN } from "../../protocol/login.js";
 import type { Auth as Users } from "../../state/auth/auth.js";
-import { textIn, visitOf } from "../auth/credentials.js";
+import { type Need, ROOT_ONLY } from "../auth/authorized-call.js";
+import { authenticate, textIn } from "../auth/credentials.js";
 import type { Gate } from "../auth/gate.js";
-import { type Need, ROOT_ONLY } from "../auth/visit.js";
 import { checkNewName, checkPermission, secretOf } from "./auth-checks.js";
 import { checkWriteSize } from "./checks.js";
 import type { EtcdMember } from "./member.js";
@@ -36,10 +36,10 @@ function readingRoutes(member: EtcdMember, gate: Gate): Route[] {
     answer: (users: Users, request: MessageShape<I>) => MessageInitShape<O>,
   ): Route =>
     unary(member, rpc, async (request, _, metadata) => {
-      const visit = visitOf(gate, metadata);
+      const authorized = authenticate(gate, metadata);
       await member.confirmRead();
       return () => {
-        visit.check(needOf(request));
+        authorized.check(needOf(request));
         return create(rpc.output, answer(member.state.auth, request));
       };
     });
@@ -83,10 +83,10 @@ function changingRoutes(member: EtcdMember, gate: Gate): Route[] {
   ): Route =>
     unary(member, rpc, async (request, requestBytes, metadata) => {
       checkWriteSize(requestBytes);
-      const visit = visitOf(gate, metadata);
+      const authorized = authenticate(gate, metadata);
       const value = create(AuthChangeSchema, { change: await changeOf(request) });
-      const by = visit.actor.user;
-      await visit.write({ case: "auth", value });
+      const by = authorized.actor.user;
+      await authorized.write({ case: "auth", value });
       gate.logger.info({ method: rpc.name, by }, "users or roles were changed");
       return () => create(rpc.output);
     });

@@ -8,12 +8,12 @@ import {
 } from "../../protocol/generated/etcd_pb.js";
 import { type AwaitTurnRequest, Library } from "../../protocol/generated/library_pb.js";
 import type { Service } from "../service.js";
+import { compositeRoute, type LocalClient } from "./local-client.js";
 import { foundBy, queueOf, revisionOf } from "./lock-queue.js";
-import { recipe, type Store } from "./lock-store.js";
 import type { Route } from "./method.js";
 
 export function awaitTurnRoute(service: Service): Route {
-  return recipe(service, Library.method.awaitTurn, async (request, store, { signal, send }) =>
+  return compositeRoute(service, Library.method.awaitTurn, async (request, store, { signal, send }) =>
     send({ first: await comesFirst(store, request, signal) }),
   );
 }
@@ -23,7 +23,11 @@ export function awaitTurnRoute(service: Service): Route {
  * stays first until its own key goes. That may have happened by the time any answer arrives, however it was
  * read, and the contender's own deadline and watch are what guard against it.
  */
-async function comesFirst(store: Store, request: AwaitTurnRequest, signal: AbortSignal): Promise<boolean> {
+async function comesFirst(
+  store: LocalClient,
+  request: AwaitTurnRequest,
+  signal: AbortSignal,
+): Promise<boolean> {
   const { name, key, token } = request;
   // A bound of 0 would be no bound.
   if (token <= 1n) return false;

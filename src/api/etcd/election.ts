@@ -9,39 +9,43 @@ import {
 import { Event_EventType as EventType } from "../../protocol/generated/mvcc_pb.js";
 import { GrpcError, Status } from "../../protocol/grpc.js";
 import type { Service } from "../service.js";
-import { awaitTurn, join, queueOf, revisionOf, type Standing, stands } from "./lock-queue.js";
-import { recipe, type Store } from "./lock-store.js";
+import { compositeRoute, type LocalClient } from "./local-client.js";
+import { awaitTurn, type Generation, isCurrent, join, queueOf, revisionOf } from "./lock-queue.js";
 import type { LongCall } from "./long-call.js";
 import type { Route } from "./method.js";
 
-type Leader = Standing & { readonly lease: bigint };
+type Leader = Generation & { readonly lease: bigint };
 
 export function electionRoutes(service: Service): Route[] {
   return [
-    recipe(service, Election.method.campaign, async ({ name, lease, value }, store, { signal, send }) => {
-      const place = await join(store, name, lease, value);
-      const { key, createRevision: rev, header, earlierValue } = place;
-      if (earlierValue && Buffer.compare(earlierValue, value) !== 0) await proclaim(store, place, value);
-      await awaitTurn(store, place, signal);
-      await send({ header, leader: { name, key, rev, lease: place.lease } });
-    }),
+    compositeRoute(
+      service,
+      Election.method.campaign,
+      async ({ name, lease, value }, store, { signal, send }) => {
+        const place = await join(store, name, lease, value);
+        const { key, createRevision: rev, header, earlierValue } = place;
+        if (earlierValue && Buffer.compare(earlierValue, value) !== 0) await proclaim(store, place, value);
+        await awaitTurn(store, place, signal);
+        await send({ header, leader: { name, key, rev, lease: place.lease } });
+      },
+    ),
 
-    recipe(service, Election.method.proclaim, async ({ leader, value }, store, { send }) => {
+    compositeRoute(service, Election.method.proclaim, async ({ leader, value }, store, { send }) => {
       await send({ header: await proclaim(store, given(leader), value) });
     }),
 
-    recipe(service, Election.method.leader, async ({ name }, store, { send }) => {
+    compositeRoute(service, Election.method.leader, async ({ name }, store, { send }) => {
       const { header, kvs } = await readLeader(store, name);
       if (!kvs[0]) throw new GrpcError(Status.UNKNOWN, "election: no leader");
       await send({ header, kv: kvs[0] });
     }),
 
-    recipe(service, Election.method.observe, ({ name }, store, call) => observe(store, name, call)),
+    compositeRoute(service, Election.method.observe, ({ name }, store, call) => observe(store, name, call)),
 
-    recipe(service, Election.method.resign, async (request, store, { send }) => {
+    compositeRoute(service, Election.method.resign, async (request, store, { send }) => {
       const leader = given(request.leader);
       const { header } = await store.call(KV.method.txn, {
-        compare: [stands(leader)],
+        compare: [isCurrent(leader)],
         success: [{ request: { case: "requestDeleteRange", value: { key: leader.key } } }],
       });
       await send({ header });
@@ -55,7 +59,7 @@ function given(leader: LeaderKey | undefined): Leader {
 }
 
 async function proclaim(
-  store: Store,
+  store: LocalClient,
   leader: Leader,
   value: Uint8Array,
 ): Promise<ResponseHeader | undefined> {
@@ -63,21 +67,21 @@ async function proclaim(
   // A caller that leaves the lease out must not make its key immortal.
   const put = { key, value, lease, ignoreLease: lease === 0n };
   const { header, succeeded } = await store.call(KV.method.txn, {
-    compare: [stands(leader)],
+    compare: [isCurrent(leader)],
     success: [{ request: { case: "requestPut", value: put } }],
   });
   if (!succeeded) throw new GrpcError(Status.UNKNOWN, "election: not leader");
   return header;
 }
 
-function readLeader(store: Store, name: Uint8Array): Promise<RangeResponse> {
+function readLeader(store: LocalClient, name: Uint8Array): Promise<RangeResponse> {
   const oldest = { sortTarget: SortTarget.CREATE, sortOrder: SortOrder.ASCEND, limit: 1n };
   return store.call(KV.method.range, { ...queueOf(name), ...oldest });
 }
 
 /** Tells each value of the leader, in order. When that leader goes, it goes on with whoever leads by then. */
 async function observe(
-  store: Store,
+  store: LocalClient,
   name: Uint8Array,
   { signal, send }: LongCall<typeof LeaderResponseSchema>,
 ): Promise<void> {

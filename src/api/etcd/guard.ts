@@ -1,12 +1,12 @@
 import { etcdError } from "../../protocol/etcd-errors.js";
 import { AlarmRequest_AlarmAction, AlarmRequestSchema } from "../../protocol/generated/etcd_pb.js";
-import { BEGAN_MS, visitOf } from "../auth/credentials.js";
+import { ANY_USER, type Need, ROOT_ONLY } from "../auth/authorized-call.js";
+import { authenticate, BEGAN_MS } from "../auth/credentials.js";
 import type { Gate } from "../auth/gate.js";
 import { LEVELS } from "../auth/permissions.js";
-import { ANY_USER, type Need, ROOT_ONLY } from "../auth/visit.js";
 import type { Metadata, Method, Service, StreamHandler, StreamMethod, UnaryMethod } from "../service.js";
+import { deferRequests } from "./defer-requests.js";
 import { toGrpcError } from "./errors.js";
-import { holding } from "./holding.js";
 import type { EtcdMember } from "./member.js";
 import { decode } from "./method.js";
 
@@ -27,10 +27,10 @@ function guard(member: EtcdMember, gate: Gate, path: string, method: Method): Me
   if (method.kind === "stream") return guardStream(gate, method, need);
 
   const call: UnaryMethod["call"] = async (request, metadata) => {
-    const visit = visitOf(gate, metadata);
+    const authorized = authenticate(gate, metadata);
     try {
       if (level === "root-now") await member.confirmRead();
-      await visit.admit(path === ALARM && listsAlarms(request) ? ANY_USER : need);
+      await authorized.admit(path === ALARM && listsAlarms(request) ? ANY_USER : need);
     } catch (error) {
       throw toGrpcError(error);
     }
@@ -42,9 +42,9 @@ function guard(member: EtcdMember, gate: Gate, path: string, method: Method): Me
 /** Judges each response too: the member may have caught up since the request, and with that learnt better. */
 function guardStream(gate: Gate, method: StreamMethod, need: Need): StreamMethod {
   const open: StreamMethod["open"] = (caller, metadata) => {
-    const visit = visitOf(gate, metadata);
+    const authorized = authenticate(gate, metadata);
     const send = (response: Uint8Array): boolean => {
-      const refusal = visit.refusal(need);
+      const refusal = authorized.refusal(need);
       if (refusal === undefined) return caller.send(response);
       caller.end(toGrpcError(refusal));
       return false;
@@ -52,7 +52,7 @@ function guardStream(gate: Gate, method: StreamMethod, need: Need): StreamMethod
     // Opened only for one who is admitted, because an open stream may hold what there are few of.
     let opened: StreamHandler | undefined;
     const inner = (): StreamHandler => {
-      const refusal = visit.refusal(need);
+      const refusal = authorized.refusal(need);
       if (refusal) throw toGrpcError(refusal);
       opened ??= method.open(
         { send, resume: () => caller.resume(), end: (error) => caller.end(error) },
@@ -66,7 +66,7 @@ function guardStream(gate: Gate, method: StreamMethod, need: Need): StreamMethod
       resume: () => opened?.resume(),
       close: () => opened?.close(),
     };
-    return holding(caller, handler, () => visit.doubt(need));
+    return deferRequests(caller, handler, () => authorized.catchUpFor(need));
   };
   return { kind: "stream", open };
 }

@@ -10,7 +10,7 @@ import { kvRoutes } from "./kv.js";
 import { leaseRoutes } from "./lease.js";
 import { maintenanceRoutes } from "./maintenance.js";
 import type { EtcdMember } from "./member.js";
-import { withRecipes, withShortCuts } from "./served.js";
+import { withLibraryMethods, withRecipes } from "./served.js";
 import { SlicedReads } from "./sliced-reads.js";
 import { snapshotRoute } from "./snapshot.js";
 import { watchRoute } from "./watch.js";
@@ -31,5 +31,5 @@ export function etcdService(member: EtcdMember, gate: Gate, limits = REQUEST_LIM
     identifyRoute(member),
   ]);
   const guarded = guardService(member, gate, withRecipes(core, member, member.clock));
-  return withShortCuts(unlessWithdrawn(member, guarded));
+  return withLibraryMethods(unlessWithdrawn(member, guarded));
 }

@@ -8,7 +8,7 @@ import {
 import { GrpcError } from "../../protocol/grpc.js";
 import { RENEWAL_DENIED, requireRenewal } from "../../state/auth/needs.js";
 import { Refusal } from "../../state/refusal.js";
-import type { Need, Visit } from "../auth/visit.js";
+import type { AuthorizedCall, Need } from "../auth/authorized-call.js";
 import { toGrpcError } from "./errors.js";
 import type { EtcdMember } from "./member.js";
 import type { TypedCaller, TypedHandler } from "./method.js";
@@ -31,7 +31,7 @@ export class KeepAlive implements TypedHandler<LeaseKeepAliveRequest> {
 
   constructor(
     private readonly member: EtcdMember,
-    private readonly visit: Visit,
+    private readonly authorized: AuthorizedCall,
     private readonly caller: TypedCaller<LeaseKeepAliveResponse>,
   ) {}
 
@@ -64,11 +64,14 @@ export class KeepAlive implements TypedHandler<LeaseKeepAliveRequest> {
   }
 
   async #renew(lease: bigint): Promise<number> {
-    const need: Need = (access, state) => requireRenewal(state, access, this.visit.actor, lease);
-    const doubt = this.visit.doubt(need);
-    const actor = doubt ? await doubt.then(() => this.visit.check(need)) : this.visit.actor;
+    const need: Need = (access, state) => requireRenewal(state, access, this.authorized.actor, lease);
+    const catchingUp = this.authorized.catchUpFor(need);
+    const actor = catchingUp
+      ? await catchingUp.then(() => this.authorized.check(need))
+      : this.authorized.actor;
     const ttlSeconds = await this.member.renew(lease, actor);
-    if (ttlSeconds === RENEWAL_DENIED) throw this.visit.refusal(need) ?? new Refusal("permission-denied");
+    if (ttlSeconds === RENEWAL_DENIED)
+      throw this.authorized.refusal(need) ?? new Refusal("permission-denied");
     return ttlSeconds;
   }
 

@@ -3,9 +3,9 @@ import { CompactionResponseSchema, KV, type TxnRequest } from "../../protocol/ge
 import { requireFor } from "../../state/auth/needs.js";
 import { isReadOnly } from "../../state/classify.js";
 import { rangeOf } from "../../state/key-range.js";
-import { visitOf } from "../auth/credentials.js";
+import type { Need } from "../auth/authorized-call.js";
+import { authenticate } from "../auth/credentials.js";
 import type { Gate } from "../auth/gate.js";
-import type { Need } from "../auth/visit.js";
 import {
   checkDelete,
   checkPut,
@@ -17,8 +17,8 @@ import {
 } from "./checks.js";
 import type { EtcdMember } from "./member.js";
 import { type Route, unary } from "./method.js";
+import { RangeReader } from "./range-reader.js";
 import { ReadCost } from "./read-cost.js";
-import { Reading } from "./reading.js";
 import type { SlicedReads } from "./sliced-reads.js";
 
 export function kvRoutes(
@@ -30,19 +30,19 @@ export function kvRoutes(
   return [
     unary(member, KV.method.range, async (request, _, metadata) => {
       checkRange(request);
-      const visit = visitOf(gate, metadata);
+      const authorized = authenticate(gate, metadata);
       const need: Need = (access) => access.require("read", rangeOf(request));
       // As in etcd, a refusal comes after the quorum has answered. Health checks take it as proof of one.
       if (!request.serializable) await member.confirmRead();
-      else await visit.doubt(need);
+      else await authorized.catchUpFor(need);
       return () => {
         if (request.rangeEnd.length === 0) {
-          visit.check(need);
+          authorized.check(need);
           return member.state.range(request);
         }
         return reads.answer((keys) => {
-          visit.check(need);
-          return new Reading(member, keys, metadata).range(request);
+          authorized.check(need);
+          return new RangeReader(member, keys, metadata).range(request);
         });
       };
     }),
@@ -50,22 +50,22 @@ export function kvRoutes(
     unary(member, KV.method.put, async (request, requestBytes, metadata) => {
       checkPut(request);
       checkWriteSize(requestBytes, limits);
-      const response = await visitOf(gate, metadata).write({ case: "put", value: request });
+      const response = await authenticate(gate, metadata).write({ case: "put", value: request });
       return () => response;
     }),
 
     unary(member, KV.method.deleteRange, async (request, requestBytes, metadata) => {
       checkDelete(request);
       checkWriteSize(requestBytes, limits);
-      const visit = visitOf(gate, metadata);
+      const authorized = authenticate(gate, metadata);
       const cost = new ReadCost(member, metadata).deletion(request);
       const need: Need = (access, state) =>
         requireFor(state, access, { case: "deleteRange", value: request });
-      if (!cost.slight && visit.refusal(need)) await visit.admit(need);
+      if (!cost.slight && authorized.refusal(need)) await authorized.admit(need);
       // No limit refuses a delete, so only its answer is lost.
       const tooLarge = cost.refusal("the keys were deleted, but cannot be shown");
       const value = tooLarge ? { ...request, prevKv: false } : request;
-      const response = await visit.write({ case: "deleteRange", value });
+      const response = await authorized.write({ case: "deleteRange", value });
       if (tooLarge) throw tooLarge;
       checkResponseSize({ case: "responseDeleteRange", value: response });
       return () => response;
@@ -73,29 +73,29 @@ export function kvRoutes(
 
     unary(member, KV.method.txn, async (request, requestBytes, metadata) => {
       checkTxn(request, limits);
-      const visit = visitOf(gate, metadata);
+      const authorized = authenticate(gate, metadata);
       const need: Need = (access, state) => requireFor(state, access, { case: "txn", value: request });
       if (isReadOnly(request)) {
         if (!asksForStale(request)) await member.confirmRead();
-        else await visit.doubt(need);
+        else await authorized.catchUpFor(need);
         return () =>
           reads.answer((keys) => {
-            visit.check(need);
+            authorized.check(need);
             new ReadCost(member, metadata).txn(request).checkWidth();
-            return new Reading(member, keys, metadata).txn(request);
+            return new RangeReader(member, keys, metadata).txn(request);
           });
       }
       checkWriteSize(requestBytes, limits);
       const cost = new ReadCost(member, metadata, requestBytes).txn(request);
-      if (!cost.slight && visit.refusal(need)) await visit.admit(need);
+      if (!cost.slight && authorized.refusal(need)) await authorized.admit(need);
       cost.check();
-      const response = await visit.write({ case: "txn", value: request });
+      const response = await authorized.write({ case: "txn", value: request });
       checkResponseSize({ case: "responseTxn", value: response });
       return () => response;
     }),
 
     unary(member, KV.method.compact, async (request, _, metadata) => {
-      const { revision } = await visitOf(gate, metadata).write({ case: "compact", value: request });
+      const { revision } = await authenticate(gate, metadata).write({ case: "compact", value: request });
       return () => create(CompactionResponseSchema, { header: { revision } });
     }),
   ];

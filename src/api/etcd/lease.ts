@@ -13,9 +13,9 @@ import {
 } from "../../protocol/generated/etcd_pb.js";
 import { requireLease } from "../../state/auth/needs.js";
 import type { Steps } from "../../state/steps.js";
-import { credentialsIn, visitOf } from "../auth/credentials.js";
+import { ANY_USER } from "../auth/authorized-call.js";
+import { authenticate, credentialsIn } from "../auth/credentials.js";
 import type { Gate } from "../auth/gate.js";
-import { ANY_USER } from "../auth/visit.js";
 import { KeepAlive } from "./keep-alive.js";
 import type { EtcdMember } from "./member.js";
 import { encode, type Route, stream, unary } from "./method.js";
@@ -33,38 +33,38 @@ export function leaseRoutes(member: EtcdMember, gate: Gate, reads: SlicedReads):
       const id = ID === 0n ? member.drawId() : ID;
       const ttlSeconds = TTL < TTL_MIN_SECONDS ? TTL_MIN_SECONDS : TTL;
       const value = create(GrantLeaseSchema, { id, ttlSeconds });
-      const { revision } = await visitOf(gate, metadata).write({ case: "grantLease", value });
+      const { revision } = await authenticate(gate, metadata).write({ case: "grantLease", value });
       return () => create(LeaseGrantResponseSchema, { header: { revision }, ID: id, TTL: ttlSeconds });
     }),
 
     unary(member, Lease.method.leaseRevoke, async ({ ID }, _, metadata) => {
       const value = create(RevokeLeaseSchema, { id: ID });
-      const { revision } = await visitOf(gate, metadata).write({ case: "revokeLease", value });
+      const { revision } = await authenticate(gate, metadata).write({ case: "revokeLease", value });
       return () => create(LeaseRevokeResponseSchema, { header: { revision } });
     }),
 
     stream(
       member,
       Lease.method.leaseKeepAlive,
-      (caller, metadata) => new KeepAlive(member, gate.renewalVisit(credentialsIn(metadata)), caller),
+      (caller, metadata) => new KeepAlive(member, gate.authenticateRenewals(credentialsIn(metadata)), caller),
     ),
 
     unary(member, Lease.method.leaseTimeToLive, async (request, _, metadata) => {
-      const visit = visitOf(gate, metadata);
+      const authorized = authenticate(gate, metadata);
       await member.confirmRead();
       return () => {
-        visit.check((access, state) => request.keys && requireLease(state, access, "read", request.ID));
+        authorized.check((access, state) => request.keys && requireLease(state, access, "read", request.ID));
         return timeToLive(member, request);
       };
     }),
 
     unary(member, Lease.method.leaseLeases, async (_request, _bytes, metadata) => {
-      const visit = visitOf(gate, metadata);
+      const authorized = authenticate(gate, metadata);
       await member.confirmRead();
       return () =>
         reads.answer((keys) => {
           const { state } = member;
-          const access = state.auth.accessOf(visit.check(ANY_USER));
+          const access = state.auth.accessOf(authorized.check(ANY_USER));
           const check = (id: bigint): void => access && requireLease(keys, access, "read", id);
           return listLeases(
             encode(member, LeaseLeasesResponseSchema, create(LeaseLeasesResponseSchema)),

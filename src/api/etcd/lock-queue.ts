@@ -15,7 +15,7 @@ import {
 } from "../../protocol/generated/etcd_pb.js";
 import type { KeyValue } from "../../protocol/generated/mvcc_pb.js";
 import { GrpcError, Status } from "../../protocol/grpc.js";
-import type { Store } from "./lock-store.js";
+import type { LocalClient } from "./local-client.js";
 
 /** The lease of a caller that names none, as in etcd. Nobody renews it. */
 const DEFAULT_TTL_SECONDS = 60n;
@@ -23,9 +23,9 @@ const DEFAULT_TTL_SECONDS = 60n;
 const WITHDRAWALS_MAX = 16;
 
 /** One life of a key. */
-export type Standing = Pick<KeyValue, "key" | "createRevision">;
+export type Generation = Pick<KeyValue, "key" | "createRevision">;
 
-export interface Place extends Standing {
+export interface Place extends Generation {
   readonly name: Uint8Array;
   readonly lease: bigint;
   /** Of the write that took the place. */
@@ -39,7 +39,10 @@ export function queueOf(name: Uint8Array): { key: Uint8Array; rangeEnd: Uint8Arr
   return { key: Buffer.concat([name, Buffer.from("/")]), rangeEnd: Buffer.concat([name, Buffer.from("0")]) };
 }
 
-export function stands({ key, createRevision: value }: Standing): MessageInitShape<typeof CompareSchema> {
+export function isCurrent({
+  key,
+  createRevision: value,
+}: Generation): MessageInitShape<typeof CompareSchema> {
   return { key, target: CompareTarget.CREATE, targetUnion: { case: "createRevision", value } };
 }
 
@@ -48,11 +51,16 @@ export function revisionOf({ header }: { header?: ResponseHeader | undefined }):
 }
 
 /** Joins the queue, or finds the place that this lease has in it already. */
-export async function join(store: Store, name: Uint8Array, given: bigint, value: Uint8Array): Promise<Place> {
+export async function join(
+  store: LocalClient,
+  name: Uint8Array,
+  given: bigint,
+  value: Uint8Array,
+): Promise<Place> {
   const lease = given || (await store.call(Lease.method.leaseGrant, { TTL: DEFAULT_TTL_SECONDS })).ID;
   const key = Buffer.concat([name, Buffer.from(`/${lease.toString(16)}`)]);
   const response = await store.call(KV.method.txn, {
-    compare: [stands({ key, createRevision: 0n })],
+    compare: [isCurrent({ key, createRevision: 0n })],
     success: [{ request: { case: "requestPut", value: { key, value, lease } } }],
     failure: [{ request: { case: "requestRange", value: { key } } }],
   });
@@ -63,7 +71,7 @@ export async function join(store: Store, name: Uint8Array, given: bigint, value:
 
 /** Resolves to the header of the read that saw this place first in the queue. On a failure it leaves. */
 export async function awaitTurn(
-  store: Store,
+  store: LocalClient,
   place: Place,
   signal: AbortSignal,
 ): Promise<ResponseHeader | undefined> {
@@ -90,14 +98,14 @@ export async function awaitTurn(
 }
 
 /** Reads who is next ahead in the same step as it proves that our own key stands. */
-function lookAhead(store: Store, place: Place): Promise<TxnResponse> {
+function lookAhead(store: LocalClient, place: Place): Promise<TxnResponse> {
   const value = {
     ...queueOf(place.name),
     ...{ sortTarget: SortTarget.CREATE, sortOrder: SortOrder.DESCEND, limit: 1n, keysOnly: true },
     maxCreateRevision: place.createRevision - 1n,
   };
   return store.call(KV.method.txn, {
-    compare: [stands(place)],
+    compare: [isCurrent(place)],
     success: [{ request: { case: "requestRange", value } }],
   });
 }
@@ -106,13 +114,13 @@ function lookAhead(store: Store, place: Place): Promise<TxnResponse> {
  * Deletes the key only while another stands ahead of it. Once it is first, the client may have repeated
  * its call on another member, and been told that it holds the lock.
  */
-async function withdraw(store: Store, place: Place): Promise<void> {
+async function withdraw(store: LocalClient, place: Place): Promise<void> {
   for (let tries = 0; tries < WITHDRAWALS_MAX; tries++) {
     try {
       const ahead = foundBy(await lookAhead(store, place));
       if (!ahead) return;
       const { succeeded } = await store.call(KV.method.txn, {
-        compare: [stands(place), stands(ahead)],
+        compare: [isCurrent(place), isCurrent(ahead)],
         success: [{ request: { case: "requestDeleteRange", value: { key: place.key } } }],
       });
       if (succeeded) return;

@@ -9,7 +9,7 @@ import type { DeleteRangeRequest, RangeRequest, TxnRequest } from "../../protoco
 import { GrpcError, Status } from "../../protocol/grpc.js";
 import { rangeOf } from "../../state/key-range.js";
 import type { ApiMember } from "../member.js";
-import { AS_JSON, responseFits } from "../response-room.js";
+import { AS_JSON, responseFits } from "../response-limit.js";
 import type { Metadata } from "../service.js";
 import { REQUEST_CEILING_BYTES } from "./checks.js";
 

@@ -16,6 +16,6 @@ export function withRecipes(core: Service, member: EtcdMember, clock: Clock): Se
 }
 
 /** Adds the library's short cuts. They call the finished service, so whatever guards a call guards it in them. */
-export function withShortCuts(service: Service): Service {
+export function withLibraryMethods(service: Service): Service {
   return new Map([...service, batchRoute(service), awaitTurnRoute(service)]);
 }

@@ -3,7 +3,7 @@ import type { Settings } from "../../member/settings.js";
 import type { WatchLimits } from "../../member/watches/stream.js";
 import { cancelReasonOf, etcdError } from "../../protocol/etcd-errors.js";
 import type { KeyRange } from "../../state/key-range.js";
-import { responseFits } from "../response-room.js";
+import { responseFits } from "../response-limit.js";
 
 /** A watch keeps its range in memory, so it counts once more for each so many bytes of that. */
 const RANGE_BYTES_PER_WATCH = 1024;

@@ -2,14 +2,14 @@ import { watchedRange } from "../../member/watches/stream.js";
 import { cancelReasonOf } from "../../protocol/etcd-errors.js";
 import { Watch, type WatchRequest, type WatchResponse } from "../../protocol/generated/etcd_pb.js";
 import type { KeyRange } from "../../state/key-range.js";
-import { visitOf } from "../auth/credentials.js";
+import type { Need } from "../auth/authorized-call.js";
+import { authenticate } from "../auth/credentials.js";
 import type { Gate } from "../auth/gate.js";
-import type { Need } from "../auth/visit.js";
-import { AS_JSON } from "../response-room.js";
+import { AS_JSON } from "../response-limit.js";
 import type { Metadata } from "../service.js";
+import { deferRequests } from "./defer-requests.js";
 import { toGrpcError } from "./errors.js";
 import { sharingEvents } from "./event-encoder.js";
-import { holding } from "./holding.js";
 import type { EtcdMember } from "./member.js";
 import { encode, type Route, stream, type TypedCaller, type TypedHandler } from "./method.js";
 import { WatchBudget } from "./watch-budget.js";
@@ -18,12 +18,12 @@ export function watchRoute(member: EtcdMember, gate: Gate): Route {
   const budget = new WatchBudget(member.settings);
   const rpc = Watch.method.watch;
   const start = (caller: TypedCaller<WatchResponse>, metadata: Metadata): TypedHandler<WatchRequest> => {
-    const visit = visitOf(gate, metadata);
+    const authorized = authenticate(gate, metadata);
     const watches = member.watches.open({
       send: caller.send,
       limits: budget.limitsFor(AS_JSON in metadata),
       forbids(range) {
-        const refusal = visit.refusal(toRead(range));
+        const refusal = authorized.refusal(toRead(range));
         return refusal && cancelReasonOf(toGrpcError(refusal));
       },
     });
@@ -38,8 +38,8 @@ export function watchRoute(member: EtcdMember, gate: Gate): Route {
       resume: () => watches.resume(),
       close: () => watches.close(),
     };
-    return holding(caller, handler, ({ requestUnion: { case: kind, value } }) =>
-      kind === "createRequest" ? visit.doubt(toRead(watchedRange(value))) : undefined,
+    return deferRequests(caller, handler, ({ requestUnion: { case: kind, value } }) =>
+      kind === "createRequest" ? authorized.catchUpFor(toRead(watchedRange(value))) : undefined,
     );
   };
   const toBytes = sharingEvents((response) => encode(member, rpc.output, response));

@@ -19,11 +19,14 @@ const RANGE = "/etcdserverpb.KV/Range";
 /** While the member is withdrawn, refuses every other call and ends every stream. */
 export function unlessWithdrawn(member: EtcdMember, service: Service): Service {
   return new Map(
-    [...service].map(([path, method]) => [path, DIAGNOSTIC.has(path) ? method : gate(member, path, method)]),
+    [...service].map(([path, method]) => [
+      path,
+      DIAGNOSTIC.has(path) ? method : refuseWhileWithdrawn(member, path, method),
+    ]),
   );
 }
 
-function gate(member: EtcdMember, path: string, method: Method): Method {
+function refuseWhileWithdrawn(member: EtcdMember, path: string, method: Method): Method {
   const check = (error: "withdrawn" | "timeout", inspects = false): void => {
     if (member.withdrawn && !(inspects && member.inDoubt)) throw etcdError(error);
   };

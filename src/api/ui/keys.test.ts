@@ -5,10 +5,10 @@ import { Access } from "../../state/auth/access.js";
 import { transaction } from "../../state/consul/consul.fixture.js";
 import { put, span } from "../../state/state.fixture.js";
 import { State } from "../../state/state.js";
+import { KeyBrowser, pageOf } from "./key-browser.js";
 import { KEYS_PER_PAGE, keyDetail, keyPage, PART_BYTES } from "./keys.js";
 import { nodePage } from "./nodes.js";
 import { KEY_SHOWN_BYTES } from "./query.js";
-import { pageOf, Shelf } from "./shelf.js";
 
 function stateWith(pairs, api = "etcd") {
   const state = new State();
@@ -41,7 +41,7 @@ test.each(["etcd", "consul"])("paging %s's keys shows each readable key or folde
         )
         .sort()
         .map((key) => key.slice(0, key.indexOf("/", prefix.length) + 1) || key);
-      const shelf = new Shelf(
+      const browser = new KeyBrowser(
         stateWith(
           keys.map((key) => [key, ""]),
           api,
@@ -51,7 +51,7 @@ test.each(["etcd", "consul"])("paging %s's keys shows each readable key or folde
       );
       const shown = [];
       for (let from = { key: "", skip: 0 }; from; ) {
-        const [rows, next] = pageOf(shelf.browse(prefix, from), 3);
+        const [rows, next] = pageOf(browser.browse(prefix, from), 3);
         shown.push(...rows.map(([item]) => item.key ?? item));
         from = next;
       }

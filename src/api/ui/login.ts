@@ -2,14 +2,14 @@ import { Unavailable } from "../../member/unavailable.js";
 import type { Views } from "../../protocol/dashboard.js";
 import { type Answer, failure, json } from "../admin/route.js";
 import { textIn } from "../auth/credentials.js";
-import type { Entrance } from "../auth/gate.js";
+import type { TokenIssuer } from "../auth/gate.js";
 import type { Metadata } from "../service.js";
 
 /** Both in base64. Not Basic, which a browser may remember and send along by itself. */
 const PASSWORD = /^Password ([\w+/=]+):([\w+/=]*)$/;
 
 /** Trades a password for a viewer's token. It changes nothing, so it is a GET, and a page needs no POST at all. */
-export async function logIn(viewers: Entrance, metadata: Metadata): Promise<Answer> {
+export async function logIn(viewers: TokenIssuer, metadata: Metadata): Promise<Answer> {
   const [, ...parts] = PASSWORD.exec(textIn(metadata, "authorization") ?? "") ?? [];
   const [user, password = ""] = parts.map((part) => Buffer.from(part, "base64").toString());
   if (user === undefined) return failure(401, "unauthenticated", "give a user and a password");

@@ -4,8 +4,8 @@ import type { NodePage, NodeRow } from "../../protocol/dashboard.js";
 import type { Access } from "../../state/auth/access.js";
 import type { Text } from "../../state/text.js";
 import type { StateView } from "../../state/view.js";
+import { KeyBrowser, pageOf } from "./key-browser.js";
 import { bytesIn, placeIn, type Query } from "./query.js";
-import { pageOf, Shelf } from "./shelf.js";
 
 const ROOT = "_curator/";
 const FORMAT = 1;
@@ -15,15 +15,15 @@ const NODES_PER_PAGE = 50;
 const RECORD_MAX_BYTES = 64 * 1024;
 
 export function nodePage(state: StateView, query: Query, access: Access | undefined): NodePage {
-  const shelf = new Shelf(state, "etcd", access);
-  const [folders] = pageOf(shelf.browse(ROOT), CURATORS_MAX);
+  const browser = new KeyBrowser(state, "etcd", access);
+  const [folders] = pageOf(browser.browse(ROOT), CURATORS_MAX);
   const curators = folders.flatMap(([each]) =>
     typeof each === "string" ? [each.slice(ROOT.length, -1)] : [],
   );
   const curator = bytesIn(query, "curator") || curators[0];
   if (curator === undefined) return { curators, curator: null, rows: [], next: null };
   const prefix = `${ROOT}${curator}/nodes/`;
-  const [items, next] = pageOf(shelf.walk(prefix, placeIn(query)), NODES_PER_PAGE);
+  const [items, next] = pageOf(browser.walk(prefix, placeIn(query)), NODES_PER_PAGE);
   const rows = items.map(([{ value }, { key }]) => ({
     name: key.slice(prefix.length),
     record: recordOf(value),

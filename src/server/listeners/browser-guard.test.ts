@@ -1,5 +1,5 @@
 import { expect, test, vi } from "vitest";
-import { turnAwayPage } from "./browser-guard.js";
+import { refuseForeignPage } from "./browser-guard.js";
 
 const OWN = { host: "db.example", origin: "http://db.example", "sec-fetch-site": "same-origin" };
 const BEHIND_TLS_PROXY = { ...OWN, origin: "https://db.example" };
@@ -16,6 +16,6 @@ test.each([
 ])("a plain port on a network %s %s %s with %j", (verdict, method, url, headers) => {
   const request = { method, url, headers, socket: { localAddress: "192.0.2.1" } };
   const response = { writeHead: vi.fn(() => ({ end() {} })) };
-  const refused = turnAwayPage(request, response, { names: ["db.example"], always: false });
+  const refused = refuseForeignPage(request, response, { names: ["db.example"], always: false });
   expect(refused ? "refuses" : "serves").toBe(verdict);
 });

@@ -15,7 +15,11 @@ export interface KnownHosts {
 }
 
 /** Answers a request that may be a foreign page's, and says whether it did. */
-export function turnAwayPage(request: IncomingMessage, response: ServerResponse, known: KnownHosts): boolean {
+export function refuseForeignPage(
+  request: IncomingMessage,
+  response: ServerResponse,
+  known: KnownHosts,
+): boolean {
   const refusal = refusalOf(request, known);
   if (refusal === undefined) return false;
   const { status, contentType, body } = failure(403, ...refusal);

@@ -5,8 +5,8 @@ import type { Service } from "../../api/service.js";
 import { messageOf } from "../../base/errors.js";
 import { countRefusal } from "../../base/refusals.js";
 import { TLS_ON_PLAIN_PORT } from "../tls/acceptor.js";
-import { type KnownHosts, turnAwayPage } from "./browser-guard.js";
-import { ClientDoor, type DoorOptions, type Visitor } from "./client-door.js";
+import { type KnownHosts, refuseForeignPage } from "./browser-guard.js";
+import { ClientAcceptor, type ClientAcceptorOptions, type RemoteClient } from "./client-acceptor.js";
 import { refuseSurplus } from "./client-refusal.js";
 import { CLIENT_LIMITS, type ClientLimits } from "./grpc/limits.js";
 import { readOpening } from "./grpc/opening.js";
@@ -17,7 +17,7 @@ const CONNECTION_BYTES = 16 * 1024;
 /** How many connections past the limit may be open, to be told so. Still more are closed at once. */
 const SURPLUS_MAX = 256;
 
-export interface ClientListenerOptions extends DoorOptions {
+export interface ClientListenerOptions extends ClientAcceptorOptions {
   readonly host: string;
   readonly port: number;
   readonly service: Service;
@@ -49,7 +49,7 @@ export async function listenForClients(options: ClientListenerOptions): Promise<
   server.on("error", (error) => logger.warn({ error: messageOf(error) }, "could not accept a client"));
 
   const grpc = new GrpcServer(options.service, limits, logger);
-  const visitors = new WeakMap<Socket, Visitor>();
+  const clients = new WeakMap<Socket, RemoteClient>();
   const http = createHttpServer(
     {
       requestTimeout: limits.arrivalMaxMs,
@@ -57,10 +57,10 @@ export async function listenForClients(options: ClientListenerOptions): Promise<
       keepAliveTimeout: limits.idleMaxMs,
     },
     (request, response) => {
-      const visitor = visitors.get(request.socket);
-      if (!visitor?.welcome()) return void request.socket.destroy();
-      Object.assign(request.headers, visitor.metadata);
-      if (!turnAwayPage(request, response, hosts)) options.http(request, response);
+      const client = clients.get(request.socket);
+      if (!client?.isAllowed()) return void request.socket.destroy();
+      Object.assign(request.headers, client.metadata);
+      if (!refuseForeignPage(request, response, hosts)) options.http(request, response);
     },
   );
   // It never listens itself, and only this event makes it enforce its time limits.
@@ -71,9 +71,9 @@ export async function listenForClients(options: ClientListenerOptions): Promise<
   let served = 0;
   const noteSurplus = (from: string | undefined): void => {
     countRefusal("connections");
-    door.log.warn(full, { from });
+    acceptor.log.warn(full, { from });
   };
-  const door: ClientDoor = new ClientDoor(options, (socket, visitor) => {
+  const acceptor: ClientAcceptor = new ClientAcceptor(options, (socket, client) => {
     if (!server.listening) return void socket.destroy();
     if (served >= connectionsMax) {
       noteSurplus(socket.remoteAddress);
@@ -87,10 +87,10 @@ export async function listenForClients(options: ClientListenerOptions): Promise<
     });
     readOpening(socket, limits.arrivalMaxMs, (protocol) => {
       opening.delete(socket);
-      if (protocol === "http2") return grpc.accept(socket, visitor);
+      if (protocol === "http2") return grpc.accept(socket, client);
       // The HTTP server's complaint is what tells such a client that there is no TLS here.
-      if (protocol === "tls") door.log.warn(TLS_ON_PLAIN_PORT, { from: socket.remoteAddress });
-      visitors.set(socket, visitor);
+      if (protocol === "tls") acceptor.log.warn(TLS_ON_PLAIN_PORT, { from: socket.remoteAddress });
+      clients.set(socket, client);
       http.emit("connection", socket);
     });
   });
@@ -104,12 +104,12 @@ export async function listenForClients(options: ClientListenerOptions): Promise<
       if (sockets.size <= connectionsMax) grpc.hold(-CONNECTION_BYTES);
       sockets.delete(socket);
     });
-    door.accept(socket);
+    acceptor.accept(socket);
   });
 
   const close = async (): Promise<void> => {
     const closed = once(server.close(), "close");
-    door.close();
+    acceptor.close();
     for (const socket of opening) socket.destroy();
     grpc.stop();
     http.close();

@@ -2,7 +2,7 @@ import type { Metrics } from "../../api/admin/metrics.js";
 import { adminRoutes } from "../../api/admin/routes.js";
 import { ConsulApi } from "../../api/consul/index.js";
 import { etcdService } from "../../api/etcd/index.js";
-import { withShortCuts } from "../../api/etcd/served.js";
+import { withLibraryMethods } from "../../api/etcd/served.js";
 import { meteredConsul } from "../../api/traffic/consul.js";
 import { meteredService } from "../../api/traffic/etcd.js";
 import { dashboardRoutes } from "../../api/ui/routes.js";
@@ -12,7 +12,7 @@ import { isSecure, withPort } from "../../base/urls.js";
 import type { Member } from "../../member/member.js";
 import type { Config } from "../config/config.js";
 import { openGate } from "../gate.js";
-import type { DoorOptions } from "./client-door.js";
+import type { ClientAcceptorOptions } from "./client-acceptor.js";
 import { type ClientListener, type ClientListenerOptions, listenForClients } from "./client-listener.js";
 import { ConsulPort } from "./consul-port.js";
 import { dashboardFile } from "./dashboard-files.js";
@@ -43,7 +43,7 @@ export class ClientPorts {
   async open(
     member: Member,
     metrics: Metrics,
-    tls: DoorOptions["tls"],
+    tls: ClientAcceptorOptions["tls"],
     warnings: () => string[],
   ): Promise<string[]> {
     const { config, logger } = this;
@@ -51,7 +51,7 @@ export class ClientPorts {
     const gate = openGate(member, logger, config.auth);
     const etcd = etcdService(member, gate, config.requestLimits);
     // Added anew, so that the calls in a batch are counted, and not the batch.
-    const service = withShortCuts(meteredService(etcd, metrics.traffic, "grpc", member.clock));
+    const service = withLibraryMethods(meteredService(etcd, metrics.traffic, "grpc", member.clock));
     this.#gateway = new Gateway(
       meteredService(etcd, metrics.traffic, "gateway", member.clock),
       logger,

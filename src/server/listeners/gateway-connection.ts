@@ -1,8 +1,8 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import type { Socket } from "node:net";
 import type { DescMethod } from "@bufbuild/protobuf";
-import { GatewayCall, type Outlet } from "../../api/gateway/call.js";
-import { readRequests } from "../../api/gateway/requests.js";
+import { GatewayCall, type ResponseWriter } from "../../api/etcd/gateway/call.js";
+import { readRequests } from "../../api/etcd/gateway/requests.js";
 import type { Pacer } from "../../api/pacer.js";
 import type { Metadata, Service } from "../../api/service.js";
 import { countRefusal } from "../../base/refusals.js";
@@ -45,7 +45,7 @@ export class GatewayConnection {
     let chunks: Buffer[] | undefined = [];
     let bodyBytes = 0;
     let weight = CALL_BYTES;
-    const outlet: Outlet = {
+    const writer: ResponseWriter = {
       write: (line) => {
         if (!response.headersSent) response.writeHead(200, HEADERS);
         return response.write(line, this.#holdUntilSent(line));
@@ -60,7 +60,7 @@ export class GatewayConnection {
         response.end(text, this.#holdUntilSent(text));
       },
     };
-    const call = new GatewayCall(rpc, outlet, this.pacer);
+    const call = new GatewayCall(rpc, writer, this.pacer);
     this.#calls.set(call, response);
     this.#hold(CALL_BYTES);
     response.on("drain", () => call.drained());

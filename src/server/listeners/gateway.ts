@@ -1,8 +1,8 @@
 import { type IncomingMessage, type ServerResponse, STATUS_CODES } from "node:http";
 import type { Socket } from "node:net";
-import { rpcAt } from "../../api/gateway/routes.js";
+import { rpcAt } from "../../api/etcd/gateway/routes.js";
 import { Pacer } from "../../api/pacer.js";
-import { AS_JSON } from "../../api/response-room.js";
+import { AS_JSON } from "../../api/response-limit.js";
 import type { Metadata, Service } from "../../api/service.js";
 import { systemClock } from "../../base/clock.js";
 import { mark } from "../../base/coverage.js";

@@ -1,7 +1,7 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { probeRequestOf } from "../../api/admin/probes.js";
 import { type Answer, failure, type Route } from "../../api/admin/route.js";
-import { isGatewayPath } from "../../api/gateway/routes.js";
+import { isGatewayPath } from "../../api/etcd/gateway/routes.js";
 import type { Metadata } from "../../api/service.js";
 import { DEPTH_MAX, nestsTooDeep } from "../../base/nesting.js";
 import { VERSION } from "../../base/version.js";

@@ -4,7 +4,7 @@ import { failure } from "../../api/admin/route.js";
 import type { Logger } from "../../base/logger.js";
 import { isSecure } from "../../base/urls.js";
 import type { Config } from "../config/config.js";
-import type { DoorOptions } from "./client-door.js";
+import type { ClientAcceptorOptions } from "./client-acceptor.js";
 import { type ClientListener, listenForClients } from "./client-listener.js";
 import { probeRoute } from "./http.js";
 import { listenOn } from "./listen.js";
@@ -28,7 +28,7 @@ export class ProbePorts {
     private readonly logger: Logger,
   ) {}
 
-  async open(tls: DoorOptions["tls"]): Promise<void> {
+  async open(tls: ClientAcceptorOptions["tls"]): Promise<void> {
     const { hosts, limits, listenMetricsUrls } = this.config;
     const http: Handler = (request, response) => {
       if (ROUTES.includes(pathOf(request))) return this.#handler(request, response);

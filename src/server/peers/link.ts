@@ -5,7 +5,7 @@ import type { Logger } from "../../base/logger.js";
 import type { PeerAddress, PeerInbox } from "../../member/peers/network.js";
 import { openSocket } from "../../net/tls/dial.js";
 import { dialFault } from "../../net/tls/faults.js";
-import { FoldedLog } from "../folded-log.js";
+import { FoldedLog } from "../logging/folded-log.js";
 import { readFrames, writeFrame } from "./framing.js";
 import { type PeerTls, refusalIn } from "./peer-tls.js";
 

@@ -3,7 +3,7 @@ import { isLoopback, isSecure } from "../../base/urls.js";
 import type { Certificates } from "../../net/tls/certificates.js";
 import { openSocket } from "../../net/tls/dial.js";
 import { dialFault } from "../../net/tls/faults.js";
-import type { FoldedLog } from "../folded-log.js";
+import type { FoldedLog } from "../logging/folded-log.js";
 import { TlsAcceptor } from "../tls/acceptor.js";
 import type { TlsConfig } from "../tls/config.js";
 import { notAllowed, notAPeer } from "../tls/identity.js";

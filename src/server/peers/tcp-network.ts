@@ -5,7 +5,7 @@ import { messageOf } from "../../base/errors.js";
 import type { Logger } from "../../base/logger.js";
 import type { Endpoint } from "../../base/urls.js";
 import type { PeerAddress, PeerInbox, PeerNetwork } from "../../member/peers/network.js";
-import { FoldedLog } from "../folded-log.js";
+import { FoldedLog } from "../logging/folded-log.js";
 import { beginsTls, TLS_ON_PLAIN_PORT, type TlsAcceptor } from "../tls/acceptor.js";
 import { readFrames, writeFrame } from "./framing.js";
 import { Link, PULSE_MS } from "./link.js";

@@ -7,7 +7,7 @@ import type { Certificates } from "../../net/tls/certificates.js";
 import type { Trust } from "../../net/tls/distrust.js";
 import { alertOf, CERTIFICATE_FAULTS } from "../../net/tls/faults.js";
 import { lapseOf, nameIn } from "../../net/tls/pem.js";
-import type { FoldedLog } from "../folded-log.js";
+import type { FoldedLog } from "../logging/folded-log.js";
 import { hostsOf, isFor } from "./identity.js";
 
 const HANDSHAKE_MAX_MS = 10_000;

@@ -1,20 +1,20 @@
 import { isIP } from "node:net";
 import { endpointOf, isLoopback, isSecure, isWildcard } from "../../base/urls.js";
 import type { Config } from "../config/config.js";
-import type { DoorOptions } from "../listeners/client-door.js";
+import type { ClientAcceptorOptions } from "../listeners/client-acceptor.js";
 import { PeerTls } from "../peers/peer-tls.js";
-import type { CertificateKeeper } from "./keeper.js";
+import type { CertificateReloader } from "./reloader.js";
 
 export interface MemberTls {
-  readonly client: DoorOptions["tls"];
+  readonly client: ClientAcceptorOptions["tls"];
   readonly peer: PeerTls | undefined;
 }
 
 /** Loads every certificate that a member was given. */
-export async function openTls({ tls, ...config }: Config, keeper: CertificateKeeper): Promise<MemberTls> {
-  const certificates = await keeper.open("client", tls.client.source);
-  const listening = await keeper.open("peer", tls.peer.source);
-  const dialing = await keeper.open("peer-client", tls.peer.dialSource);
+export async function openTls({ tls, ...config }: Config, reloader: CertificateReloader): Promise<MemberTls> {
+  const certificates = await reloader.open("client", tls.client.source);
+  const listening = await reloader.open("peer", tls.peer.source);
+  const dialing = await reloader.open("peer-client", tls.peer.dialSource);
   const dialsPlain = config.allowInsecure || !config.listenPeerUrls.every(isSecure);
   return {
     client: certificates && { ...tls.client, certificates },

@@ -9,7 +9,7 @@ import { KEYS, load } from "../state.fixture.js";
 import { State } from "../state.js";
 import { change, scrubHashOf, sessionId, transaction } from "./consul.fixture.js";
 import { inOrder, Model } from "./model.fixture.js";
-import { GRAVES_MAX_BYTES } from "./tables.js";
+import { TOMBSTONES_MAX_BYTES } from "./tables.js";
 import { spanOfPrefix } from "./tree.js";
 
 const VERBS = [...Object.keys(Verb).filter((name) => /^\D/.test(name)), "LOCK", "LOCK", "LOCK", "SET"];
@@ -107,12 +107,12 @@ test("the digest remembers any one entry that did nothing", () => {
 
 test.each([
   ["consul-key", ({ pairs }) => pairs.get("held").lockIndex++],
-  ["consul-grave", ({ graves }) => graves.set("gone", 1)],
+  ["consul-grave", ({ tombstones }) => tombstones.set("gone", 1)],
   ["consul-session", ({ sessions }) => Object.assign(sessions.get(sessionId(2)), { user: "x" })],
   ["consul-timer", ({ timers }) => timers.get(sessionId(1)).durationMs++],
   ["consul-delay", ({ delays }) => delays.set("delayed", sessionId(3))],
   ["consul-indexes", (tables) => tables.sessionsIndex++],
-  [undefined, ({ belongings }) => belongings.set(`${sessionId(2)}/held`, "help")],
+  [undefined, ({ byOwner }) => byOwner.set(`${sessionId(2)}/held`, "help")],
 ])("the scrub sees a fault, and the evidence names its part (%s)", (part, spoil) => {
   const state = build();
   spoil(state.consul.tables);
@@ -132,11 +132,11 @@ test("a verdict that a renewal has overtaken is void", () => {
 test("the oldest deletions are forgotten, and their index is kept", () => {
   const keys = Array.from({ length: 100 }, (_, n) => `${99 - n}`.padEnd(16_000, "x"));
   const state = build(keys.map((key) => transaction({ verb: "SET", key }, { verb: "DELETE", key })));
-  for (const { graves, forgottenIndex, index } of [state, load(state.snapshot())].map(
+  for (const { tombstones, forgottenIndex, index } of [state, load(state.snapshot())].map(
     (each) => each.consul.tables,
   )) {
-    expect(graves.bytes).toBeLessThanOrEqual(GRAVES_MAX_BYTES);
-    const remembered = graves.valuesUnder();
+    expect(tombstones.bytes).toBeLessThanOrEqual(TOMBSTONES_MAX_BYTES);
+    const remembered = tombstones.valuesUnder();
     expect([Math.min(...remembered), remembered.length]).toEqual([
       forgottenIndex + 1,
       index - forgottenIndex,

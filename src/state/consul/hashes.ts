@@ -12,7 +12,7 @@ export function feedOutcome(tables: Tables, { keys, sessions, timers }: Outcome,
   for (const key of keys) {
     const pair = tables.pairs.get(key);
     if (pair) feedPair(pair, digest);
-    else digest.text(key).number(tables.graves.get(key) ?? 0);
+    else digest.text(key).number(tables.tombstones.get(key) ?? 0);
     digest.text(tables.delays.get(key) ?? "");
   }
   for (const id of sessions) {
@@ -41,10 +41,10 @@ export function* scrubTables(tables: Tables, digest: Digest): Generator<number> 
   }
   if (tables.index > 1) feedTotals(tables, digest);
   yield* walk(tables.pairs, feedPair);
-  yield* walk(tables.graves, (index) => digest.number(index));
+  yield* walk(tables.tombstones, (index) => digest.number(index));
   yield* walk(tables.sessions, feedSession);
   yield* walk(tables.timers, feedTimer);
-  for (const tree of [tables.delays, tables.belongings, tables.gravesByAge])
+  for (const tree of [tables.delays, tables.byOwner, tables.tombstonesByAge])
     yield* walk(tree, (text) => digest.text(text));
 }
 

@@ -28,7 +28,7 @@ export function requireForSteps(tables: TablesView, access: Access, steps: reado
 /** A session is its maker's. One from before auth was on is, like a lease, for whoever may write its keys. */
 export function ownsSession(tables: TablesView, access: Access, { id, user }: Session): boolean {
   if (access.root || user !== "") return access.root || user === access.user;
-  return tables.belongingsOf(id).every((key) => access.may("write", spanOfKey(key)));
+  return tables.ownedBy(id).every((key) => access.may("write", spanOfKey(key)));
 }
 
 export function requireSession(tables: TablesView, access: Access, id: string): void {

@@ -43,7 +43,7 @@ export class SessionChanges {
 
     const index = tables.index + 1;
     const delayMs = Math.min(Math.ceil(Number(session.lockDelayNs) / 1e6), LOCK_DELAY_MAX_MS);
-    const held = tables.belongingsOf(id);
+    const held = tables.ownedBy(id);
     for (const key of held) {
       const pair = present(tables.pairs.get(key), "a session's key exists");
       if (session.deletesKeys) tables.deletePair(pair, index);
@@ -55,7 +55,7 @@ export class SessionChanges {
     else this.#stop(id);
 
     const silence = silenceOf(session.member);
-    if (session.member && tables.belongings.under(`${silence}/`).next().done) this.#stop(silence);
+    if (session.member && tables.byOwner.under(`${silence}/`).next().done) this.#stop(silence);
   }
 
   judge({ verdicts, heard }: Verdicts): void {
@@ -81,9 +81,9 @@ export class SessionChanges {
       this.end(id);
       return;
     }
-    // It is either a lock delay, whose belongings are keys, or a silence, whose belongings are sessions.
+    // It is either a lock delay, which owns keys, or a silence, which owns sessions.
     // Only a leader of feature level 1 ends a silence, and its log must still give the same state.
-    for (const each of tables.belongingsOf(id)) {
+    for (const each of tables.ownedBy(id)) {
       if (tables.delays.get(each) === id) tables.deleteDelay(each, id);
       else this.end(each);
     }

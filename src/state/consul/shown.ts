@@ -27,7 +27,7 @@ export function* shownRecords(tables: Tables): Generator<ShownRecord> {
   }
   const { index, sessionsIndex, forgottenIndex, restoredIndex } = tables;
   yield* all("consul-delay", tables.delays, (session) => ({ session }));
-  yield* all("consul-grave", tables.graves, (at) => ({ index: at }));
+  yield* all("consul-grave", tables.tombstones, (at) => ({ index: at }));
   if (index > 1)
     yield {
       part: "consul-indexes",

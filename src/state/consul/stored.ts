@@ -29,7 +29,7 @@ export function* storedRecords(tables: Tables): Generator<[Record, number]> {
     };
     yield sized({ case: "pair", value }, tables.pairs.bytesOf(key, pair));
   }
-  for (const [key, index] of tables.graves.under())
+  for (const [key, index] of tables.tombstones.under())
     yield sized({ case: "grave", value: { key: toBytes(key), index: BigInt(index) } }, key.length);
   for (const [id, value] of tables.sessions.under())
     yield sized({ case: "session", value }, tables.sessions.bytesOf(id, value));
@@ -65,7 +65,7 @@ export function restoreRecord(tables: Tables, { record: { case: kind, value } }:
       });
       break;
     case "grave":
-      tables.bury(toText(value.key), count(value.index));
+      tables.addTombstone(toText(value.key), count(value.index));
       break;
     case "session":
       tables.addSession(value);

@@ -4,7 +4,7 @@ import type { Text } from "../text.js";
 import { Tree } from "./tree.js";
 
 /** Of the deletions that are remembered. It decides what an entry does, so it must never change. */
-export const GRAVES_MAX_BYTES = 1024 * 1024;
+export const TOMBSTONES_MAX_BYTES = 1024 * 1024;
 
 export interface Pair {
   readonly key: Text;
@@ -41,7 +41,7 @@ export function isSilence(timer: string): boolean {
 const ageOf = (index: number, key: Text): Text => index.toString(16).padStart(14, "0") + key;
 
 /** The tables with no way to change them. */
-export type TablesView = Pick<Tables, "belongingsOf" | "clone"> & {
+export type TablesView = Pick<Tables, "ownedBy" | "clone"> & {
   readonly [Name in keyof Tables as Tables[Name] extends number | TreeView<unknown>
     ? Name
     : never]: Tables[Name] extends Tree<infer Value> ? TreeView<Value> : number;
@@ -55,32 +55,32 @@ export class Tables {
   /** Rises with each entry that changes a key or a session. */
   index = 1;
   sessionsIndex = 1;
-  /** Any key may have been deleted at this index, or before, and have no grave. */
+  /** Any key may have been deleted at this index, or before, and have no tombstone. */
   forgottenIndex = 0;
   /** Where the last restore began. A client that has seen only lower indexes may have seen what was lost. */
   restoredIndex = 0;
 
   pairs = new Tree<Pair>(({ value }) => value.length);
-  graves = new Tree<number>();
+  tombstones = new Tree<number>();
   sessions = new Tree<Session>(({ name, node, ttl, user }) => (name + node + ttl + user).length);
   timers = new Tree<Timer>();
   /** From a key to the ended session whose lock delay it is in. */
   delays = new Tree<string>();
   /** Under a timer's or session's id and a slash: the keys that it holds or delays, or a member's sessions. */
-  belongings = new Tree<Text>();
-  gravesByAge = new Tree<Text>();
+  byOwner = new Tree<Text>();
+  tombstonesByAge = new Tree<Text>();
   /** The sessions with no TTL, only to list them. Not among `trees`, whose sizes all releases must agree on. */
   untimed = new Tree<Session>();
 
   get trees(): readonly Pick<Tree<unknown>, "bytes" | "get" | "under" | "bytesOf">[] {
     return [
       this.pairs,
-      this.graves,
+      this.tombstones,
       this.sessions,
       this.timers,
       this.delays,
-      this.belongings,
-      this.gravesByAge,
+      this.byOwner,
+      this.tombstonesByAge,
     ];
   }
 
@@ -88,77 +88,77 @@ export class Tables {
     return this.trees.reduce((sum, { bytes }) => sum + bytes, 0);
   }
 
-  belongingsOf(id: string): Text[] {
-    return this.belongings.valuesUnder(`${id}/`);
+  ownedBy(id: string): Text[] {
+    return this.byOwner.valuesUnder(`${id}/`);
   }
 
   setPair(pair: Pair): void {
     const { key, session } = pair;
     const holder = this.pairs.get(key)?.session;
     this.pairs.set(key, pair);
-    if (holder === undefined) this.#unbury(key);
+    if (holder === undefined) this.#dropTombstone(key);
     if (holder === session) return;
-    if (holder) this.belongings.delete(`${holder}/${key}`);
-    if (session) this.belongings.set(`${session}/${key}`, key);
+    if (holder) this.byOwner.delete(`${holder}/${key}`);
+    if (session) this.byOwner.set(`${session}/${key}`, key);
   }
 
   deletePair({ key, session }: Pair, index: number): void {
     this.pairs.delete(key);
-    if (session) this.belongings.delete(`${session}/${key}`);
-    this.bury(key, index);
-    while (this.graves.bytes > GRAVES_MAX_BYTES) {
-      const [[, oldest] = []] = this.gravesByAge.under();
-      this.forgottenIndex = this.#unbury(present(oldest, "every grave has an age"));
+    if (session) this.byOwner.delete(`${session}/${key}`);
+    this.addTombstone(key, index);
+    while (this.tombstones.bytes > TOMBSTONES_MAX_BYTES) {
+      const [[, oldest] = []] = this.tombstonesByAge.under();
+      this.forgottenIndex = this.#dropTombstone(present(oldest, "every tombstone has an age"));
     }
   }
 
-  bury(key: Text, index: number): void {
-    this.graves.set(key, index);
-    this.gravesByAge.set(ageOf(index, key), key);
+  addTombstone(key: Text, index: number): void {
+    this.tombstones.set(key, index);
+    this.tombstonesByAge.set(ageOf(index, key), key);
   }
 
   addSession(session: Session): void {
     this.sessions.set(session.id, session);
     if (!hasTtl(session)) this.untimed.set(session.id, session);
-    if (session.member) this.belongings.set(`${silenceOf(session.member)}/${session.id}`, session.id);
+    if (session.member) this.byOwner.set(`${silenceOf(session.member)}/${session.id}`, session.id);
   }
 
   deleteSession({ id, member }: Session): void {
     this.sessions.delete(id);
     this.untimed.delete(id);
-    if (member) this.belongings.delete(`${silenceOf(member)}/${id}`);
+    if (member) this.byOwner.delete(`${silenceOf(member)}/${id}`);
   }
 
   addDelay(key: Text, session: string): void {
     this.delays.set(key, session);
-    this.belongings.set(`${session}/${key}`, key);
+    this.byOwner.set(`${session}/${key}`, key);
   }
 
   deleteDelay(key: Text, session: string): void {
     this.delays.delete(key);
-    this.belongings.delete(`${session}/${key}`);
+    this.byOwner.delete(`${session}/${key}`);
   }
 
   /** Takes constant time. */
   clone(): Tables {
     return Object.assign(new Tables(), this, {
       pairs: this.pairs.clone(),
-      graves: this.graves.clone(),
+      tombstones: this.tombstones.clone(),
       sessions: this.sessions.clone(),
       timers: this.timers.clone(),
       delays: this.delays.clone(),
-      belongings: this.belongings.clone(),
-      gravesByAge: this.gravesByAge.clone(),
+      byOwner: this.byOwner.clone(),
+      tombstonesByAge: this.tombstonesByAge.clone(),
       untimed: this.untimed.clone(),
     });
   }
 
-  /** Returns the index of the grave, or 0 if there was none. */
-  #unbury(key: Text): number {
-    const index = this.graves.get(key);
+  /** Returns the index of the tombstone, or 0 if there was none. */
+  #dropTombstone(key: Text): number {
+    const index = this.tombstones.get(key);
     if (index === undefined) return 0;
-    this.graves.delete(key);
-    this.gravesByAge.delete(ageOf(index, key));
+    this.tombstones.delete(key);
+    this.tombstonesByAge.delete(ageOf(index, key));
     return index;
   }
 }

@@ -8,7 +8,7 @@ import { isDeletion } from "../entry.js";
 import type { History } from "../history.js";
 import type { Operation } from "../operation.js";
 import type { Text } from "../text.js";
-import { keyOf, LOCK_KEY_SUFFIX, NAME_MAX_BYTES, type Seat } from "./tenure.js";
+import { keyOf, LOCK_KEY_SUFFIX, type LockName, NAME_MAX_BYTES } from "./tenure.js";
 import type { Timeline } from "./timeline.js";
 
 type Cause = Operation["case"] | Change["change"]["case"];
@@ -53,9 +53,9 @@ export function followPairs(
   digest: Digest,
 ): void {
   for (const key of keys) {
-    const seat = seatOf(key);
-    if (seat.name.length > NAME_MAX_BYTES) continue;
-    const [held, pair] = [timeline.holderOf(seat), pairs.get(key)];
+    const lock = lockNameOf(key);
+    if (lock.name.length > NAME_MAX_BYTES) continue;
+    const [held, pair] = [timeline.holderOf(lock), pairs.get(key)];
     if (held) {
       // A plain put resets the count of acquires, and ends nothing.
       if (pair?.session === held.owner && tokenOf(pair) <= held.token) continue;
@@ -63,7 +63,7 @@ export function followPairs(
       timeline.end(held, ENDINGS.get(cause) ?? (stands ? Ending.RELEASED : Ending.DELETED), digest);
     }
     if (pair?.session)
-      timeline.begin(seat, { owner: pair.session, value: pair.value, token: tokenOf(pair) }, digest);
+      timeline.begin(lock, { owner: pair.session, value: pair.value, token: tokenOf(pair) }, digest);
   }
 }
 
@@ -76,14 +76,14 @@ export function adoptHolders(timeline: Timeline): void {
 }
 
 function settleQueue(timeline: Timeline, name: Text, fates: Map<Text, Ending>, digest?: Digest): void {
-  const seat = { name, layout: Layout.QUEUE };
-  const [held, first] = [timeline.holderOf(seat), timeline.queues.next(name)];
+  const lock = { name, layout: Layout.QUEUE };
+  const [held, first] = [timeline.holderOf(lock), timeline.queues.next(name)];
   if (held?.token === first?.token && held?.owner === first?.owner) return;
   if (held) timeline.end(held, fates.get(keyOf(held)) ?? Ending.DISPLACED, digest);
-  if (first) timeline.begin(seat, first, digest);
+  if (first) timeline.begin(lock, first, digest);
 }
 
-function seatOf(key: Text): Seat {
+function lockNameOf(key: Text): LockName {
   return key.endsWith(LOCK_KEY_SUFFIX)
     ? { name: key.slice(0, -LOCK_KEY_SUFFIX.length), layout: Layout.LOCK_KEY }
     : { name: key, layout: Layout.PLAIN_KEY };

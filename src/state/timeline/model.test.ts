@@ -43,8 +43,8 @@ function randomOperation(dice, state, index) {
 function queuesIn(state) {
   const queues = new Map();
   const add = (claim) => {
-    const seat = `${claim.layout} ${claim.name}`;
-    queues.set(seat, [...(queues.get(seat) ?? []), claim]);
+    const lock = `${claim.layout} ${claim.name}`;
+    queues.set(lock, [...(queues.get(lock) ?? []), claim]);
   };
   const oldestFirst = [...state.freeze().live].sort((a, b) => a.createRevision - b.createRevision);
   for (const { key, value, lease, createRevision: token } of oldestFirst) {
@@ -95,20 +95,20 @@ test.each([1, 2])(
       if (dice.chance(0.02)) twin = load(twin.snapshot());
 
       const queues = queuesIn(state);
-      for (const [seat, tenure] of held) {
-        const [first] = queues.get(seat) ?? [];
+      for (const [lock, tenure] of held) {
+        const [first] = queues.get(lock) ?? [];
         if (first?.owner === tenure.owner && (tenure.layout !== Layout.QUEUE || first.token === tenure.token))
           continue;
         Object.assign(tenure, {
           endedMs: Math.max(nowMs, tenure.beganMs),
           ending: endingOf(state, next, tenure),
         });
-        held.delete(seat);
+        held.delete(lock);
       }
-      for (const [seat, [first]] of queues) {
-        if (held.has(seat)) continue;
-        held.set(seat, { ...first, beganMs: nowMs, endedMs: 0, ending: Ending.NOT_YET });
-        all.push(held.get(seat));
+      for (const [lock, [first]] of queues) {
+        if (held.has(lock)) continue;
+        held.set(lock, { ...first, beganMs: nowMs, endedMs: 0, ending: Ending.NOT_YET });
+        all.push(held.get(lock));
       }
       const indexed = [...state.timeline.freeze().contenders].map(({ name, owner, value }) =>
         [name, owner, value].join(),

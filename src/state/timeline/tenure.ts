@@ -15,7 +15,7 @@ export const LOCK_KEY_SUFFIX = "/.lock";
 const TENURE_OVERHEAD_BYTES = 256;
 
 /** What one holder at a time can hold. */
-export interface Seat {
+export interface LockName {
   readonly name: Text;
   readonly layout: Layout;
 }
@@ -28,7 +28,7 @@ export interface Claim {
 }
 
 /** Never changed: its end makes a new one. See timeline.proto. */
-export interface Tenure extends Seat, Claim {
+export interface Tenure extends LockName, Claim {
   /** Orders the timeline. It is given when the tenure begins, and anew when it ends. */
   readonly sequence: number;
   readonly beganMs: number;
@@ -46,7 +46,7 @@ export function keyOf({ name, layout, owner }: Tenure): Text {
 }
 
 /** The keys that a user must be able to read to learn who holds it. */
-export function spanOf({ name, layout }: Seat): Span {
+export function spanOf({ name, layout }: LockName): Span {
   if (layout === Layout.QUEUE) return spanOfPrefix(`${name}/`);
   return spanOfKey(layout === Layout.LOCK_KEY ? name + LOCK_KEY_SUFFIX : name);
 }

@@ -23,9 +23,9 @@ function build(...operations) {
 }
 
 function holdOnce({ timeline }, name) {
-  const seat = { name, layout: Layout.QUEUE };
-  timeline.begin(seat, { owner: "1", value: "", token: timeline.sequence });
-  timeline.end(timeline.holderOf(seat), Ending.REVOKED);
+  const lock = { name, layout: Layout.QUEUE };
+  timeline.begin(lock, { owner: "1", value: "", token: timeline.sequence });
+  timeline.end(timeline.holderOf(lock), Ending.REVOKED);
 }
 
 test("a waiter that leaves, or whose lease ends with the holder's, never held", () => {

@@ -5,12 +5,20 @@ import { ascending, type Text } from "../text.js";
 import { Archive } from "./archive.js";
 import { type Event, eventOf, feedEvent, includes, type Told, withEvent } from "./events.js";
 import { type Contender, Queues } from "./queues.js";
-import { type Claim, clipped, feedTenure, isHeld, type Seat, type Tenure, tenureBytes } from "./tenure.js";
+import {
+  type Claim,
+  clipped,
+  feedTenure,
+  isHeld,
+  type LockName,
+  type Tenure,
+  tenureBytes,
+} from "./tenure.js";
 
 /** The last moment that a `Date` can hold. */
 export const TIME_MAX_MS = 8.64e15;
 
-function bySeat(a: Seat, b: Seat): number {
+function byLockName(a: LockName, b: LockName): number {
   return ascending(a.name, b.name) || a.layout - b.layout;
 }
 
@@ -30,7 +38,7 @@ export class Timeline {
   readonly queues = new Queues();
   /** Held and ended alike. */
   readonly #tenures = new BTree<number, Tenure>(undefined, ascending);
-  readonly #held = new BTree<Seat, Tenure>(undefined, bySeat);
+  readonly #held = new BTree<LockName, Tenure>(undefined, byLockName);
   readonly #archive = new Archive();
   #events: readonly Event[] = [];
   #heldBytes = 0;
@@ -55,8 +63,8 @@ export class Timeline {
     return this.#events;
   }
 
-  holderOf(seat: Seat): Tenure | undefined {
-    return this.#held.get(seat);
+  holderOf(lock: LockName): Tenure | undefined {
+    return this.#held.get(lock);
   }
 
   /** In order of name. The state must not change until the caller is done. */
@@ -91,7 +99,7 @@ export class Timeline {
     if (restore) this.#events = this.#events.with(-1, { ...restore, atMs: this.#timeMs });
   }
 
-  begin({ name, layout }: Seat, { owner, value, token }: Claim, digest?: Digest): void {
+  begin({ name, layout }: LockName, { owner, value, token }: Claim, digest?: Digest): void {
     const tenure: Tenure = {
       sequence: ++this.#sequence,
       name,

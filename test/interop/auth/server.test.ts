@@ -4,7 +4,7 @@ import { hashSync } from "bcryptjs";
 import { Etcd3, EtcdPermissionDeniedError } from "etcd3";
 import { expect, onTestFinished, test } from "vitest";
 import { LEVELS } from "../../../src/api/auth/permissions.js";
-import { GATEWAY_ROUTES } from "../../../src/api/gateway/routes.js";
+import { GATEWAY_ROUTES } from "../../../src/api/etcd/gateway/routes.js";
 import { memberPath } from "../../../src/protocol/admin.js";
 import { Auth } from "../../../src/protocol/generated/auth_pb.js";
 import { KV } from "../../../src/protocol/generated/etcd_pb.js";

@@ -1,7 +1,7 @@
 import { create, toJson } from "@bufbuild/protobuf";
 import { expect, test } from "vitest";
 import { Dice } from "../../../sim/random.js";
-import { GATEWAY_ROUTES } from "../../../src/api/gateway/routes.js";
+import { GATEWAY_ROUTES } from "../../../src/api/etcd/gateway/routes.js";
 import { base64 } from "../../support/gateway.js";
 import { freeUrl } from "../../support/members.js";
 import { JsonComparison } from "./json.js";

@@ -8,7 +8,7 @@ import type { Stream } from "../../../net/http2/stream.js";
 import { Status } from "../../../protocol/grpc.js";
 import type { Call } from "./call.js";
 import type { ClientLimits } from "./limits.js";
-import { ResponseRoom } from "./room.js";
+import { ResponseQueue } from "./response-queue.js";
 import { refusalOf } from "./status.js";
 import { type Work, workInTurn } from "./turns.js";
 
@@ -32,7 +32,7 @@ export interface ConnectionHost {
 /** One client's socket: it moves bytes to and from the HTTP/2 session, and counts the memory held. */
 export class Connection implements SessionHost<Call>, Work {
   readonly session: Session<Call>;
-  readonly room: ResponseRoom;
+  readonly responses: ResponseQueue;
   readonly limits: ClientLimits;
   /** Read at once, because a closed socket no longer tells. */
   readonly address: string | undefined;
@@ -54,7 +54,7 @@ export class Connection implements SessionHost<Call>, Work {
   ) {
     this.limits = host.limits;
     this.address = socket.remoteAddress;
-    this.room = new ResponseRoom(host.limits.unsentMaxBytes);
+    this.responses = new ResponseQueue(host.limits.unsentMaxBytes);
     this.session = new Session(host.limits, this);
     socket.on("data", (chunk: Buffer) => this.#receive(chunk));
     socket.on("close", () => {

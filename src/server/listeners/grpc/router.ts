@@ -3,7 +3,7 @@ import type { RequestHead } from "../../../net/http2/head-reader.js";
 import type { EncodedField } from "../../../net/http2/header-encoder.js";
 import type { Stream } from "../../../net/http2/stream.js";
 import { Status } from "../../../protocol/grpc.js";
-import { AUTH_IS_OFF, type Visitor } from "../client-door.js";
+import { AUTH_IS_OFF, type RemoteClient } from "../client-acceptor.js";
 import { CALL_BYTES, type Call } from "./call.js";
 import type { Connection } from "./connection.js";
 import { refusalOf } from "./status.js";
@@ -18,19 +18,19 @@ interface Route {
   readonly metadata: Metadata;
 }
 
-/** Starts the calls of one visitor. */
+/** Starts the calls of one client. */
 export class Router {
   /** A repeated header block gives the same head, and its calls share their metadata. */
   #last: Route | undefined;
 
   constructor(
     private readonly service: Service,
-    private readonly visitor: Visitor,
+    private readonly client: RemoteClient,
   ) {}
 
   /** Returns the headers that refuse the call, if it is not started. */
   start(connection: Connection, stream: Stream<Call>, head: RequestHead): EncodedField[] | undefined {
-    if (!this.visitor.welcome()) return refusalOf({ status: Status.UNAVAILABLE, message: AUTH_IS_OFF });
+    if (!this.client.isAllowed()) return refusalOf({ status: Status.UNAVAILABLE, message: AUTH_IS_OFF });
     const route = this.#last?.head === head ? this.#last : this.#find(head);
     if (Array.isArray(route)) return route;
     this.#last = head.listBytes <= CALL_BYTES ? route : undefined;
@@ -54,6 +54,6 @@ export class Router {
     if (!method) {
       return refusalOf({ status: Status.UNIMPLEMENTED, message: `unknown method ${path?.slice(0, 200)}` });
     }
-    return { head, method, metadata: Object.assign(head.headers, this.visitor.metadata) };
+    return { head, method, metadata: Object.assign(head.headers, this.client.metadata) };
   }
 }

@@ -3,8 +3,8 @@ import type { Service } from "../../../api/service.js";
 import { mark } from "../../../base/coverage.js";
 import type { Logger } from "../../../base/logger.js";
 import { countRefusal } from "../../../base/refusals.js";
-import { FoldedLog } from "../../folded-log.js";
-import type { Visitor } from "../client-door.js";
+import { FoldedLog } from "../../logging/folded-log.js";
+import type { RemoteClient } from "../client-acceptor.js";
 import { SWEEPS } from "./call.js";
 import { Connection } from "./connection.js";
 import type { ClientLimits } from "./limits.js";
@@ -39,8 +39,8 @@ export class GrpcServer {
   }
 
   /** Takes a socket whose preface has been read. */
-  accept(socket: Socket, visitor: Visitor): void {
-    const router = new Router(this.service, visitor);
+  accept(socket: Socket, client: RemoteClient): void {
+    const router = new Router(this.service, client);
     let counted = true;
     const connection: Connection = new Connection(socket, {
       limits: this.limits,

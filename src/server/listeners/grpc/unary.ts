@@ -4,13 +4,13 @@ import type { Stream } from "../../../net/http2/stream.js";
 import { GrpcError, Status } from "../../../protocol/grpc.js";
 import { Call } from "./call.js";
 import type { Connection } from "./connection.js";
-import type { Responder } from "./room.js";
+import type { Responder } from "./response-queue.js";
 
 /** One request, one response. */
 export class UnaryCall extends Call implements Responder {
   #request: Buffer | undefined;
   #reply: Reply | undefined;
-  #roomBytes = 0;
+  #queuedBytes = 0;
   /** The service cannot be told to stop, so a cancelled call counts until it has answered. */
   #running = false;
 
@@ -33,7 +33,7 @@ export class UnaryCall extends Call implements Responder {
 
   closed(): void {
     if (this.#running) this.connection.abandoned++;
-    this.connection.room.leave(this, this.#roomBytes);
+    this.connection.responses.leave(this, this.#queuedBytes);
     this.count();
   }
 
@@ -73,7 +73,7 @@ export class UnaryCall extends Call implements Responder {
       (reply) => {
         this.#answered();
         this.#reply = reply;
-        if (!this.gone) this.connection.room.enter(this);
+        if (!this.gone) this.connection.responses.enter(this);
       },
       (error) => {
         this.#answered();
@@ -83,8 +83,8 @@ export class UnaryCall extends Call implements Responder {
   }
 
   #build(reply: LongReply): void {
-    const { room } = this.connection;
-    if (!room.beginLong(this)) {
+    const { responses } = this.connection;
+    if (!responses.beginLong(this)) {
       this.#reply = () => reply;
       return;
     }
@@ -95,14 +95,14 @@ export class UnaryCall extends Call implements Responder {
         (response) => this.#send(response),
         (error) => this.fail(error),
       )
-      .finally(() => room.endLong());
+      .finally(() => responses.endLong());
   }
 
   #send(response: Uint8Array): void {
     if (this.gone) return;
     if (!this.sendResponse(response)) {
-      this.#roomBytes = response.length;
-      this.connection.room.take(response.length);
+      this.#queuedBytes = response.length;
+      this.connection.responses.take(response.length);
     }
     this.end();
   }

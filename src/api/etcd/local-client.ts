@@ -17,15 +17,15 @@ import { type LongCall, longCall } from "./long-call.js";
 import type { Route, Rpc } from "./method.js";
 import { pathOf } from "./method.js";
 
-export class Store {
+export class LocalClient {
   constructor(
     private readonly service: Service,
     private readonly metadata: Metadata,
   ) {}
 
   /** The same, with calls that wait for a leader even if the caller's do not. */
-  get patient(): Store {
-    return new Store(this.service, { ...this.metadata, hasleader: undefined });
+  get patient(): LocalClient {
+    return new LocalClient(this.service, { ...this.metadata, hasleader: undefined });
   }
 
   async call<I extends DescMessage, O extends DescMessage>(
@@ -71,13 +71,13 @@ export class Store {
 }
 
 /** A method built on the store. */
-export function recipe<I extends DescMessage, O extends DescMessage>(
+export function compositeRoute<I extends DescMessage, O extends DescMessage>(
   service: Service,
   rpc: Rpc<I, O>,
-  run: (request: MessageShape<I>, store: Store, call: LongCall<O>) => Promise<void>,
+  run: (request: MessageShape<I>, store: LocalClient, call: LongCall<O>) => Promise<void>,
 ): Route {
   return longCall(rpc, (request, call) =>
-    run(request, new Store(service, call.metadata), call).catch((error) => {
+    run(request, new LocalClient(service, call.metadata), call).catch((error) => {
       // etcd keeps the text and loses the status. The one that says "try another member" is worth keeping.
       const loses = error instanceof GrpcError && error.status !== Status.UNAVAILABLE;
       throw loses ? new GrpcError(Status.UNKNOWN, error.message) : error;

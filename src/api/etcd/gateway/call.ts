@@ -1,12 +1,12 @@
 import type { DescMethod } from "@bufbuild/protobuf";
-import { GrpcError, Status } from "../../protocol/grpc.js";
-import { pathOf } from "../etcd/method.js";
-import type { Pacer } from "../pacer.js";
-import type { Caller, LongReply, Metadata, Service, StreamHandler } from "../service.js";
+import { GrpcError, Status } from "../../../protocol/grpc.js";
+import type { Pacer } from "../../pacer.js";
+import type { Caller, LongReply, Metadata, Service, StreamHandler } from "../../service.js";
+import { pathOf } from "../method.js";
 import { errorText, httpStatusOf, responseInSteps, responseText, streamErrorText } from "./responses.js";
 
 /** An HTTP response. It never calls back from within one of these methods. */
-export interface Outlet {
+export interface ResponseWriter {
   /** Sends a line of a stream. After `false`, hold back more until the call's `drained`. */
   write(line: string): boolean;
   /** The status counts only if nothing was written before. */
@@ -22,7 +22,7 @@ export class GatewayCall implements Caller {
 
   constructor(
     private readonly rpc: DescMethod,
-    private readonly outlet: Outlet,
+    private readonly writer: ResponseWriter,
     private readonly pacer: Pacer,
   ) {}
 
@@ -60,7 +60,7 @@ export class GatewayCall implements Caller {
     this.#guarded(() => {
       const text = responseText(this.rpc, response);
       if (this.rpc.methodKind === "unary") this.#finish(200, text);
-      else room = this.outlet.write(`{"result":${text}}\n`);
+      else room = this.writer.write(`{"result":${text}}\n`);
     });
     return room;
   }
@@ -119,7 +119,7 @@ export class GatewayCall implements Caller {
   #finish(status: number, text: string | Uint8Array): void {
     if (this.#over) return;
     this.close();
-    this.outlet.end(status, text);
+    this.writer.end(status, text);
   }
 
   #guarded(step: () => void): void {

@@ -1,9 +1,9 @@
 // The paths of etcd's JSON gateway. Each stands for one gRPC method, whose descriptor says the rest.
 import type { DescMethod } from "@bufbuild/protobuf";
-import { Auth } from "../../protocol/generated/auth_pb.js";
-import { Election } from "../../protocol/generated/election_pb.js";
-import { Cluster, KV, Lease, Maintenance, Watch } from "../../protocol/generated/etcd_pb.js";
-import { Lock } from "../../protocol/generated/lock_pb.js";
+import { Auth } from "../../../protocol/generated/auth_pb.js";
+import { Election } from "../../../protocol/generated/election_pb.js";
+import { Cluster, KV, Lease, Maintenance, Watch } from "../../../protocol/generated/etcd_pb.js";
+import { Lock } from "../../../protocol/generated/lock_pb.js";
 
 /** Clients of etcd 3.3 use the second. */
 const PREFIX = /^\/v3(?:beta)?\//;

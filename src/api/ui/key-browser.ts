@@ -16,7 +16,7 @@ export interface Item {
 }
 
 /** The keys of one API that one caller may read. Nothing may be applied while a walk is under way. */
-export class Shelf {
+export class KeyBrowser {
   constructor(
     private readonly state: StateView,
     private readonly api: Api,

@@ -9,7 +9,7 @@ const RELOAD_PERIOD_MS = 1000;
 const LAST_SHARE = 0.1;
 
 /** Loads a member's certificates, takes up replacements, and warns of those that run out. */
-export class CertificateKeeper {
+export class CertificateReloader {
   readonly #opened = new Map<CertificateSource, Certificates>();
   readonly #byUse = new Map<string, Certificates>();
   readonly #timers: NodeJS.Timeout[] = [];

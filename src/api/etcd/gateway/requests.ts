@@ -10,8 +10,8 @@ import {
   toBinary,
 } from "@bufbuild/protobuf";
 import { type ReflectMessage, reflect } from "@bufbuild/protobuf/reflect";
-import { countRefusal } from "../../base/refusals.js";
-import { GrpcError, Status } from "../../protocol/grpc.js";
+import { countRefusal } from "../../../base/refusals.js";
+import { GrpcError, Status } from "../../../protocol/grpc.js";
 import { badRequest, jsonValues } from "./json-values.js";
 
 export const REQUESTS_MAX = 10_000;

@@ -10,7 +10,7 @@ import { look } from "./queries.js";
  * A release wakes every waiter, and all but one will fail to acquire. A failure changes nothing, so a
  * linearizable read can answer it, and the log and the disks are left to the winner.
  */
-export class Contests {
+export class ContendedAcquires {
   /** By key, whether the acquire that is on its way through the log got an outcome. */
   readonly #leading = new Map<Text, Promise<boolean>>();
 

@@ -25,10 +25,10 @@ export const ANY_USER: Need = () => {};
 export const ROOT_ONLY: Need = (access) => access.requireRoot();
 
 /** One who showed a token that is no good. */
-const IMPOSTOR = create(ActorSchema, { loginRevision: 1n });
+const INVALID_TOKEN = create(ActorSchema, { loginRevision: 1n });
 
 /** One call or stream: who it is, and whether they may. Every refusal is a `Refusal`. */
-export class Visit {
+export class AuthorizedCall {
   #token: Token | undefined;
 
   constructor(
@@ -43,14 +43,14 @@ export class Visit {
     const { token: text, certificateName: user } = this.credentials;
     if (!text) return user ? { ...ANONYMOUS, user } : ANONYMOUS;
     if (!this.#token?.signed) this.#token = this.tokens.read(text);
-    return (this.#token?.signed && this.actorOf(this.#token)) || IMPOSTOR;
+    return (this.#token?.signed && this.actorOf(this.#token)) || INVALID_TOKEN;
   }
 
   /** Judges by this member's state as it is now. A read does this in the same step as it reads. */
   check(need: Need): Actor {
     const { actor } = this;
     const { state } = this.member;
-    // `doubt` has the member catch up first, so a caller that waits for it is not refused for this.
+    // `catchUpFor` has the member catch up first, so a caller that waits for it is not refused for this.
     if (this.member.authUnknown) throw new Refusal("login-void");
     const access = state.auth.accessOf(actor);
     if (access) need(access, state);
@@ -71,7 +71,7 @@ export class Visit {
    * Undefined if the caller may go ahead. Otherwise this member may only be behind, on a login or a grant,
    * so the promise resolves once it is not, and `check` can be believed. It rejects if that cannot be.
    */
-  doubt(need: Need): Promise<void> | undefined {
+  catchUpFor(need: Need): Promise<void> | undefined {
     const refused = this.refusal(need) !== undefined;
     const behind = (this.#token?.actor.loginRevision ?? 0n) > this.member.state.auth.revision;
     if (!refused && !behind) return undefined;
@@ -82,7 +82,7 @@ export class Visit {
   }
 
   async admit(need: Need): Promise<Actor> {
-    await this.doubt(need);
+    await this.catchUpFor(need);
     return this.check(need);
   }
 
@@ -92,7 +92,7 @@ export class Visit {
     // A spread would cost a tenth of a put.
     const propose = (actor: Actor): Promise<Results[Case]> =>
       this.member.write<Case>({ case: operation.case, value: operation.value, actor } as typeof operation);
-    const doubt = this.doubt(need);
-    return doubt ? doubt.then(() => propose(this.check(need))) : propose(this.actor);
+    const catchingUp = this.catchUpFor(need);
+    return catchingUp ? catchingUp.then(() => propose(this.check(need))) : propose(this.actor);
   }
 }

@@ -8,7 +8,7 @@ export interface Responder {
 }
 
 /** A connection's unary responses are built only as its client reads them, and as the event loop has time. */
-export class ResponseRoom implements Work {
+export class ResponseQueue implements Work {
   #unsentBytes = 0;
   readonly #waiting = new Set<Responder>();
 

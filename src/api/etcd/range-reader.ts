@@ -16,7 +16,7 @@ import { checkRevision, selectRange } from "../../state/range.js";
 import { KEY_OVERHEAD_BYTES, RESPONSE_MAX_BYTES } from "../../state/response-size.js";
 import { BYTES_PER_COST, type Steps } from "../../state/steps.js";
 import { lengthOf, PIECE_BYTES } from "../pieces.js";
-import { AS_JSON, responseFits } from "../response-room.js";
+import { AS_JSON, responseFits } from "../response-limit.js";
 import type { Metadata } from "../service.js";
 import type { EtcdMember } from "./member.js";
 import { headerOf } from "./method.js";
@@ -33,7 +33,7 @@ const TAGS = { responses: 26, range: 10, txn: 34 };
 const writer = new Writer();
 
 /** One request's read of the keys. */
-export class Reading {
+export class RangeReader {
   /** What the response shows so far. */
   #shownKeys = 0;
   #shownBytes = 0;

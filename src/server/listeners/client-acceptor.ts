@@ -3,7 +3,7 @@ import type { Socket } from "node:net";
 import type { Logger } from "../../base/logger.js";
 import { isLoopbackHost, plainAddress } from "../../base/urls.js";
 import type { Certificates } from "../../net/tls/certificates.js";
-import { FoldedLog } from "../folded-log.js";
+import { FoldedLog } from "../logging/folded-log.js";
 import { TlsAcceptor } from "../tls/acceptor.js";
 import type { TlsConfig } from "../tls/config.js";
 import { commonNameOf, notAllowed } from "../tls/identity.js";
@@ -13,7 +13,7 @@ const RECHECK_PERIOD_MS = 1000;
 export const AUTH_IS_OFF =
   "this member serves only its own machine until authentication is enabled; see `tenure auth enable`";
 
-export interface DoorOptions {
+export interface ClientAcceptorOptions {
   readonly tls?: (TlsConfig["client"] & { readonly certificates: Certificates }) | undefined;
   /** Whether other machines are served just now. Default: always. */
   readonly servesOthers?: (() => boolean) | undefined;
@@ -21,21 +21,21 @@ export interface DoorOptions {
 }
 
 /** Who is at the other end of a connection. */
-export interface Visitor {
+export interface RemoteClient {
   /** Added to every call. No client can send a header whose name begins with a colon. */
   readonly metadata: { readonly ":client-name": string | undefined; readonly ":client-address": string };
   /** Asked before every call. */
-  welcome(): boolean;
+  isAllowed(): boolean;
 }
 
 /** Decides which connections to a client port are served, and as whom. */
-export class ClientDoor {
+export class ClientAcceptor {
   readonly log: FoldedLog;
   readonly #acceptor: TlsAcceptor | undefined;
 
   constructor(
-    private readonly options: DoorOptions,
-    private readonly serve: (socket: Socket, visitor: Visitor) => void,
+    private readonly options: ClientAcceptorOptions,
+    private readonly serve: (socket: Socket, client: RemoteClient) => void,
   ) {
     const { tls, logger } = options;
     this.log = new FoldedLog(logger, "a client's connection failed");
@@ -66,23 +66,23 @@ export class ClientDoor {
     const metadata = { ":client-name": certificate && commonNameOf(certificate), ":client-address": address };
     const local =
       isLoopbackHost(address) || (address !== "" && address === plainAddress(socket.localAddress));
-    const welcome = local ? undefined : this.options.servesOthers;
-    if (welcome?.() === false) {
+    const isAllowed = local ? undefined : this.options.servesOthers;
+    if (isAllowed?.() === false) {
       this.log.warn(AUTH_IS_OFF, { from: address });
       refuseClient(socket, AUTH_IS_OFF);
       return;
     }
-    if (welcome) dropOnceUnwelcome(socket, welcome);
-    this.serve(socket, { metadata, welcome: welcome ?? (() => true) });
+    if (isAllowed) dropOnceDisallowed(socket, isAllowed);
+    this.serve(socket, { metadata, isAllowed: isAllowed ?? (() => true) });
   }
 }
 
 /** Ends open streams too. It waits one period, so that whoever disabled authentication gets the answer. */
-function dropOnceUnwelcome(socket: Socket, welcome: () => boolean): void {
+function dropOnceDisallowed(socket: Socket, isAllowed: () => boolean): void {
   let was = true;
   const timer = setInterval(() => {
     if (!was) socket.destroy();
-    was = welcome();
+    was = isAllowed();
   }, RECHECK_PERIOD_MS);
   socket.once("close", () => clearInterval(timer));
 }

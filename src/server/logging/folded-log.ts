@@ -1,4 +1,4 @@
-import type { Logger } from "../base/logger.js";
+import type { Logger } from "../../base/logger.js";
 
 const PERIOD_MS = 60_000;
 const CAUSES_MAX = 16;

@@ -7,11 +7,11 @@ import { isReadOnly } from "../../state/classify.js";
 import { compact, outcome, put, Requests, range, remove, sweepAll, txn } from "../../state/state.fixture.js";
 import { State } from "../../state/state.js";
 import { atOnce } from "../../state/steps.js";
-import { responseInSteps, responseText } from "../gateway/responses.js";
-import { Reading } from "./reading.js";
+import { responseInSteps, responseText } from "./gateway/responses.js";
+import { RangeReader } from "./range-reader.js";
 
 const MEMBER = { id: 0n, clusterId: 0n, term: 0, settings: DEFAULT_SETTINGS };
-const readingOf = (state) => new Reading(MEMBER, state.keys.clone(), {});
+const readingOf = (state) => new RangeReader(MEMBER, state.keys.clone(), {});
 
 /** The response's bytes, and the cost of its dearest step. */
 function finish(steps, between = () => {}) {

@@ -8,11 +8,11 @@ import {
   toJsonString,
 } from "@bufbuild/protobuf";
 import { BinaryReader } from "@bufbuild/protobuf/wire";
-import { present } from "../../base/assert.js";
-import { countRefusal } from "../../base/refusals.js";
-import { GrpcError, Status } from "../../protocol/grpc.js";
-import type { Steps } from "../../state/steps.js";
-import { TextPieces } from "../pieces.js";
+import { present } from "../../../base/assert.js";
+import { countRefusal } from "../../../base/refusals.js";
+import { GrpcError, Status } from "../../../protocol/grpc.js";
+import type { Steps } from "../../../state/steps.js";
+import { TextPieces } from "../../pieces.js";
 
 /** As gRPC would send it. Its JSON is up to seven times as long, and must fit in one string. */
 export const RESPONSE_MAX_BYTES = 64 * 1024 * 1024;

@@ -3,7 +3,7 @@ import { toGrpcError } from "./errors.js";
 import type { TypedHandler } from "./method.js";
 
 /** Keeps a stream's request, and all behind it, from the handler while `wait` says so. A failure ends the call. */
-export function holding<I>(
+export function deferRequests<I>(
   caller: Omit<Caller, "send">,
   handler: TypedHandler<I>,
   wait: (request: I) => Promise<unknown> | undefined,
