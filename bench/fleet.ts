@@ -7,7 +7,7 @@ import { createInterface } from "node:readline";
 import { TENURE } from "../harness/servers.js";
 import { systemClock } from "../src/base/clock.js";
 import { silentLogger } from "../src/base/logger.js";
-import { Life } from "../src/curator/agent/life.js";
+import { HeartbeatLoop } from "../src/curator/agent/heartbeat-loop.js";
 import { Log } from "../src/curator/log.js";
 import { LeanRemote } from "./lean-remote.js";
 
@@ -61,21 +61,21 @@ export class CuratorProcess {
 export class Fleet {
   /** Why agents have given up. */
   readonly failures: unknown[] = [];
-  readonly #lives: Life[] = [];
+  readonly #loops: HeartbeatLoop[] = [];
   readonly #log = new Log(systemClock, silentLogger);
 
   constructor(private readonly urls: readonly string[]) {}
 
   get size(): number {
-    return this.#lives.length;
+    return this.#loops.length;
   }
 
   get up(): number {
-    return this.#lives.filter(({ state }) => state === "UP").length;
+    return this.#loops.filter(({ state }) => state === "UP").length;
   }
 
   add(): void {
-    const life = new Life({
+    const loop = new HeartbeatLoop({
       name: `node-${this.size}`,
       identity: generateKeyPairSync("x25519").privateKey,
       status: { address: `10.0.${this.size >> 8}.${this.size & 255}`, version: "1.0.0" },
@@ -84,12 +84,12 @@ export class Fleet {
       random: Math.random,
       log: this.#log,
     });
-    this.#lives.push(life);
-    life.run().catch((error) => this.failures.push(error));
+    this.#loops.push(loop);
+    loop.run().catch((error) => this.failures.push(error));
   }
 
   stop(): void {
-    for (const life of this.#lives) life.stop();
+    for (const loop of this.#loops) loop.stop();
     this.#log.close();
   }
 }

@@ -3,7 +3,7 @@
 import { connect, type Socket } from "node:net";
 import { endpointOf } from "../src/base/urls.js";
 import { CuratorError } from "../src/curator/errors.js";
-import type { Ask } from "../src/curator/remote.js";
+import type { RemoteRequest } from "../src/curator/remote.js";
 
 export class LeanRemote {
   #index: number;
@@ -16,9 +16,15 @@ export class LeanRemote {
     this.#index = Math.floor(Math.random() * urls.length);
   }
 
-  call({ method, path, body, authorization = "none", limitMs }: Ask): Promise<Record<string, unknown>> {
+  call({
+    method,
+    path,
+    body,
+    authorization = "none",
+    limitMs,
+  }: RemoteRequest): Promise<Record<string, unknown>> {
     return new Promise((resolve, reject) => {
-      const timer = setTimeout(() => this.hangUp(), limitMs);
+      const timer = setTimeout(() => this.disconnect(), limitMs);
       this.#settle = (response) => {
         clearTimeout(timer);
         this.#settle = undefined;
@@ -36,12 +42,12 @@ export class LeanRemote {
     });
   }
 
-  moveOn(): void {
+  nextCopy(): void {
     this.#index = (this.#index + 1) % this.urls.length;
-    this.hangUp();
+    this.disconnect();
   }
 
-  hangUp(): void {
+  disconnect(): void {
     this.#socket?.destroy();
     this.#socket = undefined;
     this.#received = "";
@@ -50,7 +56,7 @@ export class LeanRemote {
 
   #connect(): Socket {
     const socket = connect({ ...endpointOf(this.urls[this.#index] ?? ""), noDelay: true });
-    socket.on("error", () => {}).on("close", () => this.#socket === socket && this.hangUp());
+    socket.on("error", () => {}).on("close", () => this.#socket === socket && this.disconnect());
     return socket.on("data", (bytes) => {
       this.#received += bytes.toString("latin1");
       const [head = "", body] = this.#received.split("\r\n\r\n");

@@ -1,7 +1,7 @@
 // The members, and what an operator does to them.
 import { present } from "../src/base/assert.js";
 import { Cluster as ClusterService, KV, Maintenance } from "../src/protocol/generated/etcd_pb.js";
-import type { Contact } from "../src/tools/doctor/etcd/contact.js";
+import type { MemberClient } from "../src/tools/doctor/etcd/member-client.js";
 import { Member, reserveSeat, type Seat, type Surroundings } from "./member.js";
 import { until } from "./time.js";
 
@@ -35,13 +35,13 @@ export class Cluster {
     await Promise.all(this.members.map((member) => member.start()));
     await this.serving();
     for (const member of this.members) {
-      member.id = await this.#insist("the list of members", (contact) => idAt(member.seat, contact));
+      member.id = await this.#insist("the list of members", (client) => idAt(member.seat, client));
     }
   }
 
   /** Waits until each member has served a linearizable read. */
   async serving(): Promise<void> {
-    const read = (contact: Contact) => contact.call(KV.method.range, { key: Uint8Array.of(1) });
+    const read = (client: MemberClient) => client.call(KV.method.range, { key: Uint8Array.of(1) });
     const { patienceMs } = this.surroundings.options;
     await Promise.all(
       this.members.map((member) => until(`${member.name} to serve`, patienceMs, () => member.ask(read))),
@@ -53,7 +53,7 @@ export class Cluster {
     const claims = await Promise.all(
       this.members.map(async (member) => {
         const status = await member
-          .ask((contact) => contact.call(Maintenance.method.status, {}, STATUS_MAX_MS))
+          .ask((client) => client.call(Maintenance.method.status, {}, STATUS_MAX_MS))
           .catch(() => undefined);
         return status && status.leader === status.header?.memberId ? [{ member, term: status.raftTerm }] : [];
       }),
@@ -64,10 +64,10 @@ export class Cluster {
   /** Removes it from the cluster, and then ends its process and deletes its data. */
   async remove(member: Member): Promise<void> {
     member.leaving = true;
-    const removal = async (contact: Contact) => {
-      await contact.call(memberRemove, { ID: member.id }).catch(async (error) => {
+    const removal = async (client: MemberClient) => {
+      await client.call(memberRemove, { ID: member.id }).catch(async (error) => {
         // An earlier attempt may have worked.
-        if (await idAt(member.seat, contact)) throw error;
+        if (await idAt(member.seat, client)) throw error;
       });
     };
     await this.#insist(`the removal of ${member.name}`, removal, member);
@@ -79,9 +79,9 @@ export class Cluster {
   /** Adds a learner on an empty directory, and promotes it. `calm` resolves when the other faults are over. */
   async add(seat: Seat, calm: Promise<unknown>): Promise<void> {
     const { name, peerUrl } = seat.relayed;
-    const id = await this.#insist(`a place for ${name}`, async (contact) => {
-      const added = () => contact.call(memberAdd, { peerURLs: [peerUrl], isLearner: true });
-      return (await idAt(seat, contact)) || ((await added()).member?.ID ?? false);
+    const id = await this.#insist(`a place for ${name}`, async (client) => {
+      const added = () => client.call(memberAdd, { peerURLs: [peerUrl], isLearner: true });
+      return (await idAt(seat, client)) || ((await added()).member?.ID ?? false);
     });
     let flags = ["--join", this.members.map((member) => member.seat.own.url).join()];
     if (this.surroundings.options.program === "etcd") {
@@ -98,15 +98,19 @@ export class Cluster {
     });
     this.members.push(member);
     await member.start();
-    await this.#insist(`the promotion of ${name}`, async (contact) => {
-      const listed = (await membersSeenBy(contact)).find(({ ID }) => ID === id);
-      if (listed?.isLearner !== false) await contact.call(memberPromote, { ID: id });
+    await this.#insist(`the promotion of ${name}`, async (client) => {
+      const listed = (await membersSeenBy(client)).find(({ ID }) => ID === id);
+      if (listed?.isLearner !== false) await client.call(memberPromote, { ID: id });
     });
     member.busy = member.joining = false;
   }
 
   /** Asks the members in turn until one carries it out. */
-  #insist<T>(what: string, request: (contact: Contact) => Promise<T | false>, except?: Member): Promise<T> {
+  #insist<T>(
+    what: string,
+    request: (client: MemberClient) => Promise<T | false>,
+    except?: Member,
+  ): Promise<T> {
     return until(what, this.surroundings.options.patienceMs, () => {
       const members = this.members.filter((member) => member.running && member !== except);
       return members[this.#turn++ % members.length]?.ask(request) ?? false;
@@ -118,14 +122,14 @@ function listOf(seats: readonly Seat[]): string {
   return seats.map(({ relayed }) => `${relayed.name}=${relayed.peerUrl}`).join();
 }
 
-async function membersSeenBy(contact: Contact) {
+async function membersSeenBy(client: MemberClient) {
   // A member lists what it has applied, and this read brings that up to date.
-  await contact.call(KV.method.range, { key: Uint8Array.of(1) });
-  return (await contact.call(memberList, {})).members;
+  await client.call(KV.method.range, { key: Uint8Array.of(1) });
+  return (await client.call(memberList, {})).members;
 }
 
-async function idAt({ relayed }: Seat, contact: Contact): Promise<bigint | false> {
+async function idAt({ relayed }: Seat, client: MemberClient): Promise<bigint | false> {
   return (
-    (await membersSeenBy(contact)).find(({ peerURLs }) => peerURLs.includes(relayed.peerUrl))?.ID ?? false
+    (await membersSeenBy(client)).find(({ peerURLs }) => peerURLs.includes(relayed.peerUrl))?.ID ?? false
   );
 }

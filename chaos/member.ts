@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { type Address, reserveAddress, ServerProcess } from "../harness/servers.js";
 import { openTarget } from "../src/client/engines/etcd/target.js";
 import { GrpcError } from "../src/protocol/grpc.js";
-import { ANSWER_MAX_MS, type Contact } from "../src/tools/doctor/etcd/contact.js";
+import { ANSWER_MAX_MS, type MemberClient } from "../src/tools/doctor/etcd/member-client.js";
 import { withSession } from "../src/tools/doctor/etcd/session.js";
 import type { Journal } from "./journal.js";
 import type { Network } from "./network.js";
@@ -94,11 +94,11 @@ export class Member {
   }
 
   /** As an operator does: on its own port, which no partition touches. */
-  async ask<T>(question: (contact: Contact) => Promise<T>): Promise<T> {
+  async ask<T>(question: (client: MemberClient) => Promise<T>): Promise<T> {
     this.#line ??= openLine(this.seat.own.url);
     const line = this.#line;
     try {
-      return await question((await line).contact);
+      return await question((await line).client);
     } catch (error) {
       if (this.#line === line && !(error instanceof GrpcError)) this.#hangUp();
       throw error;
@@ -139,7 +139,7 @@ export class Member {
 }
 
 interface Line {
-  readonly contact: Contact;
+  readonly client: MemberClient;
   close(): void;
 }
 
@@ -150,7 +150,7 @@ async function openLine(url: string): Promise<Line> {
     void withSession(
       target,
       LINE_MAX_MS,
-      (session) => new Promise<void>((close) => resolve({ contact: session.open(url), close })),
+      (session) => new Promise<void>((close) => resolve({ client: session.open(url), close })),
     );
   });
 }

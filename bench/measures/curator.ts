@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { reservePort } from "../../harness/ports.js";
-import { HEARTBEAT_MS } from "../../src/curator/agent/life.js";
+import { HEARTBEAT_MS } from "../../src/curator/agent/heartbeat-loop.js";
 import { HEARTBEAT_TIMEOUT_MS } from "../../src/curator/registry/health.js";
 import { CuratorProcess, Fleet } from "../fleet.js";
 import { alwaysUnder, check, type Measure, NEVER } from "../measure.js";

@@ -18,3 +18,15 @@ export class OptionError extends Error {
   override readonly name = "OptionError";
   readonly kind = "option";
 }
+
+/** An expected failure that is only reported: no caller needs a class to tell it from others. */
+export class OperationError extends Error {
+  override readonly name = "OperationError";
+
+  constructor(
+    readonly kind: string,
+    message: string,
+  ) {
+    super(message);
+  }
+}

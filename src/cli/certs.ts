@@ -2,7 +2,7 @@ import { isIP } from "node:net";
 import { type Command, InvalidArgumentError } from "commander";
 import { OptionError } from "../base/errors.js";
 import { checkName } from "../base/urls.js";
-import type { Holder } from "./certs/directory.js";
+import type { Subject } from "./certs/directory.js";
 import { jsonOption, nameArgument } from "./options.js";
 import { jsonOf, print } from "./output.js";
 import { table } from "./table.js";
@@ -52,18 +52,18 @@ function daysArgument(text: string): number {
 
 async function certs(members: string[], options: CertsOptions): Promise<void> {
   const { client = [], dir, days, renew = false } = options;
-  const holders = [...members.map(memberOf), ...client.map((name) => ({ name, hosts: undefined }))];
-  if (holders.length === 0) throw new OptionError("name a member, such as a=10.0.0.1, or a --client");
+  const subjects = [...members.map(memberOf), ...client.map((name) => ({ name, hosts: undefined }))];
+  if (subjects.length === 0) throw new OptionError("name a member, such as a=10.0.0.1, or a --client");
   // Some file systems do not tell the cases apart.
   const taken = new Set(["ca"]);
-  for (const { name } of holders) {
+  for (const { name } of subjects) {
     checkName("a certificate's name", name);
     if (name.length > NAME_MAX_CHARACTERS)
       throw new OptionError(`${name} is longer than X.509 allows, which is 64`);
     if (taken.has(name.toLowerCase())) throw new OptionError(`two certificates would be called ${name}`);
     taken.add(name.toLowerCase());
   }
-  const made = await (await import("./certs/directory.js")).makeCertificates({ dir, holders, days, renew });
+  const made = await (await import("./certs/directory.js")).makeCertificates({ dir, subjects, days, renew });
   const rows = made.map(({ cert, key, expires, hosts }) => [cert, key, expires, hosts.join()]);
   await print(
     options.json
@@ -72,7 +72,7 @@ async function certs(members: string[], options: CertsOptions): Promise<void> {
   );
 }
 
-function memberOf(text: string): Holder {
+function memberOf(text: string): Subject {
   const [name = "", list] = text.split(/=(.*)/s);
   const hosts = list?.split(",").map((host) => host.replace(/^\[(.*)\]$/, "$1")) ?? [];
   const wrong = hosts.find((host) => (isIP(host) === 0 ? !HOST_NAME.test(host) : host.includes("%")));

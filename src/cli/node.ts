@@ -106,7 +106,7 @@ async function withOperator(flags: Flags, use: (operator: Operator) => Promise<v
     complain(error.message);
     process.exitCode = EXIT.absent;
   } finally {
-    remote.hangUp();
+    remote.disconnect();
   }
 }
 

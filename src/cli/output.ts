@@ -1,5 +1,5 @@
 import { isUtf8 } from "node:buffer";
-import { codeOf } from "../base/errors.js";
+import { codeOf, OperationError } from "../base/errors.js";
 
 /** Controls, and the marks that reorder text, which a terminal would obey instead of showing. */
 const UNPRINTABLE = /[\p{Cc}\u2028-\u202e\u2066-\u2069]/gu;
@@ -36,10 +36,6 @@ export function jsonOf(record: object | null): string {
 /** The reader of stdout has gone, as `head` does. That ends a command, and is no failure. */
 export class PipeClosed extends Error {}
 
-class OutputError extends Error {
-  readonly kind = "output";
-}
-
 function ignore(): void {}
 
 /** Resolves once it is written, so that a slow reader slows the command instead of filling memory. */
@@ -49,7 +45,7 @@ export function print(data: string | Uint8Array): Promise<void> {
     process.stdout.write(data, (error) => {
       if (!error) resolve();
       else if (codeOf(error) === "EPIPE") reject(new PipeClosed());
-      else reject(new OutputError(`cannot write the output: ${error.message}`));
+      else reject(new OperationError("output", `cannot write the output: ${error.message}`));
     });
   });
 }

@@ -1,4 +1,5 @@
 import { constants } from "node:os";
+import { OperationError } from "../base/errors.js";
 
 const PERIOD_MS = { terminal: 200, log: 2000 };
 const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
@@ -15,17 +16,13 @@ export interface Job {
   stage(verb: string): (doneBytes: number, totalBytes?: number) => void;
 }
 
-class Interrupted extends Error {
-  readonly kind = "interrupted";
-}
-
 /** Shows progress on stderr. A first signal lets the work clean up after itself, and a second ends it at once. */
 export async function runJob<T>(work: (job: Job) => Promise<T>): Promise<T> {
   const { stderr } = process;
   const controller = new AbortController();
   const interrupt = (signal: (typeof SIGNALS)[number]): void => {
     if (controller.signal.aborted) process.exit(128 + constants.signals[signal]);
-    controller.abort(new Interrupted(`stopped by ${signal}; nothing was written`));
+    controller.abort(new OperationError("interrupted", `stopped by ${signal}; nothing was written`));
   };
   let shownAtMs = performance.now();
   let drawn = false;

@@ -7,7 +7,6 @@ import { jsonOf, print } from "./output.js";
 import { ETCD_ONLY } from "./serve/etcd-flags.js";
 import { FLAG_GROUPS } from "./serve/flags.js";
 import { plainName, type Setting } from "./serve/setting.js";
-import { acceptSingleDash } from "./serve/single-dash.js";
 import { type Merged, readSources, withOrigins } from "./serve/sources.js";
 
 const EXAMPLES = `
@@ -47,7 +46,6 @@ export function addServeCommand(program: Command): void {
   }
   for (const name of ETCD_ONLY.keys())
     for (const prefix of ["", "experimental-"]) add(prefix + name).hideHelp();
-  acceptSingleDash(command);
   command.addHelpText("after", EXAMPLES).action(async ({ json, printConfig }) => {
     const merged = await readSources(flags, process.env);
     await (printConfig ? show : serve)(merged, json).catch((error) => {

@@ -2,7 +2,7 @@ import { type Command, InvalidArgumentError } from "commander";
 import { systemClock } from "../base/clock.js";
 import type { BackupSink } from "../protocol/backup.js";
 import type { Config } from "../server/config/config.js";
-import type { Reach } from "../tools/backup/source.js";
+import type { SourceOptions } from "../tools/backup/source.js";
 import { clientCommand, targetOf } from "./client-command.js";
 import { complain } from "./failure.js";
 import { type ClientOptions, jsonOption, nameArgument } from "./options.js";
@@ -17,7 +17,7 @@ interface RestoreFlags {
   readonly json?: boolean;
 }
 
-const SEAT_FLAGS = [
+const MEMBER_FLAGS = [
   "data-dir",
   "name",
   "listen-peer-urls",
@@ -68,7 +68,7 @@ export function addSnapshotCommands(program: Command): void {
     .addOption(jsonOption())
     .action(status);
 
-  const seatFlags: Setting[] = [];
+  const memberFlags: Setting[] = [];
   const restoring = snapshot
     .command("restore")
     .description("make the data directory of a new cluster's founder")
@@ -86,9 +86,9 @@ export function addSnapshotCommands(program: Command): void {
     )
     .addOption(jsonOption())
     .addHelpText("after", RESTORE_HELP)
-    .action((source: string, flags: RestoreFlags) => restore(source, flags, seatFlags));
-  for (const name of SEAT_FLAGS)
-    restoring.on(`option:${name}`, (text: string) => seatFlags.push({ name, text, origin: `--${name}` }));
+    .action((source: string, flags: RestoreFlags) => restore(source, flags, memberFlags));
+  for (const name of MEMBER_FLAGS)
+    restoring.on(`option:${name}`, (text: string) => memberFlags.push({ name, text, origin: `--${name}` }));
 
   const importing = clientCommand(snapshot, "import", IMPORT_HELP)
     .description("write a backup of a running etcd's keys and leases")
@@ -111,15 +111,15 @@ async function importFrom(file: string, options: ClientOptions & { readonly from
   const { importEtcd } = await import("../tools/backup/import.js");
   const onCompacted = (): void =>
     complain("etcd compacted the revision being read; starting again at its latest");
-  await write(file, { ...options, endpoints: options.from }, (reach, sink) =>
-    importEtcd(reach, sink, onCompacted),
+  await write(file, { ...options, endpoints: options.from }, (sourceOptions, sink) =>
+    importEtcd(sourceOptions, sink, onCompacted),
   );
 }
 
 async function write(
   file: string,
   options: ClientOptions,
-  fill: (reach: Reach, sink: BackupSink) => Promise<void>,
+  fill: (sourceOptions: SourceOptions, sink: BackupSink) => Promise<void>,
 ): Promise<void> {
   const target = await targetOf(options);
   const { writeBackupFile } = await import("../server/backup/paths.js");
@@ -148,9 +148,9 @@ async function status(file: string, { json }: { readonly json?: boolean }): Prom
   await describeFile(file, checked, json);
 }
 
-async function restore(source: string, flags: RestoreFlags, seatFlags: readonly Setting[]): Promise<void> {
+async function restore(source: string, flags: RestoreFlags, memberFlags: readonly Setting[]): Promise<void> {
   const { json, revision: chosen } = flags;
-  const { dataDir, initialCluster: founders } = await seatOf(seatFlags);
+  const { dataDir, initialCluster: founders } = await configOf(memberFlags);
   const backups = await import("../server/backup/restore.js");
   const { summary, revision, doubts } = await runJob(({ stage }) => {
     const progress = { checking: stage("checked"), writing: stage("wrote") };
@@ -180,7 +180,7 @@ async function restore(source: string, flags: RestoreFlags, seatFlags: readonly 
 }
 
 /** From the sources that `serve` obeys. Were the restore to go elsewhere, `serve` would found an empty cluster. */
-async function seatOf(flags: readonly Setting[]): Promise<Config> {
+async function configOf(flags: readonly Setting[]): Promise<Config> {
   const merged = await readSources(flags, process.env);
   for (const notice of merged.notices) complain(`warning: ${notice}`);
   const { configure, listenPeerUrlsOf } = await import("../server/config/config.js");

@@ -2,13 +2,13 @@ import { expect, test } from "vitest";
 import { SimulatedClock, VirtualTime } from "../../sim/time.js";
 import { Log } from "./log.js";
 
-test("a flood of one trouble is a line a minute, loses no count, and buries no other", async () => {
+test("a flood of one warning is a line a minute, loses no count, and buries no other", async () => {
   const time = new VirtualTime();
   const lines = [];
   const log = new Log(new SimulatedClock(time), { warn: ({ kind, count }) => lines.push([kind, count]) });
   for (let second = 0; second < 120; second++) {
-    for (let each = 0; each < 500; each++) log.trouble("flood", `request ${each} failed`);
-    if (second === 30) log.trouble("cause", "the key is gone");
+    for (let each = 0; each < 500; each++) log.warn("flood", `request ${each} failed`);
+    if (second === 30) log.warn("cause", "the key is gone");
     await time.advance(1000);
   }
   expect(lines).toEqual([
@@ -20,6 +20,6 @@ test("a flood of one trouble is a line a minute, loses no count, and buries no o
 
   await time.advance(60_000);
   expect(time.pending).toBe(0);
-  log.trouble("flood", "again");
+  log.warn("flood", "again");
   expect(lines.slice(4)).toEqual([["flood", undefined]]);
 });

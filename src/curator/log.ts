@@ -1,20 +1,20 @@
 import type { Clock, Timer } from "../base/clock.js";
 import type { Logger } from "../base/logger.js";
 
-export const FOLD_MS = 60_000;
+export const SUMMARY_MS = 60_000;
 
-const warn = (_fields: object, message: string): void => process.emitWarning(message, "TenureWarning");
-const WARNINGS: Logger = { info() {}, warn, error: warn };
+const emit = (_fields: object, message: string): void => process.emitWarning(message, "TenureWarning");
+const WARNINGS: Logger = { info() {}, warn: emit, error: emit };
 
-interface Fold {
+interface Repeats {
   count: number;
   last: { readonly fields: object; readonly message: string };
   timer: Timer;
 }
 
-/** Logs the first trouble of a kind at once, and the rest as one count a minute, so that no cause is buried. */
+/** Logs the first warning of a kind at once, and the rest as one count a minute, so that no cause is buried. */
 export class Log {
-  readonly #folds = new Map<string, Fold>();
+  readonly #repeatsByKind = new Map<string, Repeats>();
   #closed = false;
 
   constructor(
@@ -27,37 +27,37 @@ export class Log {
   }
 
   /** `kind` must come from a small fixed set: never from a request. */
-  trouble(kind: string, message: string, fields: object = {}): void {
-    const fold = this.#folds.get(kind);
-    if (fold) {
-      fold.count++;
-      fold.last = { fields, message };
+  warn(kind: string, message: string, fields: object = {}): void {
+    const repeats = this.#repeatsByKind.get(kind);
+    if (repeats) {
+      repeats.count++;
+      repeats.last = { fields, message };
     } else if (!this.#closed) {
       this.logger.warn({ kind, ...fields }, message);
-      this.#folds.set(kind, { count: 0, last: { fields, message }, timer: this.#arm(kind) });
+      this.#repeatsByKind.set(kind, { count: 0, last: { fields, message }, timer: this.#arm(kind) });
     }
   }
 
   close(): void {
     this.#closed = true;
-    for (const [kind, fold] of this.#folds) {
-      fold.timer.cancel();
-      if (fold.count > 0) this.#tell(kind, fold);
+    for (const [kind, repeats] of this.#repeatsByKind) {
+      repeats.timer.cancel();
+      if (repeats.count > 0) this.#summarize(kind, repeats);
     }
-    this.#folds.clear();
+    this.#repeatsByKind.clear();
   }
 
   #arm(kind: string): Timer {
-    return this.clock.after(FOLD_MS, () => {
-      const fold = this.#folds.get(kind);
-      if (!fold?.count) return void this.#folds.delete(kind);
-      this.#tell(kind, fold);
-      fold.count = 0;
-      fold.timer = this.#arm(kind);
+    return this.clock.after(SUMMARY_MS, () => {
+      const repeats = this.#repeatsByKind.get(kind);
+      if (!repeats?.count) return void this.#repeatsByKind.delete(kind);
+      this.#summarize(kind, repeats);
+      repeats.count = 0;
+      repeats.timer = this.#arm(kind);
     });
   }
 
-  #tell(kind: string, { count, last }: Fold): void {
+  #summarize(kind: string, { count, last }: Repeats): void {
     this.logger.warn(
       { kind, ...last.fields, count },
       `${count} more within a minute, the last: ${last.message}`,

@@ -5,7 +5,7 @@ import { QUIET_MAX_MS } from "./http/streams.js";
 import type { NodeView } from "./registry/node.js";
 import type { Page } from "./registry/queries.js";
 import type { NodeEvent } from "./registry/watches.js";
-import type { Ask, Remote } from "./remote.js";
+import type { Remote, RemoteRequest } from "./remote.js";
 
 /** Longer than an election after a crash, at the default TTL. */
 const PATIENCE_MS = 15_000;
@@ -27,8 +27,8 @@ export class Operator {
 
   /** Goes round the copies. A write is sent again only if it certainly had no effect. */
   call<Answer>(method: string, path: string, body?: object): Promise<Answer> {
-    const ask = this.#ask(method, path, body);
-    return this.#persist(method === "GET", async () => (await this.remote.call(ask)) as Answer);
+    const request = this.#request(method, path, body);
+    return this.#persist(method === "GET", async () => (await this.remote.call(request)) as Answer);
   }
 
   async list(filters: [string, string][]): Promise<NodeView[]> {
@@ -61,7 +61,7 @@ export class Operator {
           else if ("sequence" in event) last = event;
           yield event;
         }
-        this.remote.moveOn();
+        this.remote.nextCopy();
       } catch (error) {
         if (state === "starting" || !isPassing(error)) throw error;
         if (state === "live") onStale(error);
@@ -72,7 +72,7 @@ export class Operator {
 
   /** Ends when the stream breaks or falls silent. */
   async *#events(path: string): AsyncGenerator<NodeEvent> {
-    const answer = await this.#persist(true, () => this.remote.stream(this.#ask("GET", path)));
+    const answer = await this.#persist(true, () => this.remote.stream(this.#request("GET", path)));
     let rest = "";
     const chunks: AsyncIterator<string> = answer.setEncoding("utf8")[Symbol.asyncIterator]();
     try {
@@ -90,7 +90,7 @@ export class Operator {
     }
   }
 
-  #ask(method: string, path: string, body?: object): Ask {
+  #request(method: string, path: string, body?: object): RemoteRequest {
     return {
       method,
       path,
@@ -102,7 +102,7 @@ export class Operator {
 
   async #persist<T>(repeatable: boolean, attempt: () => Promise<T>): Promise<T> {
     const endMs = this.clock.monotonicMs() + PATIENCE_MS;
-    for (let unreached = 0; ; this.remote.moveOn()) {
+    for (let unreached = 0; ; this.remote.nextCopy()) {
       try {
         return await attempt();
       } catch (error) {

@@ -13,7 +13,7 @@ import type { Message } from "./proof.js";
 
 const ANSWER_MAX_BYTES = 64 * 1024 * 1024;
 
-export interface Ask extends Message {
+export interface RemoteRequest extends Message {
   readonly authorization: string | undefined;
   readonly limitMs: number;
 }
@@ -49,28 +49,28 @@ export class Remote {
     return this.origins.length;
   }
 
-  moveOn(): void {
+  nextCopy(): void {
     this.#index = (this.#index + 1) % this.copies;
-    if (this.copies > 1) this.hangUp();
+    if (this.copies > 1) this.disconnect();
   }
 
   /** Fails whatever is under way. */
-  hangUp(): void {
+  disconnect(): void {
     this.#http.close();
   }
 
   /** Sends once. Rejects only with `CuratorError`. */
-  call(ask: Ask): Promise<Record<string, unknown>> {
-    return this.#exchange(ask, async (answer) => parseObject(await readText(answer, ANSWER_MAX_BYTES)));
+  call(outgoing: RemoteRequest): Promise<Record<string, unknown>> {
+    return this.#exchange(outgoing, async (answer) => parseObject(await readText(answer, ANSWER_MAX_BYTES)));
   }
 
   /** As `call`, but the limit covers only the start of the answer. */
-  stream(ask: Ask): Promise<IncomingMessage> {
-    return this.#exchange(ask, async (answer) => answer);
+  stream(outgoing: RemoteRequest): Promise<IncomingMessage> {
+    return this.#exchange(outgoing, async (answer) => answer);
   }
 
-  #exchange<T>(ask: Ask, read: (answer: IncomingMessage) => Promise<T>): Promise<T> {
-    const { method, path, body, authorization, limitMs } = ask;
+  #exchange<T>(outgoing: RemoteRequest, read: (answer: IncomingMessage) => Promise<T>): Promise<T> {
+    const { method, path, body, authorization, limitMs } = outgoing;
     const origin = this.origins[this.#index] ?? "";
     const headers = {
       ...(authorization !== undefined && { authorization }),

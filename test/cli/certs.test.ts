@@ -11,7 +11,7 @@ const contentsOf = (dir) =>
 
 test("certificates are added and renewed under one CA, and no key is ever replaced", async () => {
   const dir = join(scratchDirectory(), "certs");
-  const make = (holders, renew = false) => makeCertificates({ dir, holders, days: 9999, renew });
+  const make = (subjects, renew = false) => makeCertificates({ dir, subjects, days: 9999, renew });
   await make([{ name: "a", hosts: ["10.0.0.1", "fd00::1", "a.example"] }, { name: "root" }]);
   const before = contentsOf(dir);
   expect(["", "ca.key", "a.key"].map((name) => statSync(join(dir, name)).mode & 0o777)).toEqual([

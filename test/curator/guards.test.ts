@@ -5,9 +5,9 @@ import { connect } from "node:net";
 import { expect } from "vitest";
 import { SimulatedClock, VirtualTime } from "../../sim/time.js";
 import { endpointOf } from "../../src/base/urls.js";
-import { TURNS } from "../../src/curator/registry/curator.js";
+import { FORWARDS_MAX } from "../../src/curator/registry/curator.js";
+import { PERMIT_MAX_MS } from "../../src/curator/service/forward-limiter.js";
 import { PIPELINED_MAX } from "../../src/curator/service/pipeline.js";
-import { TURN_MAX_MS } from "../../src/curator/service/turns.js";
 import { LONG } from "../engine-suite/scene.js";
 import { ManualNode, open, playOn, send, until } from "./stage.js";
 
@@ -123,19 +123,22 @@ function guards(scenario) {
     await until(() => b.leader);
 
     const beat = () => open(`${b.address}/v1/nodes/n1/heartbeat`, { method: "POST" });
-    const impatient = Array.from({ length: TURNS }, () => beat().request.end("{}"));
-    await until(() => held.length === TURNS);
+    const impatient = Array.from({ length: FORWARDS_MAX }, () => beat().request.end("{}"));
+    await until(() => held.length === FORWARDS_MAX);
     for (const request of impatient) request.destroy();
-    await time.advance(TURN_MAX_MS);
+    await time.advance(PERMIT_MAX_MS);
 
     const answers = Array.from({ length: 50 }, () => b.ask("GET", "nodes"));
     // Each request has one timer: for its answer, or for its turn.
-    await until(() => time.pending === TURNS + 50);
-    expect([connections, held.filter(({ destroyed }) => !destroyed).length]).toEqual([TURNS, TURNS]);
+    await until(() => time.pending === FORWARDS_MAX + 50);
+    expect([connections, held.filter(({ destroyed }) => !destroyed).length]).toEqual([
+      FORWARDS_MAX,
+      FORWARDS_MAX,
+    ]);
     holding = false;
     for (const response of held) response.end();
     expect(new Set((await Promise.all(answers)).map(({ status }) => status))).toEqual(new Set([200]));
-    expect(connections).toBeLessThan(TURNS + 50);
+    expect(connections).toBeLessThan(FORWARDS_MAX + 50);
     await until(() => time.pending === 0);
   });
 }

@@ -11,20 +11,20 @@ const AUTHORITY_DAYS = 3650;
 const BACKDATE_MS = 3_600_000;
 const LOOPBACK = ["localhost", "127.0.0.1", "::1"];
 
-export interface Holder {
+export interface Subject {
   readonly name: string;
   /** Undefined for a client. */
   readonly hosts: readonly string[] | undefined;
 }
 
-export interface Order {
+export interface IssueOptions {
   readonly dir: string;
-  readonly holders: readonly Holder[];
+  readonly subjects: readonly Subject[];
   readonly days: number;
   readonly renew: boolean;
 }
 
-export interface Made {
+export interface Issued {
   readonly cert: string;
   readonly key: string;
   readonly expires: string;
@@ -37,7 +37,7 @@ interface Found {
 }
 
 /** Checks the whole order before it writes anything. A key that is there is used, and never replaced. */
-export async function makeCertificates({ dir, holders, days, renew }: Order): Promise<Made[]> {
+export async function makeCertificates({ dir, subjects, days, renew }: IssueOptions): Promise<Issued[]> {
   const ca = await find(dir, "ca");
   const lapse = ca.certificate && lapseOf(ca.certificate);
   if (lapse) throw new OptionError(`${join(dir, "ca.crt")} ${lapse}. Make a new CA in another --dir`);
@@ -47,18 +47,18 @@ export async function makeCertificates({ dir, holders, days, renew }: Order): Pr
     );
   }
   const plans = [];
-  for (const holder of holders) {
-    const found = await find(dir, holder.name);
+  for (const subject of subjects) {
+    const found = await find(dir, subject.name);
     if (found.certificate && !renew) {
       throw new OptionError(
-        `${join(dir, holder.name)}.crt exists. To replace it and keep its key, add --renew`,
+        `${join(dir, subject.name)}.crt exists. To replace it and keep its key, add --renew`,
       );
     }
     if (found.certificate && !ca.certificate) throw new OptionError(`there is no CA in ${dir} to renew with`);
-    plans.push({ name: holder.name, key: found.key, hosts: hostsFor(holder, found.certificate) });
+    plans.push({ name: subject.name, key: found.key, hosts: hostsFor(subject, found.certificate) });
   }
 
-  const made: Made[] = [];
+  const made: Issued[] = [];
   const notBefore = new Date(Date.now() - BACKDATE_MS);
   let endMs = ca.certificate ? Date.parse(ca.certificate.validTo) : Date.now() + AUTHORITY_DAYS * DAY_MS;
   const store = (name: string, { cert, key }: Pair, hosts: readonly string[]): void => {
@@ -96,7 +96,7 @@ async function find(dir: string, name: string): Promise<Found> {
 }
 
 /** A renewal that names no hosts keeps those that it had. */
-function hostsFor({ name, hosts }: Holder, old: X509Certificate | undefined): string[] {
+function hostsFor({ name, hosts }: Subject, old: X509Certificate | undefined): string[] {
   const had = old?.subjectAltName?.match(/(?<=(?:DNS|IP Address):)[^,]+/g) ?? undefined;
   if (old && (had === undefined) !== (hosts === undefined)) {
     throw new OptionError(

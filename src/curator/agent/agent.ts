@@ -8,8 +8,8 @@ import { Log } from "../log.js";
 import { A_LOGGER, A_PEM, A_TOKEN, checkShape, type Shape } from "../options.js";
 import { type NodeStatus, parseName, parseStatus } from "../registry/node.js";
 import { openAuthority, parseCopies, Remote } from "../remote.js";
+import { HeartbeatLoop } from "./heartbeat-loop.js";
 import { loadIdentity } from "./identity.js";
-import { Life } from "./life.js";
 
 const SHAPE: Shape = {
   name: "a string",
@@ -33,7 +33,7 @@ export class Agent {
   readonly #options: AgentOptions;
   readonly #status: NodeStatus;
   readonly #copies: readonly string[];
-  #life: Life | undefined;
+  #loop: HeartbeatLoop | undefined;
   #running = false;
 
   constructor(options: AgentOptions) {
@@ -52,7 +52,7 @@ export class Agent {
 
   /** The node's state as last heard, or `undefined` before it has registered. */
   get state(): NodeState | undefined {
-    return this.#life?.state;
+    return this.#loop?.state;
   }
 
   /**
@@ -64,14 +64,14 @@ export class Agent {
     if (this.#running) throw new OptionError("this agent already runs");
     const { name, dataDir, joinToken, prepare, logger, tls } = this.#options;
     const log = new Log(systemClock, logger);
-    const stop = (): void => this.#life?.stop();
+    const stop = (): void => this.#loop?.stop();
     this.#running = true;
     options.signal?.addEventListener("abort", stop);
     try {
       const remote = new Remote(systemClock, this.#copies, await openAuthority(tls?.ca), systemRandom());
       const node = { name, joinToken, prepare, status: this.#status, identity: await loadIdentity(dataDir) };
-      this.#life = new Life({ ...node, clock: systemClock, random: systemRandom, log, remote });
-      if (!options.signal?.aborted) await this.#life.run();
+      this.#loop = new HeartbeatLoop({ ...node, clock: systemClock, random: systemRandom, log, remote });
+      if (!options.signal?.aborted) await this.#loop.run();
     } finally {
       this.#running = false;
       options.signal?.removeEventListener("abort", stop);

@@ -1,6 +1,6 @@
 import type { ServerResponse } from "node:http";
 import type { Clock } from "../../base/clock.js";
-import { Bell } from "../bell.js";
+import { Condition } from "../condition.js";
 import { CuratorError } from "../errors.js";
 import { PLAIN_DATA } from "./reply.js";
 
@@ -29,8 +29,8 @@ export class Streams {
     }
     if (response.destroyed) return;
     const gone = new AbortController();
-    const drained = new Bell(this.clock);
-    response.on("close", () => gone.abort()).on("drain", () => drained.ring());
+    const drained = new Condition(this.clock);
+    response.on("close", () => gone.abort()).on("drain", () => drained.notifyAll());
     response.writeHead(200, { "content-type": "application/x-ndjson", ...PLAIN_DATA });
     this.#open++;
     try {

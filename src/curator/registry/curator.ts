@@ -5,7 +5,7 @@ import { CuratorError } from "../errors.js";
 import { sendJson, targetOf } from "../http/reply.js";
 import { Log } from "../log.js";
 import { A_TOKEN, checkShape, type Shape } from "../options.js";
-import type { Front } from "../service/router.js";
+import type { RouterHooks } from "../service/router.js";
 import { COPY_SHAPE, checkClient, startCopy } from "../service/service.js";
 import { Access } from "./access.js";
 import { Registry } from "./registry.js";
@@ -13,7 +13,7 @@ import { handlerOf } from "./routes.js";
 
 const UPLOAD_MAX_MS = 30_000;
 /** Enough to keep a distant leader busy, and few enough that a fleet's burst waits at the follower. */
-export const TURNS = 128;
+export const FORWARDS_MAX = 128;
 
 const SHAPE: Shape = {
   ...COPY_SHAPE,
@@ -69,7 +69,7 @@ export async function startCuratorOn(
     return handlerOf(registry, policy);
   }
 
-  const front: Front = {
+  const hooks: RouterHooks = {
     take({ request, response }) {
       access.checkBrowser(request);
       access.checkTokensKept(request);
@@ -90,9 +90,9 @@ export async function startCuratorOn(
     {
       clock,
       log,
-      front,
+      hooks,
       uploadMaxMs: UPLOAD_MAX_MS,
-      turns: TURNS,
+      forwardsMax: FORWARDS_MAX,
       onLeader: (leader) => leader && metrics.leaderChanges.inc(),
     },
   );

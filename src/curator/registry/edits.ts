@@ -10,7 +10,7 @@ export const NODES_MAX = 100_000;
 export const LABELS_MAX = 32;
 export const ROLES_MAX = 16;
 
-export interface Situation {
+export interface EditContext {
   readonly name: string;
   readonly nodes: number;
   /** How many nodes are NEW. */
@@ -19,7 +19,7 @@ export interface Situation {
 }
 
 /** `undefined` is a node that does not exist. */
-export type Edit = (record: NodeRecord | undefined, situation: Situation) => NodeRecord | undefined;
+export type Edit = (record: NodeRecord | undefined, context: EditContext) => NodeRecord | undefined;
 
 export function existing(name: string, record: NodeRecord | undefined): NodeRecord {
   if (record) return record;
@@ -69,9 +69,9 @@ export function register(publicKey: string, status: NodeStatus, state: NodeState
 
 /** An edit by a node. By its turn, the name may have passed to another. */
 export function by(publicKey: string, edit: Edit): Edit {
-  return (record, situation) => {
-    if (existing(situation.name, record).publicKey === publicKey) return edit(record, situation);
-    throw new CuratorError("forbidden", `node ${situation.name} now has another key`);
+  return (record, context) => {
+    if (existing(context.name, record).publicKey === publicKey) return edit(record, context);
+    throw new CuratorError("forbidden", `node ${context.name} now has another key`);
   };
 }
 

@@ -7,10 +7,10 @@ export const SWEEP_MS = 250;
 const PAUSE_COUNTED_MAX_MS = 1000;
 /** A process idles only when it has read all that was sent to it. With less rest than this, it is behind. */
 const IDLE_MIN_SHARE = 0.05;
-/** A leader that stays behind blames nobody, but nor does it vouch for ever for those it has not heard. */
-export const VOUCH_MAX_MS = 30_000;
+/** A leader that stays behind times no node out, but after this long it calls an unheard one UNKNOWN. */
+export const UNHEARD_HEALTHY_MAX_MS = 30_000;
 
-interface Pulse {
+interface NodeHealth {
   health: Health;
   /** By `listenedMs`: the last heartbeat, or when listening began. */
   sinceMs: number;
@@ -26,14 +26,14 @@ interface Sweep {
 }
 
 /** What one tenure has heard. It starts knowing nothing, and gives every node the full time-out from then. */
-export class HealthBoard {
-  readonly #pulses = new Map<string, Pulse>();
+export class HealthTracker {
+  readonly #nodes = new Map<string, NodeHealth>();
   #swept: Sweep;
   #timer: Timer;
 
   constructor(
     private readonly clock: Clock,
-    private readonly stands: () => boolean,
+    private readonly isActive: () => boolean,
     private readonly onChange: (name: string, health: Health) => void,
     /** How long this process has had nothing to do, in all. */
     private readonly idleMs: () => number,
@@ -43,23 +43,23 @@ export class HealthBoard {
   }
 
   of(name: string): Health {
-    return this.#pulses.get(name)?.health ?? "UNKNOWN";
+    return this.#nodes.get(name)?.health ?? "UNKNOWN";
   }
 
   add(name: string, health: Health): void {
-    this.#pulses.set(name, { health, sinceMs: this.#listenedMs, atMs: this.clock.monotonicMs() });
+    this.#nodes.set(name, { health, sinceMs: this.#listenedMs, atMs: this.clock.monotonicMs() });
   }
 
   remove(name: string): void {
-    this.#pulses.delete(name);
+    this.#nodes.delete(name);
   }
 
   heard(name: string): void {
-    const pulse = this.#pulses.get(name);
-    if (!pulse) return;
-    pulse.sinceMs = this.#listenedMs;
-    pulse.atMs = this.clock.monotonicMs();
-    this.#set(name, pulse, "HEALTHY");
+    const node = this.#nodes.get(name);
+    if (!node) return;
+    node.sinceMs = this.#listenedMs;
+    node.atMs = this.clock.monotonicMs();
+    this.#set(name, node, "HEALTHY");
   }
 
   stop(): void {
@@ -74,22 +74,22 @@ export class HealthBoard {
 
   #sweep(): void {
     // The agents of a deposed leader have gone elsewhere, and its verdicts would be false.
-    if (!this.stands()) return;
+    if (!this.isActive()) return;
     const [atMs, idleMs, last] = [this.clock.monotonicMs(), this.idleMs(), this.#swept];
     const behind = idleMs - last.idleMs < IDLE_MIN_SHARE * (atMs - last.atMs);
     const listenedMs = behind ? last.listenedMs : this.#listenedMs;
     this.#swept = { atMs, idleMs, listenedMs };
     this.#timer = this.clock.after(SWEEP_MS, () => this.#sweep());
-    this.#pulses.forEach((pulse, name) => {
-      if (listenedMs - pulse.sinceMs >= HEARTBEAT_TIMEOUT_MS) this.#set(name, pulse, "HEARTBEAT_TIMEOUT");
-      else if (pulse.health === "HEALTHY" && atMs - pulse.atMs >= VOUCH_MAX_MS)
-        this.#set(name, pulse, "UNKNOWN");
+    this.#nodes.forEach((node, name) => {
+      if (listenedMs - node.sinceMs >= HEARTBEAT_TIMEOUT_MS) this.#set(name, node, "HEARTBEAT_TIMEOUT");
+      else if (node.health === "HEALTHY" && atMs - node.atMs >= UNHEARD_HEALTHY_MAX_MS)
+        this.#set(name, node, "UNKNOWN");
     });
   }
 
-  #set(name: string, pulse: Pulse, health: Health): void {
-    if (pulse.health === health) return;
-    pulse.health = health;
+  #set(name: string, node: NodeHealth, health: Health): void {
+    if (node.health === health) return;
+    node.health = health;
     this.onChange(name, health);
   }
 }

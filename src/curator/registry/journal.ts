@@ -103,7 +103,7 @@ export class Journal {
         signal.throwIfAborted();
         inDoubt ||= error instanceof UnknownOutcomeError;
         if (!inDoubt) throw new CuratorError("unavailable", `the store took no write: ${messageOf(error)}`);
-        this.log.trouble("in-doubt", `writes wait until the outcome of one is known: ${messageOf(error)}`);
+        this.log.warn("in-doubt", `writes wait until the outcome of one is known: ${messageOf(error)}`);
       });
       if (!result) continue;
       const entry = result.results.at(-1)?.entry;
@@ -112,7 +112,7 @@ export class Journal {
         return;
       }
       const message = `something else changed ${key} by revision ${result.revision}, so the leader resigns to read it anew`;
-      this.log.trouble("foreign-write", message);
+      this.log.warn("foreign-write", message);
       void this.tenure.release();
       throw new CuratorError(inDoubt ? "unknown-outcome" : "unavailable", message);
     }

@@ -1,7 +1,7 @@
 import type { ServerResponse } from "node:http";
 import { Counter, Gauge, Registry as Metrics } from "prom-client";
 import { present } from "../../base/assert.js";
-import { stands } from "../service/leadership.js";
+import { isActive } from "../service/leadership.js";
 import { HEALTHS, STATES } from "./node.js";
 import type { Registry } from "./registry.js";
 
@@ -25,7 +25,7 @@ export class CuratorMetrics {
   });
 
   async send(response: ServerResponse, hasLeader: boolean, registry: Registry | undefined): Promise<void> {
-    const leads = registry !== undefined && stands(registry.tenure);
+    const leads = registry !== undefined && isActive(registry.tenure);
     this.#hasLeader.set(Number(hasLeader));
     this.#isLeader.set(Number(leads));
     this.#watches.set(registry?.streams.open ?? 0);

@@ -5,9 +5,9 @@ import type { Tenure } from "../../client/index.js";
 import { CuratorError } from "../errors.js";
 import { Streams } from "../http/streams.js";
 import type { Log } from "../log.js";
-import { stands } from "../service/leadership.js";
+import { isActive } from "../service/leadership.js";
 import { by, existing, hasStatus, report } from "./edits.js";
-import { HealthBoard } from "./health.js";
+import { HealthTracker } from "./health.js";
 import { type Change, Journal } from "./journal.js";
 import { type Health, type NodeRecord, type NodeStatus, type NodeView, viewOf } from "./node.js";
 import { Records } from "./records.js";
@@ -21,7 +21,7 @@ export class Registry {
   readonly sessions: Sessions;
   readonly watches: Watches;
   readonly streams: Streams;
-  readonly #health: HealthBoard;
+  readonly #health: HealthTracker;
   /** Nodes whose status is being written. */
   readonly #reporting = new Set<string>();
 
@@ -38,9 +38,9 @@ export class Registry {
     this.sessions = new Sessions(clock);
     this.watches = new Watches(clock, records, (name) => this.#health.of(name));
     this.streams = new Streams(clock);
-    this.#health = new HealthBoard(
+    this.#health = new HealthTracker(
       clock,
-      () => stands(tenure),
+      () => isActive(tenure),
       (name, health) => this.#healthChanged(name, health),
       () => performance.eventLoopUtilization().idle,
     );
@@ -52,7 +52,7 @@ export class Registry {
     const journal = new Journal(clock, log, tenure);
     const contents = await journal.load();
     for (const name of contents.unreadable) {
-      log.trouble("unreadable", `the record at ${journal.keyOf(name)} cannot be read, and is left out`);
+      log.warn("unreadable", `the record at ${journal.keyOf(name)} cannot be read, and is left out`);
     }
     return new Registry(clock, log, tenure, journal, new Records(contents));
   }
@@ -74,7 +74,7 @@ export class Registry {
   /** Reads the clock. A request is checked again once its body is in, which may be much later. */
   checkStanding(): void {
     const { tenure } = this;
-    if (!stands(tenure))
+    if (!isActive(tenure))
       throw new CuratorError("no-leader", `tenure ${tenure.token} (key ${tenure.key}) has ended`);
   }
 
@@ -86,9 +86,7 @@ export class Registry {
     this.#reporting.add(name);
     this.writer
       .edit(name, by(publicKey, report(status)))
-      .catch((error) =>
-        this.log.trouble("status", `the status of ${name} is not stored: ${messageOf(error)}`),
-      )
+      .catch((error) => this.log.warn("status", `the status of ${name} is not stored: ${messageOf(error)}`))
       .finally(() => this.#reporting.delete(name));
   }
 
@@ -105,10 +103,9 @@ export class Registry {
 
   #healthChanged(name: string, health: Health): void {
     if (health === "HEARTBEAT_TIMEOUT" && this.records.get(name)?.state !== "DECOMMISSIONED") {
-      this.log.trouble("heartbeat-timeout", `node ${name} has timed out`, { node: name });
+      this.log.warn("heartbeat-timeout", `node ${name} has timed out`, { node: name });
     }
-    if (health === "UNKNOWN")
-      this.log.trouble("overloaded", `this leader is too busy to tell if ${name} works`);
+    if (health === "UNKNOWN") this.log.warn("overloaded", `this leader is too busy to tell if ${name} works`);
     this.watches.healthChanged(name);
   }
 }

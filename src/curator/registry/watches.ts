@@ -1,5 +1,5 @@
 import type { Clock } from "../../base/clock.js";
-import { Bell } from "../bell.js";
+import { Condition } from "../condition.js";
 import { QUIET_MAX_MS } from "../http/streams.js";
 import { type Health, type NodeRecord, type NodeView, viewOf } from "./node.js";
 import type { Records } from "./records.js";
@@ -27,24 +27,24 @@ interface Watcher extends WatchQuery {
 /** A watcher holds only its place among the kept changes and a set of names, however far behind it is. */
 export class Watches {
   readonly #watchers = new Set<Watcher>();
-  readonly #news: Bell;
+  readonly #news: Condition;
 
   constructor(
     private readonly clock: Clock,
     private readonly records: Records,
     private readonly healthOf: (name: string) => Health,
   ) {
-    this.#news = new Bell(clock);
+    this.#news = new Condition(clock);
   }
 
   recordChanged(name: string): void {
     if (!this.records.get(name)) for (const { untold } of this.#watchers) untold.delete(name);
-    this.#news.ring();
+    this.#news.notifyAll();
   }
 
   healthChanged(name: string): void {
     for (const { node = name, untold } of this.#watchers) if (node === name) untold.add(name);
-    this.#news.ring();
+    this.#news.notifyAll();
   }
 
   async *events({ node, after, check }: WatchQuery, signal: AbortSignal): AsyncGenerator<NodeEvent> {

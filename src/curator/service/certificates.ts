@@ -33,7 +33,7 @@ export async function keepFresh(
       onReload();
       log.info({ validTo: certificates.current.own?.validTo }, "reloaded certificates");
     },
-    kept: (why: string) => log.trouble("certificates", `keeps its old certificates: ${why}`),
+    kept: (why: string) => log.warn("certificates", `keeps its old certificates: ${why}`),
   };
   while (!signal.aborted) {
     await certificates.refresh(listener);

@@ -16,7 +16,7 @@ export const ANSWER_MAX_MS = 60_000;
 /** A leader that has just resigned may be passing the request on. One that is frozen never answers. */
 export const DEPOSED_GRACE_MS = 2500;
 
-interface Flight {
+interface ForwardedRequest {
   readonly token: bigint;
   readonly upstream: ClientRequest;
   tunnel?: Duplex;
@@ -26,7 +26,7 @@ interface Flight {
 /** Passes requests to the leader. Bodies are streamed and never kept, so nothing that was sent can be sent again. */
 export class Forwarder {
   readonly #http: HttpClient;
-  readonly #flights = new Set<Flight>();
+  readonly #requests = new Set<ForwardedRequest>();
 
   constructor(
     private readonly clock: Clock,
@@ -37,7 +37,7 @@ export class Forwarder {
   }
 
   get inFlight(): number {
-    return this.#flights.size;
+    return this.#requests.size;
   }
 
   /**
@@ -73,11 +73,11 @@ export class Forwarder {
         else request.pipe(upstream);
       });
       let timer = limit(connectMaxMs, "connection");
-      const flight: Flight = { token: leader.token, upstream };
-      const land = (): void => {
+      const forwarded: ForwardedRequest = { token: leader.token, upstream };
+      const finish = (): void => {
         timer.cancel();
-        flight.grace?.cancel();
-        this.#flights.delete(flight);
+        forwarded.grace?.cancel();
+        this.#requests.delete(forwarded);
         response.off("close", leave);
         if (answer?.complete && upstream.writableEnded) return;
         upstream.destroy();
@@ -85,9 +85,9 @@ export class Forwarder {
       };
       const leave = (): void => {
         abandoned = quick && !answer && upstream.writableEnded;
-        if (!abandoned) land();
+        if (!abandoned) finish();
       };
-      this.#flights.add(flight);
+      this.#requests.add(forwarded);
       response.on("close", leave);
 
       upstream.on("finish", () => {
@@ -95,7 +95,7 @@ export class Forwarder {
       });
       upstream.on("error", ({ message }) => {
         if (answer) return;
-        land();
+        finish();
         if (!sent) return resolve(`${who} cannot be reached: ${message}`);
         const advice = "The request may or may not have taken effect, and was not sent again";
         reject(new CuratorError("unknown-outcome", `${who} did not answer: ${message}. ${advice}`));
@@ -104,7 +104,7 @@ export class Forwarder {
         answer = incoming;
         timer.cancel();
         try {
-          if (abandoned) incoming.on("error", land).on("end", land).resume();
+          if (abandoned) incoming.on("error", finish).on("end", finish).resume();
           else relay(incoming, exchange);
           resolve(undefined);
         } catch (error) {
@@ -115,7 +115,7 @@ export class Forwarder {
       upstream.on("upgrade", (incoming, tunnel, tunnelHead) => {
         answer = incoming;
         timer.cancel();
-        flight.tunnel = tunnel;
+        forwarded.tunnel = tunnel;
         request.socket.write(Buffer.concat([switchingHead(incoming), tunnelHead]));
         tunnel.write(head);
         join(request.socket, tunnel);
@@ -126,10 +126,10 @@ export class Forwarder {
 
   /** Gives up, in a moment, on all that was sent towards any other tenure. */
   leaderIs(token: bigint | undefined): void {
-    for (const flight of this.#flights) {
-      if (flight.token === token) continue;
-      flight.grace ??= this.clock.after(DEPOSED_GRACE_MS, () => {
-        (flight.tunnel ?? flight.upstream).destroy(new Error("it is no longer known to lead"));
+    for (const forwarded of this.#requests) {
+      if (forwarded.token === token) continue;
+      forwarded.grace ??= this.clock.after(DEPOSED_GRACE_MS, () => {
+        (forwarded.tunnel ?? forwarded.upstream).destroy(new Error("it is no longer known to lead"));
       });
     }
   }

@@ -2,14 +2,14 @@ import { type Clock, sleep } from "../../base/clock.js";
 import { messageOf } from "../../base/errors.js";
 import { ClosedError, type Election, type Holder, type Tenure } from "../../client/index.js";
 import type { Leader } from "../api.js";
-import { Bell } from "../bell.js";
+import { Condition } from "../condition.js";
 import { QUIET_MAX_MS } from "../http/streams.js";
 import type { Log } from "../log.js";
 
 const OBSERVE_AGAIN_MS = 250;
 
 /** Whether work may still be taken on. `held` alone stays true while a resigned tenure cleans up. */
-export function stands(tenure: Tenure): boolean {
+export function isActive(tenure: Tenure): boolean {
   return !tenure.signal.aborted && tenure.held;
 }
 
@@ -20,7 +20,7 @@ export function leaderJson(leader: Leader | undefined): object | null {
 /** One copy's knowledge of who leads. It deals in tenures, so the same copy winning twice is a change. */
 export class Leadership {
   /** Rings when a request that found no leader should look again. */
-  readonly changed: Bell;
+  readonly changed: Condition;
   #own: Tenure | undefined;
   #observed: Holder | undefined;
   #announced: bigint | undefined;
@@ -31,11 +31,11 @@ export class Leadership {
     private readonly self: { readonly id: string; readonly address: string },
     private readonly onChange: (leader: Leader | undefined) => void,
   ) {
-    this.changed = new Bell(clock);
+    this.changed = new Condition(clock);
   }
 
   get leads(): boolean {
-    return this.#own !== undefined && stands(this.#own);
+    return this.#own !== undefined && isActive(this.#own);
   }
 
   get leader(): Leader | undefined {
@@ -66,7 +66,7 @@ export class Leadership {
       const end = (): void => round.abort();
       // A copy that is cut off forgets, rather than name a leader that may be long gone.
       const onStale = (error: unknown): void => {
-        this.log.trouble("observe", `cannot tell who leads: ${messageOf(error)}`);
+        this.log.warn("observe", `cannot tell who leads: ${messageOf(error)}`);
         end();
       };
       stop.addEventListener("abort", end);
@@ -110,6 +110,6 @@ export class Leadership {
     if (leader)
       this.log.info({ leader: leaderJson(leader) }, `${leader.id} leads, with token ${leader.token}`);
     this.onChange(leader);
-    this.changed.ring();
+    this.changed.notifyAll();
   }
 }

@@ -4,12 +4,12 @@ import { CuratorError } from "../errors.js";
 import { requestIdOf, sendError, sendJson, targetOf } from "../http/reply.js";
 import { Streams } from "../http/streams.js";
 import type { Log } from "../log.js";
+import type { ForwardLimiter } from "./forward-limiter.js";
 import type { Forwarder } from "./forwarder.js";
 import { hopsOf } from "./headers.js";
-import { type Leadership, leaderJson, stands } from "./leadership.js";
+import { isActive, type Leadership, leaderJson } from "./leadership.js";
 import type { Exchange } from "./port.js";
 import type { Serving } from "./serving.js";
-import type { Turns } from "./turns.js";
 
 export const WAIT_MAX_MS = 2000;
 /** Waiting and forwarded requests together. */
@@ -24,7 +24,7 @@ const LEADER_PATH = "/_tenure/leader";
 const LEADER_WATCH_PATH = "/_tenure/leader/watch";
 
 /** What a service in this package adds to each copy, whether it leads or not. */
-export interface Front {
+export interface RouterHooks {
   /** Sees each request first. Resolves, or returns `undefined` to leave it to the leader. */
   take?(exchange: Exchange): Promise<void> | undefined;
   /** Whether the leader answers this from memory, so that a wait for the answer means that it is overloaded. */
@@ -43,15 +43,15 @@ export class Router {
     private readonly log: Log,
     private readonly leadership: Leadership,
     private readonly forwarder: Forwarder,
-    private readonly turns: Turns | undefined,
-    private readonly front: Front,
+    private readonly limiter: ForwardLimiter | undefined,
+    private readonly hooks: RouterHooks,
   ) {
     this.#streams = new Streams(clock);
   }
 
   async take(exchange: Exchange): Promise<void> {
     try {
-      await (this.front.take?.(exchange) ?? this.#answerWhoLeads(exchange) ?? this.#route(exchange));
+      await (this.hooks.take?.(exchange) ?? this.#answerWhoLeads(exchange) ?? this.#route(exchange));
     } catch (error) {
       this.#fail(exchange, error);
     }
@@ -68,7 +68,7 @@ export class Router {
   }
 
   async #route(exchange: Exchange): Promise<unknown> {
-    const { leadership, forwarder, turns, clock } = this;
+    const { leadership, forwarder, limiter, clock } = this;
     const hops = hopsOf(exchange.request);
     const meantFor = hops.at(-1) ?? 0n;
     const endMs = clock.monotonicMs() + WAIT_MAX_MS;
@@ -76,9 +76,9 @@ export class Router {
       this.#unreached && clock.monotonicMs() < this.#unreached.atMs + REDIAL_MS ? this.#unreached : undefined;
     while (!exchange.request.socket.destroyed) {
       const { serving } = this;
-      if (serving && stands(serving.tenure) && serving.tenure.token >= meantFor)
+      if (serving && isActive(serving.tenure) && serving.tenure.token >= meantFor)
         return serving.take(exchange);
-      if (leadership.changed.waiting + forwarder.inFlight + (turns?.waiting ?? 0) >= PASSING_MAX) {
+      if (leadership.changed.waiting + forwarder.inFlight + (limiter?.waiting ?? 0) >= PASSING_MAX) {
         throw new CuratorError("unavailable", `${PASSING_MAX} requests already wait for the leader`);
       }
       const { leader } = leadership;
@@ -87,17 +87,17 @@ export class Router {
       if (leftMs <= 0) throw new CuratorError("no-leader", why ?? "the leader has only just changed");
       if (!leader || why !== undefined) await leadership.changed.wait(leftMs);
       else {
-        const quick = this.front.isQuick?.(exchange) ?? false;
-        const pass = await turns?.take(leftMs, () => quick && exchange.request.complete);
-        if (turns && !pass)
+        const quick = this.hooks.isQuick?.(exchange) ?? false;
+        const release = await limiter?.acquire(leftMs, () => quick && exchange.request.complete);
+        if (limiter && !release)
           throw new CuratorError("no-leader", `tenure ${leader.token} is too busy to be asked`);
         // Either may have changed during the wait.
         if (exchange.request.socket.destroyed || leadership.leader?.token !== leader.token) {
-          pass?.();
+          release?.();
           continue;
         }
         const connectMaxMs = Math.max(endMs - clock.monotonicMs(), CONNECT_MIN_MS);
-        const failure = await forwarder.forward(exchange, leader, connectMaxMs, quick).finally(pass);
+        const failure = await forwarder.forward(exchange, leader, connectMaxMs, quick).finally(release);
         if (failure === undefined) break;
         unreached = { token: leader.token, why: failure, atMs: clock.monotonicMs() };
         // A caller that left has ended the attempt itself, which says nothing of the leader.
@@ -123,11 +123,11 @@ export class Router {
     const error = expected
       ? thrown
       : new CuratorError("internal", "the handler failed; see the leader's log");
-    this.front.failed?.(error);
-    // Every agent is challenged by every new leader: that is no trouble.
+    this.hooks.failed?.(error);
+    // Every agent is challenged by every new leader: that is no fault.
     if (error.kind !== "challenge") {
       const stack = !expected && thrown instanceof Error ? thrown.stack : undefined;
-      this.log.trouble(error.kind, `a request failed: ${messageOf(thrown)}`, { requestId, stack });
+      this.log.warn(error.kind, `a request failed: ${messageOf(thrown)}`, { requestId, stack });
     }
     if (head && !response.socket) request.socket.destroy();
     else sendError(response, error);

@@ -5,12 +5,12 @@ import type { Leader, Service, ServiceOptions } from "../api.js";
 import { Log } from "../log.js";
 import { A_LOGGER, checkShape, type Shape } from "../options.js";
 import { keepFresh, openCertificates } from "./certificates.js";
+import { ForwardLimiter } from "./forward-limiter.js";
 import { Forwarder } from "./forwarder.js";
 import { Leadership } from "./leadership.js";
 import { addressesOf, Port } from "./port.js";
-import { type Front, Router } from "./router.js";
+import { Router, type RouterHooks } from "./router.js";
 import { Serving } from "./serving.js";
-import { Turns } from "./turns.js";
 
 const UPLOAD_MAX_MS = 300_000;
 /** Followers hear of a resignation a moment late. What they sent on a connection as it closed would get 502. */
@@ -50,23 +50,23 @@ export function checkClient(client: Client): void {
   }
 }
 
-export interface Surroundings {
+export interface CopyContext {
   readonly clock: Clock;
   readonly log: Log;
-  readonly front?: Front;
+  readonly hooks?: RouterHooks;
   readonly uploadMaxMs?: number;
   /** How many forwarded requests may await an answer at once. Only for a service that answers quickly. */
-  readonly turns?: number;
+  readonly forwardsMax?: number;
   readonly onLeader?: (leader: Leader | undefined) => void;
 }
 
 export async function startCopy(
   client: Client,
   options: ServiceOptions,
-  around: Surroundings,
+  context: CopyContext,
 ): Promise<Service> {
   checkClient(client);
-  const { clock, log, front = {}, uploadMaxMs = UPLOAD_MAX_MS } = around;
+  const { clock, log, hooks = {}, uploadMaxMs = UPLOAD_MAX_MS } = context;
   const { name, id, ttl, cleanupTimeout, replaceStale } = options;
   const certificates = await openCertificates(addressesOf(options).listen, options.tls);
   const port = new Port(clock, options, certificates, uploadMaxMs);
@@ -79,16 +79,17 @@ export async function startCopy(
     throw error;
   }
 
-  const turns = around.turns === undefined ? undefined : new Turns(clock, around.turns);
+  const limiter =
+    context.forwardsMax === undefined ? undefined : new ForwardLimiter(clock, context.forwardsMax);
   const forwarder = new Forwarder(clock, address, certificates);
   const leadership = new Leadership(clock, log, { id: election.id, address }, (leader) => {
     forwarder.leaderIs(leader?.token);
-    turns?.passAll();
-    around.onLeader?.(leader);
+    limiter?.releaseAll();
+    context.onLeader?.(leader);
   });
-  const router = new Router(clock, log, leadership, forwarder, turns, front);
+  const router = new Router(clock, log, leadership, forwarder, limiter, hooks);
   const report = (error: unknown): void =>
-    log.trouble(error instanceof Error ? error.name : "error", messageOf(error));
+    log.warn(error instanceof Error ? error.name : "error", messageOf(error));
   port.serve(options.upgrade !== undefined, (exchange) => void router.take(exchange), report);
 
   async function leader(tenure: Tenure): Promise<void> {
@@ -101,7 +102,7 @@ export async function startCopy(
     // A slow start can outlast its tenure, and must not displace the next one's handler.
     if (tenure.signal.aborted) return;
     router.serving = serving;
-    leadership.changed.ring();
+    leadership.changed.notifyAll();
   }
 
   const [resign, forget] = [new AbortController(), new AbortController()];
@@ -119,7 +120,7 @@ export async function startCopy(
     await port.close();
     forget.abort();
     await observing;
-    leadership.changed.ring();
+    leadership.changed.notifyAll();
     forwarder.close();
     log.close();
   })();
@@ -142,5 +143,5 @@ export async function startCopy(
 function logEnd(log: Log, { kind, message, key, token, revision }: TenureEndedError): void {
   const fields = { key, token: String(token), revision: String(revision) };
   if (kind === "released") log.info(fields, message);
-  else log.trouble(`tenure-${kind}`, message, fields);
+  else log.warn(`tenure-${kind}`, message, fields);
 }

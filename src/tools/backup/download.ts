@@ -1,10 +1,10 @@
 import { BackupError, type BackupSink, isEtcdSnapshot } from "../../protocol/backup.js";
 import { Maintenance } from "../../protocol/generated/etcd_pb.js";
-import { fromAny, type Reach } from "./source.js";
+import { fromAny, type SourceOptions } from "./source.js";
 
 /** Copies a Tenure member's backup. */
-export function download(reach: Reach, sink: BackupSink): Promise<void> {
-  return fromAny(reach, (source) => {
+export function download(options: SourceOptions, sink: BackupSink): Promise<void> {
+  return fromAny(options, (source) => {
     let first = true;
     sink.restart();
     return source.stream(Maintenance.method.snapshot, {}, ({ blob }) => {

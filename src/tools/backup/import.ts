@@ -6,7 +6,7 @@ import { BackupSummarySchema } from "../../protocol/generated/backup_pb.js";
 import { KV, Lease, type RangeResponse } from "../../protocol/generated/etcd_pb.js";
 import type { KeyValue } from "../../protocol/generated/mvcc_pb.js";
 import { bytesOf, Chunks } from "./chunks.js";
-import { failedWith, fromAny, isRemote, type Reach, type Source } from "./source.js";
+import { failedWith, fromAny, isRemote, type Source, type SourceOptions } from "./source.js";
 
 const ATTEMPTS_MAX = 5;
 /** etcd walks all the remaining keys for each page, so pages grow for as long as their values are small. */
@@ -18,11 +18,11 @@ const ENDED_TTL_SECONDS = 1n;
 const FEATURE_LEVEL = 1;
 
 /** Starts again at a later revision if its own is compacted meanwhile. */
-export function importEtcd(reach: Reach, sink: BackupSink, onCompacted: () => void): Promise<void> {
-  return fromAny(reach, async (source) => {
+export function importEtcd(options: SourceOptions, sink: BackupSink, onCompacted: () => void): Promise<void> {
+  return fromAny(options, async (source) => {
     for (let attempt = 1; attempt <= ATTEMPTS_MAX; attempt++) {
       try {
-        return await copy(source, sink, reach.clock.wallMs());
+        return await copy(source, sink, options.clock.wallMs());
       } catch (error) {
         if (!failedWith(error, "compacted")) throw error;
         if (attempt < ATTEMPTS_MAX) onCompacted();

@@ -31,7 +31,7 @@ interface Rpc<In extends DescMessage, Out extends DescMessage> {
   readonly output: Out;
 }
 
-export interface Reach {
+export interface SourceOptions {
   readonly target: Pick<Target, "origins" | "dial" | "auth">;
   readonly clock: Clock;
   readonly signal: Signal;
@@ -47,13 +47,13 @@ export function failedWith(error: unknown, name: EtcdErrorName): boolean {
 }
 
 /** Tries each endpoint once, in order. A backup comes whole from one member, so `use` starts afresh on each. */
-export async function fromAny(reach: Reach, use: (source: Source) => Promise<void>): Promise<void> {
+export async function fromAny(options: SourceOptions, use: (source: Source) => Promise<void>): Promise<void> {
   const problems: string[] = [];
   let quorumless = false;
-  for (const origin of reach.target.origins) {
-    const connection = reach.target.dial(origin);
+  for (const origin of options.target.origins) {
+    const connection = options.target.dial(origin);
     try {
-      const source = new Source(origin, connection, reach);
+      const source = new Source(origin, connection, options);
       await source.greet();
       return await use(source);
     } catch (error) {
@@ -78,9 +78,9 @@ export class Source {
   constructor(
     readonly origin: string,
     private readonly connection: Connection,
-    private readonly reach: Reach,
+    private readonly options: SourceOptions,
   ) {
-    this.#login = new Login(reach.clock, reach.target.auth, (request, metadata) =>
+    this.#login = new Login(options.clock, options.target.auth, (request, metadata) =>
       only((receive) => this.#attempt(Auth.method.authenticate, request, receive, SILENCE_MAX_MS, metadata)),
     );
   }
@@ -111,7 +111,7 @@ export class Source {
       } catch (error) {
         if (logins === LOGINS_MAX || !this.#login.mends(error, pass))
           throw isDenied(error) ? this.#login.denial("the root role", error) : error;
-        await this.#login.renew(pass, this.reach.signal);
+        await this.#login.renew(pass, this.options.signal);
       }
     }
   }
@@ -124,14 +124,14 @@ export class Source {
     metadata: Metadata,
   ): Promise<void> {
     let timer: Timer | undefined;
-    return abortable<void>(this.reach.signal, (resolve, reject) => {
+    return abortable<void>(this.options.signal, (resolve, reject) => {
       const fail = (error: unknown): void => {
         call.cancel();
         reject(error);
       };
       const wait = (): void => {
         timer?.cancel();
-        timer = this.reach.clock.after(limitMs, () =>
+        timer = this.options.clock.after(limitMs, () =>
           fail(new ConnectionError(`no answer within ${formatDuration(limitMs)}`, false)),
         );
       };

@@ -12,12 +12,12 @@ export interface Facts {
   /** Empty if nobody would list them. */
   readonly members: readonly MemberFacts[];
   /** Endpoints that were given and led to no member of this cluster. */
-  readonly strays: readonly Stray[];
+  readonly badEndpoints: readonly BadEndpoint[];
   readonly comparison: Comparison;
   readonly queues: Queues;
 }
 
-export interface Stray {
+export interface BadEndpoint {
   readonly endpoint: string;
   /** It answered, as a part of something else. */
   readonly foreign: boolean;
@@ -35,10 +35,10 @@ export interface MemberFacts {
   readonly denied?: boolean;
   /** Exactly one of these two is set. */
   readonly unreachable?: string;
-  readonly seen?: Seen;
+  readonly seen?: ObservedState;
 }
 
-export interface Seen {
+export interface ObservedState {
   readonly endpoint: string;
   readonly version: string;
   /** An id. */
@@ -123,8 +123,6 @@ export interface Queue {
   readonly leaseless: readonly QueueKey[];
   readonly leaselessCount: number;
 }
-
-export const CANDIDATE_KEY = /\/[0-9a-f]{1,16}$/;
 
 export interface QueueKey {
   readonly key: Key;

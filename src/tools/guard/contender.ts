@@ -8,7 +8,7 @@ import { CandidacyEndedError, RequestError, UnavailableError } from "../../clien
 import { scoped } from "../../client/signals.js";
 import type { Access } from "../../net/access.js";
 import { ETCD_ERRORS } from "../../protocol/etcd-errors.js";
-import { exitCodeFor } from "./gate.js";
+import { exitCodeFor } from "./prepared-command.js";
 import { RunError } from "./run-error.js";
 import { checkRunnable } from "./runnable.js";
 import { SignalRelay } from "./signal-relay.js";

@@ -6,7 +6,7 @@ import { deferred } from "../../base/deferred.js";
 import { codeOf } from "../../base/errors.js";
 import { readProcesses } from "./processes.js";
 
-/** The ids of a command's process group, and of the anchor in it (see gate.ts). */
+/** The ids of a command's process group, and of the anchor in it (see prepared-command.ts). */
 export interface GroupIds {
   readonly group: number;
   readonly anchor: number;

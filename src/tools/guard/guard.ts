@@ -2,8 +2,8 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { fileURLToPath } from "node:url";
 import type { Deadline, Margins } from "./deadline.js";
-import type { Gate } from "./gate.js";
 import type { GroupIds } from "./group.js";
+import type { PreparedCommand } from "./prepared-command.js";
 
 /** The guard's one argument. It inherits the anchor's socket as descriptor 3, and is sent deadlines. */
 export interface GuardOrders extends GroupIds {
@@ -26,16 +26,21 @@ export class Guard {
   readonly ended: Promise<string>;
   readonly #child: ChildProcess;
 
-  constructor(gate: Gate, margins: Margins, orphanGraceMs: number, onReport: (report: GuardReport) => void) {
-    const orders: GuardOrders = { ...gate.ids, margins, orphanGraceMs };
+  constructor(
+    prepared: PreparedCommand,
+    margins: Margins,
+    orphanGraceMs: number,
+    onReport: (report: GuardReport) => void,
+  ) {
+    const orders: GuardOrders = { ...prepared.ids, margins, orphanGraceMs };
     // In a process session of its own, no signal meant for a terminal's job reaches it.
     this.#child = spawn(process.execPath, [GUARD_MAIN, JSON.stringify(orders)], {
       detached: true,
       env: { ...process.env, NODE_OPTIONS: "" },
-      stdio: ["ignore", "ignore", "inherit", gate.anchorSocket, "ipc"],
+      stdio: ["ignore", "ignore", "inherit", prepared.anchorSocket, "ipc"],
     });
     // Node stops reading a socket that it has shared.
-    gate.anchorSocket.resume();
+    prepared.anchorSocket.resume();
     this.#child.on("message", onReport);
     this.ended = new Promise((resolve) => {
       this.#child.on("error", (error) => resolve(error.message));

@@ -5,9 +5,9 @@ import { messageOf } from "../../base/errors.js";
 import type { Tenure } from "../../client/api.js";
 import { onAbort } from "../../client/signals.js";
 import { Alarm, deadlineOf, type Margins, machineClock, marginsFor } from "./deadline.js";
-import { type Gate, startGate } from "./gate.js";
 import { ProcessGroup } from "./group.js";
 import { Guard, type GuardReport } from "./guard.js";
+import { type PreparedCommand, prepareCommand } from "./prepared-command.js";
 import { RunError } from "./run-error.js";
 
 export interface Job {
@@ -40,7 +40,7 @@ export class Supervisor {
   readonly #clock: Clock = machineClock;
   readonly #tenure: Tenure;
   readonly #job: Job;
-  readonly #gate: Gate;
+  readonly #prepared: PreparedCommand;
   readonly #margins: Margins;
   readonly #group: ProcessGroup;
   readonly #guard: Guard;
@@ -53,18 +53,18 @@ export class Supervisor {
   #failure: RunError | undefined;
 
   static async start(tenure: Tenure, job: Job, onStuck: OnStuck): Promise<Supervisor> {
-    return new Supervisor(tenure, job, await startGate(job.command), onStuck);
+    return new Supervisor(tenure, job, await prepareCommand(job.command), onStuck);
   }
 
-  private constructor(tenure: Tenure, job: Job, gate: Gate, onStuck: OnStuck) {
+  private constructor(tenure: Tenure, job: Job, prepared: PreparedCommand, onStuck: OnStuck) {
     this.#tenure = tenure;
     this.#job = job;
-    this.#gate = gate;
+    this.#prepared = prepared;
     this.#margins = marginsFor(job.ttlMs, job.graceMs);
     // If this process dies and its successor will not wait, the command cannot be given any time.
     const orphanGraceMs = job.replaceStale ? 0 : job.graceMs;
-    this.#guard = new Guard(gate, this.#margins, orphanGraceMs, (report) => this.#onReport(report));
-    this.#group = new ProcessGroup(this.#clock, gate.ids, gate.anchorSocket);
+    this.#guard = new Guard(prepared, this.#margins, orphanGraceMs, (report) => this.#onReport(report));
+    this.#group = new ProcessGroup(this.#clock, prepared.ids, prepared.anchorSocket);
     this.#alarm = new Alarm(this.#clock, this.#margins.killMs, () => this.#onAlarm());
     void this.#guard.ended.then((how) => this.#onGuardLost(`died (${how})`));
     onAbort(tenure.signal, () => this.#onTenureEnded());
@@ -110,7 +110,7 @@ export class Supervisor {
         this.#alarm.set(report.deadline);
         if (this.#stage !== "arming" || this.#stopping || !this.#tenure.held) return;
         this.#stage = "running";
-        this.#gate.open(this.#tenure.token);
+        this.#prepared.start(this.#tenure.token);
         return;
       case "interrupting":
         this.#stopping = this.#terminated = true;
@@ -157,7 +157,7 @@ export class Supervisor {
       if (this.#stage === "starting")
         this.#onGuardLost(`was silent for ${formatDuration(GUARD_START_LIMIT_MS)}`);
     });
-    const exited = this.#gate.exitCode.then(() => {
+    const exited = this.#prepared.exitCode.then(() => {
       this.#stage = "exited";
       // For whatever it has left behind.
       this.stop("SIGTERM");
@@ -165,10 +165,10 @@ export class Supervisor {
     await Promise.race([exited, this.#group.killed]);
     startLimit.cancel();
     await this.#awaitDeath(onStuck);
-    const exitCode = await this.#gate.exitCode;
+    const exitCode = await this.#prepared.exitCode;
     this.#alarm.cancel();
     await this.#guard.dismiss();
-    this.#gate.anchorSocket.destroy();
+    this.#prepared.anchorSocket.destroy();
     if (this.#failure) throw this.#failure;
     return { exitCode, interruption: this.#interruption };
   }
@@ -179,7 +179,7 @@ export class Supervisor {
     await this.#group.killed;
     const timer = this.#clock.after(SURVIVOR_NOTICE_MS, async () => {
       const survivors = await this.#group.survivors();
-      if (survivors?.length !== 0) onStuck(this.#gate.ids.group, survivors ?? []);
+      if (survivors?.length !== 0) onStuck(this.#prepared.ids.group, survivors ?? []);
     });
     await gone;
     timer.cancel();

@@ -36,7 +36,7 @@ export interface Session {
 }
 
 /** Something that could not be read. */
-export interface Lack {
+export interface ReadFailure {
   readonly code: "bad-endpoint" | "denied" | "unread";
   readonly what: string;
   readonly reason: string;
@@ -53,5 +53,5 @@ export interface Facts {
   readonly electionsOmitted: number;
   /** Endpoints whose gossip has none of the peers. */
   readonly foreign: readonly string[];
-  readonly lacks: readonly Lack[];
+  readonly failures: readonly ReadFailure[];
 }

@@ -20,7 +20,7 @@ export async function gather(reader: Reader, origins: readonly string[]): Promis
   ).then((each) => each.flat());
   const nothing = { peers: [], agents: [], health: [], sessions: [], elections: [], electionsOmitted: 0 };
   const view = views.find(({ raft }) => raft.status === 200) ?? views[0];
-  if (!view) return { ...nothing, hasLeader: undefined, foreign: [], lacks: reader.lacks };
+  if (!view) return { ...nothing, hasLeader: undefined, foreign: [], failures: reader.failures };
 
   const { origin, agents, raft } = view;
   const hasLeader = raft.status === 403 || raft.status === 0 ? undefined : raft.status === 200;
@@ -34,7 +34,7 @@ export async function gather(reader: Reader, origins: readonly string[]): Promis
   // An agent that is cut off from the servers still lists them.
   for (const each of hasLeader ? views.filter((other) => other !== view) : [])
     reader.listIn(each.raft, `Raft's configuration through ${each.origin}`, "bad-endpoint");
-  const known = { hasLeader, peers, agents, foreign, lacks: reader.lacks };
+  const known = { hasLeader, peers, agents, foreign, failures: reader.failures };
   if (hasLeader === false) return { ...nothing, ...known };
 
   const health = hasLeader ? await readHealth(reader, origin, peers) : [];

@@ -5,7 +5,7 @@ import { judge } from "./judge.js";
 function examine(change) {
   const names = ["a", "b", "c"];
   const facts = {
-    ...{ hasLeader: true, sessions: [], elections: [], electionsOmitted: 0, foreign: [], lacks: [] },
+    ...{ hasLeader: true, sessions: [], elections: [], electionsOmitted: 0, foreign: [], failures: [] },
     peers: names.map((ID) => ({ ID, Node: ID, Address: ID, Leader: ID === "a", Voter: true })),
     agents: names.map((id) => ({
       Name: id,

@@ -14,7 +14,15 @@ import {
 } from "./servers.js";
 import { judgeSessions } from "./sessions.js";
 
-const JUDGES = [judgeVotes, judgeIds, judgeTolerance, judgeOthers, judgeVersions, judgeSessions, judgeReach];
+const JUDGES = [
+  judgeVotes,
+  judgeIds,
+  judgeTolerance,
+  judgeOthers,
+  judgeVersions,
+  judgeSessions,
+  judgeReachability,
+];
 
 const NEXT = {
   "bad-endpoint":
@@ -39,8 +47,8 @@ export function judge(facts: Facts): Report {
   };
 }
 
-function* judgeReach(facts: Facts): Generator<Finding> {
-  for (const { code, what, reason } of facts.lacks)
+function* judgeReachability(facts: Facts): Generator<Finding> {
+  for (const { code, what, reason } of facts.failures)
     yield {
       code,
       severity: "unknown",

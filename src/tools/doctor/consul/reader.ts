@@ -4,14 +4,14 @@ import type { Response, Transport } from "../../../client/engines/consul/transpo
 import { shown } from "../../../client/engines/consul/verdict.js";
 import { parse } from "../../../client/engines/consul/wire.js";
 import { type Signal, scoped } from "../../../client/signals.js";
-import type { Lack } from "./facts.js";
+import type { ReadFailure } from "./facts.js";
 
 /** An agent that knows no leader waits 7 s for one before it says so. */
 const ANSWER_MAX_MS = 10_000;
 
 /** Reads from agents, and keeps a list of what it could not. */
 export class Reader {
-  readonly lacks: Lack[] = [];
+  readonly failures: ReadFailure[] = [];
 
   constructor(
     private readonly transport: Transport,
@@ -27,7 +27,7 @@ export class Reader {
   }
 
   /** The list in an answer, or in its `Servers`. Autopilot answers 429 when the cluster is unhealthy. */
-  listIn<Item>(response: Response, what: string, code: Lack["code"] = "unread"): Item[] | undefined {
+  listIn<Item>(response: Response, what: string, code: ReadFailure["code"] = "unread"): Item[] | undefined {
     const { status, body } = response;
     if (status === 200 || status === 429) {
       try {
@@ -39,7 +39,7 @@ export class Reader {
       }
     }
     const reason = status === 0 ? body : `it answered ${status}, ${JSON.stringify(shown(body))}`;
-    this.lacks.push({ code: status === 403 ? "denied" : code, what, reason });
+    this.failures.push({ code: status === 403 ? "denied" : code, what, reason });
     return undefined;
   }
 }

@@ -104,7 +104,7 @@ export function* judgeTolerance(facts: Facts): Generator<Finding> {
     const message = `Only ${voters.length - members.length} of ${voters.length} voters are healthy${takes}.`;
     const next = `Stop no other server. Bring back ${listOf(members)}, or replace what is lost for good.`;
     yield { code: "tolerance-lost", severity: "problem", members, message, next };
-  } else if (voters.length === 0 && facts.lacks.length > 0) {
+  } else if (voters.length === 0 && facts.failures.length > 0) {
     return;
   } else if (tolerance === null) {
     const message = "Autopilot has not said whether every voter is healthy.";

@@ -1,8 +1,8 @@
 import type { Comparison, MemberFacts } from "../facts.js";
 import { laggards } from "../judge/consensus.js";
 import { compare } from "./compare.js";
-import type { Session } from "./contact.js";
-import type { Reached } from "./discover.js";
+import type { ReachableMember } from "./discover.js";
+import type { Session } from "./member-client.js";
 
 /**
  * All can be compared only at the revision of the hindmost, which may be long past. So those that do not lag
@@ -11,7 +11,7 @@ import type { Reached } from "./discover.js";
 export async function compareAll(
   session: Session,
   members: readonly MemberFacts[],
-  reached: readonly Reached[],
+  reached: readonly ReachableMember[],
 ): Promise<Comparison> {
   const oneVersion = new Set(members.flatMap(({ seen }) => seen?.version ?? [])).size === 1;
   const all = await compare(session, reached, oneVersion);

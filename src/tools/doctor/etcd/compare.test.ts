@@ -8,10 +8,10 @@ import { compact, grant, put, txn } from "../../../state/state.fixture.js";
 import { State } from "../../../state/state.js";
 import { compare, compareLatest } from "./compare.js";
 import { compareAll } from "./compare-all.js";
-import { takePulses } from "./pulse.js";
+import { KEYS_LISTED_MAX } from "./difference-counter.js";
 import { QUEUE_KEYS_MAX, QUEUES_MAX } from "./queue-finder.js";
 import { readQueues } from "./queues.js";
-import { KEYS_LISTED_MAX } from "./tally.js";
+import { sampleStatuses } from "./status-sample.js";
 
 function sessionOf(onPause = () => {}) {
   let nowMs = 0;
@@ -53,7 +53,7 @@ function memberOf(id, writes, overrides = {}) {
       throw toGrpcError(error);
     }
   };
-  return { id, state, apply, calls, contact: { endpoint: id, call } };
+  return { id, state, apply, calls, client: { endpoint: id, call } };
 }
 
 const refuse = (text) => () => {
@@ -71,8 +71,8 @@ test("equal hashes settle it, at the revision of the one that lags", async () =>
 test("one that lags hides no later difference among the others", async () => {
   const odd = many(9).with(7, put("k1007", "w"));
   const members = [memberOf("a", many(9)), memberOf("b", odd), memberOf("c", many(2))];
-  const pulses = await takePulses(sessionOf(), members);
-  const facts = members.map(({ id }) => ({ id, seen: { ...pulses.get(id), version: "1" } }));
+  const samples = await sampleStatuses(sessionOf(), members);
+  const facts = members.map(({ id }) => ({ id, seen: { ...samples.get(id), version: "1" } }));
   const { differences } = await compareAll(sessionOf(), facts, members);
   expect([keysOf(differences), differences.splits]).toEqual([["k1007"], [[["a"], ["b"]]]]);
 });
@@ -147,11 +147,11 @@ test("incident B: the keys that a member lacks show only at each one's latest re
 
 test("a member gets a bounded time to catch up", async () => {
   const members = [memberOf("a", many(5)), memberOf("b", many(2)), memberOf("c", [])];
-  const pulses = await takePulses(
+  const samples = await sampleStatuses(
     sessionOf(() => members[1].state.revision < 6n && members[1].apply(put("x"))),
     members,
   );
-  expect([...pulses.values()].map(({ early, late }) => `${early.indexMin}-${late.indexMin}`)).toEqual([
+  expect([...samples.values()].map(({ early, late }) => `${early.indexMin}-${late.indexMin}`)).toEqual([
     "5-5",
     "2-5",
     "0-0",
@@ -164,7 +164,7 @@ const contend = (name, lease, value = "") => [
 ];
 
 test("queues are in order of creation, apart from nested names and from data", async () => {
-  const { contact } = memberOf("a", [
+  const { client } = memberOf("a", [
     ...[put("jobs/0"), put("users/1"), put("jobs-x"), put("stuck/694d7a5b2c3e4f01")],
     ...[
       ...contend("jobs", 0xfn, '{"id":"web-1","value":""}'),
@@ -173,7 +173,7 @@ test("queues are in order of creation, apart from nested names and from data", a
     ],
     put("jobs/session", "", { lease: 2n }),
   ]);
-  expect((await readQueues(sessionOf(), contact, true)).list).toMatchObject([
+  expect((await readQueues(sessionOf(), client, true)).list).toMatchObject([
     {
       name: "jobs",
       candidates: [{ id: "web-1" }, { key: "jobs/2", id: undefined }],
@@ -187,8 +187,8 @@ test("queues are in order of creation, apart from nested names and from data", a
 test("queues are bounded in number and length, and a key that outlives its lease is noticed", async () => {
   const long = Array.from({ length: 30 }, (_, n) => contend("a", BigInt(100 - n)));
   const names = Array.from({ length: QUEUES_MAX + 4 }, (_, n) => put(`n${n}/64`, "", { lease: 100n }));
-  const { contact } = memberOf("a", [...long.flat(), txn(...names)], { LeaseTimeToLive: () => ({}) });
-  const { list, omitted } = await readQueues(sessionOf(), contact, true);
+  const { client } = memberOf("a", [...long.flat(), txn(...names)], { LeaseTimeToLive: () => ({}) });
+  const { list, omitted } = await readQueues(sessionOf(), client, true);
   expect([list.length, omitted, list[0].candidateCount, list[0].candidates.length]).toEqual([
     QUEUES_MAX,
     5,
@@ -200,7 +200,7 @@ test("queues are bounded in number and length, and a key that outlives its lease
 
 test("data under a name does not hide a candidate that has no lease", async () => {
   const data = Array.from({ length: 20 }, (_, n) => put(`jobs/item-${n}`));
-  const { contact } = memberOf("a", [...data, ...contend("jobs", 1n), put("jobs/ff")]);
-  const [{ leaseless, leaselessCount }] = (await readQueues(sessionOf(), contact, true)).list;
+  const { client } = memberOf("a", [...data, ...contend("jobs", 1n), put("jobs/ff")]);
+  const [{ leaseless, leaselessCount }] = (await readQueues(sessionOf(), client, true)).list;
   expect([leaseless[0].key, leaselessCount]).toEqual(["jobs/ff", 21]);
 });

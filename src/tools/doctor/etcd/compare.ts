@@ -1,8 +1,8 @@
 import { type HashKVResponse, Maintenance } from "../../../protocol/generated/etcd_pb.js";
 import type { Comparison, Differences, Split } from "../facts.js";
-import { type Session, WORK_MAX_MS } from "./contact.js";
-import type { Reached } from "./discover.js";
-import { lowest, Party, walk } from "./walk.js";
+import type { ReachableMember } from "./discover.js";
+import { type Session, WORK_MAX_MS } from "./member-client.js";
+import { ComparedMembers, lowest, walk } from "./walk.js";
 
 /** etcd deletes what it has compacted in the background, which can show in its hash meanwhile. */
 const RECHECK_AFTER_MS = 1000;
@@ -17,26 +17,26 @@ type Hashes = Map<string, HashKVResponse>;
  */
 export async function compare(
   session: Session,
-  members: readonly Reached[],
+  members: readonly ReachableMember[],
   oneVersion: boolean,
 ): Promise<Comparison> {
-  const party = new Party(members);
-  const { skipped } = party;
-  const common = lowest(await party.revisions());
-  const hashes = party.members.length > 1 ? await hashAll(party.members, common) : new Map();
-  if (hashes.size > 1 && hashes.size === party.members.length && splitOf(hashes).length === 1) {
+  const compared = new ComparedMembers(members);
+  const { skipped } = compared;
+  const common = lowest(await compared.revisions());
+  const hashes = compared.members.length > 1 ? await hashAll(compared.members, common) : new Map();
+  if (hashes.size > 1 && hashes.size === compared.members.length && splitOf(hashes).length === 1) {
     return { revision: common, skipped };
   }
 
-  const { tally, revision } = await walk(session, party, common);
+  const { counter, revision } = await walk(session, compared, common);
   if (revision === undefined) {
-    for (const { id } of party.members) skipped.set(id, "no other member could be read");
+    for (const { id } of compared.members) skipped.set(id, "no other member could be read");
   }
-  let differences = tally.differences("present");
+  let differences = counter.differences("present");
   if (!differences && revision !== undefined && oneVersion && disagree(hashes)) {
     differences = await searchHistory(
       session,
-      party.members.filter(({ id }) => hashes.has(id)),
+      compared.members.filter(({ id }) => hashes.has(id)),
       common,
       skipped,
     );
@@ -47,21 +47,21 @@ export async function compare(
 /** For members whose revisions have parted, so that no common one shows what one of them lacks. */
 export async function compareLatest(
   session: Session,
-  members: readonly Reached[],
+  members: readonly ReachableMember[],
 ): Promise<Differences | undefined> {
-  return (await walk(session, new Party(members), "own")).tally.differences("own");
+  return (await walk(session, new ComparedMembers(members), "own")).counter.differences("own");
 }
 
 async function hashAll(
-  members: readonly Reached[],
+  members: readonly ReachableMember[],
   revision: bigint,
   onFailure?: (id: string, cause: string) => void,
 ): Promise<Hashes> {
-  const party = new Party(members);
-  const hashes = await party.ask(({ contact }) =>
-    contact.call(Maintenance.method.hashKV, { revision }, WORK_MAX_MS),
+  const compared = new ComparedMembers(members);
+  const hashes = await compared.ask(({ client }) =>
+    client.call(Maintenance.method.hashKV, { revision }, WORK_MAX_MS),
   );
-  for (const [id, cause] of party.skipped) onFailure?.(id, cause);
+  for (const [id, cause] of compared.skipped) onFailure?.(id, cause);
   return hashes;
 }
 
@@ -79,7 +79,7 @@ function disagree(hashes: Hashes): boolean {
 /** The present keys agree and the hashes do not. Finds the first revision whose hash differs, and its keys. */
 async function searchHistory(
   session: Session,
-  members: readonly Reached[],
+  members: readonly ReachableMember[],
   common: bigint,
   skipped: Map<string, string>,
 ): Promise<Differences | undefined> {
@@ -95,9 +95,9 @@ async function searchHistory(
     if (disagree(await hashAll(members, middle))) bad = middle;
     else good = middle;
   }
-  const { tally } = await walk(session, new Party(members), bad);
+  const { counter } = await walk(session, new ComparedMembers(members), bad);
   return (
-    tally.differences("history") ?? {
+    counter.differences("history") ?? {
       basis: "history",
       revision: bad,
       count: 0,

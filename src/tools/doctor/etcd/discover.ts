@@ -7,24 +7,24 @@ import {
   type Member,
   type StatusResponse,
 } from "../../../protocol/generated/etcd_pb.js";
-import type { Stray } from "../facts.js";
-import type { Duplicate } from "../strays.js";
-import type { Contact, Session } from "./contact.js";
+import type { Duplicate } from "../duplicate.js";
+import type { BadEndpoint } from "../facts.js";
 import { areTwoProcesses } from "./copies.js";
+import type { MemberClient, Session } from "./member-client.js";
 
 /** A member that answered as itself. */
-export interface Reached {
+export interface ReachableMember {
   readonly id: string;
-  readonly contact: Contact;
+  readonly client: MemberClient;
 }
 
 export interface Discovery {
   readonly cluster: string | null;
-  readonly listed: readonly { readonly member: Member; readonly reached: Reached | string }[];
-  readonly strays: readonly Stray[];
+  readonly listed: readonly { readonly member: Member; readonly reached: ReachableMember | string }[];
+  readonly badEndpoints: readonly BadEndpoint[];
 }
 
-interface Answer extends Reached {
+interface Answer extends ReachableMember {
   readonly cluster: bigint;
   readonly status: StatusResponse;
   /** Or why it would not list them, as an etcd learner will not. */
@@ -56,7 +56,7 @@ export async function discover(session: Session, origins: readonly string[]): Pr
     members = latestList(ours());
   }
 
-  const strays = origins.flatMap((endpoint): Stray[] => {
+  const badEndpoints = origins.flatMap((endpoint): BadEndpoint[] => {
     const answer = answers.get(endpoint) ?? "";
     if (typeof answer === "string") {
       const explained = members.some((each) => !answerOf(each) && each.clientURLs.includes(endpoint));
@@ -73,28 +73,28 @@ export async function discover(session: Session, origins: readonly string[]): Pr
   return {
     cluster: cluster === 0n ? null : hex(cluster),
     listed,
-    strays: [...strays, ...(await duplicatesAmong(ours(), members))],
+    badEndpoints: [...badEndpoints, ...(await duplicatesAmong(ours(), members))],
   };
 }
 
 async function duplicatesAmong(answers: readonly Answer[], members: readonly Member[]): Promise<Duplicate[]> {
-  const found = answers.map(async ({ id, contact }): Promise<Duplicate[]> => {
-    const first = answers.find((each) => each.id === id)?.contact ?? contact;
-    if (first === contact || !(await areTwoProcesses(id, first, contact))) return [];
+  const found = answers.map(async ({ id, client }): Promise<Duplicate[]> => {
+    const first = answers.find((each) => each.id === id)?.client ?? client;
+    if (first === client || !(await areTwoProcesses(id, first, client))) return [];
     const name = members.find(({ ID }) => hex(ID) === id)?.name || id;
     const reason = "different processes answer as that member";
-    return [{ endpoint: contact.endpoint, foreign: true, reason, name, otherEndpoint: first.endpoint }];
+    return [{ endpoint: client.endpoint, foreign: true, reason, name, otherEndpoint: first.endpoint }];
   });
   return (await Promise.all(found)).flat();
 }
 
 async function greet(session: Session, url: string): Promise<Answer | string> {
   try {
-    const contact = session.open(parseEndpoints([url]).join());
-    const status = await contact.call(Maintenance.method.status, {});
-    const members = await contact.call(Cluster.method.memberList, {}).then((list) => list.members, messageOf);
+    const client = session.open(parseEndpoints([url]).join());
+    const status = await client.call(Maintenance.method.status, {});
+    const members = await client.call(Cluster.method.memberList, {}).then((list) => list.members, messageOf);
     const { memberId = 0n, clusterId = 0n } = status.header ?? {};
-    return { id: hex(memberId), cluster: clusterId, contact, status, members };
+    return { id: hex(memberId), cluster: clusterId, client, status, members };
   } catch (error) {
     return messageOf(error);
   }

@@ -4,15 +4,15 @@ import type { Comparison, Facts, MemberFacts, Queues } from "../facts.js";
 import { oddMembers, partedRevisions } from "../judge/divergence.js";
 import { compareLatest } from "./compare.js";
 import { compareAll } from "./compare-all.js";
-import type { Session } from "./contact.js";
-import { type Discovery, discover, type Reached } from "./discover.js";
+import { type Discovery, discover, type ReachableMember } from "./discover.js";
 import { inspect, isDenial } from "./member.js";
-import { takePulses } from "./pulse.js";
+import type { Session } from "./member-client.js";
 import { readQueues } from "./queues.js";
+import { sampleStatuses } from "./status-sample.js";
 
 /** Examines a cluster that speaks etcd's API. A failure to learn something is itself a fact. */
 export async function gather(session: Session, origins: readonly string[]): Promise<Facts> {
-  const { cluster, listed, strays } = await discover(session, origins);
+  const { cluster, listed, badEndpoints } = await discover(session, origins);
   const answering = listed.flatMap(({ reached }) => (typeof reached === "string" ? [] : [reached]));
   const { engine, members } = await inspectAll(session, listed, answering);
   const reached = members.flatMap(({ id, seen }) => answering.filter((each) => seen && each.id === id));
@@ -23,22 +23,22 @@ export async function gather(session: Session, origins: readonly string[]): Prom
     comparison = { ...comparison, differences: await compareLatest(session, reached) };
   }
   const queues = await queuesOf(session, members, reached, comparison);
-  return { engine, cluster, members, strays, comparison, queues };
+  return { engine, cluster, members, badEndpoints, comparison, queues };
 }
 
 async function inspectAll(
   session: Session,
   listed: Discovery["listed"],
-  answering: readonly Reached[],
+  answering: readonly ReachableMember[],
 ): Promise<Pick<Facts, "engine" | "members">> {
-  const pulses = await takePulses(session, answering);
+  const samples = await sampleStatuses(session, answering);
   const all = await Promise.all(
     listed.map(async ({ member, reached }) => {
       if (typeof reached === "string") return { member, result: reached };
-      const pulse = pulses.get(reached.id) ?? "";
-      if (typeof pulse === "string") return { member, result: `${reached.contact.endpoint}: ${pulse}` };
+      const sample = samples.get(reached.id) ?? "";
+      if (typeof sample === "string") return { member, result: `${reached.client.endpoint}: ${sample}` };
       try {
-        return { member, learner: pulse.status.isLearner, result: await inspect(reached.contact, pulse) };
+        return { member, learner: sample.status.isLearner, result: await inspect(reached.client, sample) };
       } catch (error) {
         return { member, denied: isDenial(error), result: messageOf(error) };
       }
@@ -67,7 +67,7 @@ async function inspectAll(
 async function queuesOf(
   session: Session,
   members: readonly MemberFacts[],
-  reached: readonly Reached[],
+  reached: readonly ReachableMember[],
   comparison: Comparison,
 ): Promise<Queues> {
   const odd =
@@ -76,8 +76,8 @@ async function queuesOf(
     2 * Number(odd.includes(id)) + Number(seen?.read !== "served");
   let queues: Queues = { list: [], omitted: 0, failure: "no member was reached" };
   for (const { id, seen } of members.toSorted((a, b) => doubt(a) - doubt(b))) {
-    const contact = reached.find((each) => each.id === id)?.contact;
-    if (contact) queues = await readQueues(session, contact, seen?.read === "served");
+    const client = reached.find((each) => each.id === id)?.client;
+    if (client) queues = await readQueues(session, client, seen?.read === "served");
     if (queues.failure === undefined) break;
   }
   return queues;

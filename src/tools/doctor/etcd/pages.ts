@@ -2,7 +2,7 @@ import { messageOf } from "../../../base/errors.js";
 import { KV } from "../../../protocol/generated/etcd_pb.js";
 import type { KeyValue } from "../../../protocol/generated/mvcc_pb.js";
 import type { Key } from "../facts.js";
-import { type Contact, WORK_MAX_MS } from "./contact.js";
+import { type MemberClient, WORK_MAX_MS } from "./member-client.js";
 
 export const FIRST_KEY: Key = "\0";
 
@@ -31,12 +31,12 @@ export class Pager {
   #limit = PAGE_KEYS_FIRST;
 
   constructor(
-    private readonly contact: Contact,
+    private readonly client: MemberClient,
     private readonly keysOnly = false,
   ) {}
 
   async read(from: Key, revision: bigint): Promise<Page> {
-    const { contact, keysOnly } = this;
+    const { client, keysOnly } = this;
     const request = {
       key: bytesOf(from),
       rangeEnd: Uint8Array.of(0),
@@ -46,7 +46,7 @@ export class Pager {
     };
     for (;;) {
       try {
-        const { kvs, more } = await contact.call(
+        const { kvs, more } = await client.call(
           KV.method.range,
           { ...request, limit: BigInt(this.#limit) },
           WORK_MAX_MS,

@@ -1,4 +1,5 @@
-import { CANDIDATE_KEY, type Key, type Queue, type QueueKey } from "../facts.js";
+import { leaseSuffix, looksLikeContenderKey, queuePrefix, splitKey } from "../../../protocol/lock-keys.js";
+import type { Key, Queue, QueueKey } from "../facts.js";
 
 export const QUEUE_KEYS_MAX = 10;
 /** Of each kind: sound queues, queues with a key that has no lease, and such keys with no queue. */
@@ -7,7 +8,7 @@ export const QUEUES_MAX = 100;
 /** etcd and Tenure draw lease ids of 63 bits, so nearly all are this long. */
 const DRAWN_LEASE = /^[1-7][0-9a-f]{15}$|^[1-9a-f][0-9a-f]{12,14}$/;
 
-interface Open {
+interface OpenQueue {
   readonly name: Key;
   readonly candidates: QueueKey[];
   readonly leaseless: QueueKey[];
@@ -19,17 +20,16 @@ interface Open {
 /** Finds the elections and locks in one pass over the keys, given in order, and holds only a few of each. */
 export class QueueFinder {
   /** Each name is a prefix of the next. The keys under a name are adjacent, so one that is left is complete. */
-  readonly #open: Open[] = [];
+  readonly #open: OpenQueue[] = [];
   readonly #found: Record<"sound" | "blocked" | "suspect", Queue[]> = { sound: [], blocked: [], suspect: [] };
   #omitted = 0;
 
   add(entry: QueueKey): void {
     const { key, lease } = entry;
     this.#closeOutside(key);
-    const slash = key.lastIndexOf("/");
-    if (slash < 1) return;
-    const [name, suffix] = [key.slice(0, slash), key.slice(slash + 1)];
-    if (lease !== 0n && suffix !== lease.toString(16)) return;
+    const { name = "", suffix = "" } = splitKey(key) ?? {};
+    if (name === "") return;
+    if (lease !== 0n && suffix !== leaseSuffix(lease)) return;
 
     let queue = this.#open.at(-1);
     if (queue?.name !== name) {
@@ -50,7 +50,11 @@ export class QueueFinder {
   }
 
   #closeOutside(key: Key): void {
-    for (let top = this.#open.at(-1); top && !key.startsWith(`${top.name}/`); top = this.#open.at(-1)) {
+    for (
+      let top = this.#open.at(-1);
+      top && !key.startsWith(queuePrefix(top.name));
+      top = this.#open.at(-1)
+    ) {
       this.#open.pop();
       const { suspect, ...queue } = top;
       if (queue.candidateCount === 0 && !suspect) continue;
@@ -63,7 +67,7 @@ export class QueueFinder {
 
 /** Those shaped like a candidate's come first, so that ordinary data cannot crowd one out. */
 function keepOldest(keys: QueueKey[], entry: QueueKey): void {
-  const rank = ({ key }: QueueKey): number => Number(!CANDIDATE_KEY.test(key));
+  const rank = ({ key }: QueueKey): number => Number(!looksLikeContenderKey(key));
   const precedes = (other: QueueKey): boolean =>
     (rank(other) - rank(entry) || Number(other.createRevision - entry.createRevision)) <= 0;
   keys.splice(keys.findLastIndex(precedes) + 1, 0, entry);

@@ -3,7 +3,7 @@ import { holderOf } from "../../../client/engines/etcd/queue.js";
 import { textOf } from "../../../client/kv.js";
 import { KV, Lease } from "../../../protocol/generated/etcd_pb.js";
 import type { Queue, QueueKey, Queues } from "../facts.js";
-import type { Contact, Session } from "./contact.js";
+import type { MemberClient, Session } from "./member-client.js";
 import { bytesOf, FIRST_KEY, keyOf, Pager } from "./pages.js";
 import { QueueFinder } from "./queue-finder.js";
 
@@ -11,9 +11,9 @@ import { QueueFinder } from "./queue-finder.js";
 const RECHECK_AFTER_MS = 1000;
 
 /** Finds the elections and locks on one member. Leases can be asked about only if it `serves`. */
-export async function readQueues(session: Session, contact: Contact, serves: boolean): Promise<Queues> {
+export async function readQueues(session: Session, client: MemberClient, serves: boolean): Promise<Queues> {
   const finder = new QueueFinder();
-  const pager = new Pager(contact, true);
+  const pager = new Pager(client, true);
   const list: Queue[] = [];
   try {
     for (let from: string | undefined = FIRST_KEY; from !== undefined; ) {
@@ -24,32 +24,32 @@ export async function readQueues(session: Session, contact: Contact, serves: boo
     }
     const { list: found, omitted } = finder.finish();
     for (const queue of found) {
-      const candidates = await Promise.all(queue.candidates.map((key) => identify(contact, key)));
-      const leaseless = await Promise.all(queue.leaseless.map((key) => identify(contact, key)));
+      const candidates = await Promise.all(queue.candidates.map((key) => identify(client, key)));
+      const leaseless = await Promise.all(queue.leaseless.map((key) => identify(client, key)));
       const [holder] = candidates;
-      if (serves && holder && (await isOrphan(contact, holder))) {
+      if (serves && holder && (await isOrphan(client, holder))) {
         await session.pause(RECHECK_AFTER_MS);
-        candidates[0] = { ...holder, orphaned: await isOrphan(contact, holder) };
+        candidates[0] = { ...holder, orphaned: await isOrphan(client, holder) };
       }
       list.push({ ...queue, candidates, leaseless });
     }
     return { list, omitted };
   } catch (error) {
-    return { list, omitted: 0, failure: `${contact.endpoint}: ${messageOf(error)}` };
+    return { list, omitted: 0, failure: `${client.endpoint}: ${messageOf(error)}` };
   }
 }
 
-async function identify(contact: Contact, entry: QueueKey): Promise<QueueKey> {
-  const [kv] = (await contact.call(KV.method.range, { key: bytesOf(entry.key), serializable: true })).kvs;
+async function identify(client: MemberClient, entry: QueueKey): Promise<QueueKey> {
+  const [kv] = (await client.call(KV.method.range, { key: bytesOf(entry.key), serializable: true })).kvs;
   if (!kv) return entry;
   const { id } = holderOf(kv);
   return { ...entry, id: id === textOf(kv.key) ? undefined : id, empty: kv.value.length === 0 };
 }
 
 /** A lease's keys end with it, so one that a later linearizable read still finds has been left behind. */
-async function isOrphan(contact: Contact, { key, lease, createRevision }: QueueKey): Promise<boolean> {
-  const { grantedTTL } = await contact.call(Lease.method.leaseTimeToLive, { ID: lease });
+async function isOrphan(client: MemberClient, { key, lease, createRevision }: QueueKey): Promise<boolean> {
+  const { grantedTTL } = await client.call(Lease.method.leaseTimeToLive, { ID: lease });
   if (grantedTTL > 0n) return false;
-  const [kv] = (await contact.call(KV.method.range, { key: bytesOf(key), keysOnly: true })).kvs;
+  const [kv] = (await client.call(KV.method.range, { key: bytesOf(key), keysOnly: true })).kvs;
   return kv?.createRevision === createRevision && kv.lease === lease;
 }

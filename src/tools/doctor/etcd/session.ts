@@ -11,7 +11,7 @@ import { AuthError } from "../../../client/errors.js";
 import { type Scope, scoped } from "../../../client/signals.js";
 import { STATUS_PATH } from "../../../protocol/admin.js";
 import type { ResponseHeader } from "../../../protocol/generated/etcd_pb.js";
-import { ANSWER_MAX_MS, type Contact, OutOfTime, type Session } from "./contact.js";
+import { ANSWER_MAX_MS, type MemberClient, OutOfTime, type Session } from "./member-client.js";
 
 const PAGE_MAX_BYTES = 32 * 2 ** 20;
 
@@ -40,7 +40,7 @@ export function withSession<T>(
   });
 }
 
-function open(target: Target, endpoint: string, session: Scope, login: SharedLogin): Contact {
+function open(target: Target, endpoint: string, session: Scope, login: SharedLogin): MemberClient {
   session.throwIfAborted();
   const connection = target.dial(endpoint, { requireLeader: false, messageMaxBytes: PAGE_MAX_BYTES });
   const link = new Link(endpoint, connection, () => {});

@@ -2,28 +2,28 @@ import { messageOf } from "../../../base/errors.js";
 import { Maintenance } from "../../../protocol/generated/etcd_pb.js";
 import { GrpcError, Status } from "../../../protocol/grpc.js";
 import type { Key } from "../facts.js";
-import type { Session } from "./contact.js";
-import type { Reached } from "./discover.js";
+import { DifferenceCounter } from "./difference-counter.js";
+import type { ReachableMember } from "./discover.js";
+import type { Session } from "./member-client.js";
 import { FIRST_KEY, type Page, Pager } from "./pages.js";
-import { Tally } from "./tally.js";
 
-/** How long to look for a revision that every member still has, before going on without the hindmost. */
-const CHASE_MAX_MS = 3000;
-const CHASE_PAUSE_MS = 20;
+/** How long to look for a revision that every member still has, before going on without the member furthest behind. */
+const COMMON_REVISION_MAX_MS = 3000;
+const COMMON_REVISION_PAUSE_MS = 20;
 
 /** Some members, less each one that fails. */
-export class Party {
+export class ComparedMembers {
   /** By id, why it was left behind. */
   readonly skipped = new Map<string, string>();
 
-  constructor(private readonly all: readonly Reached[]) {}
+  constructor(private readonly all: readonly ReachableMember[]) {}
 
-  get members(): Reached[] {
+  get members(): ReachableMember[] {
     return this.all.filter(({ id }) => !this.skipped.has(id));
   }
 
   /** Asks all at once. One that no longer has the revision, or not yet, gives no answer but stays. */
-  async ask<T>(question: (member: Reached) => Promise<T>): Promise<Map<string, T>> {
+  async ask<T>(question: (member: ReachableMember) => Promise<T>): Promise<Map<string, T>> {
     const answers = this.members.map(async (member): Promise<[string, T][]> => {
       try {
         return [[member.id, await question(member)]];
@@ -38,7 +38,7 @@ export class Party {
 
   revisions(): Promise<Map<string, bigint>> {
     return this.ask(
-      async ({ contact }) => (await contact.call(Maintenance.method.status, {})).header?.revision ?? 0n,
+      async ({ client }) => (await client.call(Maintenance.method.status, {})).header?.revision ?? 0n,
     );
   }
 }
@@ -55,40 +55,40 @@ export function lowest(revisions: ReadonlyMap<string, bigint>): bigint {
  */
 export async function walk(
   session: Session,
-  party: Party,
+  compared: ComparedMembers,
   at: bigint | "own",
-): Promise<{ tally: Tally; revision?: bigint }> {
-  const tally = new Tally();
+): Promise<{ counter: DifferenceCounter; revision?: bigint }> {
+  const counter = new DifferenceCounter();
   const pagers = new Map<string, Pager>();
   let revision = at === "own" ? 0n : at;
   let from: Key = FIRST_KEY;
-  let chaseEndMs: number | undefined;
-  const read = ({ id, contact }: Reached): Promise<Page> => {
-    const pager = pagers.get(id) ?? new Pager(contact);
+  let searchEndMs: number | undefined;
+  const read = ({ id, client }: ReachableMember): Promise<Page> => {
+    const pager = pagers.get(id) ?? new Pager(client);
     pagers.set(id, pager);
     return pager.read(from, revision);
   };
 
-  while (party.members.length > 1) {
-    const pages = await party.ask(read);
-    if (pages.size === party.members.length) {
+  while (compared.members.length > 1) {
+    const pages = await compared.ask(read);
+    if (pages.size === compared.members.length) {
       if (pages.size < 2) break;
-      const horizon = tally.add(pages, revision);
-      if (horizon === undefined) return { tally, revision };
-      from = `${horizon}\0`;
-      chaseEndMs = undefined;
+      const coveredTo = counter.add(pages, revision);
+      if (coveredTo === undefined) return { counter, revision };
+      from = `${coveredTo}\0`;
+      searchEndMs = undefined;
       continue;
     }
-    if (chaseEndMs !== undefined) await session.pause(CHASE_PAUSE_MS);
-    chaseEndMs ??= session.nowMs() + CHASE_MAX_MS;
-    const revisions = await party.revisions();
+    if (searchEndMs !== undefined) await session.pause(COMMON_REVISION_PAUSE_MS);
+    searchEndMs ??= session.nowMs() + COMMON_REVISION_MAX_MS;
+    const revisions = await compared.revisions();
     revision = lowest(revisions);
-    if (session.nowMs() < chaseEndMs) continue;
-    chaseEndMs = undefined;
+    if (session.nowMs() < searchEndMs) continue;
+    searchEndMs = undefined;
     for (const [id, own] of revisions) {
       if (own === revision)
-        party.skipped.set(id, `its revision, ${own}, was compacted before all could be read at it`);
+        compared.skipped.set(id, `its revision, ${own}, was compacted before all could be read at it`);
     }
   }
-  return { tally };
+  return { counter };
 }

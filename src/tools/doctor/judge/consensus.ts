@@ -1,11 +1,11 @@
 import { isDenied, wantsLogin } from "../../../client/engines/etcd/denials.js";
-import type { Facts, MemberFacts, Stray } from "../facts.js";
+import { isDuplicate } from "../duplicate.js";
+import type { BadEndpoint, Facts, MemberFacts } from "../facts.js";
 import type { Finding } from "../report.js";
-import { isDuplicate } from "../strays.js";
 import { counted, listOf, namesOf } from "./words.js";
 
-export function* judgeReach({ members, strays }: Facts): Generator<Finding> {
-  yield* strays.map(judgeStray);
+export function* judgeReachability({ members, badEndpoints }: Facts): Generator<Finding> {
+  yield* badEndpoints.map(judgeBadEndpoint);
   for (const { name, unreachable, denied, healthyByLeader } of members) {
     if (unreachable === undefined || denied) continue;
     yield {
@@ -20,14 +20,14 @@ export function* judgeReach({ members, strays }: Facts): Generator<Finding> {
   }
 }
 
-function judgeStray(stray: Stray): Finding {
-  const { endpoint, foreign, reason } = stray;
-  if (isDuplicate(stray)) {
+function judgeBadEndpoint(bad: BadEndpoint): Finding {
+  const { endpoint, foreign, reason } = bad;
+  if (isDuplicate(bad)) {
     return {
       code: "member-runs-twice",
       severity: "problem",
-      members: [stray.name],
-      message: `${stray.otherEndpoint} and ${endpoint} run two copies of the data directory of ${stray.name}: ${reason}.`,
+      members: [bad.name],
+      message: `${bad.otherEndpoint} and ${endpoint} run two copies of the data directory of ${bad.name}: ${reason}.`,
       next: "Stop the copy, and take it out of every client's endpoints. Until then, each can give the same lock to a different holder.",
     };
   }

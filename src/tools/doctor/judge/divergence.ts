@@ -1,10 +1,10 @@
-import type { Differences, Facts, MemberFacts, Seen, Split, Variant } from "../facts.js";
+import type { Differences, Facts, MemberFacts, ObservedState, Split, Variant } from "../facts.js";
 import type { Finding } from "../report.js";
 import { counted, listedKey, listOf, namesOf } from "./words.js";
 
 /** One had applied all that the other could have, and still stood at a lower revision. Lag cannot do that. */
-function parted(a: Seen, b: Seen): boolean {
-  const fellShort = (low: Seen, high: Seen): boolean =>
+function parted(a: ObservedState, b: ObservedState): boolean {
+  const fellShort = (low: ObservedState, high: ObservedState): boolean =>
     [high.early, high.late].some((at) => low.late.indexMin >= at.indexMax && low.late.revision < at.revision);
   return fellShort(a, b) || fellShort(b, a);
 }

@@ -1,4 +1,5 @@
-import { CANDIDATE_KEY, type Facts, type Queue, type QueueKey } from "../facts.js";
+import { looksLikeContenderKey } from "../../../protocol/lock-keys.js";
+import type { Facts, Queue, QueueKey } from "../facts.js";
 import type { ElectionSummary, Finding } from "../report.js";
 import { counted, cut, keyText, listedKey } from "./words.js";
 
@@ -54,7 +55,7 @@ function judgeLeaseless({ name, candidates, leaseless, leaselessCount }: Queue):
   const blocks = (key: QueueKey): boolean =>
     candidates.some(({ id, createRevision }) => id === undefined && createRevision > key.createRevision);
   const contends = ({ key, id, empty }: QueueKey): boolean =>
-    CANDIDATE_KEY.test(key) && (candidates.length > 0 || id !== undefined || empty === true);
+    looksLikeContenderKey(key) && (candidates.length > 0 || id !== undefined || empty === true);
   const serious = leaseless.some((key) => blocks(key) || contends(key));
   return {
     code: "key-without-lease",

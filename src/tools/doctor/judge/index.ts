@@ -1,6 +1,6 @@
 import type { Facts, MemberFacts } from "../facts.js";
 import { bySeverity, type Finding, type MemberSummary, type Report, verdictOf } from "../report.js";
-import { judgeLag, judgeLeader, judgeReach, judgeTolerance, judgeVersions } from "./consensus.js";
+import { judgeLag, judgeLeader, judgeReachability, judgeTolerance, judgeVersions } from "./consensus.js";
 import { judgeDivergence } from "./divergence.js";
 import { judgeElections, summariseElections } from "./elections.js";
 import { judgeAccess, judgeAlarms, judgeQuota, judgeService } from "./health.js";
@@ -9,7 +9,7 @@ import { judgeSessions } from "./sessions.js";
 
 const JUDGES: readonly ((facts: Facts) => Iterable<Finding>)[] = [
   ...[judgeDivergence, judgeTolerance, judgeLeader, judgeAlarms, judgeIntegrity, judgeService],
-  ...[judgeLag, judgeQuota, judgeVersions, judgeAccess, judgeReach, judgeElections, judgeSessions],
+  ...[judgeLag, judgeQuota, judgeVersions, judgeAccess, judgeReachability, judgeElections, judgeSessions],
 ];
 
 export function judge(facts: Facts): Report {

@@ -44,7 +44,7 @@ function factsOf({ a = {}, b = {}, c = {}, comparison, queue, queues, ...rest } 
   const { candidates = [], leaseless = [] } = queue ?? {};
   const counts = { candidateCount: candidates.length, leaselessCount: leaseless.length };
   return {
-    ...{ engine: "etcd", cluster: "c1", members, strays: [], ...rest },
+    ...{ engine: "etcd", cluster: "c1", members, badEndpoints: [], ...rest },
     comparison: { revision: 50n, skipped: new Map(), ...comparison },
     queues: {
       list: queue ? [{ name: "jobs", candidates, leaseless, ...counts }] : [],
@@ -130,12 +130,12 @@ const CASES = [
   ],
   [
     "an endpoint that wants a login",
-    { strays: [{ endpoint: "x", foreign: false, reason: "etcdserver: user name is empty" }] },
+    { badEndpoints: [{ endpoint: "x", foreign: false, reason: "etcdserver: user name is empty" }] },
     ["unknown denied "],
   ],
   [
     "a member that runs twice",
-    { strays: [{ endpoint: "x", foreign: true, reason: "", name: "a", otherEndpoint: "y" }] },
+    { badEndpoints: [{ endpoint: "x", foreign: true, reason: "", name: "a", otherEndpoint: "y" }] },
     ["problem member-runs-twice a"],
   ],
   [
@@ -143,10 +143,14 @@ const CASES = [
     { a: { untimedSessions: { sessions: [{ id: "1", name: "job", node: "a", keys: ["k"] }] } } },
     ["note session-without-ttl "],
   ],
-  ["a dead endpoint", { strays: [{ endpoint: "x", foreign: false, reason: "" }] }, ["unknown bad-endpoint "]],
+  [
+    "a dead endpoint",
+    { badEndpoints: [{ endpoint: "x", foreign: false, reason: "" }] },
+    ["unknown bad-endpoint "],
+  ],
   [
     "another cluster",
-    { strays: [{ endpoint: "x", foreign: true, reason: "" }] },
+    { badEndpoints: [{ endpoint: "x", foreign: true, reason: "" }] },
     ["problem foreign-endpoint "],
   ],
   [

@@ -7,12 +7,12 @@ import { silentLogger } from "../../base/logger.js";
 import { CuratorError } from "../errors.js";
 import { Log } from "../log.js";
 import { DEPOSED_GRACE_MS } from "../service/forwarder.js";
-import { Life } from "./life.js";
+import { HeartbeatLoop } from "./heartbeat-loop.js";
 
 const identity = generateKeyPairSync("x25519").privateKey;
 
 /** An agent whose three copies answer as `answer` says. */
-function live(time, seed, answer, prepare) {
+function startLoop(time, seed, answer, prepare) {
   const clock = new SimulatedClock(time);
   const calls = [];
   let copy = seed % 3;
@@ -25,11 +25,11 @@ function live(time, seed, answer, prepare) {
       call.heard = true;
       return { state };
     },
-    moveOn: () => (copy = (copy + 1) % 3),
-    hangUp() {},
+    nextCopy: () => (copy = (copy + 1) % 3),
+    disconnect() {},
   };
   const log = new Log(clock, silentLogger);
-  const life = new Life({
+  const loop = new HeartbeatLoop({
     name: "n1",
     identity,
     status: {},
@@ -39,14 +39,19 @@ function live(time, seed, answer, prepare) {
     log,
     remote,
   });
-  return { life, calls, ended: life.run().catch((error) => error) };
+  return { loop, calls, ended: loop.run().catch((error) => error) };
 }
 
 test("it beats every 5 s, also while it prepares, and then commits", async () => {
   const time = new VirtualTime();
   const prepare = () => sleep(new SimulatedClock(time), 12_000);
-  const { life, calls } = live(time, 1, ({ action }) => (action === "commit" ? "UP" : "STANDBY"), prepare);
-  await time.until(() => life.state === "UP");
+  const { loop, calls } = startLoop(
+    time,
+    1,
+    ({ action }) => (action === "commit" ? "UP" : "STANDBY"),
+    prepare,
+  );
+  await time.until(() => loop.state === "UP");
   expect(calls.map(({ action, atMs }) => `${action} ${atMs}`)).toEqual([
     "register 0",
     "heartbeat 5000",
@@ -54,7 +59,7 @@ test("it beats every 5 s, also while it prepares, and then commits", async () =>
     "heartbeat 12000",
     "commit 12000",
   ]);
-  life.stop();
+  loop.stop();
   expect(time.pending).toBe(0);
 });
 
@@ -68,7 +73,7 @@ test("after a leader freezes, agents retry out of step and all reach the next wi
   };
   const agents = [];
   for (let seed = 1; seed <= 100; seed++) {
-    agents.push(live(time, seed, answer));
+    agents.push(startLoop(time, seed, answer));
     await time.advance(50);
   }
   await time.advance(takeoverMs + 6000 - time.nowMs);
@@ -76,7 +81,7 @@ test("after a leader freezes, agents retry out of step and all reach the next wi
     [],
   );
 
-  const down = [1, 2, 3, 4].map((seed) => live(time, seed, () => "unavailable"));
+  const down = [1, 2, 3, 4].map((seed) => startLoop(time, seed, () => "unavailable"));
   await time.advance(30_000);
   expect(new Set(down.map(({ calls }) => calls.at(-1).atMs)).size).toBe(4);
   for (const { calls } of down) expect(calls.length).toSatisfy((count) => count > 30 && count < 65);
@@ -90,25 +95,25 @@ test("however long a leader was frozen, agents reach the next before it would ti
     await sleep(clock, copy === 0 ? limitMs : Math.min(limitMs, takeoverMs + DEPOSED_GRACE_MS - atMs));
     return "unknown-outcome";
   };
-  const lives = [];
+  const loops = [];
   for (let seed = 1; seed <= 30; seed++) {
-    lives.push(live(time, seed, answer).life);
+    loops.push(startLoop(time, seed, answer).loop);
     await time.advance(700);
   }
   await time.advance(takeoverMs + 9000 - time.nowMs);
-  expect(new Set(lives.map(({ state }) => state))).toEqual(new Set(["UP"]));
+  expect(new Set(loops.map(({ state }) => state))).toEqual(new Set(["UP"]));
 });
 
 test("a deleted node does not register again by itself", async () => {
   const time = new VirtualTime();
-  const { calls, ended } = live(time, 1, ({ action }) => (action === "register" ? "UP" : "not-found"));
+  const { calls, ended } = startLoop(time, 1, ({ action }) => (action === "register" ? "UP" : "not-found"));
   expect((await time.settle(ended)).kind).toBe("not-found");
   expect(calls).toHaveLength(2);
 });
 
 test("it leaves a copy that knows no leader before it would time out", async () => {
   const time = new VirtualTime();
-  const { calls } = live(time, 3, async ({ copy, atMs }, _limitMs, clock) => {
+  const { calls } = startLoop(time, 3, async ({ copy, atMs }, _limitMs, clock) => {
     if (atMs === 0 || copy !== 0) return "UP";
     await sleep(clock, 2000);
     return "no-leader";
@@ -124,10 +129,10 @@ test("it leaves a copy that knows no leader before it would time out", async () 
 
 test("it waits longer for a curator that is too busy to answer in time", async () => {
   const time = new VirtualTime();
-  const { life } = live(time, 1, async (_call, limitMs, clock) => {
+  const { loop } = startLoop(time, 1, async (_call, limitMs, clock) => {
     await sleep(clock, Math.min(limitMs, 4500));
     return limitMs < 4500 ? "unknown-outcome" : "UP";
   });
   await time.advance(40_000);
-  expect(life.state).toBe("UP");
+  expect(loop.state).toBe("UP");
 });

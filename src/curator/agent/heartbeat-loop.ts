@@ -1,9 +1,10 @@
 import type { KeyObject } from "node:crypto";
+import { Backoff, type BackoffRange, withJitter } from "../../base/backoff.js";
 import type { Clock } from "../../base/clock.js";
 import { messageOf } from "../../base/errors.js";
 import type { Random } from "../../base/random.js";
 import type { AgentOptions, NodeState } from "../api.js";
-import { Bell } from "../bell.js";
+import { Condition } from "../condition.js";
 import { CuratorError, type ErrorKind } from "../errors.js";
 import type { Log } from "../log.js";
 import { Prover, publicKeyOf, SCHEME } from "../proof.js";
@@ -19,30 +20,30 @@ export const ANSWER_MAX_MS = 2500;
  * But a wait at a frozen leader, after one at its follower, must end before the next would time the node out.
  */
 const OVERLOAD = { afterTimeouts: 6, answerMaxMs: 5000 };
-export const PAUSE_MS = { first: 100, max: 1000 };
+const RETRY: BackoffRange = { firstMs: 100, maxMs: 1000 };
 /** Refusals that no retry can mend. */
 const FINAL: readonly ErrorKind[] = ["invalid", "forbidden", "not-found", "name-taken"];
 
-export interface LifeSettings extends Pick<AgentOptions, "name" | "joinToken" | "prepare"> {
+export interface HeartbeatSettings extends Pick<AgentOptions, "name" | "joinToken" | "prepare"> {
   readonly clock: Clock;
   readonly random: Random;
   readonly log: Log;
-  readonly remote: Pick<Remote, "call" | "moveOn" | "hangUp">;
+  readonly remote: Pick<Remote, "call" | "nextCopy" | "disconnect">;
   readonly identity: KeyObject;
   readonly status: NodeStatus;
 }
 
 /** One run of an agent: it registers, sends heartbeats, and commits once it is approved and prepared. */
-export class Life {
+export class HeartbeatLoop {
   state: NodeState | undefined;
   readonly #stop = new AbortController();
-  readonly #wake: Bell;
+  readonly #wake: Condition;
   #prover: Prover | undefined;
   #timeouts = 0;
   #preparation: "due" | "running" | "done";
 
-  constructor(private readonly settings: LifeSettings) {
-    this.#wake = new Bell(settings.clock);
+  constructor(private readonly settings: HeartbeatSettings) {
+    this.#wake = new Condition(settings.clock);
     this.#preparation = settings.prepare ? "due" : "done";
   }
 
@@ -50,37 +51,37 @@ export class Life {
   async run(): Promise<void> {
     const { clock, random, log, remote } = this.settings;
     const { signal } = this.#stop;
-    let pauseMs = PAUSE_MS.first;
+    const backoff = new Backoff(RETRY);
     let stayed = false;
     try {
       while (!signal.aborted) {
         const [startMs, prover] = [clock.monotonicMs(), this.#prover];
         let waitMs: number;
         try {
-          await this.#beat();
+          await this.#heartbeat();
           if (this.state === "DECOMMISSIONED") return;
-          pauseMs = PAUSE_MS.first;
+          backoff.reset();
           stayed = false;
           this.#timeouts = 0;
           // A fleet meets a new leader all at once, and then spreads out again.
           waitMs =
             prover === this.#prover
               ? startMs + HEARTBEAT_MS - clock.monotonicMs()
-              : HEARTBEAT_MS * (1 - random() / 2);
+              : withJitter(HEARTBEAT_MS, random);
         } catch (error) {
           if (signal.aborted) return;
           if (!(error instanceof CuratorError) || FINAL.includes(error.kind)) throw error;
           if (error.kind === "no-leader") this.#timeouts = 0;
           else if (clock.monotonicMs() - startMs > 0.9 * ANSWER_MAX_MS) this.#timeouts++;
-          log.trouble(error.kind, `still trying: ${error.message}`);
+          log.warn(error.kind, `still trying: ${error.message}`);
           const full = error.kind === "too-many" || error.kind === "unreadable";
           // In an election no copy is better, and a fleet that reconnects is costly. But this one may be cut off.
           stayed = !stayed && error.kind === "no-leader";
-          if (!full && !stayed) remote.moveOn();
+          if (!full && !stayed) remote.nextCopy();
           // An attempt that was slow to fail has been its own pause.
+          const pauseMs = backoff.next();
           const leftMs = startMs + (full ? HEARTBEAT_MS : pauseMs) - clock.monotonicMs();
-          waitMs = Math.max(leftMs, PAUSE_MS.first) * (1 - random() / 2);
-          pauseMs = Math.min(2 * pauseMs, PAUSE_MS.max);
+          waitMs = withJitter(Math.max(leftMs, RETRY.firstMs), random);
         }
         await this.#wake.wait(waitMs, signal);
       }
@@ -91,10 +92,10 @@ export class Life {
 
   stop(): void {
     this.#stop.abort();
-    this.settings.remote.hangUp();
+    this.settings.remote.disconnect();
   }
 
-  async #beat(): Promise<void> {
+  async #heartbeat(): Promise<void> {
     const { identity, status, joinToken } = this.settings;
     // It registers only at the start, so that a node which an operator deletes does not come back by itself.
     if (this.state) await this.#send("heartbeat", { status });
@@ -110,11 +111,11 @@ export class Life {
     try {
       await this.settings.prepare?.(this.#stop.signal);
       this.#preparation = "done";
-      this.#wake.ring();
+      this.#wake.notifyAll();
     } catch (error) {
       this.#preparation = "due";
       if (!this.#stop.signal.aborted)
-        this.settings.log.trouble("prepare", `prepare failed: ${messageOf(error)}`);
+        this.settings.log.warn("prepare", `prepare failed: ${messageOf(error)}`);
     }
   }
 

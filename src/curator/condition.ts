@@ -1,7 +1,7 @@
 import type { Clock } from "../base/clock.js";
 
-/** Wakes whoever waits. Every wait has a limit, and leaves nothing behind. */
-export class Bell {
+/** A condition variable. Every wait has a limit, and leaves nothing behind. */
+export class Condition {
   readonly #waiters = new Set<() => void>();
 
   constructor(private readonly clock: Clock) {}
@@ -10,7 +10,7 @@ export class Bell {
     return this.#waiters.size;
   }
 
-  /** Resolves at the next ring, at the limit, or when the signal aborts. */
+  /** Resolves at the next `notifyAll`, at the limit, or when the signal aborts. */
   wait(limitMs: number, signal?: AbortSignal): Promise<void> {
     return new Promise((resolve) => {
       if (signal?.aborted) return resolve();
@@ -26,7 +26,7 @@ export class Bell {
     });
   }
 
-  ring(): void {
+  notifyAll(): void {
     for (const wake of this.#waiters) wake();
   }
 }

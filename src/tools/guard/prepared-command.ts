@@ -16,10 +16,10 @@ const COMMON_SIGNALS = "HUP INT QUIT ABRT USR1 USR2 PIPE ALRM TERM TSTP";
 const ANCHOR = "echo $$ $1 >&3; read -r _ <&3; kill -s KILL 0";
 
 /**
- * The gate leaves the anchor behind, as an orphan that the command's `wait` will not see. Then it waits
+ * The wrapper leaves the anchor behind, as an orphan that the command's `wait` will not see. Then it waits
  * for the token, and becomes the command. Without a token the command never starts.
  */
-const GATE = `
+const WRAPPER = `
 ( trap '' ${COMMON_SIGNALS}
   exec /bin/sh -c '${ANCHOR}' tenure $$ anchor </dev/null >/dev/null 2>&1 4<&- & )
 exec 3<&-
@@ -38,11 +38,11 @@ exec 5>&2 2>/dev/null
 ( exec "$@" 2>&5 5>&- )
 exit $?`;
 
-export interface Gate {
+export interface PreparedCommand {
   readonly ids: GroupIds;
   readonly anchorSocket: Socket;
   readonly exitCode: Promise<number>;
-  open(token: bigint): void;
+  start(token: bigint): void;
 }
 
 /** The exit code by which a shell reports a death by this signal. */
@@ -52,12 +52,12 @@ export function exitCodeFor(signal: NodeJS.Signals): number {
 
 /** Only `setsid` lets a shell start a group. macOS lacks it, and has no real-time signals either. */
 function shellArguments(command: readonly string[]): string[] {
-  const gate = ["-c", GATE, "tenure", ...command];
+  const wrapper = ["-c", WRAPPER, "tenure", ...command];
   const setsid = findProgram("setsid");
-  return setsid === undefined ? gate : ["-c", PARENT, "tenure", setsid, "/bin/sh", ...gate];
+  return setsid === undefined ? wrapper : ["-c", PARENT, "tenure", setsid, "/bin/sh", ...wrapper];
 }
 
-export function startGate(command: readonly string[]): Promise<Gate> {
+export function prepareCommand(command: readonly string[]): Promise<PreparedCommand> {
   return new Promise((resolve, reject) => {
     const fail = (cause: string): void => {
       reject(new RunError("no-process", `cannot start /bin/sh to run ${command[0]}: ${cause}`));
@@ -68,16 +68,16 @@ export function startGate(command: readonly string[]): Promise<Gate> {
     });
     child.on("error", (error) => fail(error.message));
     if (child.pid === undefined) return;
-    const [, , , anchorSocket, latch] = child.stdio;
-    assert(anchorSocket instanceof Socket && latch instanceof Socket, "a child's pipes are sockets");
+    const [, , , anchorSocket, tokenSocket] = child.stdio;
+    assert(anchorSocket instanceof Socket && tokenSocket instanceof Socket, "a child's pipes are sockets");
     const exitCode = new Promise<number>((exited) => {
       child.on("exit", (code, signal) => exited(signal ? exitCodeFor(signal) : Number(code)));
     });
-    // A gate that has been killed is reported by its exit code.
-    latch.on("error", () => {}).resume();
+    // A wrapper that has been killed is reported by its exit code.
+    tokenSocket.on("error", () => {}).resume();
     anchorSocket.on("error", () => {});
     anchorSocket.once("close", () => {
-      latch.destroy();
+      tokenSocket.destroy();
       fail("it could not fork; check the limit on processes");
     });
     anchorSocket.once("data", (line) => {
@@ -86,7 +86,7 @@ export function startGate(command: readonly string[]): Promise<Gate> {
         ids: { group, anchor },
         anchorSocket,
         exitCode,
-        open: (token) => void latch.end(`${token}\n`),
+        start: (token) => void tokenSocket.end(`${token}\n`),
       });
     });
   });

@@ -7,7 +7,7 @@ export const KEYS_LISTED_MAX = 20;
 const SPLITS_MAX = 1000;
 
 /** Counts the keys that differ, and keeps the first few. */
-export class Tally {
+export class DifferenceCounter {
   #count = 0;
   #revision = 0n;
   readonly #keys: Differences["keys"][number][] = [];
@@ -15,7 +15,7 @@ export class Tally {
 
   /** Takes pages, by member, that begin at one key. Returns the last key that all cover, unless they all end. */
   add(pages: ReadonlyMap<string, Page>, revision: bigint): Key | undefined {
-    const [horizon] = [...pages.values()].flatMap(({ last }) => last ?? []).sort();
+    const [coveredTo] = [...pages.values()].flatMap(({ last }) => last ?? []).sort();
     const cursors = [...pages].map(([id, { kvs }]) => ({
       id,
       kvs,
@@ -24,7 +24,7 @@ export class Tally {
     }));
     for (;;) {
       const [key] = cursors.flatMap(({ keys, at }) => keys[at] ?? []).sort();
-      if (key === undefined || (horizon !== undefined && key > horizon)) return horizon;
+      if (key === undefined || (coveredTo !== undefined && key > coveredTo)) return coveredTo;
       const groups: { members: string[]; kv: KeyValue | undefined }[] = [];
       for (const cursor of cursors) {
         const kv = cursor.keys[cursor.at] === key ? cursor.kvs[cursor.at++] : undefined;

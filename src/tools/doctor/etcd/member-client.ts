@@ -18,7 +18,7 @@ export interface Rpc<I extends DescMessage, O extends DescMessage> {
 }
 
 /** One member. A call never fails over to another. */
-export interface Contact {
+export interface MemberClient {
   readonly endpoint: string;
   call<I extends DescMessage, O extends DescMessage>(
     rpc: Rpc<I, O>,
@@ -30,7 +30,7 @@ export interface Contact {
 }
 
 export interface Session {
-  open(endpoint: string): Contact;
+  open(endpoint: string): MemberClient;
   nowMs(): number;
   pause(delayMs: number): Promise<void>;
 }
