@@ -1,9 +1,11 @@
 // What the client sends, counted between it and a real server.
+
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { startServer } from "../harness/servers.js";
 import { systemClock } from "../src/base/clock.js";
 import { systemRandom } from "../src/base/random.js";
-import { connectEtcd } from "../src/client/engines/etcd/engine.js";
+import { createClient } from "../src/client/client.js";
+import { openEtcd } from "../src/client/engines/etcd/engine.js";
 import { dial } from "../src/client/engines/etcd/http2.js";
 import { LONG, queueUp, until } from "./engine-suite/scene.js";
 
@@ -16,7 +18,7 @@ afterAll(() => shared.server?.remove());
 /** With `plain`, the server seems to have no more than etcd's methods. */
 async function counted(plain = false) {
   const paths = [];
-  const client = await connectEtcd({
+  const engine = await openEtcd({
     endpoints: [shared.server.url],
     clock: systemClock,
     random: systemRandom,
@@ -29,6 +31,12 @@ async function counted(plain = false) {
           paths.push(path) && open(plain ? path.replace("tenure.library", "absent") : path, ...rest);
       return { ...connection, call: count(connection.call), stream: count(connection.stream) };
     },
+  });
+  const client = createClient(engine, {
+    clock: systemClock,
+    random: systemRandom,
+    processName: "client",
+    warn() {},
   });
   onTestFinished(() => client.close());
   return { client, count: (method) => paths.filter((path) => path.endsWith(`/${method}`)).length };

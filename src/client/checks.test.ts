@@ -71,6 +71,8 @@ test.each([
   ["http://a:99999", "OptionError", "http://HOST:PORT"],
   ["http://a:1/v3", "OptionError", "http://HOST:PORT"],
   ["ftp://a:1", "OptionError", "https://HOST:PORT"],
+  ["redis://a:1", "OptionError", "consul://HOST:PORT, consul+https://HOST:PORT, kubernetes://NAMESPACE"],
+  ["consul://a:1,Consol://b:1", "OptionError", "consol://… is not an endpoint: its scheme is unknown"],
   ["consul://a:8500", "UnsupportedError", "only on Tenure or etcd"],
   ["kubernetes://default", "UnsupportedError", "only on Tenure or etcd"],
   ["http://root:secret@a:1", "UnsupportedError", /^credentials(?!.*secret)/],

@@ -1,13 +1,15 @@
 // A client on virtual time, for rules about time and about what is sent. Its members keep no keys: every
 // campaign wins at once. What the store does is tested on real servers, in test/engine-suite.
+
 import { create, fromBinary, toBinary } from "@bufbuild/protobuf";
 import { expect } from "vitest";
 import { Dice } from "../../sim/random.js";
 import { SimulatedClock, VirtualTime } from "../../sim/time.js";
 import { KV, Lease, Maintenance, Watch } from "../protocol/generated/etcd_pb.js";
 import { GrpcError, Status } from "../protocol/grpc.js";
+import { createClient } from "./client.js";
 import { ConnectionError } from "./engines/etcd/connection.js";
-import { connectEtcd } from "./engines/etcd/engine.js";
+import { openEtcd } from "./engines/etcd/engine.js";
 
 const METHODS = new Map(
   [KV, Lease, Maintenance, Watch].flatMap((service) =>
@@ -129,6 +131,7 @@ export function scriptedWorld(size = 1, more = {}) {
     dial,
     clock,
     random: new Dice(1).random,
+    processName: "client",
     warn: (error) => warnings.push(error),
     ...more,
   };
@@ -139,7 +142,7 @@ export function scriptedWorld(size = 1, more = {}) {
     members,
     member: members[0],
     warnings,
-    connect: () => time.settle(connectEtcd(settings)),
+    connect: async () => createClient(await time.settle(openEtcd(settings)), settings),
     /** Breaks the member's connections. */
     reset(member) {
       for (const connection of connections) if (connection.member === member) connection.close();

@@ -1,6 +1,8 @@
 import { present } from "../base/assert.js";
+import { Limiter } from "../base/limiter.js";
 import type { Client } from "./api.js";
 import type { Context } from "./context.js";
+import type { Engine } from "./engine.js";
 import { ClosedError } from "./errors.js";
 import { textStore } from "./kv.js";
 import { candidateOf } from "./patterns/candidate.js";
@@ -10,14 +12,21 @@ import { RequestQueue } from "./request-queue.js";
 import { Scope } from "./signals.js";
 
 /** Makes a client that owns the engine. */
-export function createClient(parts: Omit<Context, "queue" | "closing" | "track">): Client {
-  const { engine } = parts;
+export function createClient(
+  engine: Engine,
+  { clock, random, processName, warn }: Pick<Context, "clock" | "random" | "processName" | "warn">,
+): Client {
   const closing = new Scope();
   const queue = new RequestQueue();
   const pending = new Set<Promise<unknown>>();
   const context: Context = {
-    ...parts,
+    engine,
+    clock,
+    random,
+    processName,
+    warn,
     queue,
+    joining: new Limiter(engine.joiningMax ?? Infinity),
     closing,
     track(work) {
       const forget = (): boolean => pending.delete(settled);

@@ -1,10 +1,13 @@
 // The one place where the client meets the real clock, randomness and process.
+
 import { hostname } from "node:os";
 import { systemClock } from "../base/clock.js";
 import { systemRandom } from "../base/random.js";
 import type { Client, ConnectOptions } from "./api.js";
 import { aDuration, aSignal, checkOptions, someSecrets } from "./checks.js";
-import { ENDPOINT_DEFAULT, splitEndpoints } from "./engines/endpoints.js";
+import { createClient } from "./client.js";
+import { splitEndpoints } from "./engines/endpoints.js";
+import { ENDPOINT_DEFAULT } from "./engines/etcd/address.js";
 import { openEngine } from "./engines/open.js";
 
 const isText = (value: unknown): boolean => typeof value === "string" && value !== "";
@@ -37,12 +40,8 @@ export async function connect(
   options: ConnectOptions = {},
 ): Promise<Client> {
   checkOptions("connect()", options, OPTIONS);
-  return openEngine({
-    endpoints: splitEndpoints(endpoints),
-    options,
-    clock: systemClock,
-    random: systemRandom,
-    processName: `${hostname()}-${process.pid}`,
-    warn: (error) => process.emitWarning(error instanceof Error ? error : String(error)),
-  });
+  const warn = (error: unknown): void => process.emitWarning(error instanceof Error ? error : String(error));
+  const system = { clock: systemClock, random: systemRandom, warn };
+  const engine = await openEngine({ ...system, endpoints: splitEndpoints(endpoints), options });
+  return createClient(engine, { ...system, processName: `${hostname()}-${process.pid}` });
 }

@@ -1,12 +1,15 @@
-import type { Surroundings } from "./backoff.js";
+import type { Limiter } from "../base/limiter.js";
 import type { Engine } from "./engine.js";
 import type { RequestQueue } from "./request-queue.js";
+import type { Runtime } from "./runtime.js";
 import type { Signal } from "./signals.js";
 
 /** What the parts of one client share. */
-export interface Context extends Surroundings {
+export interface Context extends Runtime {
   readonly engine: Engine;
   readonly queue: RequestQueue;
+  /** Held by each campaign that may wait, until it has its place in a queue. */
+  readonly joining: Limiter;
   /** Names this process in the ids that contenders get by default. */
   readonly processName: string;
   /** Aborts, with a `ClosedError`, when `close()` begins. */

@@ -1,21 +1,36 @@
-// What elections, locks and `kv` need from the system that they run on. Input is checked above this line.
-import type { Capabilities, Holder } from "./api.js";
+// What the patterns and `kv` need from the system that they run on. Input is checked above this line.
+import type { Capabilities, ConnectOptions, Holder } from "./api.js";
 import type { UnavailableError } from "./errors.js";
 import type { Entry, Listing, WatchEvent } from "./kv-api.js";
 import type { Lease } from "./lease.js";
+import type { Runtime } from "./runtime.js";
 import type { MaybeSignal, Signal } from "./signals.js";
 
+export const TIMEOUT_DEFAULT_MS = 10_000;
+
+/** What `connect` hands to an engine's `open`. */
+export interface EngineSettings extends Runtime {
+  /** As written, and at least one. All are of this engine, and none has credentials in it. */
+  readonly endpoints: readonly string[];
+  /** Their types are checked. An engine refuses those that it has no use for. */
+  readonly options: ConnectOptions;
+  /** Takes the failures that have no caller to go to. */
+  warn(error: unknown): void;
+}
+
+/** Supplies leases, claims on a lease, and a store. patterns/campaign.ts says in which order they are used. */
 export interface Engine {
   readonly capabilities: Capabilities;
+  /** False where a lease is part of its one claim, so that a grant sends nothing and has no `lease`. */
+  readonly separateLeases: boolean;
+  /** How many campaigns that may wait can be between their start and their place in a queue. Default: any. */
+  readonly joiningMax?: number;
   /** Throws `UnsupportedError` from every method if the engine has no `kv`. */
   readonly store: Store;
   /** Throws if an election or lock cannot have this name here. */
   checkName?(name: string): void;
-  /**
-   * Resolves to a win that the server has confirmed, or to `undefined` if it would have to wait and
-   * may not. Whatever else happens, it leaves nothing behind that outlives the TTL.
-   */
-  campaign(campaign: Campaign): Promise<Win | undefined>;
+  /** If it rejects, it leaves nothing behind that outlives the TTL. */
+  grant(request: GrantRequest): Promise<Grant>;
   holder(name: string, signal: MaybeSignal): Promise<Holder | undefined>;
   /** Yields the holder now and whenever it may have changed, through any outage, until the signal aborts. */
   holders(name: string, following: Following): AsyncIterable<Holder | undefined>;
@@ -23,27 +38,56 @@ export interface Engine {
   close(): void;
 }
 
-export interface Campaign {
+export interface GrantRequest {
+  /** What the lease is for, to label it where the server shows one. */
   readonly name: string;
-  readonly id: string;
-  readonly value: string;
   readonly ttlMs: number;
-  readonly replaceStale: boolean;
-  readonly wait: boolean;
-  readonly onWait?: ((holder: Holder) => void) | undefined;
-  /** Ends the campaign, but not a win. */
+  /** Ends the request, but not the lease. */
   readonly signal: Signal;
 }
 
-export interface Win {
+/** A lease on the server, and the claims that stand on it. It is never used again once it has ended. */
+export interface Grant {
+  /** Already being renewed. */
+  readonly lease?: Lease;
+  /** Sends nothing yet. */
+  claim(request: ClaimRequest): Claim;
+  /** Withdraws the claims, held or not, and so lets the next contenders in. Call it once the lease has ended. */
+  revoke(): Promise<void>;
+}
+
+/** Who asks for exclusive use of which name. */
+export interface ClaimRequest {
+  readonly name: string;
+  readonly id: string;
+  readonly value: string;
+}
+
+/** One contender for one name. Its methods are called in this order, each at most once. */
+export interface Claim {
   readonly key: string;
+  /** Takes a place at the back of the name's queue. Only an engine with `fairQueue` has it. */
+  join?(signal: Signal): Promise<void>;
+  /** Keeps earlier claims with the same id from holding this one up. */
+  evictStale(signal: Signal): Promise<void>;
+  /** Resolves once the server has confirmed the claim as the holder, or to `undefined` if it may not wait. */
+  acquire(options: AcquireOptions): Promise<HeldClaim | undefined>;
+}
+
+export interface AcquireOptions {
+  readonly wait: boolean;
+  /** To be called when the claim has to wait for a holder. Only the first call counts. */
+  readonly onWait: ((holder: Holder) => void) | undefined;
+  /** Aborts when the campaign is over, won or not. */
+  readonly signal: Signal;
+}
+
+export interface HeldClaim {
   readonly token: bigint;
   /** The engine ends it as soon as it learns of a loss. */
   readonly lease: Lease;
   /** Sends nothing once the lease has ended, and ends the lease when the server refuses the fence. */
   readonly store: Store;
-  /** Lets the next contender in, once the lease has ended. Waits a bounded time and never rejects. */
-  release(): Promise<void>;
 }
 
 export interface Following {

@@ -1,6 +1,8 @@
 // Cancellation. An AbortSignal costs more to make than a request, and warns above ten listeners, so the
 // client's own signals are scopes, and each AbortSignal that it is given gets a single listener.
+
 import type { Clock } from "../base/clock.js";
+import type { Limiter } from "../base/limiter.js";
 
 export type Signal = AbortSignal | Scope;
 export type MaybeSignal = Signal | undefined;
@@ -177,6 +179,19 @@ export function abortable<T>(
     });
     if (settled) unsubscribe();
   });
+}
+
+/** Ends early, without an error, if the signal aborts. */
+export function delay(clock: Clock, delayMs: number, signal: Signal): Promise<void> {
+  return abortable<void>(signal, (resolve) => {
+    const timer = clock.after(delayMs, resolve);
+    return () => timer.cancel();
+  }).catch(() => {});
+}
+
+/** Waits for a permit, after `tryAcquire` has failed. */
+export function acquirePermit(limiter: Limiter, signal: Signal): Promise<void> {
+  return abortable<void>(signal, (resolve) => limiter.wait(resolve));
 }
 
 /** Wakes whoever waits. Unlike a shared promise, it keeps nothing of a waiter that gave up. */

@@ -3,18 +3,24 @@ import { mark } from "../base/coverage.js";
 import type { Tenure } from "./api.js";
 import { aFunction } from "./checks.js";
 import { type Context, guarded } from "./context.js";
-import type { Win } from "./engine.js";
+import type { HeldClaim } from "./engine.js";
 import { CleanupTimeoutError, type Ending, TenureEndedError } from "./errors.js";
 import { textStore } from "./kv.js";
 import type { KeyValueStore } from "./kv-api.js";
 import type { Candidate } from "./patterns/candidate.js";
 import { onAbort, settlesWithin } from "./signals.js";
 
+export interface Acquisition extends HeldClaim {
+  readonly key: string;
+  /** Lets the next contender in, once the lease has ended. Waits a bounded time and never rejects. */
+  release(): Promise<void>;
+}
+
 /**
  * The life of one tenure: it stands, its signal aborts, its work settles, and only then it lets go.
  * The lease is renewed up to that last step, unless it is lost first.
  */
-export class Hold {
+export class TenureController {
   /** The user's view. */
   readonly tenure: Tenure;
   /** Resolves once it has let go, or has given up waiting for its work. */
@@ -28,15 +34,17 @@ export class Hold {
   constructor(
     private readonly context: Context,
     private readonly candidate: Candidate,
-    private readonly win: Win,
+    private readonly acquired: Acquisition,
     private readonly report: (error: unknown) => void,
   ) {
     const { signal } = this.#controller;
-    const fence = { signal, leaseEnded: win.lease.signal, check: () => this.#check() };
-    this.tenure = this.#view(textStore(context, win.store, fence));
+    const fence = { signal, leaseEnded: acquired.lease.signal, check: () => this.#check() };
+    this.tenure = this.#view(textStore(context, acquired.store, fence));
     this.finished = new Promise<void>((resolve) => onAbort(signal, resolve)).then(() => this.#finish());
     context.track(this.finished);
-    onAbort(win.lease.signal, () => this.#abort(present(win.lease.ending, "an ended lease has its reason")));
+    onAbort(acquired.lease.signal, () =>
+      this.#abort(present(acquired.lease.ending, "an ended lease has its reason")),
+    );
   }
 
   /** Runs the `leader` callback, and resigns if it throws. */
@@ -50,13 +58,15 @@ export class Hold {
   }
 
   resign(detail: string): Promise<void> {
-    this.#abort(this.win.lease.ending ?? { kind: "released", detail, revision: this.win.lease.revision });
+    this.#abort(
+      this.acquired.lease.ending ?? { kind: "released", detail, revision: this.acquired.lease.revision },
+    );
     return this.finished;
   }
 
   #view(kv: KeyValueStore): Tenure {
     const { name, id, value } = this.candidate;
-    const { key, token, lease } = this.win;
+    const { key, token, lease } = this.acquired;
     const release = async (): Promise<void> => {
       const finished = this.resign("it was released");
       // The callback may be the caller, and `finished` waits for the callback.
@@ -93,7 +103,7 @@ export class Hold {
   }
 
   #check(): void {
-    const { ending } = this.win.lease;
+    const { ending } = this.acquired.lease;
     if (ending === undefined) return;
     const reason: TenureEndedError = this.#controller.signal.reason;
     // A loss in the middle of resigning comes too late for the signal.
@@ -126,11 +136,15 @@ export class Hold {
     const reason: TenureEndedError = this.#controller.signal.reason;
     const settled = this.#settle();
     const inTime = await settlesWithin(this.context.clock, cleanupTimeoutMs, settled);
-    this.win.lease.end({ kind: "released", detail: "it was released", revision: this.win.lease.revision });
-    if (inTime) return this.win.release();
+    this.acquired.lease.end({
+      kind: "released",
+      detail: "it was released",
+      revision: this.acquired.lease.revision,
+    });
+    if (inTime) return this.acquired.release();
     // The work may be acting on what `remainingMs` last promised it, so the lease is not cut short.
     mark("client: cleanup outlasted its bound");
-    void settled.then(() => this.win.release());
+    void settled.then(() => this.acquired.release());
     this.report(new CleanupTimeoutError(reason, cleanupTimeoutMs));
   }
 }

@@ -1,8 +1,10 @@
 // What only the Consul engine does, on any server that speaks Consul's API.
+
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect } from "vitest";
 import { systemClock } from "../../src/base/clock.js";
-import { connectConsul } from "../../src/client/engines/consul/engine.js";
+import { createClient } from "../../src/client/client.js";
+import { openConsul } from "../../src/client/engines/consul/engine.js";
 import { openTransport } from "../../src/client/engines/consul/http.js";
 import { Failure } from "../../src/client/engines/consul/transport.js";
 import { callConsul } from "../support/consul.js";
@@ -47,10 +49,11 @@ export function consul(scenario) {
       if (request.body?.includes('"lock"') && lost++ === 0) throw new Failure("unanswered", "ECONNRESET");
       return response;
     };
-    await using client = await connectConsul({
+    const settings = {
       ...{ origins: [scene.server.url], transport: { send, close: () => transport.close() } },
       ...{ clock: systemClock, random: Math.random, timeoutMs: 30_000, processName: "test", warn() {} },
-    });
+    };
+    await using client = createClient(await openConsul(settings), settings);
     const { id, token } = await client.lock(scene.name, LONGEST);
     expect(lost).toBeGreaterThan(1);
     expect(await client.election(scene.name).leader()).toMatchObject({ id, token });

@@ -1,9 +1,8 @@
 import { OptionError } from "../../base/errors.js";
 import { aString, refuse } from "../checks.js";
 import { UnsupportedError } from "../errors.js";
+import { ENDPOINT_DEFAULT, originsOf } from "./etcd/address.js";
 import { engineOf } from "./open.js";
-
-export const ENDPOINT_DEFAULT = "127.0.0.1:2379";
 
 /** Reads a list of endpoints of any engine, or one string with commas. */
 export function splitEndpoints(endpoints: string | readonly string[]): string[] {
@@ -29,21 +28,5 @@ export function parseEndpoints(endpoints: string | readonly string[], withTls = 
     throw new UnsupportedError(
       `this works only on Tenure or etcd, by http:// or https://, not on ${texts[0]}`,
     );
-  return [...new Set(texts.map((text) => parseEndpoint(text, withTls)))];
-}
-
-function parseEndpoint(text: string, withTls: boolean): string {
-  const full = /^[^/]+:\d+$/.test(text) ? `${withTls ? "https" : "http"}://${text}` : text;
-  const url = URL.canParse(full) ? new URL(full) : undefined;
-  if (!url || !/^https?:$/.test(url.protocol) || url.href !== `${url.origin}/`) {
-    throw new OptionError(
-      `${JSON.stringify(text)} is not an endpoint: write http://HOST:PORT or https://HOST:PORT, such as http://${ENDPOINT_DEFAULT}`,
-    );
-  }
-  if (withTls && url.protocol === "http:") {
-    throw new OptionError(
-      `${url.origin} would not be encrypted, though TLS settings were given; write https://`,
-    );
-  }
-  return url.origin;
+  return originsOf(texts, withTls);
 }

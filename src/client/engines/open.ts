@@ -1,29 +1,29 @@
-// Picks an engine by the scheme of the endpoints. Each is loaded only once it is picked.
+// The table of engines. One is picked by the scheme of the endpoints, and is loaded only then.
 import { OptionError } from "../../base/errors.js";
-import type { Client, ConnectOptions } from "../api.js";
-import type { Context } from "../context.js";
-
-/** What `connect` hands to an engine. */
-export interface Opening extends Pick<Context, "clock" | "random" | "processName" | "warn"> {
-  /** As written, and at least one. All are of this engine, and none has credentials in it. */
-  readonly endpoints: readonly string[];
-  /** Their types are checked. An engine refuses those that it has no use for. */
-  readonly options: ConnectOptions;
-}
+import type { Engine, EngineSettings } from "../engine.js";
 
 export type EngineName = "etcd" | "consul" | "kubernetes";
 
-const LOADERS: Record<EngineName, () => Promise<{ open(opening: Opening): Promise<Client> }>> = {
-  etcd: () => import("./etcd/open.js"),
-  consul: () => import("./consul/open.js"),
-  kubernetes: () => import("./kubernetes/open.js"),
+interface Registration {
+  /** Each scheme, and what follows it. */
+  readonly forms: readonly string[];
+  load(): Promise<{ open(settings: EngineSettings): Promise<Engine> }>;
+}
+
+const ENGINES: Record<EngineName, Registration> = {
+  etcd: { forms: ["http://HOST:PORT", "https://HOST:PORT"], load: () => import("./etcd/open.js") },
+  consul: {
+    forms: ["consul://HOST:PORT", "consul+https://HOST:PORT"],
+    load: () => import("./consul/open.js"),
+  },
+  kubernetes: { forms: ["kubernetes://NAMESPACE"], load: () => import("./kubernetes/open.js") },
 };
 
-export async function openEngine(opening: Opening): Promise<Client> {
-  const engine = engineOf(opening.endpoints);
-  if (opening.options.aclToken !== undefined && engine !== "consul")
+export async function openEngine(settings: EngineSettings): Promise<Engine> {
+  const name = engineOf(settings.endpoints);
+  if (settings.options.aclToken !== undefined && name !== "consul")
     throw new OptionError("an ACL token is only for endpoints that start with consul://");
-  return (await LOADERS[engine]()).open(opening);
+  return (await ENGINES[name].load()).open(settings);
 }
 
 export function engineOf(endpoints: readonly string[]): EngineName {
@@ -33,6 +33,13 @@ export function engineOf(endpoints: readonly string[]): EngineName {
 }
 
 function engineOfOne(endpoint: string): EngineName {
-  if (/^consul(\+\w+)?:\/\//i.test(endpoint)) return "consul";
-  return /^kubernetes:\/\//i.test(endpoint) ? "kubernetes" : "etcd";
+  const [scheme] = /^[a-z][a-z\d+.-]*:\/\//.exec(endpoint.toLowerCase()) ?? [];
+  if (scheme === undefined) return "etcd";
+  for (const [name, { forms }] of Object.entries(ENGINES))
+    if (forms.some((form) => form.startsWith(scheme))) return name as EngineName;
+  const known = Object.values(ENGINES).flatMap(({ forms }) => forms);
+  // The rest of it may hold a secret.
+  throw new OptionError(
+    `${scheme}… is not an endpoint: its scheme is unknown; write one of ${known.join(", ")}`,
+  );
 }

@@ -2,8 +2,8 @@ import type { LockOptions, Tenure } from "../api.js";
 import { aFunction, aSignal } from "../checks.js";
 import { type Context, guarded } from "../context.js";
 import { onAbort, scoped } from "../signals.js";
+import { contend } from "./campaign.js";
 import { candidateOf } from "./candidate.js";
-import { contend } from "./contend.js";
 
 /** Resolves to `undefined` only if the lock is taken and `wait` is false. */
 export async function takeLock(
@@ -27,10 +27,10 @@ export async function takeLock(
         onWait: onWait && ((holder) => void guarded(() => onWait(holder), warn)),
       },
       warn,
-      (hold) => {
-        const unsubscribe = onAbort(closing, () => void hold.resign("its client was closed"));
-        void hold.finished.then(unsubscribe);
-        return hold.tenure;
+      (controller) => {
+        const unsubscribe = onAbort(closing, () => void controller.resign("its client was closed"));
+        void controller.finished.then(unsubscribe);
+        return controller.tenure;
       },
     ),
   );

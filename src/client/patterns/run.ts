@@ -1,26 +1,27 @@
+import { Backoff } from "../../base/backoff.js";
 import { mark } from "../../base/coverage.js";
 import type { Holder, RunOptions } from "../api.js";
-import { Backoff } from "../backoff.js";
 import { type Context, guarded } from "../context.js";
 import { CandidacyEndedError } from "../errors.js";
 import { Stopwatch } from "../lease.js";
+import { pause } from "../runtime.js";
 import { onAbort, Scope, type Signal } from "../signals.js";
-import { type Hold, isAbortError } from "../tenure.js";
+import { isAbortError, type TenureController } from "../tenure.js";
+import { contend } from "./campaign.js";
 import type { Candidate } from "./candidate.js";
-import { contend } from "./contend.js";
 import { isSameTenure } from "./holder.js";
 
 const PAUSE_AFTER_FAILURE = { firstMs: 200, maxMs: 2000 };
 const PAUSE_AFTER_THROW = { firstMs: 1000, maxMs: 30_000 };
 /** With no queue, a candidate that resigned would otherwise often win again at once. */
-const PAUSE_FOR_OTHERS = { firstMs: 2000, maxMs: 2000 };
+const PAUSE_FOR_OTHERS_MS = 2000;
 /** Trouble of one kind with the cluster is reported no more often than this. */
 const REPORT_INTERVAL_MS = 60_000;
 
 /** One call of `election.run`: follows, leads, and campaigns again, until it is stopped. */
 export class Run {
   readonly #scope: Scope;
-  #hold: Hold | undefined;
+  #controller: TenureController | undefined;
   /** Present between tenures. It is never there while the `leader` callback may be. */
   #following: Scope | undefined;
   /** Only at the start: two live processes with one id must not evict each other for ever. */
@@ -38,10 +39,12 @@ export class Run {
 
   async run(): Promise<void> {
     const signal = this.#scope;
-    const afterFailure = new Backoff(this.context, PAUSE_AFTER_FAILURE);
-    const afterThrow = new Backoff(this.context, PAUSE_AFTER_THROW);
+    const afterFailure = new Backoff(PAUSE_AFTER_FAILURE);
+    const afterThrow = new Backoff(PAUSE_AFTER_THROW);
     onAbort(signal, () => {
-      void this.#hold?.resign(this.context.closing.aborted ? "its client was closed" : "its run was ended");
+      void this.#controller?.resign(
+        this.context.closing.aborted ? "its client was closed" : "its run was ended",
+      );
     });
     while (!signal.aborted) {
       this.#follow();
@@ -51,21 +54,21 @@ export class Run {
         this.#follow();
         // The pauses grow only while callbacks keep throwing soon after they start.
         if (!served?.threw || served.lastedMs > PAUSE_AFTER_THROW.maxMs) afterThrow.reset();
-        if (served?.threw) await afterThrow.pause(signal);
+        if (served?.threw) await pause(this.context, afterThrow.next(), signal);
         if (!this.context.engine.capabilities.fairQueue)
-          await new Backoff(this.context, PAUSE_FOR_OTHERS).pause(signal);
+          await pause(this.context, PAUSE_FOR_OTHERS_MS, signal);
       } catch (error) {
         if (signal.aborted) break;
         mark("client: a campaign failed and is tried again");
         if (error instanceof CandidacyEndedError) this.#replaceStale = false;
         this.#reportTrouble(error);
-        await afterFailure.pause(signal);
+        await pause(this.context, afterFailure.next(), signal);
       }
     }
   }
 
   async resign(): Promise<void> {
-    await this.#hold?.resign("it resigned");
+    await this.#controller?.resign("it resigned");
   }
 
   stop(): void {
@@ -76,19 +79,19 @@ export class Run {
   #serve(): Promise<{ threw: boolean; lastedMs: number } | undefined> {
     const signal = this.#scope;
     const campaign = { ...this.candidate, replaceStale: this.#replaceStale, wait: true, signal };
-    return contend(this.context, campaign, this.#report, async (hold) => {
+    return contend(this.context, campaign, this.#report, async (controller) => {
       const sinceWin = new Stopwatch(this.context.clock);
-      this.#hold = hold;
+      this.#controller = controller;
       this.#replaceStale = false;
       this.#reportedAtMs.clear();
       this.#following?.abort();
       this.#following = undefined;
       // The abort has just run the follower's listeners, which may have taken long or ended the run.
-      const { tenure } = hold;
-      if (tenure.held && !tenure.signal.aborted) void hold.lead(() => this.options.leader(tenure));
-      await hold.finished;
-      this.#hold = undefined;
-      return { threw: hold.leaderThrew, lastedMs: sinceWin.elapsedMs };
+      const { tenure } = controller;
+      if (tenure.held && !tenure.signal.aborted) void controller.lead(() => this.options.leader(tenure));
+      await controller.finished;
+      this.#controller = undefined;
+      return { threw: controller.leaderThrew, lastedMs: sinceWin.elapsedMs };
     });
   }
 
@@ -100,7 +103,7 @@ export class Run {
 
   async #callFollowers(signal: Signal): Promise<void> {
     const { name, id } = this.candidate;
-    const afterFailure = new Backoff(this.context, PAUSE_AFTER_FAILURE);
+    const afterFailure = new Backoff(PAUSE_AFTER_FAILURE);
     const onStale = (error: unknown): void => this.#reportTrouble(error);
     let followed: { holder: Holder; scope: Scope } | undefined;
     while (!signal.aborted) {
@@ -114,7 +117,7 @@ export class Run {
         }
       } catch (error) {
         if (!signal.aborted) this.#reportTrouble(error);
-        await afterFailure.pause(signal);
+        await pause(this.context, afterFailure.next(), signal);
       }
     }
   }

@@ -1,9 +1,11 @@
 // Credentials and permissions, as the real server judges them.
+
 import { mkdirSync, readFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { expect, test } from "vitest";
 import { reservePort } from "../../../harness/ports.js";
 import { systemClock } from "../../../src/base/clock.js";
+import { createClient } from "../../../src/client/client.js";
 import { open } from "../../../src/client/engines/kubernetes/open.js";
 import { connect } from "../../../src/client/index.js";
 import { ended, LONG, queueUp, until } from "../../engine-suite/scene.js";
@@ -32,6 +34,10 @@ export function granted(cluster, user, verb, name) {
 
 export async function tokenOf(cluster, account) {
   return (await cluster.must("POST", `${ACCOUNTS}/${account}/token`, { spec: {} })).status.token;
+}
+
+async function openClient(settings, host) {
+  return createClient(await open(settings, host), settings);
 }
 
 export function access(cluster) {
@@ -76,7 +82,7 @@ export function access(cluster) {
       KUBERNETES_SERVICE_HOST: "127.0.0.1",
       KUBERNETES_SERVICE_PORT: new URL(cluster.api.url).port,
     };
-    await using client = await open(opening("kubernetes://"), {
+    await using client = await openClient(opening("kubernetes://"), {
       env,
       home: accountDirectory,
       accountDirectory,
@@ -119,7 +125,7 @@ export function access(cluster) {
   test("without the verb watch it warns once, and polls", async () => {
     const user = { token: await account("no-watch", VERBS.slice(0, 3)) };
     const warnings = [];
-    await using client = await open(
+    await using client = await openClient(
       opening(cluster.endpoint({ user }), (error) => warnings.push(error.message)),
     );
     const tenure = await client.lock("no-watch", LONG);

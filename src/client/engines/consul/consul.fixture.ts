@@ -1,8 +1,10 @@
 // A client on virtual time, for rules about time. Its agents keep one key, as a test sets it. What Consul does
 // with keys is tested on real servers, in test/interop/engine-consul.
+
 import { SimulatedClock, VirtualTime } from "../../../../sim/time.js";
+import { createClient } from "../../client.js";
 import { abortable } from "../../signals.js";
-import { connectConsul } from "./engine.js";
+import { openConsul } from "./engine.js";
 import { Failure } from "./transport.js";
 
 export function lockKey(index, Session, claim = { id: "old", value: "", ttl: 30_000 }) {
@@ -57,7 +59,8 @@ export async function connected(origins = ["a"]) {
     );
   };
   const settings = { origins, clock, random: () => 0, timeoutMs: 10_000, processName: "test", warn() {} };
-  const client = await time.settle(connectConsul({ ...settings, transport: { send, close() {} } }));
+  const engine = await time.settle(openConsul({ ...settings, transport: { send, close() {} } }));
+  const client = createClient(engine, settings);
   const sent = (kind) => cluster.sent.filter((each) => each.kind === kind);
   return { time, clock, cluster, answers, client, sent };
 }

@@ -1,15 +1,13 @@
-import type { Capabilities, Client, Holder } from "../../api.js";
-import { createClient } from "../../client.js";
-import type { Context } from "../../context.js";
+import type { Capabilities, Holder } from "../../api.js";
 import type { Engine, Following } from "../../engine.js";
 import type { MaybeSignal } from "../../signals.js";
-import { campaign } from "./campaign.js";
+import { ConsulClaim } from "./claim.js";
 import { checkOneDatacenter } from "./datacenter.js";
 import { follow } from "./follow.js";
 import { keyText } from "./keys.js";
 import { holderOf, lockSpan, TTL_RANGE_MS } from "./lock-key.js";
 import { type Network, Requests } from "./requests.js";
-import { infoRequest } from "./session.js";
+import { infoRequest, Session } from "./session.js";
 import { ConsulStore } from "./store.js";
 import { indexOf, readRequest, snapshotOf } from "./wire.js";
 
@@ -24,13 +22,12 @@ const CAPABILITIES: Capabilities = Object.freeze({
 /** Asking for it takes a quorum and a known ACL token, but no permission. */
 const NO_SESSION = "00000000-0000-0000-0000-000000000000";
 
-export interface ConsulSettings extends Network, Pick<Context, "processName" | "warn"> {
+export interface ConsulSettings extends Network {
   readonly signal?: MaybeSignal;
 }
 
-/** Makes a client that touches the world only through its settings, and owns their transport. */
-export async function connectConsul(settings: ConsulSettings): Promise<Client> {
-  const { clock, random, processName, warn } = settings;
+/** Makes an engine that touches the world only through its settings, and owns their transport. */
+export async function openConsul(settings: ConsulSettings): Promise<Engine> {
   const requests = new Requests(settings);
   try {
     indexOf(await requests.greet(infoRequest(NO_SESSION), settings.signal));
@@ -39,11 +36,19 @@ export async function connectConsul(settings: ConsulSettings): Promise<Client> {
     requests.close();
     throw error;
   }
-  const engine: Engine = {
+  return {
     capabilities: CAPABILITIES,
+    separateLeases: true,
     store: new ConsulStore(requests),
     checkName: (name) => void keyText(Buffer.from(lockSpan(name).key)),
-    campaign: (request) => campaign(requests, request),
+    async grant({ name, ttlMs, signal }) {
+      const session = await Session.open(requests, lockSpan(name).key, ttlMs, signal);
+      return {
+        lease: session.lease,
+        claim: (request) => new ConsulClaim(requests, session, request),
+        revoke: () => session.close(),
+      };
+    },
     async holder(name, signal) {
       const [entry] = snapshotOf(await requests.ask(readRequest(lockSpan(name)), { signal })).entries;
       return entry?.session ? holderOf(entry) : undefined;
@@ -51,7 +56,6 @@ export async function connectConsul(settings: ConsulSettings): Promise<Client> {
     holders: (name, following) => holders(requests, name, following),
     close: () => requests.close(),
   };
-  return createClient({ engine, clock, random, processName, warn });
 }
 
 async function* holders(

@@ -1,7 +1,8 @@
 // Blocking queries: how to hear of a change on a store that keeps no history.
-import { Backoff } from "../../backoff.js";
+
 import type { Following } from "../../engine.js";
 import { UnavailableError } from "../../errors.js";
+import { pause } from "../../runtime.js";
 import type { Signal } from "../../signals.js";
 import type { Requests } from "./requests.js";
 import { readRequest, type Snapshot, type Span, type Stored, snapshotOf } from "./wire.js";
@@ -12,7 +13,7 @@ export const WAIT_MS = 10_000;
 const WAIT_JITTER = 1 / 16;
 const WAIT_MARGIN_MS = 5000;
 /** A missing key has the whole store's index, so on a busy store its queries do not block. */
-const IDLE_PAUSE = { firstMs: 250, maxMs: 250 };
+const IDLE_PAUSE_MS = 250;
 
 interface Reading extends Following {
   /**
@@ -72,9 +73,9 @@ export async function awaitChange(
   const request = readRequest(span, `&index=${known.index}&wait=${Math.ceil(waitMs)}ms`);
   const response = await requests.poll(request, waitMs * (1 + WAIT_JITTER) + WAIT_MARGIN_MS, signal);
   const snapshot = response && snapshotOf(response);
-  const hasty = clock.monotonicMs() - startMs < IDLE_PAUSE.maxMs;
+  const hasty = clock.monotonicMs() - startMs < IDLE_PAUSE_MS;
   if (!hasty || (snapshot && differ(known, snapshot))) return snapshot;
-  await new Backoff(requests.network, IDLE_PAUSE).pause(signal);
+  await pause(requests.network, IDLE_PAUSE_MS, signal);
   return undefined;
 }
 

@@ -14,7 +14,7 @@ export const TTL_RANGE_MS = { min: 10_000, max: 60_000 };
 export const SESSION_NAME_PREFIX = "tenure: ";
 
 /** The value of a key that this library acquired. A holder that lets go deletes it. */
-export interface Claim {
+export interface LockValue {
   readonly id: string;
   readonly value: string;
   readonly ttl: number;
@@ -24,11 +24,11 @@ export function lockSpan(name: string): Span {
   return { key: `${name}/.lock`, prefix: false };
 }
 
-export function encodeClaim(claim: Claim): Uint8Array {
-  return Buffer.from(JSON.stringify(claim));
+export function encodeLockValue(value: LockValue): Uint8Array {
+  return Buffer.from(JSON.stringify(value));
 }
 
-export function claimOf(entry: Stored): Claim | undefined {
+export function lockValueOf(entry: Stored): LockValue | undefined {
   try {
     const { id, value, ttl } = JSON.parse(textOf(entry.value));
     if (typeof id === "string" && typeof value === "string" && typeof ttl === "number")
@@ -45,6 +45,6 @@ export function claimOf(entry: Stored): Claim | undefined {
  */
 export function holderOf(entry: Stored): Holder {
   const token = entry.createRevision + (entry.lockIndex > 1n ? entry.lockIndex - 1n : 0n);
-  const { id = entry.session ?? entry.key, value = textOf(entry.value) } = claimOf(entry) ?? {};
+  const { id = entry.session ?? entry.key, value = textOf(entry.value) } = lockValueOf(entry) ?? {};
   return { id, value, token };
 }

@@ -1,13 +1,14 @@
 import { present } from "../../../base/assert.js";
+import { Backoff } from "../../../base/backoff.js";
 import type { Timer } from "../../../base/clock.js";
 import { formatDuration } from "../../../base/duration.js";
-import { Backoff, type Surroundings } from "../../backoff.js";
+import { Limiter } from "../../../base/limiter.js";
 import { ClosedError, RequestError, UnavailableError, UnknownOutcomeError } from "../../errors.js";
-import { abortable, type MaybeSignal, Scope, type Signal, scoped } from "../../signals.js";
+import { pause, type Runtime } from "../../runtime.js";
+import { abortable, acquirePermit, type MaybeSignal, Scope, type Signal, scoped } from "../../signals.js";
 import { Timeouts } from "../../timeouts.js";
 import { Addresses, type Endpoint, type Resolve } from "../addresses.js";
 import { Failure, type Request, type Response, type Transport } from "./transport.js";
-import { Turns } from "./turns.js";
 import { verdictOf } from "./verdict.js";
 
 /** Each takes a connection, and Consul allows an address 200 by default. */
@@ -16,7 +17,7 @@ const IN_FLIGHT_MAX = 32;
 const PATIENCE_MS = { other: 500, again: 2000 };
 const RETRY_PAUSE = { firstMs: 50, maxMs: 500 };
 
-export interface Network extends Surroundings {
+export interface Network extends Runtime {
   readonly origins: readonly string[];
   /** Without it, each origin is one endpoint. */
   readonly resolve?: Resolve;
@@ -33,7 +34,7 @@ export interface Sending {
 /** Sends requests to whichever endpoint serves, and decides which failures may be retried. */
 export class Requests {
   readonly #life = new Scope();
-  readonly #turns = new Turns(IN_FLIGHT_MAX);
+  readonly #inFlight = new Limiter(IN_FLIGHT_MAX);
   readonly #timeouts: Timeouts;
   readonly #troubles = new WeakMap<Endpoint, Failure>();
   readonly #addresses: Addresses;
@@ -51,7 +52,7 @@ export class Requests {
 
   /** For a request that does no harm if it arrives twice, or late. */
   ask(request: Request, { signal, guard }: Sending = {}): Promise<Response> {
-    return this.#inTurn(signal, (scope) => this.#race(request, scope, guard));
+    return this.#limited(signal, (scope) => this.#race(request, scope, guard));
   }
 
   /** As `ask`, but fails at once if no endpoint takes a connection. */
@@ -72,9 +73,9 @@ export class Requests {
 
   /** Sends again only what certainly had no effect. */
   write(request: Request, { signal, guard }: Sending): Promise<Response> {
-    const backoff = new Backoff(this.network, RETRY_PAUSE);
+    const backoff = new Backoff(RETRY_PAUSE);
     const send = async (scope: Scope): Promise<Response> => {
-      for (; ; await backoff.pause(scope)) {
+      for (; ; await pause(this.network, backoff.next(), scope)) {
         scope.throwIfAborted();
         guard?.();
         const { endpoint } = this.#current;
@@ -88,7 +89,7 @@ export class Requests {
         );
       }
     };
-    return this.#inTurn(signal, send);
+    return this.#limited(signal, send);
   }
 
   /** One attempt, which ends with `undefined` on any failure, at the limit, or when its endpoint is left. */
@@ -106,20 +107,21 @@ export class Requests {
     this.network.transport.close();
   }
 
-  #inTurn<T>(signal: MaybeSignal, work: (scope: Scope) => Promise<T>): Promise<T> {
+  #limited<T>(signal: MaybeSignal, work: (scope: Scope) => Promise<T>): Promise<T> {
     const { timeoutMs } = this.network;
-    return scoped([signal, this.#life], (scope) => {
+    return scoped([signal, this.#life], async (scope) => {
       const timeout = this.#timeouts.start(scope, () =>
         this.#unavailable(` in ${formatDuration(timeoutMs)}`),
       );
-      return this.#turns.take(scope, timeout, () => work(scope));
+      if (!this.#inFlight.tryAcquire()) await timeout.excluding(acquirePermit(this.#inFlight, scope));
+      return work(scope).finally(() => this.#inFlight.release());
     });
   }
 
   /** Asks one endpoint after another without giving up on the earlier ones. The first answer counts. */
   #race(request: Request, scope: Scope, guard?: () => void): Promise<Response> {
     const { clock } = this.network;
-    const backoff = new Backoff(this.network, RETRY_PAUSE);
+    const backoff = new Backoff(RETRY_PAUSE);
     let last: Endpoint | undefined;
     let attempts = 0;
     let timer: Timer | undefined;
@@ -140,7 +142,7 @@ export class Requests {
           return resolve(result);
         }
         if (result.kind === "oversized") throw new RequestError(`${endpoint.label}: ${result.message}`);
-        if (!untried) await backoff.pause(scope);
+        if (!untried) await pause(this.network, backoff.next(), scope);
         if (number === attempts) void launch().catch(reject);
       };
       launch().catch(reject);

@@ -17,8 +17,8 @@ export function infoRequest(id: string): Request {
  */
 export class Session {
   readonly lease: Lease;
-  /** Whether an acquire was ever sent, whatever came of it. */
-  mayHold = false;
+  /** The keys for which an acquire was ever sent, whatever came of it. */
+  readonly mayHold = new Set<string>();
 
   static async open(requests: Requests, key: string, ttlMs: number, signal: Signal): Promise<Session> {
     const TTL = `${Math.ceil(ttlMs)}ms`;
@@ -27,13 +27,12 @@ export class Session {
     // A second session that this may make holds nothing, and runs out.
     const request = { method: "PUT", path: "session/create", body: JSON.stringify(terms) } as const;
     const { ID } = parse<{ ID: string }>(await requests.ask(request, { signal }));
-    return new Session(requests, ID, key, ttlMs, sent);
+    return new Session(requests, ID, ttlMs, sent);
   }
 
   private constructor(
     private readonly requests: Requests,
     readonly id: string,
-    private readonly key: string,
     readonly ttlMs: number,
     sent: Stopwatch,
   ) {
@@ -41,17 +40,18 @@ export class Session {
     this.lease = new Lease(requests.network.clock, { ttlMs, sent, revision: requests.index, renew });
   }
 
-  /** The key goes first: a session that ends while it holds one starts the lock delay. Never rejects. */
+  /** The keys go first: a session that ends while it holds one starts the lock delay. Never rejects. */
   async close(): Promise<void> {
-    const { requests, key: Key, id: Session, lease } = this;
-    lease.end({ kind: "released", detail: "its campaign was over", revision: lease.revision });
-    const letGo = transactionRequest([
-      { Verb: "check-session", Key, Session },
-      { Verb: "delete", Key },
-    ]);
+    const { requests, id: Session } = this;
     await scoped([], async (scope) => {
       scope.after(requests.network.clock, CLOSE_MAX_MS, () => scope.abort());
-      if (this.mayHold) await requests.insist(letGo, scope).catch(() => {});
+      for (const Key of this.mayHold) {
+        const letGo = transactionRequest([
+          { Verb: "check-session", Key, Session },
+          { Verb: "delete", Key },
+        ]);
+        await requests.insist(letGo, scope).catch(() => {});
+      }
       await requests.insist({ method: "PUT", path: `session/destroy/${Session}` }, scope);
     }).catch(() => {});
   }

@@ -1,10 +1,11 @@
+import { Backoff } from "../../../base/backoff.js";
 import { mark } from "../../../base/coverage.js";
 import { formatDuration } from "../../../base/duration.js";
-import { Backoff } from "../../backoff.js";
 import type { Keys, Outcome, Plan, Read, Store, Watching } from "../../engine.js";
 import { RequestError, UnavailableError } from "../../errors.js";
 import type { WatchEvent } from "../../kv-api.js";
 import type { Lease } from "../../lease.js";
+import { pause } from "../../runtime.js";
 import { type MaybeSignal, Scope, scoped } from "../../signals.js";
 import { keyText } from "./keys.js";
 import {
@@ -54,7 +55,7 @@ export class ConsulStore implements Store {
     if (plan.compare.length === 0 && only?.type === "get" && !second) return this.#get(only, signal);
     const { clock, timeoutMs } = this.requests.network;
     const endMs = clock.monotonicMs() + timeoutMs;
-    const backoff = new Backoff(this.requests.network, CONFLICT_PAUSE);
+    const backoff = new Backoff(CONFLICT_PAUSE);
     const assumed = assumptionsOf(plan);
     const early = assumed.size > 0 && (await this.#attempt(plan, assumed, signal));
     if (early) return early;
@@ -62,7 +63,7 @@ export class ConsulStore implements Store {
       const outcome = await this.#attempt(plan, new Map(), signal);
       if (outcome) return outcome;
       mark("consul: a transaction's keys changed under it");
-      await backoff.pause(signal ?? new Scope());
+      await pause(this.requests.network, backoff.next(), signal ?? new Scope());
     } while (clock.monotonicMs() < endMs);
     throw new UnavailableError(
       `for ${formatDuration(timeoutMs)}, others changed the keys of a transaction before it could commit`,

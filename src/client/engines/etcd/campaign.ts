@@ -1,50 +1,21 @@
+import { present } from "../../../base/assert.js";
 import { mark } from "../../../base/coverage.js";
 import { messageOf } from "../../../base/errors.js";
 import type { RangeResponse } from "../../../protocol/generated/etcd_pb.js";
-import type { Campaign, Win } from "../../engine.js";
-import { AuthError, CandidacyEndedError } from "../../errors.js";
-import { Lease, LeaseOver, Stopwatch } from "../../lease.js";
-import { onAbort, type Signal, scoped, settlesWithin } from "../../signals.js";
+import { contenderKey, encodeContenderValue } from "../../../protocol/lock-keys.js";
+import type { AcquireOptions, Claim, ClaimRequest, Grant, GrantRequest, HeldClaim } from "../../engine.js";
+import { AuthError } from "../../errors.js";
+import { Lease, Stopwatch } from "../../lease.js";
+import { onAbort, type Signal } from "../../signals.js";
 import { describeKeys } from "./key-range.js";
 import { GRANT, RANGE, REVOKE, type RequestOf, revisionOf, TXN } from "./methods.js";
-import {
-  encodeContender,
-  findAhead,
-  findOldest,
-  holderOf,
-  keyOf,
-  queueRange,
-  type ReadPage,
-} from "./queue.js";
+import { findAhead, findOldest, holderOf, queueRange, type ReadPage } from "./queue.js";
 import { refusedWith } from "./requests.js";
 import { nextChange, type Services, type Since } from "./services.js";
 import { compareOf, EtcdStore, type Fence, standing } from "./store.js";
 
-/** How long letting go waits for the server. It keeps trying afterwards, until the client closes. */
-const RELEASE_WAIT_MS = 2000;
-
-export async function campaign(services: Services, request: Campaign): Promise<Win | undefined> {
-  const { joining } = services;
-  if (!request.wait) return begin(services, request, () => {});
-  if (!joining.tryEnter()) await joining.enter(request.signal);
-  let inside = true;
-  const leave = (): void => {
-    if (inside) joining.leave();
-    inside = false;
-  };
-  return begin(services, request, leave).finally(leave);
-}
-
-async function begin(services: Services, request: Campaign, onJoined: () => void): Promise<Win | undefined> {
+export async function grant(services: Services, { ttlMs, signal }: GrantRequest): Promise<Grant> {
   const { clock, requests, renewals } = services;
-  const { name, ttlMs, signal } = request;
-  if (!request.wait && !request.replaceStale) {
-    // Polling must not write: its short-lived keys would make a free lock look taken to others.
-    const { contender } = await findOldest(name, (page) =>
-      requests.send(RANGE, page, { repeatable: true, signal }),
-    );
-    if (contender) return undefined;
-  }
   let sent = new Stopwatch(clock);
   const beforeSend = (): void => {
     sent = new Stopwatch(clock);
@@ -63,58 +34,67 @@ async function begin(services: Services, request: Campaign, onJoined: () => void
   const replaced = (): void =>
     lease.end({ kind: "revoked", detail: String(sameStore.reason), revision: lease.revision });
   onAbort(lease.signal, onAbort(sameStore, replaced));
-  return new Contender(services, request, granted.ID, lease, onJoined).contend();
+  return {
+    lease,
+    claim: (request) => new EtcdClaim(services, request, granted.ID, lease),
+    revoke: () => revoke(services, granted.ID),
+  };
 }
 
-/** One lease and its one key, from joining the queue until letting go. Neither is ever used again. */
-class Contender {
-  readonly #key: string;
+/** Keeps trying until the signal aborts or the client closes. */
+async function revoke({ requests }: Services, ID: bigint, signal?: Signal): Promise<void> {
+  await requests.insist(REVOKE, { ID }, signal).catch((error) => {
+    if (!refusedWith(error, "leaseNotFound")) throw error;
+  });
+}
+
+/** One key on a lease, from joining its name's queue until the lease ends. */
+class EtcdClaim implements Claim {
+  readonly key: string;
+  #joined: Fence | undefined;
   #won = false;
 
   constructor(
     private readonly services: Services,
-    private readonly request: Campaign,
+    private readonly request: ClaimRequest,
     private readonly leaseId: bigint,
     private readonly lease: Lease,
-    private readonly onJoined: () => void,
   ) {
-    this.#key = keyOf(request.name, leaseId);
+    this.key = contenderKey(request.name, leaseId);
   }
 
-  async contend(): Promise<Win | undefined> {
-    const { lease, request } = this;
-    let win: Win | undefined;
-    try {
-      win = await scoped([request.signal, lease.signal], (signal) => this.#queue(signal));
-      return win;
-    } catch (error) {
-      if (error instanceof AuthError && error.kind === "permission") {
-        // The key that was refused is new with each campaign, so a permission for it would be of no use.
-        const needs = `readwrite on ${describeKeys(queueRange(request.name))}`;
-        throw this.services.requests.login.denial(needs, error.cause);
-      }
-      if (!(error instanceof LeaseOver)) throw error;
-      mark("client: a waiter lost its place");
-      throw new CandidacyEndedError({ name: request.name, key: this.#key }, error.ending);
-    } finally {
-      if (!win) {
-        lease.end({ kind: "released", detail: "its campaign was over", revision: lease.revision });
-        await this.#release();
-      }
-    }
+  async join(signal: Signal): Promise<void> {
+    const { sameProcess } = this.services.continuity;
+    const fence = await this.#join(signal).catch((error) => this.#rethrow(error));
+    this.#joined = fence;
+    void this.#watchOwnKey(fence, { revision: fence.token, sameProcess });
   }
 
-  async #queue(signal: Signal): Promise<Win | undefined> {
+  evictStale(signal: Signal): Promise<void> {
+    return this.#evictStale(signal).catch((error) => this.#rethrow(error));
+  }
+
+  acquire(options: AcquireOptions): Promise<HeldClaim | undefined> {
+    return this.#acquire(options).catch((error) => this.#rethrow(error));
+  }
+
+  get #fence(): Fence {
+    return present(this.#joined, "a claim joins its queue first");
+  }
+
+  #rethrow(error: unknown): never {
+    if (!(error instanceof AuthError && error.kind === "permission")) throw error;
+    // The key that was refused is new with each campaign, so a permission for it would be of no use.
+    const needs = `readwrite on ${describeKeys(queueRange(this.request.name))}`;
+    throw this.services.requests.login.denial(needs, error.cause);
+  }
+
+  async #acquire({ wait, onWait, signal }: AcquireOptions): Promise<HeldClaim | undefined> {
     const { services, lease } = this;
-    const { name, wait, replaceStale } = this.request;
-    let { onWait } = this.request;
-    const joining = services.continuity.sameProcess;
-    const fence = await this.#join(signal);
-    this.onJoined();
+    const { name } = this.request;
+    const fence = this.#fence;
     const { key, token } = fence;
-    void this.#watchOwnKey(fence, { revision: token, sameProcess: joining });
     const read: ReadPage = (page) => this.#readStanding(fence, page, signal);
-    if (replaceStale) await this.#evictNamesakes(read, token, signal);
     const first =
       wait && !onWait && (await services.turns.wait({ name: Buffer.from(name), key, token }, signal));
     while (!first) {
@@ -129,15 +109,14 @@ class Contender {
       await nextChange(services, { key: ahead.key }, { revision, sameProcess }, { signal });
     }
     this.#won = true;
-    const store = new EtcdStore(services.requests, services.watches, fence);
-    return { key: this.#key, token, lease, store, release: () => this.#release() };
+    return { token, lease, store: new EtcdStore(services.requests, services.watches, fence) };
   }
 
   /** Repeatable: a second copy finds the key, and one that arrives after the revoke finds no lease. */
   async #join(signal: Signal): Promise<Fence> {
     const { lease } = this;
-    const key = Buffer.from(this.#key);
-    const put = { key, value: encodeContender(this.request), lease: this.leaseId };
+    const key = Buffer.from(this.key);
+    const put = { key, value: Buffer.from(encodeContenderValue(this.request)), lease: this.leaseId };
     const txn: RequestOf<typeof TXN> = {
       compare: [compareOf({ key, operator: "=", field: "createRevision", operand: 0n })],
       success: [{ request: { case: "requestPut", value: put } }],
@@ -217,23 +196,15 @@ class Contender {
     return this.lease.signal.reason;
   }
 
-  async #evictNamesakes(read: ReadPage, token: bigint, signal: Signal): Promise<void> {
+  async #evictStale(signal: Signal): Promise<void> {
     const { name, id } = this.request;
+    const { token } = this.#fence;
+    const read: ReadPage = (page) => this.#readStanding(this.#fence, page, signal);
     for (;;) {
       const { contender } = await findAhead(name, read, token, (each) => holderOf(each).id === id);
       if (!contender) return;
       mark("client: a stale key was replaced");
-      await this.#revoke(contender.lease, signal);
+      await revoke(this.services, contender.lease, signal);
     }
-  }
-
-  async #release(): Promise<void> {
-    await settlesWithin(this.services.clock, RELEASE_WAIT_MS, this.#revoke(this.leaseId));
-  }
-
-  async #revoke(ID: bigint, signal?: Signal): Promise<void> {
-    await this.services.requests.insist(REVOKE, { ID }, signal).catch((error) => {
-      if (!refusedWith(error, "leaseNotFound")) throw error;
-    });
   }
 }

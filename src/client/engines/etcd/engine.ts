@@ -1,9 +1,9 @@
 import type { Capabilities, Client, Holder } from "../../api.js";
 import { createClient } from "../../client.js";
-import type { Engine, Following } from "../../engine.js";
+import { type Engine, type Following, TIMEOUT_DEFAULT_MS } from "../../engine.js";
 import type { UnavailableError } from "../../errors.js";
 import { type MaybeSignal, scoped } from "../../signals.js";
-import { campaign } from "./campaign.js";
+import { grant } from "./campaign.js";
 import { Failover, type Network } from "./failover.js";
 import { RANGE } from "./methods.js";
 import { findOldest, holderOf, queueRange } from "./queue.js";
@@ -13,9 +13,7 @@ import { nextChange, type Services } from "./services.js";
 import { EtcdStore } from "./store.js";
 import { Turns } from "./turns.js";
 import { Watches } from "./watches.js";
-import { Window } from "./window.js";
 
-const TIMEOUT_DEFAULT_MS = 10_000;
 /** The rest wait with no lease and no time-out. Thousands that began together would otherwise run out together. */
 const JOINING_MAX = 128;
 const SLASH = "/".charCodeAt(0);
@@ -31,8 +29,6 @@ const CAPABILITIES: Capabilities = Object.freeze({
 export interface EtcdSettings extends Network {
   readonly timeoutMs?: number | undefined;
   readonly signal?: MaybeSignal;
-  readonly processName?: string;
-  readonly warn?: (error: unknown) => void;
 }
 
 /** Finds a member that serves, and logs in. The caller must close the failover. */
@@ -56,25 +52,31 @@ export async function openRequests(
   return { failover, requests };
 }
 
-/** Makes a client that touches the world only through its settings, so a simulator can run it too. */
-export async function connectEtcd(settings: EtcdSettings): Promise<Client> {
-  const { clock, random, processName = "client", warn = () => {} } = settings;
+export async function connectEtcd(
+  settings: EtcdSettings & { readonly processName: string; warn(error: unknown): void },
+): Promise<Client> {
+  return createClient(await openEtcd(settings), settings);
+}
+
+/** Makes an engine that touches the world only through its settings, so a simulator can run it too. */
+export async function openEtcd(settings: EtcdSettings): Promise<Engine> {
   const { failover, requests } = await openRequests(settings);
   const watches = new Watches(settings, failover, requests);
   const renewals = new Renewals(settings, failover, requests.login);
   const services = {
-    clock,
+    clock: settings.clock,
     continuity: failover.continuity,
     requests,
     watches,
     renewals,
-    joining: new Window(JOINING_MAX),
     turns: new Turns(failover, requests.login),
   };
-  const engine: Engine = {
+  return {
     capabilities: CAPABILITIES,
+    separateLeases: true,
+    joiningMax: JOINING_MAX,
     store: new EtcdStore(requests, watches),
-    campaign: (request) => campaign(services, request),
+    grant: (request) => grant(services, request),
     async holder(name, signal) {
       const { contender } = await findOldest(name, (page) =>
         requests.send(RANGE, page, { repeatable: true, signal }),
@@ -84,7 +86,6 @@ export async function connectEtcd(settings: EtcdSettings): Promise<Client> {
     holders: (name, following) => holders(services, name, following),
     close: () => failover.close(),
   };
-  return createClient({ engine, clock, random, processName, warn });
 }
 
 async function* holders(

@@ -1,9 +1,10 @@
+import { Backoff } from "../../../base/backoff.js";
 import { mark } from "../../../base/coverage.js";
 import { messageOf } from "../../../base/errors.js";
 import type { Credentials } from "../../../net/access.js";
 import { GrpcError, Status } from "../../../protocol/grpc.js";
-import { Backoff, type Surroundings } from "../../backoff.js";
 import { ClosedError, UnavailableError } from "../../errors.js";
+import { pause, type Runtime } from "../../runtime.js";
 import { Bell, type MaybeSignal, Scope, type Signal, scoped, settlesWithin } from "../../signals.js";
 import { Addresses, type Endpoint, type Resolve } from "../addresses.js";
 import type { Dial } from "./connection.js";
@@ -24,7 +25,7 @@ const LOOKUP_PAUSE = { firstMs: 50, maxMs: 1000 };
 const FIRST_TERM = 2n;
 export const RETRY_PAUSE = { firstMs: 25, maxMs: 500 };
 
-export interface Network extends Surroundings {
+export interface Network extends Runtime {
   /** As origins. */
   readonly endpoints: readonly string[];
   readonly dial: Dial;
@@ -154,7 +155,7 @@ export class Failover {
     const { clock, resolve } = this.network;
     const doubted = this.#current;
     const trying = new Set<Endpoint>();
-    const lookUpPause = new Backoff(this.network, LOOKUP_PAUSE);
+    const lookUpPause = new Backoff(LOOKUP_PAUSE);
     void this.#addresses.refresh();
     if (doubted) await settlesWithin(clock, HEAD_START_MS, this.#try(doubted, signal));
     while (!signal.aborted) {
@@ -170,15 +171,19 @@ export class Failover {
         void first.then(() => this.#keepTrying(endpoint, signal)).then(() => trying.delete(endpoint));
         await settlesWithin(clock, HEAD_START_MS, first);
       } else if (resolve) {
-        await lookUpPause.pause(signal);
+        await pause(this.network, lookUpPause.next(), signal);
         if (!signal.aborted) await this.#addresses.lookUp();
       } else return;
     }
   }
 
   async #keepTrying(endpoint: Endpoint, signal: Signal): Promise<void> {
-    const backoff = new Backoff(this.network, RETRY_PAUSE);
-    for (await backoff.pause(signal); !signal.aborted; await backoff.pause(signal)) {
+    const backoff = new Backoff(RETRY_PAUSE);
+    for (
+      await pause(this.network, backoff.next(), signal);
+      !signal.aborted;
+      await pause(this.network, backoff.next(), signal)
+    ) {
       if (!this.#addresses.endpoints.includes(endpoint)) return;
       await this.#try(this.#dial(endpoint), signal);
     }

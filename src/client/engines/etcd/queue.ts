@@ -1,11 +1,12 @@
-// The layout that `etcdctl lock`, `etcdctl elect` and Go's concurrency package use too: each contender
-// has the key `<name>/<its lease in hex>`, and the one created first holds the name.
+// Reads the queue of a name, which is laid out as protocol/lock-keys.ts says.
+
 import {
   RangeRequest_SortOrder as SortOrder,
   RangeRequest_SortTarget as SortTarget,
 } from "../../../protocol/generated/etcd_codec.js";
 import type { RangeResponse } from "../../../protocol/generated/etcd_pb.js";
 import type { KeyValue } from "../../../protocol/generated/mvcc_pb.js";
+import { contendedName, decodeContenderValue, queuePrefix } from "../../../protocol/lock-keys.js";
 import type { Holder } from "../../api.js";
 import { textOf } from "../../kv.js";
 import { type KeyRange, rangeOf } from "./key-range.js";
@@ -23,28 +24,15 @@ export interface Sighting {
   readonly revision: bigint;
 }
 
-export function keyOf(name: string, lease: bigint): string {
-  return `${name}/${lease.toString(16)}`;
-}
-
 export function queueRange(name: string): KeyRange {
-  return rangeOf({ key: Buffer.from(`${name}/`), prefix: true });
-}
-
-export function encodeContender({ id, value }: { id: string; value: string }): Uint8Array {
-  return Buffer.from(JSON.stringify({ id, value }));
+  return rangeOf({ key: Buffer.from(queuePrefix(name)), prefix: true });
 }
 
 /** Another program's contender has no id, so its key stands in, and its value is shown as it is. */
 export function holderOf({ key, value: stored, createRevision: token }: KeyValue): Holder {
   const text = textOf(stored);
-  try {
-    const { id, value } = JSON.parse(text);
-    if (typeof id === "string" && typeof value === "string") return { id, value, token };
-  } catch {
-    // Not ours.
-  }
-  return { id: textOf(key), value: text, token };
+  const { id, value } = decodeContenderValue(text) ?? { id: textOf(key), value: text };
+  return { id, value, token };
 }
 
 export function findOldest(name: string, read: ReadPage): Promise<Sighting> {
@@ -77,7 +65,7 @@ async function find(
       sortOrder === SortOrder.ASCEND ? { minCreateRevision: cursor } : { maxCreateRevision: cursor };
     const page = await read({ ...query, ...bound, limit });
     const contender = page.kvs.find(
-      (each) => each.lease !== 0n && textOf(each.key) === keyOf(name, each.lease) && matches(each),
+      (each) => contendedName(textOf(each.key), each.lease) === name && matches(each),
     );
     const last = page.kvs.at(-1);
     if (contender || !page.more || !last) return { contender, revision: revisionOf(page) };

@@ -1,8 +1,8 @@
 import type { Timer } from "../../../base/clock.js";
 import { mark } from "../../../base/coverage.js";
 import type { LeaseKeepAliveResponse } from "../../../protocol/generated/etcd_pb.js";
-import type { Surroundings } from "../../backoff.js";
 import type { Renewal } from "../../lease.js";
+import type { Runtime } from "../../runtime.js";
 import { abortable, type Signal } from "../../signals.js";
 import type { Failover } from "./failover.js";
 import type { Login } from "./login.js";
@@ -38,11 +38,11 @@ export class Renewals {
   #watchdog: Timer | undefined;
 
   constructor(
-    private readonly surroundings: Surroundings,
+    private readonly runtime: Runtime,
     failover: Failover,
     login: Login,
   ) {
-    this.#stream = new SharedStream(surroundings, failover, login, KEEP_ALIVE, {
+    this.#stream = new SharedStream(runtime, failover, login, KEEP_ALIVE, {
       opened: () => {
         this.#unanswered = [];
         for (const ID of [...this.#pending.keys()]) this.#send(ID);
@@ -54,7 +54,7 @@ export class Renewals {
         if (response.TTL > 0n && Number(response.TTL) * 1000 < ttlMs) return;
         this.#stalls = 0;
         const answered = this.#unanswered.shift();
-        if (answered) this.#waitedMs = surroundings.clock.monotonicMs() - answered.sentMs;
+        if (answered) this.#waitedMs = runtime.clock.monotonicMs() - answered.sentMs;
         this.#pending.get(response.ID)?.resolve({ alive: response.TTL > 0n, revision: revisionOf(response) });
         this.#pending.delete(response.ID);
         this.#restartWatchdog();
@@ -86,7 +86,7 @@ export class Renewals {
   }
 
   #send(ID: bigint): void {
-    this.#unanswered.push({ ID, sentMs: this.surroundings.clock.monotonicMs() });
+    this.#unanswered.push({ ID, sentMs: this.runtime.clock.monotonicMs() });
     this.#stream.send({ ID });
   }
 
@@ -105,7 +105,7 @@ export class Renewals {
       Math.min(this.#ttlMs * PATIENCE_SHARE, PATIENCE_MAX_MS),
       Math.min(this.#ttlMs * SLOW.shareMax, this.#waitedMs * SLOW.factor),
     );
-    this.#watchdog = this.surroundings.clock.after(patienceMs * 2 ** this.#stalls, () => {
+    this.#watchdog = this.runtime.clock.after(patienceMs * 2 ** this.#stalls, () => {
       mark("client: renewals stalled");
       this.#stalls = Math.min(this.#stalls + 1, DOUBLINGS_MAX);
       // A second silent stream in a row means a slow server, and a third would only queue behind it.

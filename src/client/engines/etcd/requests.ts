@@ -1,11 +1,12 @@
+import { Backoff } from "../../../base/backoff.js";
 import { mark } from "../../../base/coverage.js";
 import { formatDuration } from "../../../base/duration.js";
 import { messageOf } from "../../../base/errors.js";
 import type { Credentials } from "../../../net/access.js";
 import { ETCD_ERRORS, type EtcdErrorName } from "../../../protocol/etcd-errors.js";
 import { GrpcError, Status } from "../../../protocol/grpc.js";
-import { Backoff, type Surroundings } from "../../backoff.js";
 import { RequestError, UnavailableError, UnknownOutcomeError } from "../../errors.js";
+import { pause, type Runtime } from "../../runtime.js";
 import { type MaybeSignal, Scope, type Signal, scoped } from "../../signals.js";
 import { type Timeout, Timeouts } from "../../timeouts.js";
 import { type Terms, Withheld } from "./batcher.js";
@@ -60,13 +61,13 @@ export class Requests {
   readonly #patiences = new WeakMap<Link, Patience>();
 
   constructor(
-    private readonly surroundings: Surroundings,
+    private readonly runtime: Runtime,
     private readonly failover: Failover,
     private readonly timeoutMs: number,
     auth?: Credentials,
   ) {
-    this.#timeouts = new Timeouts(surroundings.clock, timeoutMs);
-    this.login = new Login(surroundings.clock, auth, (request, metadata) =>
+    this.#timeouts = new Timeouts(runtime.clock, timeoutMs);
+    this.login = new Login(runtime.clock, auth, (request, metadata) =>
       this.send(AUTHENTICATE, request, { repeatable: true, metadata }),
     );
   }
@@ -107,8 +108,8 @@ export class Requests {
         }
         // Outside the window, in which the login needs a place too.
         if (refused) await this.login.renew(pass, scope);
-        if (backoff) await backoff.pause(scope);
-        else backoff = new Backoff(this.surroundings, RETRY_PAUSE);
+        if (backoff) await pause(this.runtime, backoff.next(), scope);
+        else backoff = new Backoff(RETRY_PAUSE);
       }
     } finally {
       scope.abort();
@@ -174,7 +175,7 @@ export class Requests {
   #patienceWith(link: Link): Patience {
     const known = this.#patiences.get(link);
     if (known) return known;
-    const patience = new Patience(this.surroundings.clock, () => this.failover.doubt(link));
+    const patience = new Patience(this.runtime.clock, () => this.failover.doubt(link));
     this.#patiences.set(link, patience);
     return patience;
   }

@@ -9,7 +9,6 @@ import type { Renewals } from "./renewals.js";
 import type { Requests } from "./requests.js";
 import type { Turns } from "./turns.js";
 import type { Watches } from "./watches.js";
-import type { Window } from "./window.js";
 
 /** What all contenders of one client share. */
 export interface Services {
@@ -17,8 +16,6 @@ export interface Services {
   readonly continuity: Continuity;
   readonly requests: Requests;
   readonly renewals: Renewals;
-  /** Holds the campaigns that have yet to join their queues. */
-  readonly joining: Window;
   readonly turns: Turns;
   readonly watches: Watches;
 }

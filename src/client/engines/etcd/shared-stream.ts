@@ -1,6 +1,7 @@
+import { Backoff } from "../../../base/backoff.js";
 import { messageOf } from "../../../base/errors.js";
-import { Backoff, type Surroundings } from "../../backoff.js";
 import { AuthError } from "../../errors.js";
+import { pause, type Runtime } from "../../runtime.js";
 import { abortable, type Scope, type Signal, scoped } from "../../signals.js";
 import type { Metadata, Stream } from "./connection.js";
 import { isDenied } from "./denials.js";
@@ -36,7 +37,7 @@ export class SharedStream<Request, Response> {
   #received = 0;
 
   constructor(
-    private readonly surroundings: Surroundings,
+    private readonly runtime: Runtime,
     private readonly failover: Failover,
     private readonly login: Login,
     private readonly method: Method<Request, Response>,
@@ -71,7 +72,7 @@ export class SharedStream<Request, Response> {
   }
 
   async #keepOpen(signal: Signal): Promise<void> {
-    const backoff = new Backoff(this.surroundings, RETRY_PAUSE);
+    const backoff = new Backoff(RETRY_PAUSE);
     for (;;) {
       const link = await this.failover.link(signal).catch(() => {});
       if (!link || signal.aborted) return;
@@ -85,7 +86,7 @@ export class SharedStream<Request, Response> {
         else if (error !== SILENT) this.failover.doubt(link);
       });
       if (received !== this.#received) backoff.reset();
-      await backoff.pause(signal);
+      await pause(this.runtime, backoff.next(), signal);
     }
   }
 

@@ -3,10 +3,10 @@ import { mark } from "../../../base/coverage.js";
 import { formatDuration } from "../../../base/duration.js";
 import type { WatchResponse } from "../../../protocol/generated/etcd_pb.js";
 import { CREATE_AGAIN } from "../../../protocol/watch.js";
-import type { Surroundings } from "../../backoff.js";
 import type { Following } from "../../engine.js";
 import { CompactedError, RequestError, UnavailableError } from "../../errors.js";
 import type { WatchEvent } from "../../kv-api.js";
+import type { Runtime } from "../../runtime.js";
 import { onAbort, type Signal } from "../../signals.js";
 import { HistoryLostError } from "./continuity.js";
 import { isDenied } from "./denials.js";
@@ -40,12 +40,12 @@ export class Watches {
   #timer: Timer | undefined;
 
   constructor(
-    private readonly surroundings: Surroundings,
+    private readonly runtime: Runtime,
     private readonly failover: Failover,
     private readonly requests: Requests,
   ) {
     this.#checked = failover.continuity.sameProcess;
-    this.#stream = new SharedStream(surroundings, failover, requests.login, WATCH, {
+    this.#stream = new SharedStream(runtime, failover, requests.login, WATCH, {
       opened: (link, open) => void this.#resume(link, open),
       received: (response) => this.#receive(response),
       lockedOut: (error) => {
@@ -185,7 +185,7 @@ export class Watches {
   }
 
   #askForProgressLater(): void {
-    this.#timer = this.surroundings.clock.after(PROGRESS_INTERVAL_MS, () => {
+    this.#timer = this.runtime.clock.after(PROGRESS_INTERVAL_MS, () => {
       this.#askForProgressLater();
       const silentIntervals = this.#silentIntervals++;
       if (this.#table?.proxied) void this.#pingProxy(this.#table);

@@ -1,8 +1,10 @@
 // Sends a request until it is answered. Every write of this engine is conditional, so a repeat of one that
 // had already taken effect is merely a conflict.
+
+import { Backoff } from "../../../base/backoff.js";
 import { formatDuration } from "../../../base/duration.js";
-import { Backoff, type Surroundings } from "../../backoff.js";
 import { ClosedError, UnavailableError } from "../../errors.js";
+import { pause, type Runtime } from "../../runtime.js";
 import { abortable, type MaybeSignal, Scope, type Signal, scoped } from "../../signals.js";
 import { Throttle } from "./throttle.js";
 import { type Answer, complaintOf, type Request, type Transport, TransportError } from "./transport.js";
@@ -18,10 +20,10 @@ export class Caller {
 
   constructor(
     readonly transport: Transport,
-    private readonly surroundings: Surroundings,
+    private readonly runtime: Runtime,
     private readonly timeoutMs: number,
   ) {
-    this.#throttle = new Throttle(surroundings.clock);
+    this.#throttle = new Throttle(runtime.clock);
   }
 
   /** Resolves to any answer but "try later". With `impatient`, a refused connection is final. */
@@ -47,7 +49,7 @@ export class Caller {
             if (impatient && error.refused) giveUp("");
           }
         };
-        scope.after(this.surroundings.clock, this.timeoutMs, () =>
+        scope.after(this.runtime.clock, this.timeoutMs, () =>
           giveUp(` within ${formatDuration(this.timeoutMs)}`),
         );
         void this.#repeat(request, attempt, scope);
@@ -79,8 +81,8 @@ export class Caller {
     attempt: (fresh: boolean, open: Scope) => Promise<void>,
     call: Scope,
   ): Promise<void> {
-    const afterFailure = new Backoff(this.surroundings, PAUSE_AFTER_FAILURE);
-    const patience = new Backoff(this.surroundings, PATIENCE);
+    const afterFailure = new Backoff(PAUSE_AFTER_FAILURE);
+    const patience = new Backoff(PATIENCE);
     const silent: Scope[] = [];
     for (let fresh = false; !call.aborted; fresh = true) {
       if (this.#throttle.holds(request)) await this.#throttle.wait(request, call);
@@ -88,8 +90,8 @@ export class Caller {
       if (silent.length === ATTEMPTS_OPEN_MAX) silent.shift()?.abort();
       const open = new Scope(call);
       void attempt(fresh, open).then(() => open.abort());
-      await patience.pause(open);
-      if (open.aborted) await afterFailure.pause(call);
+      await pause(this.runtime, patience.next(), open);
+      if (open.aborted) await pause(this.runtime, afterFailure.next(), call);
       else silent.push(open);
     }
   }

@@ -1,112 +1,103 @@
-// The writes of one tenure. Each is conditional on the version last seen, and after a conflict the nonce
-// in the Lease says whether it is still ours.
+// Waits until a Lease may be taken, and takes it. There is no queue: the first write wins.
+import { assert } from "../../../base/assert.js";
+import { Backoff } from "../../../base/backoff.js";
 import { mark } from "../../../base/coverage.js";
-import { Backoff } from "../../backoff.js";
-import type { Campaign } from "../../engine.js";
-import { RequestError } from "../../errors.js";
-import { type MaybeSignal, scoped, settlesWithin } from "../../signals.js";
+import type { AcquireOptions, Claim, ClaimRequest, Grant, GrantRequest, HeldClaim } from "../../engine.js";
+import { UnsupportedError } from "../../errors.js";
+import { pause } from "../../runtime.js";
+import { abortable, type Signal } from "../../signals.js";
+import { confirm } from "./held-lease.js";
+import { LeaseWriter } from "./lease-writer.js";
 import type { Parts } from "./parts.js";
-import { held, type LeaseRecord, microTime, type Terms, vacant } from "./record.js";
+import type { LeaseRecord } from "./record.js";
+import { Tracker } from "./tracker.js";
 
-/** Three renewals must fit, each in a second of its own: see `#renewTime`. */
-const DURATION_MIN_SECONDS = 3;
-const CONFLICTS_MAX = 10;
-const PAUSE_AFTER_CONFLICT = { firstMs: 5, maxMs: 500 };
-/** How long anyone waits for letting go. The attempt itself goes on for the client's `timeout`. */
-export const RELEASE_WAIT_MS = 2000;
+const PAUSE_AFTER_RACE = { firstMs: 10, maxMs: 200 };
 
-export class Claim {
-  readonly name: string;
-  readonly ttlMs: number;
-  readonly #terms: Terms;
-  /** As this claim last wrote it. */
-  #written: LeaseRecord | undefined;
-  #renewedAtMs = 0;
+/** A Lease object is a lease and its one claim together, so nothing is sent before the claim is acquired. */
+export function grant(parts: Parts, { ttlMs }: GrantRequest): Grant {
+  let only: KubernetesClaim | undefined;
+  return {
+    claim(request) {
+      assert(only === undefined, "a Lease carries one claim");
+      only = new KubernetesClaim(parts, request, ttlMs);
+      return only;
+    },
+    revoke: async () => only?.undo?.(),
+  };
+}
+
+class KubernetesClaim implements Claim {
+  readonly key: string;
+  /** Set once the Lease may name this claim. */
+  undo: (() => Promise<void>) | undefined;
+  #replaceStale = false;
 
   constructor(
     private readonly parts: Parts,
-    { name, id, value, ttlMs }: Campaign,
+    private readonly request: ClaimRequest,
+    private readonly ttlMs: number,
   ) {
-    const seconds = Math.max(DURATION_MIN_SECONDS, Math.ceil(ttlMs / 1000));
-    const nonce = [0, 1, 2].map(() => Math.floor(parts.random() * 2 ** 32).toString(36)).join("-");
-    this.name = name;
-    this.ttlMs = seconds * 1000;
-    this.#terms = { id, value, nonce, acquireTime: microTime(parts.clock.wallMs()), seconds };
+    this.key = `${parts.leases.namespace}/${request.name}`;
   }
 
-  /** Takes the Lease from the state in which it was seen. Resolves to whether that worked. */
-  async acquire(seen: LeaseRecord | undefined): Promise<boolean> {
-    const { leases } = this.parts;
-    const written = await leases.write(this.name, held(seen, this.#terms, this.#renewTime()), undefined);
-    const record = written ?? (await leases.get(this.name, undefined)).record;
-    if (!written && !this.#owns(record)) return false;
-    if (!written) mark("kubernetes: an acquiring write had worked unheard");
-    this.#written = record;
-    // Every further attempt would be changed in the same way.
-    if (written && this.lossIn(written)) {
-      throw new RequestError(
-        `Kubernetes did not store the Lease ${this.name} as it was sent; look for an admission webhook or ` +
-          "policy that changes its annotations, holder or duration",
-      );
-    }
-    return true;
+  /** The write that acquires the Lease does the evicting. */
+  async evictStale(): Promise<void> {
+    this.#replaceStale = true;
   }
 
-  /** Resolves to what it wrote, or to what it found instead. The first renewal notes the token. */
-  async renew(
-    signal: MaybeSignal,
-    dueMs?: number,
-  ): Promise<{ record: LeaseRecord | undefined; loss: string | undefined }> {
-    const { leases } = this.parts;
-    const backoff = new Backoff(this.parts, PAUSE_AFTER_CONFLICT);
-    for (let record = this.#written; ; record = (await leases.get(this.name, signal, dueMs)).record) {
-      const loss = this.lossIn(record);
-      if (loss) return { record, loss };
-      const draft = held(record, this.#terms, this.#renewTime(), record?.claim?.token);
-      const written = await leases.write(this.name, draft, signal, dueMs);
-      if (written) {
-        const changed = this.lossIn(written);
-        if (!changed) this.#written = written;
-        return { record: written, loss: changed };
+  async acquire({ wait, onWait, signal }: AcquireOptions): Promise<HeldClaim | undefined> {
+    const { parts } = this;
+    const { name, id } = this.request;
+    const tracker = new Tracker(parts, name, signal);
+    const afterRace = new Backoff(PAUSE_AFTER_RACE);
+    /** The Lease as it last was while someone held it. */
+    let awaited: LeaseRecord | undefined;
+    let vanishedUntilMs: number | undefined;
+    for (let replaceStale = this.#replaceStale; ; replaceStale = false) {
+      const { record, holder, lapsed, overdue } = await tracker.next(vanishedUntilMs);
+      if (record?.spec.strategy) throw coordinated(name);
+      if (!record && awaited) {
+        // Deleting a Lease does not stop its holder, who may have renewed it a moment before.
+        mark("kubernetes: a waiter outwaits the holder of a deleted Lease");
+        vanishedUntilMs ??= parts.clock.monotonicMs() + awaited.durationMs;
+        if (parts.clock.monotonicMs() < vanishedUntilMs) continue;
       }
-      await scoped([signal], (scope) => backoff.pause(scope));
+      vanishedUntilMs = undefined;
+      if (holder && !lapsed && !(replaceStale && holder.id === id)) {
+        // Were it to give up on a holder that seems dead, a process that tries once would never get in.
+        if (!wait && !overdue) return undefined;
+        awaited = record;
+        onWait?.(holder);
+        continue;
+      }
+      const held = await this.#take(record, signal);
+      if (held) return held;
+      await pause(parts, afterRace.next(), signal);
+      tracker.hurry();
     }
   }
 
-  /** What has happened to the Lease, if this claim can no longer count on it. */
-  lossIn(record: LeaseRecord | undefined): string | undefined {
-    if (!record || record.uid !== this.#written?.uid) return "was deleted";
-    if (record.holderId === "") return "was cleared";
-    if (!this.#owns(record)) return `was overwritten, and now names ${JSON.stringify(record.holderId)}`;
-    // client-go would take over by the shorter time.
-    if (!(Number(record.spec.leaseDurationSeconds) >= this.#terms.seconds)) return "had its duration cut";
-    return undefined;
+  async #take(seen: LeaseRecord | undefined, signal: Signal): Promise<HeldClaim | undefined> {
+    signal.throwIfAborted();
+    const writer = new LeaseWriter(this.parts, this.request, this.ttlMs);
+    // The signal does not cut the write short, so that its outcome is learnt and can be undone.
+    const acquiring = writer.acquire(seen);
+    const vacate = (): Promise<void> => writer.vacate();
+    this.undo = () => acquiring.then(vacate, vacate);
+    const acquired = await abortable<boolean>(signal, (resolve, reject) => {
+      acquiring.then(resolve, reject);
+      return () => {};
+    });
+    const held = acquired ? await confirm(this.parts, writer, signal) : undefined;
+    this.undo = held && (() => writer.vacate(held.lease.ending?.kind === "deleted"));
+    return held;
   }
+}
 
-  /** With `remake`, a deleted Lease is put back vacant, which tells waiters that this holder has stopped. */
-  async release(remake = false): Promise<void> {
-    await settlesWithin(this.parts.clock, RELEASE_WAIT_MS, this.#vacate(remake));
-  }
-
-  async #vacate(remake: boolean): Promise<void> {
-    const { leases } = this.parts;
-    let record = this.#written;
-    for (let conflicts = 0; conflicts < CONFLICTS_MAX; conflicts++) {
-      if (record && (await leases.write(this.name, vacant(record), undefined))) return;
-      ({ record } = await leases.get(this.name, undefined));
-      if (!record && remake) await leases.write(this.name, vacant(undefined), undefined);
-      if (!this.#owns(record)) return;
-    }
-  }
-
-  #owns(record: LeaseRecord | undefined): boolean {
-    return record?.claim?.nonce === this.#terms.nonce;
-  }
-
-  /** client-go compares times in whole seconds, and would not notice a renewal within the same one. */
-  #renewTime(): string {
-    const nextSecondMs = (Math.floor(this.#renewedAtMs / 1000) + 1) * 1000;
-    this.#renewedAtMs = Math.max(this.parts.clock.wallMs(), nextSecondMs);
-    return microTime(this.#renewedAtMs);
-  }
+function coordinated(name: string): Error {
+  return new UnsupportedError(
+    `the Lease ${name} has a spec.strategy, so the API server picks its holder; coordinated leader ` +
+      "election is not supported, so use another name",
+  );
 }

@@ -1,11 +1,9 @@
-import type { Capabilities, Client } from "../../api.js";
-import { createClient } from "../../client.js";
-import type { Engine } from "../../engine.js";
+import type { Capabilities } from "../../api.js";
+import { type Engine, type EngineSettings, TIMEOUT_DEFAULT_MS } from "../../engine.js";
 import { AuthError } from "../../errors.js";
-import type { Opening } from "../open.js";
 import { checkName } from "./address.js";
 import { Caller } from "./caller.js";
-import { campaign } from "./campaign.js";
+import { grant } from "./claim.js";
 import { holders } from "./holders.js";
 import { Leases } from "./leases.js";
 import { NO_STORE } from "./no-store.js";
@@ -13,7 +11,6 @@ import type { Parts } from "./parts.js";
 import { leaderOf, Sightings } from "./sightings.js";
 import type { Transport } from "./transport.js";
 
-const TIMEOUT_DEFAULT_MS = 10_000;
 const CAPABILITIES: Capabilities = Object.freeze({
   fairQueue: false,
   kv: false,
@@ -22,12 +19,12 @@ const CAPABILITIES: Capabilities = Object.freeze({
   maxTtl: (2 ** 31 - 1) * 1000,
 });
 
-/** Makes a client that owns the transport. */
-export async function connectKubernetes(
+/** Makes an engine that owns the transport. */
+export async function openKubernetes(
   transport: Transport,
   namespace: string,
-  { options, clock, random, processName, warn }: Omit<Opening, "endpoints">,
-): Promise<Client> {
+  { options, clock, random, warn }: Omit<EngineSettings, "endpoints">,
+): Promise<Engine> {
   const caller = new Caller(transport, { clock, random }, options.timeout ?? TIMEOUT_DEFAULT_MS);
   const leases = new Leases(caller, namespace);
   try {
@@ -47,14 +44,14 @@ export async function connectKubernetes(
       warned = true;
     },
   };
-  const engine: Engine = {
+  return {
     capabilities: CAPABILITIES,
+    separateLeases: false,
     store: NO_STORE,
     checkName,
-    campaign: (terms) => campaign(parts, terms),
+    grant: async (request) => grant(parts, request),
     holder: async (name, signal) => leaderOf(await parts.sightings.read(name, signal)),
     holders: (name, following) => holders(parts, name, following),
     close: () => caller.close(),
   };
-  return createClient({ engine, clock, random, processName, warn });
 }

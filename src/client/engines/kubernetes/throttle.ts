@@ -1,7 +1,7 @@
 // An overloaded API server answers 429 or 5xx with a Retry-After. That holds across calls, or each new one would
 // ask again at once. It holds only for the same request, so that a watch that is put off costs no renewal.
 import type { Clock } from "../../../base/clock.js";
-import { abortable, type Signal } from "../../signals.js";
+import { delay, type Signal } from "../../signals.js";
 import { type Answer, complaintOf, type Request } from "./transport.js";
 
 const WAIT_MAX_MS = 60_000;
@@ -44,17 +44,14 @@ export class Throttle {
 
   /** Ends early, without an error, if the signal aborts. */
   wait(request: Request, signal: Signal): Promise<void> {
-    return abortable<void>(signal, (resolve) => {
-      const timer = this.clock.after(this.#leftMs(request), resolve);
-      return () => timer.cancel();
-    }).catch(() => {});
+    return delay(this.clock, this.#leftMs(request), signal);
   }
 
   #leftMs(request: Request): number {
-    const delay = this.#delays.get(keyOf(request));
-    if (delay === undefined) return 0;
+    const known = this.#delays.get(keyOf(request));
+    if (known === undefined) return 0;
     const { dueMs = Infinity } = request;
-    return Math.min(delay.untilMs, dueMs > delay.fromMs ? dueMs : Infinity) - this.clock.monotonicMs();
+    return Math.min(known.untilMs, dueMs > known.fromMs ? dueMs : Infinity) - this.clock.monotonicMs();
   }
 
   /** Seconds, or a date by the server's clock. NaN for anything else. */

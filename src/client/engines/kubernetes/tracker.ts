@@ -1,7 +1,9 @@
 // Follows one Lease. A watch only says when to read again, so one that lags, breaks or is forbidden costs
 // time and never correctness.
-import { Backoff } from "../../backoff.js";
+
+import { Backoff } from "../../../base/backoff.js";
 import { AuthError } from "../../errors.js";
+import { pause } from "../../runtime.js";
 import { Bell, Scope, type Signal, scoped } from "../../signals.js";
 import type { Parts } from "./parts.js";
 import type { Sighting } from "./sightings.js";
@@ -62,7 +64,7 @@ export class Tracker {
 
   async #keepWatching(): Promise<void> {
     const { clock, leases, onUnwatchable } = this.parts;
-    const backoff = new Backoff(this.parts, PAUSE_BETWEEN_WATCHES);
+    const backoff = new Backoff(PAUSE_BETWEEN_WATCHES);
     while (!this.signal.aborted) {
       const scope = new Scope(this.signal);
       const startMs = clock.monotonicMs();
@@ -80,7 +82,7 @@ export class Tracker {
       if (this.#watchIsOpen) this.#ring();
       this.#watchIsOpen = false;
       if (clock.monotonicMs() - startMs > POLL_WATCHED_MS) backoff.reset();
-      await backoff.pause(this.signal);
+      await pause(this.parts, backoff.next(), this.signal);
     }
   }
 

@@ -1,9 +1,11 @@
 // Clients on virtual time, before one Lease that is kept as the API server keeps it. What the real server
 // does is tested in test/interop/engine-kubernetes.test.ts.
+
 import { Dice } from "../../../../sim/random.js";
 import { SimulatedClock, VirtualTime } from "../../../../sim/time.js";
+import { createClient } from "../../client.js";
 import { abortable } from "../../signals.js";
-import { connectKubernetes } from "./engine.js";
+import { openKubernetes } from "./engine.js";
 import { TransportError } from "./transport.js";
 
 export class World {
@@ -56,7 +58,7 @@ export class World {
         return () => this.#watchers.delete(watcher);
       });
     const transport = { server: "https://simulated", silence: "it does not answer", send, close() {} };
-    const opening = {
+    const settings = {
       options: {},
       clock,
       random: this.random,
@@ -64,7 +66,7 @@ export class World {
       warn: (error) => link.warnings.push(error),
     };
     return Object.assign(link, {
-      client: await this.time.settle(connectKubernetes(transport, "default", opening)),
+      client: createClient(await this.time.settle(openKubernetes(transport, "default", settings)), settings),
     });
   }
 

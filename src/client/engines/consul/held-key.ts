@@ -1,5 +1,5 @@
 import { messageOf } from "../../../base/errors.js";
-import type { Win } from "../../engine.js";
+import type { HeldClaim } from "../../engine.js";
 import type { Ending } from "../../errors.js";
 import { follow } from "./follow.js";
 import type { Requests } from "./requests.js";
@@ -7,8 +7,8 @@ import type { Session } from "./session.js";
 import { ConsulStore } from "./store.js";
 import type { Snapshot, Stored } from "./wire.js";
 
-/** `entry` is the key as the session was found to hold it. */
-export function winOf(requests: Requests, session: Session, entry: Stored): Win {
+/** Ends the lease as soon as the key is lost. `entry` is the key as the session was found to hold it. */
+export function watchHeldKey(requests: Requests, session: Session, entry: Stored): HeldClaim {
   const { key, createRevision: token } = entry;
   const { lease } = session;
   const endIfLost = (snapshot: Snapshot): void => {
@@ -28,13 +28,7 @@ export function winOf(requests: Requests, session: Session, entry: Stored): Win 
     { Verb: "check-session", Key: key, Session: session.id },
     { Verb: "check-index", Key: key, Index: token },
   ] as const;
-  return {
-    key,
-    token,
-    lease,
-    store: new ConsulStore(requests, { lease, checks }),
-    release: () => session.close(),
-  };
+  return { token, lease, store: new ConsulStore(requests, { lease, checks }) };
 }
 
 function lossIn(

@@ -1,11 +1,12 @@
 // Keeps a Lease that was won: renews it, and ends the tenure as soon as it is seen to be lost.
 import { present } from "../../../base/assert.js";
-import { Backoff } from "../../backoff.js";
-import type { Win } from "../../engine.js";
+import { Backoff } from "../../../base/backoff.js";
+import type { HeldClaim } from "../../engine.js";
 import { RequestError, UnavailableError } from "../../errors.js";
 import { Lease, type Renewal, Stopwatch } from "../../lease.js";
+import { pause } from "../../runtime.js";
 import type { Signal } from "../../signals.js";
-import type { Claim } from "./claim.js";
+import type { LeaseWriter } from "./lease-writer.js";
 import { NO_STORE } from "./no-store.js";
 import type { Parts } from "./parts.js";
 import type { LeaseRecord } from "./record.js";
@@ -15,42 +16,40 @@ const PAUSE_AFTER_REFUSAL = { firstMs: 250, maxMs: 500 };
 /** A renewal that the server has put off for too long is tried once more, this long before the deadline. */
 const LAST_TRY_MS = 1000;
 
-/** Makes a win of an acquired Lease, once its token is written there for followers to read. */
-export async function confirm(parts: Parts, claim: Claim, signal: Signal): Promise<Win | undefined> {
+/** Counts an acquired Lease as held once its token is written there for followers to read. */
+export async function confirm(
+  parts: Parts,
+  writer: LeaseWriter,
+  signal: Signal,
+): Promise<HeldClaim | undefined> {
   const sent = new Stopwatch(parts.clock);
-  const { record, loss } = await claim.renew(signal);
-  return record && !loss ? new Holding(parts, claim, record, sent) : undefined;
+  const { record, loss } = await writer.renew(signal);
+  return record && !loss ? new HeldLease(parts, writer, record, sent) : undefined;
 }
 
-class Holding implements Win {
-  readonly key: string;
+class HeldLease implements HeldClaim {
   readonly token: bigint;
   readonly lease: Lease;
   readonly store = NO_STORE;
 
   constructor(
     private readonly parts: Parts,
-    private readonly claim: Claim,
+    private readonly writer: LeaseWriter,
     record: LeaseRecord,
     sent: Stopwatch,
   ) {
-    this.key = `${parts.leases.namespace}/${claim.name}`;
     this.token = present(record.claim, "a renewed Lease bears its claim").token;
     const renew = (signal: Signal): Promise<Renewal> => this.#renew(signal);
-    this.lease = new Lease(parts.clock, { ttlMs: claim.ttlMs, sent, revision: record.version, renew });
+    this.lease = new Lease(parts.clock, { ttlMs: writer.ttlMs, sent, revision: record.version, renew });
     void this.#guard();
   }
 
-  release(): Promise<void> {
-    return this.claim.release(this.lease.ending?.kind === "deleted");
-  }
-
   async #renew(signal: Signal): Promise<Renewal> {
-    const backoff = new Backoff(this.parts, PAUSE_AFTER_REFUSAL);
+    const backoff = new Backoff(PAUSE_AFTER_REFUSAL);
     const dueMs = this.parts.clock.monotonicMs() + this.lease.remainingMs - LAST_TRY_MS;
-    for (; ; await backoff.pause(signal)) {
+    for (; ; await pause(this.parts, backoff.next(), signal)) {
       try {
-        const { record, loss } = await this.claim.renew(signal, dueMs);
+        const { record, loss } = await this.writer.renew(signal, dueMs);
         if (loss) this.#lose(loss, record);
         return { alive: !loss, revision: record?.version ?? this.lease.revision };
       } catch (error) {
@@ -63,11 +62,11 @@ class Holding implements Win {
   }
 
   async #guard(): Promise<void> {
-    const tracker = new Tracker(this.parts, this.claim.name, this.lease.signal);
+    const tracker = new Tracker(this.parts, this.writer.name, this.lease.signal);
     while (!this.lease.signal.aborted) {
       // Trouble that lasts also stops the renewals, which tell of it.
       const sighting = await tracker.next().catch(() => undefined);
-      const loss = sighting && this.claim.lossIn(sighting.record);
+      const loss = sighting && this.writer.lossIn(sighting.record);
       if (loss) this.#lose(loss, sighting.record);
     }
   }
