@@ -12,7 +12,7 @@ const RAFT = {
     "",
   ),
   "forget a vote": edit("storage/vote-file.js", "copy.readBigUInt64LE(20)", "0n"),
-  "vote for a candidate that is behind": edit("raft/raft.js", "if (standing > 0 || !free)", "if (!free)"),
+  "vote for a candidate that is behind": edit("raft/raft.js", "if (logOrder > 0 || !free)", "if (!free)"),
   "acknowledge entries before the disk has them": edit(
     "raft/follower.js",
     "this.#log.durableIndex)",

@@ -214,7 +214,7 @@ export class Replica implements PeerInbox {
 
   /** A withdrawn member still stores entries and votes, as neither depends on its state. */
   #updateService(): void {
-    this.context.raft.standsAside = this.integrity.quarantine.active;
+    this.context.raft.standAside(this.integrity.quarantine.active);
     if (this.withdrawn === this.#unfit || !this.#loop.running) return;
     this.withdrawn = this.#unfit;
     this.#housekeeper.forget();

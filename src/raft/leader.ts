@@ -6,7 +6,7 @@ import { EntryKind } from "./durable.js";
 import type { Log } from "./log.js";
 import { Membership, votesIn } from "./membership.js";
 import { type AppendAck, type AppendRefusal, NOBODY, type Send } from "./message.js";
-import { Progress } from "./progress.js";
+import { Progress, type ProgressView } from "./progress.js";
 import { ELECTION_MAX_TICKS, HEARTBEAT_TICKS } from "./timing.js";
 
 /** Past this, proposals are dropped until the followers catch up. */
@@ -21,14 +21,14 @@ export type Urgency = "all" | "urgent";
 /** One term's leadership: replication, the commit rule, read rounds and handing over. */
 export class Leader {
   readonly name = "leader";
-  readonly followers = new Map<bigint, Progress>();
-  /** Whether the last flush held anything back. */
-  holdsNews = false;
-  /** The round trip to the nearest quorum, or 0 while that is unknown. */
-  distanceMs = 0;
+  /** One for each peer in the latest configuration, voter or not. */
+  readonly #followers = new Map<bigint, Progress>();
   readonly #log: Log;
   readonly #send: Send;
   #membership: Membership;
+  #holdsNews = false;
+  #distanceMs = 0;
+  /** Rises with each heartbeat to all. An answer that names it shows that the follower was there after it began. */
   #round = 0;
   #roundWanted = true;
   #heartbeatTicks = 0;
@@ -52,8 +52,22 @@ export class Leader {
     this.#append(EntryKind.NOOP, new Uint8Array());
   }
 
+  get followers(): ReadonlyMap<bigint, ProgressView> {
+    return this.#followers;
+  }
+
+  /** Whether the last flush held anything back. */
+  get holdsNews(): boolean {
+    return this.#holdsNews;
+  }
+
+  /** The round trip to the nearest quorum, or 0 while that is unknown. */
+  get distanceMs(): number {
+    return this.#distanceMs;
+  }
+
   get hearsQuorum(): boolean {
-    return this.#membership.hasQuorum((id) => this.followers.get(id)?.responsive ?? true);
+    return this.#membership.hasQuorum((id) => this.#followers.get(id)?.responsive ?? true);
   }
 
   /** Until then, its commit index may be behind what an earlier leader acknowledged. */
@@ -110,18 +124,32 @@ export class Leader {
   /** The commit index covers every write that was acknowledged before this round was requested. */
   get confirmedRound(): number {
     if (!this.committedInTerm) return 0;
-    return this.#membership.reachedByQuorum((id) => this.followers.get(id)?.round ?? this.#round);
+    return this.#membership.reachedByQuorum((id) => this.#followers.get(id)?.round ?? this.#round);
   }
 
   /** Has the follower told at once of each commit up to the index. */
   awaitedBy(id: bigint, index: number): void {
-    const progress = this.followers.get(id);
+    const progress = this.#followers.get(id);
     if (progress) progress.awaitedIndex = Math.max(progress.awaitedIndex, index);
   }
 
+  /** Something else has come from the follower, such as the answer to a snapshot's chunk. */
+  heardFrom(id: bigint): void {
+    const progress = this.#followers.get(id);
+    if (progress) progress.silentTicks = 0;
+  }
+
+  /** Whether the follower has refused entries that it once acknowledged, since the last call. */
+  takeLoss(id: bigint): boolean {
+    const progress = this.#followers.get(id);
+    if (!progress?.lost) return false;
+    progress.lost = false;
+    return true;
+  }
+
   /** The voter that could take over soonest. */
-  bestSuccessor(eligible = (_id: bigint, _progress: Progress): boolean => true): bigint | undefined {
-    const able = [...this.followers].filter(
+  bestSuccessor(eligible = (_id: bigint, _progress: ProgressView): boolean => true): bigint | undefined {
+    const able = [...this.#followers].filter(
       ([id, progress]) => progress.responsive && this.#membership.isVoter(id) && eligible(id, progress),
     );
     const behind = ({ matchIndex }: Progress): number => Number(matchIndex < this.#log.commitIndex);
@@ -132,7 +160,7 @@ export class Leader {
 
   /** Takes no proposal until that voter has taken over, or has failed to for an election timeout. */
   handOverTo(successor: bigint): boolean {
-    if (!this.followers.has(successor) || !this.#membership.isVoter(successor)) return false;
+    if (!this.#followers.has(successor) || !this.#membership.isVoter(successor)) return false;
     this.#successor = successor;
     this.#successorTold = false;
     this.#handoverTicks = 0;
@@ -157,7 +185,7 @@ export class Leader {
 
   tick(): void {
     if (this.#restTicks > 0) this.#restTicks--;
-    for (const progress of this.followers.values()) progress.silentTicks++;
+    for (const progress of this.#followers.values()) progress.silentTicks++;
     this.#measureDistance();
     if (++this.#heartbeatTicks >= HEARTBEAT_TICKS) {
       this.#roundWanted = true;
@@ -170,7 +198,7 @@ export class Leader {
   }
 
   receive(from: bigint, reply: AppendAck | AppendRefusal): void {
-    const progress = this.followers.get(from);
+    const progress = this.#followers.get(from);
     if (progress === undefined || reply.index > this.#log.lastIndex || reply.round > this.#round) return;
     if (reply.type === "appendRefusal") progress.refused(reply);
     else progress.acknowledged(reply, this.#round);
@@ -181,7 +209,7 @@ export class Leader {
     const log = this.#log;
     // The leader's own copy counts like any other: once it is on disk.
     const index = this.#membership.reachedByQuorum(
-      (id) => this.followers.get(id)?.matchIndex ?? log.durableIndex,
+      (id) => this.#followers.get(id)?.matchIndex ?? log.durableIndex,
     );
     // An older term's entry can be on a majority and still be replaced, so it commits only behind one of ours.
     if (log.termAt(index) === this.term) log.commit(index);
@@ -189,20 +217,20 @@ export class Leader {
 
   /** Sends all that has become due since the last call, so one append serves many proposals. */
   flush(which: Urgency, nowMs: number): void {
-    this.holdsNews = false;
+    this.#holdsNews = false;
     const newRound = this.#roundWanted;
     if (newRound) {
       this.#round++;
       this.#roundWanted = false;
       this.#heartbeatTicks = 0;
     }
-    for (const [id, progress] of this.followers) {
+    for (const [id, progress] of this.#followers) {
       progress.timeRounds(newRound ? this.#round : undefined, nowMs);
       this.#replicate(id, progress, newRound, which);
     }
 
     if (!this.handingOver || this.#successorTold) return;
-    const { matchIndex } = present(this.followers.get(this.#successor), "a successor is a follower");
+    const { matchIndex } = present(this.#followers.get(this.#successor), "a successor is a follower");
     if (matchIndex < this.#log.lastIndex) return;
     this.#successorTold = true;
     this.#send(this.#successor, { type: "takeOver", term: this.term });
@@ -215,7 +243,7 @@ export class Leader {
     const visibleIndex = this.#visibleTo(to);
     const throughIndex = holding ? Math.min(visibleIndex, writtenIndex) : visibleIndex;
     const dueCommitIndex = holding ? Math.min(commitIndex, progress.awaitedIndex) : commitIndex;
-    const distanceMs = this.distanceMs + (progress.roundTrip.ms ?? 0);
+    const distanceMs = this.#distanceMs + (progress.roundTrip.ms ?? 0);
     let due = newRound || (flowing && progress.sentCommitIndex < dueCommitIndex);
     for (;;) {
       const { afterIndex, entries } = progress.takeBatch(throughIndex);
@@ -234,7 +262,7 @@ export class Leader {
       due = false;
     }
     const entriesHeld = Math.max(throughIndex, progress.sentIndex) < visibleIndex;
-    if (holding && (entriesHeld || progress.sentCommitIndex < commitIndex)) this.holdsNews = true;
+    if (holding && (entriesHeld || progress.sentCommitIndex < commitIndex)) this.#holdsNews = true;
   }
 
   /**
@@ -250,17 +278,17 @@ export class Leader {
   #measureDistance(): void {
     // Negated, as a quorum reaches the greatest value that enough of its voters do.
     const nearness = this.#membership.reachedByQuorum((id) => {
-      const progress = this.followers.get(id);
+      const progress = this.#followers.get(id);
       if (progress === undefined) return 0;
       return progress.responsive ? -(progress.roundTrip.ms ?? Infinity) : -Infinity;
     });
-    this.distanceMs = Number.isFinite(nearness) ? Math.abs(nearness) : 0;
+    this.#distanceMs = Number.isFinite(nearness) ? Math.abs(nearness) : 0;
   }
 
   #trackPeers(): void {
     const { peers } = this.#membership;
-    for (const id of this.followers.keys()) if (!peers.includes(id)) this.followers.delete(id);
-    for (const id of peers) if (!this.followers.has(id)) this.followers.set(id, new Progress(this.#log));
+    for (const id of this.#followers.keys()) if (!peers.includes(id)) this.#followers.delete(id);
+    for (const id of peers) if (!this.#followers.has(id)) this.#followers.set(id, new Progress(this.#log));
   }
 
   #append(kind: number, data: Uint8Array): void {

@@ -13,17 +13,16 @@ function checksumOf({ term, kind, data }: Entry): number {
 }
 
 /**
- * The end of the log, in memory, and how much of it is on disk.
- *
- * base <= appliedIndex <= commitIndex <= lastIndex, and
- * appliedIndex <= durableIndex <= writtenIndex <= lastIndex.
+ * Why applied entries must stay in memory: for a state that a repair will set back, or for a snapshot that
+ * is to have the log after it written anew.
  */
+export type Pin = "repair" | "rewrite";
+
+/** The end of the log, in memory, and how much of it is on disk. */
 export class Log {
   readonly configurations: Configurations;
-  /** `trim` keeps the entries after this index, for a state that is to be set back to it. */
-  pinnedIndex = Number.POSITIVE_INFINITY;
-  /** The same, for a snapshot that is to have the log after it written anew. */
-  rewrittenIndex = Number.POSITIVE_INFINITY;
+  /** `trim` keeps the entries after each of these indexes. */
+  readonly #pins = new Map<Pin, number>();
   /** The position before the first entry held. A follower that needs more needs a snapshot. */
   #base: Position;
   #entries: Entry[] = [];
@@ -31,10 +30,13 @@ export class Log {
   #checksums: number[] = [];
   /** Running totals of size: one for the base, then one for each entry. */
   #totalBytes: number[] = [0];
+  /** Never past `commitIndex` or `durableIndex`. It falls only in `rewind`. */
   #appliedIndex: number;
+  /** Never falls, and no entry up to it is ever replaced. */
   #commitIndex: number;
+  /** On disk. Never past `writtenIndex`, and falls with it when a leader replaces entries. */
   #durableIndex: number;
-  /** Handed to storage, and not replaced since. */
+  /** Handed to storage, and not replaced since. Never past `lastIndex`. */
   #writtenIndex: number;
   #restartAfter: Position | undefined;
 
@@ -177,6 +179,7 @@ export class Log {
 
   writeDone(): void {
     this.#durableIndex = this.#writtenIndex;
+    assert(this.#appliedIndex <= this.#durableIndex, "only durable entries are applied");
   }
 
   /** Drops everything for a snapshot that is already on disk and applied. */
@@ -196,9 +199,19 @@ export class Log {
     this.#appliedIndex = index;
   }
 
+  /** Keeps the entries after the index in memory. Without an index, lets them go. */
+  pin(reason: Pin, index: number | undefined): void {
+    if (index === undefined) this.#pins.delete(reason);
+    else this.#pins.set(reason, index);
+  }
+
+  pinnedAt(reason: Pin): number | undefined {
+    return this.#pins.get(reason);
+  }
+
   /** Frees applied entries from memory, oldest first, until `keptBytes` are left or the limit is reached. */
   trim(keptBytes: number, throughIndex: number): void {
-    const limit = Math.min(throughIndex, this.#appliedIndex, this.pinnedIndex, this.rewrittenIndex);
+    const limit = Math.min(throughIndex, this.#appliedIndex, ...this.#pins.values());
     let index = this.#base.index;
     while (index < limit && this.bytesBetween(index, this.#appliedIndex) > keptBytes) index++;
     const count = index - this.#base.index;

@@ -19,17 +19,22 @@ const IN_FLIGHT_BYTES_PER_MS = 40 * 1024;
  */
 export type Flow = "probe" | "pipeline" | "snapshot";
 
+/** What may be read of a follower's progress from outside Raft. */
+export type ProgressView = Readonly<
+  Pick<Progress, "flow" | "matchIndex" | "round" | "silentTicks" | "responsive">
+>;
+
 /** What a leader knows of one follower, and so what to send it next. */
 export class Progress {
   flow: Flow = "probe";
-  /** The follower has the leader's log on disk up to here. */
+  /** The follower has the leader's log on disk up to here. It falls only when the follower is `lost`. */
   matchIndex = 0;
   /** The next append follows this index. */
   sentIndex: number;
   sentCommitIndex = 0;
   /** A client of the follower waits until it hears that this index is committed. */
   awaitedIndex = 0;
-  /** The latest round that it has answered. */
+  /** The latest round that it has answered. Never falls, and is never past the leader's. */
   round = 0;
   silentTicks = 0;
   /** It has just refused entries that it once acknowledged: its data directory is not what it was. */

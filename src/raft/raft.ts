@@ -22,13 +22,10 @@ export interface Outgoing {
  * A message that depends on the disk is not made until `writeDone()`, so any message may be sent at once.
  */
 export class Raft {
-  /**
-   * Set while this member should not lead. It votes and stores as ever. It stands only after the others have
-   * had their turn, since it may be the only one with the whole log, and hands over as soon as it leads.
-   */
-  standsAside = false;
   #membership: Membership;
+  /** Always of the present term, except a candidate in a pre-vote, which asks about the next. */
   #role: Follower | Candidate | Leader;
+  /** The term never falls, and a vote is cast once in it. Nobody hears of a vote until it is on disk. */
   #vote: Vote;
   readonly #writes: Writes;
   #outbox: Outgoing[] = [];
@@ -39,6 +36,7 @@ export class Raft {
   /** A rival's vote follows its poll by a round trip, so that is added once a leader has measured it. */
   #deferTicks = DEFER_TICKS;
   #retired = false;
+  #standsAside = false;
   /** Why the role last changed, for the log. */
   #cause = "started";
 
@@ -111,6 +109,18 @@ export class Raft {
 
   get diskStalled(): boolean {
     return this.#writes.stalled;
+  }
+
+  get standsAside(): boolean {
+    return this.#standsAside;
+  }
+
+  /**
+   * Says whether this member should avoid leading. It votes and stores as ever. It stands only after the others
+   * have had their turn, since it may be the only one with the whole log, and hands over as soon as it leads.
+   */
+  standAside(aside: boolean): void {
+    this.#standsAside = aside;
   }
 
   /** Gives a member that knew no voters the configuration with which it enters its cluster. */
@@ -194,7 +204,7 @@ export class Raft {
       if (this.#mayLead && !role.handingOver)
         this.#stand("handover", "a member that lost entries needs a new term");
     } else if (message.type === "takeOver") {
-      if (from === this.leader && this.#mayLead && !this.standsAside)
+      if (from === this.leader && this.#mayLead && !this.#standsAside)
         this.#stand("handover", "the leader handed over");
     } else if (message.type === "voteReply") {
       if (role.name !== "candidate") return;
@@ -226,7 +236,7 @@ export class Raft {
   /** `nowMs` only times round trips. */
   takeMessages(which: Urgency = "all", nowMs = 0): Outgoing[] {
     const role = this.#role;
-    if (role.name === "leader" && this.standsAside) role.makeWay();
+    if (role.name === "leader" && this.#standsAside) role.makeWay();
     if (role.name === "leader") role.flush(which, nowMs);
     // A follower whose disk hangs can commit nothing, so it falls silent rather than pass for part of a quorum.
     else if (role.name === "follower" && !this.diskStalled)
@@ -257,7 +267,7 @@ export class Raft {
   }
 
   get #asideTicks(): number {
-    return this.standsAside && this.membership.quorum > 1 ? ELECTION_MAX_TICKS : 0;
+    return this.#standsAside && this.membership.quorum > 1 ? ELECTION_MAX_TICKS : 0;
   }
 
   get #hearsLeader(): boolean {
@@ -321,8 +331,12 @@ export class Raft {
 
   #tally(candidate: Candidate): void {
     if (!candidate.won) return;
-    if (candidate.ballot === "pre") this.#stand("real", this.#cause);
-    else this.#become(new Leader(this.term, this.log, this.membership, this.#send), "won the election");
+    if (candidate.ballot === "pre") {
+      this.#stand("real", this.#cause);
+      return;
+    }
+    assert(this.#voteStored && candidate.term === this.term, "a leader's own vote is on disk");
+    this.#become(new Leader(this.term, this.log, this.membership, this.#send), "won the election");
   }
 
   #considerVote(from: bigint, { term, ballot, last }: VoteRequest): void {
@@ -330,21 +344,21 @@ export class Raft {
     const pre = ballot === "pre";
     // It could not store the real vote.
     if (pre && this.diskStalled) return;
-    const standing = this.log.compareTo(last);
+    const logOrder = this.log.compareTo(last);
     const free = term > this.term || (!pre && [NOBODY, from].includes(this.#vote.votedFor));
 
-    if (standing > 0 || !free) {
+    if (logOrder > 0 || !free) {
       this.#send(from, { type: "voteReply", term: this.term, pre, granted: false });
       if (role.name !== "candidate") return;
       // It has lost its leader too by now, so it will answer what it may have ignored before.
-      if (role.ballot === "pre" && standing > 0) role.ask(from);
+      if (role.ballot === "pre" && logOrder > 0) role.ask(from);
       if (role.ballot !== "pre" && !pre && this.#campaignInTicks > 2 * this.#deferTicks) {
         mark("raft: split vote");
         this.#restartTimer(this.#deferTicks, 2 * this.#deferTicks);
       }
     } else if (pre) {
       this.#send(from, { type: "voteReply", term, pre, granted: true });
-      this.#deferTo(standing < 0 || from < this.#membership.self);
+      this.#deferTo(logOrder < 0 || from < this.#membership.self);
     } else {
       if (this.#vote.votedFor === NOBODY) this.#vote = { term, votedFor: from };
       if (this.leader === NOBODY) this.stepDown("voted for another member");

@@ -80,7 +80,7 @@ export class Quarantine {
     const reachable = index >= log.base.index && log.bytesBetween(index, log.appliedIndex) <= keptMaxBytes;
     if (reachable ? index === this.#target?.index : this.#target === undefined) return;
     this.#target = reachable ? { index, state: scrub?.state } : undefined;
-    log.pinnedIndex = this.#target?.index ?? Number.POSITIVE_INFINITY;
+    log.pin("repair", this.#target?.index);
   }
 
   tick(): void {

@@ -108,10 +108,7 @@ export class Peers {
         this.#post.sendTo(left, 0, hello);
     }
     for (const record of raft.membership.configuration.members) {
-      const progress = raft.leadership?.followers.get(record.id);
-      if (!progress?.lost) continue;
-      progress.lost = false;
-      this.#dismiss(record, lost(record.name));
+      if (raft.leadership?.takeLoss(record.id)) this.#dismiss(record, lost(record.name));
     }
   }
 

@@ -66,7 +66,7 @@ export class SnapshotSaver {
     const long = raft.log.appliedIndex - this.#savedIndex >= settings.replayEntriesMax;
     const due = (grown || long) && raft.log.appliedIndex > this.#savedIndex && !raft.log.hasEntriesToApply;
     if (!due && !needsSnapshot) return;
-    if (needsSnapshot) raft.log.rewrittenIndex = raft.log.appliedIndex;
+    if (needsSnapshot) raft.log.pin("rewrite", raft.log.appliedIndex);
     this.#saving = this.#save(freeze(this.#context, this.#applier), needsSnapshot)
       .catch((error) => {
         this.#notBeforeMs = clock.monotonicMs() + RETRY_AFTER_MS;
@@ -74,7 +74,7 @@ export class SnapshotSaver {
       })
       .finally(() => {
         this.#saving = undefined;
-        raft.log.rewrittenIndex = Number.POSITIVE_INFINITY;
+        raft.log.pin("rewrite", undefined);
       });
   }
 
@@ -94,10 +94,11 @@ export class SnapshotSaver {
    */
   #boundRewrite(): void {
     const { log } = this.#context.raft;
-    const { rewrittenIndex, appliedIndex, base } = log;
-    if (rewrittenIndex < base.index || rewrittenIndex > appliedIndex) return;
-    if (log.bytesBetween(rewrittenIndex, appliedIndex) <= this.#context.settings.logPinnedBytes) return;
-    log.rewrittenIndex = Number.POSITIVE_INFINITY;
+    const { appliedIndex, base } = log;
+    const pinnedIndex = log.pinnedAt("rewrite");
+    if (pinnedIndex === undefined || pinnedIndex < base.index || pinnedIndex > appliedIndex) return;
+    if (log.bytesBetween(pinnedIndex, appliedIndex) <= this.#context.settings.logPinnedBytes) return;
+    log.pin("rewrite", undefined);
   }
 
   /** One that is to take the place of damaged files has the log after it written anew too. */
@@ -110,7 +111,7 @@ export class SnapshotSaver {
     if (replaces && !this.#mayRepairFiles) return writer.abort();
     this.#boundRewrite();
     const { log } = this.#context.raft;
-    if (log.rewrittenIndex !== header.index) await writer.commit();
+    if (log.pinnedAt("rewrite") !== header.index) await writer.commit();
     else if (!(await writer.replace(log))) return;
     this.#savedIndex = header.index;
     mark("snapshot: saved");

@@ -95,8 +95,7 @@ export class SnapshotSender {
       this.#transfers.delete(from);
     } else if (count > transfer.storedCount) {
       // Its answers to heartbeats queue behind the window, and the quorum may need it.
-      const progress = this.#context.raft.leadership?.followers.get(from);
-      if (progress) progress.silentTicks = 0;
+      this.#context.raft.leadership?.heardFrom(from);
       transfer.storedCount += transfer.window.splice(0, count - transfer.storedCount).length;
       this.#fill(from, transfer);
     }
