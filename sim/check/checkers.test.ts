@@ -86,23 +86,23 @@ catches("identical states", "a write that bypassed the log", ({ follower }) => {
 catches("fresh reads", "a read that asks nobody", async ({ world, follower }) => {
   world.isolate(follower);
   await world.put("k", "v");
-  follower.member.inbox.reads.confirm = async () => {};
+  follower.member.inbox.parts.reads.confirm = async () => {};
   await world.get("k", { via: follower });
 });
 
 catches("no early expiry", "a lease that ends 100 ms early", async ({ world, leader }) => {
-  leader.member.inbox.applier.leaseClock.start(await world.grant(2), 1900);
+  leader.member.inbox.parts.applier.leaseClock.start(await world.grant(2), 1900);
 });
 
 catches("no early expiry", "a renewal that never reached the log", async ({ world, follower }) => {
   const lease = await world.grant(2);
   await world.advance(1000);
-  follower.member.inbox.renewals.add = async () => 2;
+  follower.member.inbox.parts.renewals.add = async () => 2;
   await follower.member.renew(lease);
 });
 
 catches("no late expiry", "a lease that ends 300 ms late", async ({ world, leader }) => {
-  leader.member.inbox.applier.leaseClock.start(await world.grant(2), 2300);
+  leader.member.inbox.parts.applier.leaseClock.start(await world.grant(2), 2300);
 });
 
 catches("one holder", "a holder whose clocks have stopped", async ({ world }) => {

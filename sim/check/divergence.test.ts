@@ -28,12 +28,12 @@ async function quarantine(world, machine) {
 catches("has a wrong state, and nobody has noticed", (world, machine) => flip(world, machine, "k"));
 
 catches("was quarantined, and was not wrong", (_, { member }) => {
-  wrap(member.inbox.applier.trail, "at", (proceed) => (proceed() ?? 0n) + 1n);
+  wrap(member.inbox.parts.applier.trail, "at", (proceed) => (proceed() ?? 0n) + 1n);
 });
 
 catches("passed for agreeing", async (world, machine) => {
-  const { trail } = world.currentLeader.member.inbox.applier;
-  wrap(machine.member.inbox.applier.trail, "at", (_, index) => trail.at(index));
+  const { trail } = world.currentLeader.member.inbox.parts.applier;
+  wrap(machine.member.inbox.parts.applier.trail, "at", (_, index) => trail.at(index));
   misapply(world, machine.run, "skips");
   await world.put("k", "w");
 });
@@ -44,10 +44,10 @@ catches("the alarm has ended by itself", async (world, machine) => {
   flip(world, leader, "k");
   flip(world, third, "k");
   for (const each of [leader, third]) await saveSnapshot(world, each);
-  third.member.inbox.integrity.standing.change({ sources: [leader.member.id] });
+  third.member.inbox.parts.integrity.standing.change({ sources: [leader.member.id] });
   await world.advance(1000);
   flip(world, machine, "k");
-  for (const { member } of world.machines) member.inbox.integrity.standing.change({ disputed: false });
+  for (const { member } of world.machines) member.inbox.parts.integrity.standing.change({ disputed: false });
 });
 
 catches("answered /etcdserverpb.KV/Range during a dispute", async (world, machine) => {
@@ -59,7 +59,7 @@ catches("answered /etcdserverpb.KV/Range during a dispute", async (world, machin
 
 catches("left its quarantine with a wrong state", async (world, machine) => {
   await quarantine(world, machine);
-  machine.member.inbox.integrity.quarantine.end(0, "tampered with");
+  machine.member.inbox.parts.integrity.quarantine.end(0, "tampered with");
 });
 
 catches("answered /etcdserverpb.KV/Range from its quarantine", async (world, machine) => {

@@ -186,16 +186,16 @@ const DIVERGENCE = {
     "{ index, opinions: opinions.filter(({ id }) => id === membership.self), quarantined, trusted: membership.self }",
   ),
   "serve clients from quarantine": edit("api/etcd/withdrawn.js", "if (member.withdrawn &&", "if (false &&"),
-  "serve clients during a dispute": edit("member/replica.js", "|| this.integrity.standing.inDoubt ||", "||"),
+  "serve clients during a dispute": edit("member/availability.js", "|| standing.inDoubt ||", "||"),
   "skip entries when rebuilding a state": edit(
     "member/integrity/replay.js",
     "this.state.apply(entry.index, operation, false);",
     "if (entry.index % 8 !== 0) this.state.apply(entry.index, operation, false);",
   ),
   "end a quarantine with the old state": edit(
-    "member/integrity/quarantine.js",
-    "applier.replace(state, header);",
-    "applier.replace(applier.state, header);",
+    "member/snapshots/installer.js",
+    "this.#install(state, header);\n            this.standing",
+    "this.#install(this.applier.state, header);\n            this.standing",
   ),
 };
 

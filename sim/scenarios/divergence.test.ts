@@ -276,7 +276,7 @@ describe("a corrupt leader that sends a snapshot before the next scrub", () => {
     // As a member of an earlier release forwards them, which goes on serving.
     const value = create(KV.method.put.input, { key: Buffer.from("filler"), value: Buffer.alloc(1024) });
     for (let count = 0; count < 8; count++)
-      await world.settle(leader.member.inbox.proposals.add({ case: "put", value }));
+      await world.settle(leader.member.inbox.parts.proposals.add({ case: "put", value }));
     await world.advance(1500);
     await world.start(healthy);
     await world.advance(3000);

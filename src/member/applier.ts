@@ -1,3 +1,4 @@
+import type { Configuration } from "../protocol/generated/configuration_pb.js";
 import { type Entry, EntryKind, type Position } from "../raft/durable.js";
 import { leasesNamedBy } from "../state/classify.js";
 import { Outcome } from "../state/consul/outcome.js";
@@ -9,7 +10,6 @@ import type { Context } from "./context.js";
 import { HaltError } from "./halt.js";
 import { Trail } from "./integrity/trail.js";
 import { LeaseClock } from "./leases/lease-clock.js";
-import type { Roster } from "./membership/roster.js";
 import type { Proposals } from "./writes/proposals.js";
 import { warningOfJump } from "./writes/revision-jump.js";
 
@@ -24,16 +24,15 @@ export class Applier {
   readonly leaseClock: LeaseClock;
   /** Called with the state as of a scrub's entry. */
   onScrub: ((position: Position, configurationVersion: bigint) => void) | undefined;
+  onConfiguration: ((configuration: Configuration) => void) | undefined;
   onConsul: ((outcome: Outcome) => void) | undefined;
   readonly #context: Context;
   readonly #proposals: Proposals;
-  readonly #roster: Roster;
   #state: State;
   #trail: Trail;
   #sliceBytes = 0;
 
-  constructor(context: Context, proposals: Proposals, roster: Roster, state: State) {
-    this.#roster = roster;
+  constructor(context: Context, proposals: Proposals, state: State) {
     this.#context = context;
     this.#proposals = proposals;
     this.#state = state;
@@ -64,20 +63,20 @@ export class Applier {
     }
   }
 
-  /** Takes the state from a leader's snapshot. */
+  /** Only for `SnapshotInstaller`. */
   replace(state: State, { index, term }: Position): void {
     this.#state = state;
     this.#trail = new Trail(index, state.digest);
     this.#restartLeases();
     this.#proposals.skippedThrough(term);
-    this.#roster.applied(this.#context.raft.log.committedConfiguration);
+    this.onConfiguration?.(this.#context.raft.log.committedConfiguration);
   }
 
   #apply(entry: Entry): void {
     const { index, term, kind } = entry;
     this.#proposals.reachedTerm(term);
     if (kind === EntryKind.CONFIGURATION)
-      this.#roster.applied(this.#context.raft.log.configurations.at(index));
+      this.onConfiguration?.(this.#context.raft.log.configurations.at(index));
     if (kind === EntryKind.NOOP || kind === EntryKind.CONFIGURATION) return;
     const command = commandIn(entry);
     const operation = command && operationOf(command);

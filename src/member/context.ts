@@ -4,9 +4,8 @@ import type { Raft } from "../raft/raft.js";
 import type { Newcomer } from "./membership/edits.js";
 import type { Body } from "./peers/codec.js";
 import type { Settings } from "./settings.js";
-import type { Chronicle } from "./timeline/chronicle.js";
 
-/** What the parts of one member share. */
+/** What every part of one member shares. It holds no part. */
 export interface Context {
   /** Provisional until the member has entered a cluster. */
   readonly id: bigint;
@@ -17,13 +16,12 @@ export interface Context {
   readonly clock: Clock;
   readonly logger: Logger;
   readonly settings: Settings;
-  readonly chronicle: Chronicle;
+  /** False once the member has stopped. */
+  readonly running: boolean;
   /** Sends to a peer, in the present term. The message may be lost. */
   send(to: bigint, body: Body): void;
   /** Asks for a turn of the member's loop. */
   wake(): void;
-  /** Counts one finished repair, of the state or of a file. */
-  repaired(): void;
   /** Stops the member for good. */
   fail(error: unknown): void;
 }

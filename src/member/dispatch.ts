@@ -1,31 +1,9 @@
 import type { Frame } from "../protocol/generated/peer_pb.js";
-import type { ConsulKeeper } from "./consul/keeper.js";
-import type { Context } from "./context.js";
-import type { Integrity } from "./integrity/integrity.js";
-import type { Roster } from "./membership/roster.js";
+import type { Parts } from "./parts.js";
 import { toCount, toRaft } from "./peers/codec.js";
-import type { RollCall } from "./peers/roll-call.js";
-import type { Reads } from "./reads/reads.js";
-import type { SnapshotReceiver } from "./snapshots/receiver.js";
-import type { SnapshotSender } from "./snapshots/sender.js";
-import type { Intake } from "./writes/intake.js";
-import type { RevisionJump } from "./writes/revision-jump.js";
-
-interface Addressees {
-  readonly context: Context;
-  readonly intake: Intake;
-  readonly jump: RevisionJump;
-  readonly reads: Reads;
-  readonly roster: Roster;
-  readonly rollCall: RollCall;
-  readonly consul: ConsulKeeper;
-  readonly integrity: Integrity;
-  readonly sender: SnapshotSender;
-  readonly receiver: SnapshotReceiver;
-}
 
 /** Hands a frame from a member of this cluster to the parts that it concerns. */
-export function dispatch(frame: Frame, parts: Addressees): void {
+export function dispatch(frame: Frame, parts: Parts): void {
   if (parts.rollCall.receive(frame)) return;
   const { raft } = parts.context;
   const { from, body } = frame;

@@ -2,6 +2,7 @@ import { formatDuration } from "../base/duration.js";
 import { hex } from "../base/hex.js";
 import { NOBODY } from "../raft/message.js";
 import type { Context } from "./context.js";
+import type { Chronicle } from "./timeline/chronicle.js";
 
 /** A failover that is quicker than this ends no client's stream. */
 export const LEADERLESS_GRACE_MS = 500;
@@ -11,15 +12,16 @@ export class LeaderWatch {
   /** How many leaders this member has seen since it started. */
   changes = 0;
   leaderless = false;
-  readonly #context: Context;
   readonly #listeners = new Set<() => void>();
   #known = { leader: NOBODY, term: 0 };
   #lostAtMs: number;
   /** Who led last, and the first sign that it no longer did. Later causes only say how the election went. */
   #loss: { readonly leader: string; readonly cause: string } | undefined;
 
-  constructor(context: Context) {
-    this.#context = context;
+  constructor(
+    private readonly context: Context,
+    private readonly chronicle: Chronicle,
+  ) {
     this.#lostAtMs = context.clock.monotonicMs();
   }
 
@@ -29,7 +31,7 @@ export class LeaderWatch {
   }
 
   update(): void {
-    const { raft, clock, logger } = this.#context;
+    const { raft, clock, logger } = this.context;
     const { leader, term, cause } = raft;
     const known = this.#known;
     if (leader === NOBODY && known.leader !== NOBODY) {
@@ -52,17 +54,17 @@ export class LeaderWatch {
   }
 
   #recordWin(term: number): void {
-    const { chronicle, clock } = this.#context;
+    const { clock } = this.context;
     const loss = this.#loss;
     const gap = formatDuration(clock.monotonicMs() - this.#lostAtMs);
     const reason = loss
       ? `${loss.cause} (${loss.leader} led before, and the election took ${gap})`
       : "it had started, and found no leader";
-    chronicle.record("leader", `leads the cluster in term ${term}`, reason);
+    this.chronicle.record("leader", `leads the cluster in term ${term}`, reason);
   }
 
   #nameOf(id: bigint): string {
-    const { members } = this.#context.raft.membership.configuration;
+    const { members } = this.context.raft.membership.configuration;
     return members.find((member) => member.id === id)?.name ?? hex(id);
   }
 }

@@ -8,42 +8,44 @@ import type { Operation, Results } from "../state/operation.js";
 import type { State } from "../state/state.js";
 import type { ConsulKeeper } from "./consul/keeper.js";
 import type { Decision } from "./integrity/examiner.js";
+import { Loop } from "./loop.js";
 import { advertise } from "./membership/advertise.js";
 import type { Edit, Newcomer } from "./membership/edits.js";
 import { handOver, retire } from "./membership/handover.js";
+import { buildParts, type Parts } from "./parts.js";
 import { AWAITS_INIT, type Formation } from "./peers/formation.js";
 import type { PeerInbox } from "./peers/network.js";
 import type { RollCall } from "./peers/roll-call.js";
-import { type MemberOptions, type Parts, recover } from "./recovery.js";
+import { type MemberOptions, type Recovered, recover } from "./recovery.js";
 import { Replica } from "./replica.js";
 import type { Settings } from "./settings.js";
-import { type Listed, listOf, type MemberStatus, type Survey, statusOf, surveyOf } from "./status.js";
+import { type Listed, listOf, type MemberStatus, type Survey, surveyOf } from "./status.js";
 import { type OutOfService, Unavailable } from "./unavailable.js";
 import type { Watches } from "./watches/watches.js";
-import { Admission } from "./writes/admission/admission.js";
 
 /**
  * One replica, as the APIs and the server see it. Any member takes any request. Calls reject with a
- * `Refusal` from the state, or with `Unavailable`. It only passes calls on: `Replica` does the work.
+ * `Refusal` from the state, or with `Unavailable`. It only passes calls on: the parts do the work, and `Replica` drives them.
  */
 export class Member {
   readonly #options: MemberOptions;
   readonly #formation: Formation;
+  readonly #parts: Parts;
   readonly #replica: Replica;
-  readonly #admission: Admission;
   #clientUrls: readonly string[] = [];
 
   static async open(options: MemberOptions): Promise<Member> {
     return new Member(options, await recover(options));
   }
 
-  private constructor(options: MemberOptions, parts: Parts) {
+  private constructor(options: MemberOptions, recovered: Recovered) {
+    const loop = new Loop(options.clock);
     this.#options = options;
-    this.#formation = parts.formation;
-    this.#replica = new Replica(options, parts);
-    this.#admission = new Admission(this.#replica);
+    this.#formation = recovered.formation;
+    this.#parts = buildParts(options, recovered, loop);
+    this.#replica = new Replica(loop, this.#parts, recovered.storage, options.random);
     if (options.settings.quotaNotice) options.logger.warn({}, options.settings.quotaNotice);
-    if (parts.formation.awaitsInit) options.logger.warn({}, AWAITS_INIT);
+    if (recovered.formation.awaitsInit) options.logger.warn({}, AWAITS_INIT);
     this.#replica.start();
   }
 
@@ -53,7 +55,7 @@ export class Member {
 
   /** Drawn at each start. */
   get run(): bigint {
-    return this.#replica.context.origin;
+    return this.#parts.context.origin;
   }
 
   get name(): string {
@@ -67,7 +69,7 @@ export class Member {
 
   /** What this member says of itself to the others. */
   get description(): Newcomer {
-    return this.#replica.context.self;
+    return this.#parts.context.self;
   }
 
   /** Whether it has entered a cluster. */
@@ -135,24 +137,24 @@ export class Member {
 
   /** For tests and the simulator's checks, which only read it. */
   get raft(): Raft {
-    return this.#replica.context.raft;
+    return this.#parts.context.raft;
   }
 
   /** A snapshot may replace it, so do not keep it. */
   get state(): State {
-    return this.#replica.applier.state;
+    return this.#parts.applier.state;
   }
 
   get watches(): Watches {
-    return this.#replica.watches;
+    return this.#parts.watches.current;
   }
 
   get consul(): ConsulKeeper {
-    return this.#replica.consul;
+    return this.#parts.consul;
   }
 
   get rollCall(): RollCall {
-    return this.#replica.rollCall;
+    return this.#parts.rollCall;
   }
 
   get inbox(): PeerInbox {
@@ -166,79 +168,82 @@ export class Member {
 
   /** True only after a grace, so that a quick failover goes unnoticed. */
   get leaderless(): boolean {
-    return this.#replica.leaderWatch.leaderless;
+    return this.#parts.leaderWatch.leaderless;
   }
 
   /** Calls back each time that the member becomes leaderless. Returns the way to unsubscribe. */
   onLeaderless(listener: () => void): () => void {
-    return this.#replica.leaderWatch.onLeaderless(listener);
+    return this.#parts.leaderWatch.onLeaderless(listener);
   }
 
   /** Its state is wrong, incomplete or in doubt, so no client may be shown any of it. */
   get withdrawn(): boolean {
-    return this.#replica.withdrawn;
+    return this.#parts.availability.withdrawn;
   }
 
   /** It is withdrawn only because nobody can say yet whether its state is right. An operator may look at that. */
   get inDoubt(): boolean {
-    return this.#replica.inDoubt;
+    return this.#parts.availability.inDoubt;
   }
 
   /** Why it takes no request, if it takes none. */
   get outOfService(): OutOfService | undefined {
-    return this.#replica.outOfService;
+    return this.#parts.availability.outOfService;
   }
 
   /** Its state cannot say whether auth is on, or who may do what. `confirmRead` ends that. */
   get authUnknown(): boolean {
-    return this.#replica.authMark.unknown;
+    return this.#parts.authMark.unknown;
   }
 
   /** Calls back each time that the member withdraws. Returns the way to unsubscribe. */
   onWithdrawn(listener: () => void): () => void {
-    this.#replica.withdrawalListeners.add(listener);
-    return () => this.#replica.withdrawalListeners.delete(listener);
+    return this.#parts.availability.onChange((withdrawn) => {
+      if (withdrawn) listener();
+    });
   }
 
   /** On the leader: has a scrub take this voter's state for the right one, unless a majority has another. */
   trust(member: bigint): Promise<Decision> {
-    const { running, integrity } = this.#replica;
-    return running ? integrity.trust(member) : Promise.reject(new Unavailable("stopped"));
+    const { context, integrity } = this.#parts;
+    return context.running ? integrity.trust(member) : Promise.reject(new Unavailable("stopped"));
   }
 
   /** Ends a member's alarm for repeated repair, and its back-off. */
   disarm(member: bigint): Promise<void> {
-    return this.#replica.integrity.alarms.disarm(member);
+    return this.#parts.integrity.alarms.disarm(member);
   }
 
   /** Resolves once the operation is on a quorum's disks and applied here. */
   write<Case extends Operation["case"]>(operation: Operation & { case: Case }): Promise<Results[Case]> {
     // The state answers each kind of operation with its own kind of result.
-    return this.#refusal() ?? (this.#admission.write(operation) as Promise<Results[Case]>);
+    return this.#parts.availability.serve(() => this.#parts.admission.write(operation)) as Promise<
+      Results[Case]
+    >;
   }
 
   /** Once this resolves, `state` shows every write that was acknowledged anywhere before the call. */
   confirmRead(): Promise<void> {
-    return this.#refusal() ?? this.#replica.reads.confirm();
+    return this.#parts.availability.serve(() => this.#parts.reads.confirm());
   }
 
   /** As `confirmRead`, before a caller is judged. It also works in doubt, so that an operator can log in. */
   confirmUsers(): Promise<void> {
-    return this.inDoubt ? this.#replica.reads.confirm() : this.confirmRead();
+    return this.inDoubt ? this.#parts.reads.confirm() : this.confirmRead();
   }
 
   /** Resolves to the lease's TTL in seconds, to 0 if it is gone, or to `RENEWAL_DENIED`. */
   renew(lease: bigint, actor = ANONYMOUS): Promise<number> {
-    return this.#refusal() ?? this.#replica.renewals.add(lease, actor);
+    return this.#parts.availability.serve(() => this.#parts.renewals.add(lease, actor));
   }
 
   /** So many renewals wait that no more should be read for now. None is ever refused. */
   get renewalsCrowded(): boolean {
-    return this.#replica.renewals.crowded;
+    return this.#parts.renewals.crowded;
   }
 
   leaseRemainingMs(lease: bigint): number | undefined {
-    return this.#replica.applier.leaseClock.remainingMs(lease);
+    return this.#parts.applier.leaseClock.remainingMs(lease);
   }
 
   drawId(): bigint {
@@ -246,9 +251,9 @@ export class Member {
   }
 
   status(): MemberStatus {
-    const status = statusOf(this.#replica, this.#formation);
+    const status = this.#parts.status.report();
     if (this.settings.quotaNotice) status.warnings.push(this.settings.quotaNotice);
-    return { ...status, pendingProposals: status.pendingProposals + this.#admission.count };
+    return { ...status, pendingProposals: status.pendingProposals + this.#parts.admission.count };
   }
 
   /** By the committed configuration, unless another is given. */
@@ -260,17 +265,17 @@ export class Member {
 
   /** Asks every member now, within a bound. Only the leader can; any other resolves to undefined. */
   survey(): Promise<Survey | undefined> {
-    return surveyOf(this.#replica);
+    return surveyOf(this.#parts.context, this.#parts.roster.health);
   }
 
   /** Changes the membership, and resolves to the committed result. May also reject with `ChangeRefused`. */
   change(edit: Edit): Promise<Configuration> {
-    return this.#refusal() ?? this.#replica.roster.changes.make(edit);
+    return this.#parts.availability.serve(() => this.#parts.roster.changes.make(edit));
   }
 
   /** Enters a cluster that has added this member's data directory with the `join` edit. */
   welcome(cluster: bigint, configuration: Configuration): void {
-    if (this.#replica.running) this.#replica.peers.welcome(cluster, configuration);
+    if (this.#parts.context.running) this.#parts.peers.welcome(cluster, configuration);
   }
 
   /** Lets a lone founder go ahead. Returns false if it is not one, and so cannot. */
@@ -281,12 +286,12 @@ export class Member {
 
   /** Resolves once that voter leads. */
   moveLeader(successor: bigint): Promise<void> {
-    return handOver(this.#replica, successor);
+    return handOver(this.#parts.context, successor);
   }
 
   /** The first step of a clean stop: hands over if it leads, and does not campaign again. It still serves. */
   retire(): Promise<void> {
-    return retire(this.#replica);
+    return retire(this.#parts.context);
   }
 
   /** Fails what is pending and closes the log. Resolves as `ended` does. */
@@ -297,11 +302,6 @@ export class Member {
   /** Catches up and tells the cluster this member's name, addresses and level. False if it stops first. */
   advertise(clientUrls: readonly string[]): Promise<boolean> {
     this.#clientUrls = clientUrls;
-    return advertise(this, this.#replica, clientUrls);
-  }
-
-  #refusal(): Promise<never> | undefined {
-    const { outOfService } = this.#replica;
-    return outOfService && Promise.reject(new Unavailable(outOfService));
+    return advertise(this.#parts, clientUrls);
   }
 }

@@ -9,54 +9,24 @@ import type { Post } from "./peers/post.js";
 /** How long a leader's news may wait for an append to ride on. A frame costs more than the entries in it. */
 export const HOLD_MAX_MS = 1;
 
-interface Parts {
-  readonly loop: Loop;
-  readonly storage: Storage;
-  readonly post: Post;
-  readonly integrity: Integrity;
-  readonly onWritten: ((durationMs: number) => void) | undefined;
-}
-
 /** Carries what Raft has to store to the disk, and what it has to say to the peers. */
 export class Outlet {
-  readonly #context: Context;
-  readonly #parts: Parts;
   #holdTimer: Timer | undefined;
   #heldLongEnough = false;
 
-  constructor(context: Context, parts: Parts) {
-    this.#context = context;
-    this.#parts = parts;
-  }
+  constructor(
+    private readonly context: Context,
+    private readonly loop: Loop,
+    private readonly storage: Storage,
+    private readonly post: Post,
+    private readonly integrity: Integrity,
+    private readonly onWritten: ((durationMs: number) => void) | undefined,
+  ) {}
 
-  flush(): void {
-    const { raft, clock } = this.#context;
-    const { post, integrity } = this.#parts;
-    this.#write();
-    for (const { to, message } of raft.takeMessages(
-      this.#heldLongEnough ? "all" : "urgent",
-      clock.monotonicMs(),
-    ))
-      post.send(to, message.term, fromRaft(message), integrity.riderFor(to, message.type));
-    this.#heldLongEnough = false;
-    if (raft.leadership?.holdsNews) this.#holdTimer ??= this.#parts.loop.after(HOLD_MAX_MS, this.#endHold);
-    else this.cancelHold();
-  }
-
-  cancelHold(): void {
-    this.#holdTimer?.cancel();
-    this.#holdTimer = undefined;
-  }
-
-  readonly #endHold = (): void => {
-    this.#holdTimer = undefined;
-    this.#heldLongEnough = true;
-    this.#context.wake();
-  };
-
-  #write(): void {
-    const { raft, clock, fail, wake } = this.#context;
-    const { storage, loop, onWritten } = this.#parts;
+  /** Begins the next write to the log, unless one is in flight. */
+  store(): void {
+    const { raft, clock, fail, wake } = this.context;
+    const { storage, loop, onWritten } = this;
     const write = raft.takeWrite();
     if (write === undefined) return;
     const startMs = clock.monotonicMs();
@@ -67,4 +37,32 @@ export class Outlet {
     };
     storage.write(write).then(() => loop.guard(done), fail);
   }
+
+  send(): void {
+    const { raft, clock } = this.context;
+    const { post, integrity } = this;
+    for (const { to, message } of raft.takeMessages(
+      this.#heldLongEnough ? "all" : "urgent",
+      clock.monotonicMs(),
+    ))
+      post.send(to, message.term, fromRaft(message), integrity.riderFor(to, message.type));
+    this.#heldLongEnough = false;
+    if (raft.leadership?.holdsNews) this.#holdTimer ??= this.loop.after(HOLD_MAX_MS, this.#endHold);
+    else this.#cancelHold();
+  }
+
+  stop(): void {
+    this.#cancelHold();
+  }
+
+  #cancelHold(): void {
+    this.#holdTimer?.cancel();
+    this.#holdTimer = undefined;
+  }
+
+  readonly #endHold = (): void => {
+    this.#holdTimer = undefined;
+    this.#heldLongEnough = true;
+    this.context.wake();
+  };
 }

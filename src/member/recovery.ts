@@ -25,7 +25,7 @@ import type { Newcomer } from "./membership/edits.js";
 import { type EntryMode, Formation } from "./peers/formation.js";
 import type { Founder } from "./peers/founders.js";
 import type { PeerNetwork } from "./peers/network.js";
-import { identityAtStart } from "./peers/restoration.js";
+import { identityAtStart, resumeRestored } from "./peers/restoration.js";
 import type { Settings } from "./settings.js";
 
 /** Everything that a member gets from outside. */
@@ -51,7 +51,7 @@ export interface MemberOptions {
   readonly onWritten?: (durationMs: number) => void;
 }
 
-export interface Parts {
+export interface Recovered {
   readonly self: Newcomer;
   readonly storage: Storage;
   readonly formation: Formation;
@@ -64,7 +64,7 @@ export interface Parts {
 }
 
 /** Reads a data directory, or makes a new one. */
-export async function recover(options: MemberOptions): Promise<Parts> {
+export async function recover(options: MemberOptions): Promise<Recovered> {
   const {
     name,
     initialCluster,
@@ -119,6 +119,7 @@ export async function recover(options: MemberOptions): Promise<Parts> {
   const configuration = newest(entered, snapshot?.configuration, loss && storage.configuration);
   const log = new Log(snapshot ?? { index: 0, term: 0 }, configuration, entries, commitIndex);
   const raft = new Raft(formation.id, vote, log, loss && Number(loss.term));
+  resumeRestored(state, formation.identity, log.base.index);
   return { self, storage, formation, raft, state, note, mended };
 }
 

@@ -3,12 +3,20 @@ import type { DiskReport } from "../protocol/disk-report.js";
 import { type Configuration, Promotion, Role } from "../protocol/generated/configuration_pb.js";
 import { NOBODY } from "../raft/message.js";
 import { DISK_STALL_TICKS, TICK_MS } from "../raft/timing.js";
+import type { Applier } from "./applier.js";
+import type { Context } from "./context.js";
+import type { DiskCare } from "./disk/care.js";
+import type { Integrity } from "./integrity/integrity.js";
 import { integrityOf, troublesOf } from "./integrity/report.js";
+import type { LeaderWatch } from "./leader-watch.js";
+import type { Health } from "./membership/health.js";
 import { roleName } from "./membership/roster.js";
+import type { Complaints } from "./peers/complaints.js";
 import type { Formation } from "./peers/formation.js";
 import type { PeerAddress } from "./peers/network.js";
-import type { Replica } from "./replica.js";
 import type { Settings } from "./settings.js";
+import type { Chronicle } from "./timeline/chronicle.js";
+import type { Proposals } from "./writes/proposals.js";
 
 export interface FollowerStatus {
   readonly id: bigint;
@@ -45,40 +53,54 @@ export function quotaWarning({ quotaBytes }: Settings): string {
   );
 }
 
-export function statusOf(replica: Replica, formation: Formation): MemberStatus {
-  const { raft, settings } = replica.context;
-  const { role, leader, term, log } = raft;
-  const followers = [...(raft.leadership?.followers ?? [])].map(([id, { matchIndex }]) => {
-    return { id, lag: log.lastIndex - matchIndex };
-  });
+export class StatusReporter {
+  constructor(
+    private readonly context: Context,
+    private readonly formation: Formation,
+    private readonly applier: Applier,
+    private readonly proposals: Proposals,
+    private readonly complaints: Complaints,
+    private readonly leaderWatch: LeaderWatch,
+    private readonly disk: DiskCare,
+    private readonly integrity: Integrity,
+    private readonly chronicle: Chronicle,
+  ) {}
 
-  const troubles = troublesOf(replica);
-  const problems = [...troubles.problems, ...replica.disk.problems];
-  if (formation.waitingFor !== undefined) problems.push(formation.waitingFor);
-  else if (replica.leaderWatch.leaderless && leader === NOBODY) problems.push(`no leader: ${raft.cause}`);
-  if (raft.diskStalled)
-    problems.push(`a write to the disk has hung for over ${DISK_STALL_TICKS * TICK_MS} ms`);
+  report(): MemberStatus {
+    const { raft, settings } = this.context;
+    const { role, leader, term, log } = raft;
+    const followers = [...(raft.leadership?.followers ?? [])].map(([id, { matchIndex }]) => {
+      return { id, lag: log.lastIndex - matchIndex };
+    });
 
-  const full = replica.applier.state.liveBytes >= settings.quotaBytes;
-  const quota = quotaWarning(settings);
-  const warnings = [
-    ...troubles.warnings,
-    ...replica.peers.complaints.current.filter((each) => each !== quota),
-    ...(full ? [quota] : []),
-    ...replica.disk.warnings,
-  ];
+    const troubles = troublesOf(this.context, this.integrity);
+    const problems = [...troubles.problems, ...this.disk.problems];
+    if (this.formation.waitingFor !== undefined) problems.push(this.formation.waitingFor);
+    else if (this.leaderWatch.leaderless && leader === NOBODY) problems.push(`no leader: ${raft.cause}`);
+    if (raft.diskStalled)
+      problems.push(`a write to the disk has hung for over ${DISK_STALL_TICKS * TICK_MS} ms`);
 
-  return {
-    ...{ role, leader, term, followers, problems, warnings },
-    commitIndex: log.commitIndex,
-    appliedIndex: log.appliedIndex,
-    leaderChanges: replica.leaderWatch.changes,
-    pendingProposals: replica.proposals.count,
-    leases: replica.applier.leaseClock.size,
-    quotaBytes: settings.quotaBytes,
-    disk: replica.disk.report,
-    integrity: integrityOf(replica),
-  };
+    const full = this.applier.state.liveBytes >= settings.quotaBytes;
+    const quota = quotaWarning(settings);
+    const warnings = [
+      ...troubles.warnings,
+      ...this.complaints.current.filter((each) => each !== quota),
+      ...(full ? [quota] : []),
+      ...this.disk.warnings,
+    ];
+
+    return {
+      ...{ role, leader, term, followers, problems, warnings },
+      commitIndex: log.commitIndex,
+      appliedIndex: log.appliedIndex,
+      leaderChanges: this.leaderWatch.changes,
+      pendingProposals: this.proposals.count,
+      leases: this.applier.leaseClock.size,
+      quotaBytes: settings.quotaBytes,
+      disk: this.disk.report,
+      integrity: integrityOf(this.integrity, this.chronicle.repairs),
+    };
+  }
 }
 
 export interface Listed extends PeerAddress {
@@ -113,10 +135,7 @@ export interface Survey {
   readonly members: ReadonlyMap<bigint, Surveyed>;
 }
 
-export async function surveyOf({
-  roster: { health },
-  context: { raft },
-}: Replica): Promise<Survey | undefined> {
+export async function surveyOf({ raft }: Context, health: Health): Promise<Survey | undefined> {
   const healthy = await health.survey();
   if (healthy === undefined) return undefined;
   const { membership, leadership, log } = raft;

@@ -7,8 +7,8 @@ import type { Outcome } from "../../state/consul/outcome.js";
 import type { Jumps } from "../../state/jumps.js";
 import type { State } from "../../state/state.js";
 import type { Applier } from "../applier.js";
+import type { Availability } from "../availability.js";
 import type { Context } from "../context.js";
-import { type OutOfService, Unavailable } from "../unavailable.js";
 import { OwnEntries } from "../writes/own-entries.js";
 import type { Proposals } from "../writes/proposals.js";
 import { Timers } from "./timers.js";
@@ -16,19 +16,10 @@ import { Timers } from "./timers.js";
 /** The longest duration that Go's clients can hold. What a member read from its disk may be of any age. */
 const NEVER_MS = 9_223_372_036_854;
 
-interface Host {
-  readonly context: Context;
-  readonly applier: Applier;
-  readonly proposals: Proposals;
-  readonly outOfService: OutOfService | undefined;
-  readonly inDoubt: boolean;
-}
-
 /** A member's part in Consul's API: it keeps the timers, ends them while it leads, and tells of changes. */
 export class ConsulKeeper {
   /** Called from within the member's loop, with no outcome if anything may have changed. */
   onChange: ((outcome?: Outcome) => void) | undefined;
-  readonly #host: Host;
   readonly #timers: Timers;
   readonly #entries: OwnEntries;
   #state: State | undefined;
@@ -36,16 +27,20 @@ export class ConsulKeeper {
   #jumps: Jumps | undefined;
   #contactMs: number | undefined;
 
-  constructor(host: Host) {
-    this.#host = host;
-    this.#timers = new Timers(host.context);
-    this.#entries = new OwnEntries(host.context);
-    host.applier.onConsul = (outcome) => this.#applied(outcome);
+  constructor(
+    private readonly context: Context,
+    private readonly applier: Applier,
+    private readonly proposals: Proposals,
+    private readonly availability: Availability,
+  ) {
+    this.#timers = new Timers(context);
+    this.#entries = new OwnEntries(context);
+    applier.onConsul = (outcome) => this.#applied(outcome);
   }
 
   /** Since this member last heard from a leader, or was one. */
   get lastContactMs(): number {
-    const { raft, clock } = this.#host.context;
+    const { raft, clock } = this.context;
     if (raft.leadership) return 0;
     return this.#contactMs === undefined ? NEVER_MS : Math.floor(clock.monotonicMs() - this.#contactMs);
   }
@@ -56,27 +51,25 @@ export class ConsulKeeper {
   }
 
   heard(from: bigint): void {
-    const { raft, clock } = this.#host.context;
+    const { raft, clock } = this.context;
     if (from === raft.leader || raft.leadership) this.#contactMs = clock.monotonicMs();
   }
 
-  async renew(session: string, actor: Actor): Promise<Outcome> {
-    const { outOfService, proposals } = this.#host;
-    if (outOfService) throw new Unavailable(outOfService);
+  renew(session: string, actor: Actor): Promise<Outcome> {
     const value = create(ChangeSchema, { change: { case: "renewSession", value: session } });
     // It passes the writes that wait, so that a flood of them cannot cost a holder its session.
-    return proposals.add({ case: "consul", value, actor });
+    return this.availability.serve(() => this.proposals.add({ case: "consul", value, actor }));
   }
 
   turn(): void {
-    this.#timers.setRunning(this.#host.context.raft.leader !== NOBODY && !this.#host.inDoubt);
+    this.#timers.setRunning(this.context.raft.leader !== NOBODY && !this.availability.inDoubt);
     this.#follow();
   }
 
   tick(): void {
     this.turn();
     const leader = this.#entries.decider;
-    if (this.#host.outOfService || leader === undefined) return;
+    if (this.availability.outOfService || leader === undefined) return;
     const readings = this.#timers.read(this.#follow().consul.tables, leader);
     if (readings === undefined) return;
     const change = { case: "verdicts", value: readings } as const;
@@ -91,7 +84,7 @@ export class ConsulKeeper {
 
   /** Notices that a snapshot has replaced the state, that permissions have changed, or that the index has jumped. */
   #follow(): State {
-    const { state } = this.#host.applier;
+    const { state } = this.applier;
     const { jumps } = state.history;
     if (state === this.#state && state.auth === this.#auth && jumps === this.#jumps) return state;
     if (state !== this.#state) this.#timers.restart(state.consul.tables);

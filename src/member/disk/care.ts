@@ -4,6 +4,7 @@ import type { DiskReport, DiskResult } from "../../protocol/disk-report.js";
 import type { Damage } from "../../storage/errors.js";
 import type { Storage } from "../../storage/storage.js";
 import type { Context } from "../context.js";
+import type { Chronicle } from "../timeline/chronicle.js";
 import { CatchUp } from "./catch-up.js";
 import { Chore } from "./chore.js";
 
@@ -17,8 +18,6 @@ const REPEATED =
 
 /** Reads the member's files again at each scrub interval, and has what is damaged written anew from memory. */
 export class DiskCare {
-  readonly #context: Context;
-  readonly #storage: Storage;
   readonly #catchUp: CatchUp;
   readonly #chore: Chore;
   readonly #counts = { sound: 0, damaged: 0, "could-not-check": 0 };
@@ -29,10 +28,13 @@ export class DiskCare {
   #repairs = { count: 0, lastAtMs: 0 };
 
   /** `mended` is what the start has repaired. */
-  constructor(context: Context, storage: Storage, mended: readonly Damage[]) {
-    this.#context = context;
-    this.#storage = storage;
-    this.#catchUp = new CatchUp(context, storage);
+  constructor(
+    private readonly context: Context,
+    private readonly storage: Storage,
+    private readonly chronicle: Chronicle,
+    mended: readonly Damage[],
+  ) {
+    this.#catchUp = new CatchUp(context, storage, chronicle);
     this.#chore = new Chore(context, storage);
     this.#latest = { result: storage.loss ? "damaged" : "sound", atMs: context.clock.monotonicMs() };
     this.#unverified = storage.loss !== undefined;
@@ -46,7 +48,7 @@ export class DiskCare {
   get report(): DiskReport {
     const { result, atMs } = this.#latest;
     const alarm = this.#catchUp.alarmed ? "no-majority" : this.#repeated ? "repeated-repair" : null;
-    const ageMs = Math.round(this.#context.clock.monotonicMs() - atMs);
+    const ageMs = Math.round(this.context.clock.monotonicMs() - atMs);
     return { result, ageMs, counts: { ...this.#counts }, catchingUp: this.catchingUp, alarm };
   }
 
@@ -64,8 +66,8 @@ export class DiskCare {
   }
 
   tick(): void {
-    const { clock, settings } = this.#context;
-    const { upkeep, loss } = this.#storage;
+    const { clock, settings } = this.context;
+    const { upkeep, loss } = this.storage;
     const nowMs = clock.monotonicMs();
     const pending = this.#pending;
     this.#catchUp.tick();
@@ -85,7 +87,7 @@ export class DiskCare {
 
   get #recentRepairs(): number {
     const { count, lastAtMs } = this.#repairs;
-    return this.#context.clock.monotonicMs() - lastAtMs < REPAIRS_FORGOTTEN_AFTER_MS ? count : 0;
+    return this.context.clock.monotonicMs() - lastAtMs < REPAIRS_FORGOTTEN_AFTER_MS ? count : 0;
   }
 
   get #repeated(): boolean {
@@ -96,13 +98,13 @@ export class DiskCare {
     const count = this.#recentRepairs;
     return count === 0
       ? 0
-      : Math.min(BACKOFF_MAX_MS, this.#context.settings.repairBackoffMs * 2 ** (count - 1));
+      : Math.min(BACKOFF_MAX_MS, this.context.settings.repairBackoffMs * 2 ** (count - 1));
   }
 
   async #scrub(): Promise<void> {
     this.#unverified = false;
     try {
-      const damage = await this.#storage.upkeep.scrub();
+      const damage = await this.storage.upkeep.scrub();
       this.#pending = damage && { damage, begun: false };
       this.#record(damage ? "damaged" : "sound");
     } catch (error) {
@@ -113,18 +115,17 @@ export class DiskCare {
 
   #record(result: DiskResult, cause?: string): void {
     this.#counts[result]++;
-    this.#latest = { result, cause, atMs: this.#context.clock.monotonicMs() };
+    this.#latest = { result, cause, atMs: this.context.clock.monotonicMs() };
   }
 
   #repaired({ directory, file, offset }: Damage): void {
-    const { clock, chronicle, logger, repaired } = this.#context;
+    const { clock, logger } = this.context;
     mark(`disk: repaired ${/^[a-z]+/.exec(file)?.[0]} by itself`);
     this.#pending = undefined;
     this.#unverified = true;
     this.#repairs = { count: this.#recentRepairs + 1, lastAtMs: clock.monotonicMs() };
     logger.info({ file: `${directory}/${file}`, offset }, "repaired a damaged file");
-    repaired();
-    chronicle.record("repair", "repaired a file by itself", `${file} was damaged at byte ${offset}`);
+    this.chronicle.repaired("repaired a file by itself", `${file} was damaged at byte ${offset}`);
     if (!this.#repeated) return;
     mark("disk: repeated repairs");
     logger.error({ repairs: this.#repairs.count, nextAfterMs: this.#backoffMs }, REPEATED);

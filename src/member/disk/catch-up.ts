@@ -2,6 +2,7 @@ import { mark } from "../../base/coverage.js";
 import { NOBODY } from "../../raft/message.js";
 import type { Storage } from "../../storage/storage.js";
 import type { Context } from "../context.js";
+import type { Chronicle } from "../timeline/chronicle.js";
 import { Chore } from "./chore.js";
 
 /** Many elections fit in this time, so the others are too few. */
@@ -14,15 +15,15 @@ const NO_MAJORITY =
 
 /** Sees a member through a loss of its log. Raft does the catching up. */
 export class CatchUp {
-  readonly #context: Context;
-  readonly #storage: Storage;
   readonly #chore: Chore;
   #ledAtMs: number;
   #alarmed = false;
 
-  constructor(context: Context, storage: Storage) {
-    this.#context = context;
-    this.#storage = storage;
+  constructor(
+    private readonly context: Context,
+    private readonly storage: Storage,
+    private readonly chronicle: Chronicle,
+  ) {
     this.#chore = new Chore(context, storage);
     this.#ledAtMs = context.clock.monotonicMs();
     if (storage.loss) context.logger.warn({}, this.#account);
@@ -30,7 +31,7 @@ export class CatchUp {
 
   /** Its state may be older than what it has shown its clients, or empty. */
   get active(): boolean {
-    const { log, lossTerm } = this.#context.raft;
+    const { log, lossTerm } = this.context.raft;
     return (log.termAt(log.appliedIndex) ?? 0) <= lossTerm;
   }
 
@@ -43,8 +44,8 @@ export class CatchUp {
   }
 
   tick(): void {
-    const { raft, clock, chronicle, logger, repaired } = this.#context;
-    const { loss, configuration } = this.#storage;
+    const { raft, clock, logger } = this.context;
+    const { loss, configuration } = this.storage;
     if (raft.leader !== NOBODY || !this.active) this.#ledAtMs = clock.monotonicMs();
     const alarmed = clock.monotonicMs() - this.#ledAtMs >= NO_MAJORITY_AFTER_MS;
     if (alarmed && !this.#alarmed) {
@@ -56,25 +57,23 @@ export class CatchUp {
     const committed = raft.log.committedConfiguration;
     if (loss && !this.active) {
       this.#chore.try("record the end of a repair", async () => {
-        await this.#storage.forgetLoss();
+        await this.storage.forgetLoss();
         mark("disk: repaired from the others");
         logger.info({ cause: loss.cause }, "repaired the data directory from the other members");
-        repaired();
-        chronicle.record(
-          "repair",
+        this.chronicle.repaired(
           "caught up from the others, and serves again",
           `its data directory was damaged (${loss.cause})`,
         );
       });
     } else if (committed.members.length > 0 && committed.version > (configuration?.version ?? -1n)) {
       // After a loss, this is how it knows that it has peers, and where.
-      this.#chore.try("store the list of members", () => this.#storage.saveConfiguration(committed));
+      this.#chore.try("store the list of members", () => this.storage.saveConfiguration(committed));
     }
   }
 
   get #account(): string {
     return (
-      `the data directory was damaged (${this.#storage.loss?.cause}). This member does not vote or serve ` +
+      `the data directory was damaged (${this.storage.loss?.cause}). This member does not vote or serve ` +
       "until it has caught up from the others"
     );
   }

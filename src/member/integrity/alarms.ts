@@ -10,38 +10,32 @@ import type { Standing } from "./standing.js";
 
 const REPEATED_FROM_REPAIRS = 2;
 
-interface Parts {
-  readonly applier: Applier;
-  readonly standing: Standing;
-  readonly disk: DiskCare;
-}
-
 export type Raised = Pick<Alarm, "member" | "kind">;
 
 /** An alarm is a member's own report of its condition, which the leader passes round. It blocks nothing. */
 export class Alarms {
-  readonly #context: Context;
-  readonly #parts: Parts;
   #heard: readonly Raised[] = [];
 
-  constructor(context: Context, parts: Parts) {
-    this.#context = context;
-    this.#parts = parts;
-  }
+  constructor(
+    private readonly context: Context,
+    private readonly applier: Applier,
+    private readonly standing: Standing,
+    private readonly disk: DiskCare,
+  ) {}
 
   get own(): AlarmKind[] {
-    const { applier, standing, disk } = this.#parts;
+    const { applier, standing, disk } = this;
     const kinds: AlarmKind[] = [];
     if (standing.facts.quarantine) kinds.push(AlarmKind.QUARANTINED);
     if (standing.disputed) kinds.push(AlarmKind.NO_MAJORITY);
     if (standing.facts.recentRepairs >= REPEATED_FROM_REPAIRS) kinds.push(AlarmKind.REPEATED_REPAIR);
-    if (applier.state.liveBytes >= this.#context.settings.quotaBytes) kinds.push(AlarmKind.NO_SPACE);
+    if (applier.state.liveBytes >= this.context.settings.quotaBytes) kinds.push(AlarmKind.NO_SPACE);
     if (disk.report.alarm) kinds.push(AlarmKind.DAMAGED_FILES);
     return kinds;
   }
 
   get all(): Raised[] {
-    const { id, raft } = this.#context;
+    const { id, raft } = this.context;
     const others = this.#heard.filter(
       ({ member }) => member !== id && recordIn(raft.membership.configuration, member),
     );
@@ -54,7 +48,7 @@ export class Alarms {
 
   /** Ends a member's alarm for repeated repair, and its back-off. The others last as long as their causes. */
   async disarm(member: bigint): Promise<void> {
-    const { id, clock, send } = this.#context;
+    const { id, clock, send } = this.context;
     if (member === id) return this.disarmOwn();
     const endMs = clock.monotonicMs() + REQUEST_TIMEOUT_MS;
     while (this.all.some((alarm) => alarm.member === member && alarm.kind === AlarmKind.REPEATED_REPAIR)) {
@@ -65,9 +59,9 @@ export class Alarms {
   }
 
   disarmOwn(): void {
-    const { standing } = this.#parts;
+    const { standing } = this;
     if (standing.facts.recentRepairs === 0) return;
     standing.change({ recentRepairs: 0 });
-    this.#context.logger.info({}, "an operator has disarmed the alarm for repeated repair");
+    this.context.logger.info({}, "an operator has disarmed the alarm for repeated repair");
   }
 }

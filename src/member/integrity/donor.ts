@@ -7,33 +7,31 @@ import type { Scrub } from "./scrubber.js";
 
 /** The leader's side of repair: it sends the very state that it scrubbed, if the majority had the same. */
 export class Donor {
-  readonly #context: Context;
-  readonly #sender: SnapshotSender;
   /** Each member gets one try for each scrub. */
   #offer: { readonly scrub: Scrub; readonly atMs: number; readonly tried: Set<bigint> } | undefined;
 
-  constructor(context: Context, sender: SnapshotSender) {
-    this.#context = context;
-    this.#sender = sender;
-  }
+  constructor(
+    private readonly context: Context,
+    private readonly sender: SnapshotSender,
+  ) {}
 
   /** Says whether a repair is under way or about to be, which another scrub would upset. */
   serve({ leader, testimonies, scrubFinding: finding }: Examiner, scrub: Scrub | undefined): boolean {
     if (finding?.outcome !== Outcome.MAJORITY || scrub === undefined) return false;
     const { header, state, hash } = scrub;
     if (BigInt(header.index) !== finding.index || hash !== finding.hash) return false;
-    const nowMs = this.#context.clock.monotonicMs();
+    const nowMs = this.context.clock.monotonicMs();
     if (this.#offer?.scrub !== scrub) this.#offer = { scrub, atMs: nowMs, tried: new Set() };
     const { atMs, tried } = this.#offer;
 
     let busy = false;
     for (const [id, { responsive, flow }] of leader.followers) {
       const testimony = testimonies.get(id);
-      if (!testimony?.wantsRepair || !responsive || flow === "snapshot") this.#sender.endRepair(id);
-      else if (tried.has(id) || state === undefined) busy ||= this.#sender.indexFor(id) !== undefined;
+      if (!testimony?.wantsRepair || !responsive || flow === "snapshot") this.sender.endRepair(id);
+      else if (tried.has(id) || state === undefined) busy ||= this.sender.indexFor(id) !== undefined;
       else if (testimony.repairIndex === finding.index) {
         tried.add(id);
-        this.#sender.beginRepair(id, { header, chunks: encodeSnapshot(state) }, hash, finding.trusted);
+        this.sender.beginRepair(id, { header, chunks: encodeSnapshot(state) }, hash, finding.trusted);
         busy = true;
       } else busy ||= testimony.appliedIndex < finding.index && nowMs - atMs < TRANSFER_IDLE_MAX_MS;
     }

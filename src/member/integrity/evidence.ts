@@ -13,16 +13,11 @@ import { REQUEST_TIMEOUT_MS, RESEND_AFTER_MS } from "../settings.js";
 import { describeEntry, NAMES_LOGGED_MAX } from "./command.js";
 import type { Scrubber } from "./scrubber.js";
 import { parting, type Stretch } from "./trail.js";
-import type { Check } from "./verdicts.js";
 
 const DIFFERENCES_MAX = 1000;
 const CHUNK_CHARACTERS = 128 * 1024;
 
-interface Parts {
-  readonly applier: Applier;
-  readonly storage: Storage;
-  readonly scrubber: Scrubber;
-}
+export type Check = "digest" | "scrub";
 
 export interface Divergence {
   readonly check: Check;
@@ -43,19 +38,19 @@ interface Search extends Divergence {
 export class Evidence {
   /** Of the latest report. */
   path: string | undefined;
-  readonly #context: Context;
-  readonly #parts: Parts;
   #search: Search | undefined;
 
-  constructor(context: Context, parts: Parts) {
-    this.#context = context;
-    this.#parts = parts;
-  }
+  constructor(
+    private readonly context: Context,
+    private readonly applier: Applier,
+    private readonly storage: Storage,
+    private readonly scrubber: Scrubber,
+  ) {}
 
   open(divergence: Divergence): void {
-    const { raft, clock } = this.#context;
+    const { raft, clock } = this.context;
     const index = Number(divergence.finding.index);
-    const stretch = this.#parts.applier.trail.stretch(Math.min(divergence.agreedIndex.digest, index), index);
+    const stretch = this.applier.trail.stretch(Math.min(divergence.agreedIndex.digest, index), index);
     const afterIndex = Math.max(raft.log.base.index, stretch.firstIndex - 1);
     const entries = raft.log.after(afterIndex, Number.POSITIVE_INFINITY, index);
     this.#report(undefined);
@@ -67,7 +62,7 @@ export class Evidence {
   tick(): void {
     const search = this.#search;
     if (search === undefined) return;
-    const { clock, send } = this.#context;
+    const { clock, send } = this.context;
     const { finding, stretch, atMs } = search;
     const waitedMs = clock.monotonicMs() - atMs;
     if (waitedMs >= REQUEST_TIMEOUT_MS) this.#report(undefined);
@@ -86,9 +81,9 @@ export class Evidence {
   }
 
   keepState(): void {
-    const { raft, logger } = this.#context;
+    const { raft, logger } = this.context;
     const index = raft.log.appliedIndex;
-    void this.#keep(`state-${index}.jsonl`, recordsOf(this.#parts.applier.state.freeze())).then((path) => {
+    void this.#keep(`state-${index}.jsonl`, recordsOf(this.applier.state.freeze())).then((path) => {
       if (path) logger.warn({ index, path }, "kept a copy of the state");
     });
   }
@@ -98,20 +93,20 @@ export class Evidence {
     const found: Difference[] = [];
     const list = async (): Promise<void> => {
       const work = differences(own, right, (difference) => found.push(difference) < DIFFERENCES_MAX);
-      if (!(await this.#parts.scrubber.inSlices(work))) return;
+      if (!(await this.scrubber.inSlices(work))) return;
       const path = await this.#keep(`differences-${index}.jsonl`, found);
       const named = new Set(found.flatMap(({ key }) => key ?? []));
       const fields = { index, records: found.length, keys: [...named].slice(0, NAMES_LOGGED_MAX), path };
-      this.#context.logger.warn(fields, `what differed from ${source}`);
+      this.context.logger.warn(fields, `what differed from ${source}`);
     };
-    list().catch(this.#context.fail);
+    list().catch(this.context.fail);
   }
 
   #report(majority: Stretch | undefined): void {
     const search = this.#search;
     if (search === undefined) return;
     this.#search = undefined;
-    const { self, clock, logger } = this.#context;
+    const { self, clock, logger } = this.context;
     const { check, finding, agreedIndex, stretch, entries } = search;
     const first = majority && parting(stretch, majority);
     const entry = first?.exact ? entries.find(({ index }) => index === first.index) : undefined;
@@ -141,8 +136,8 @@ export class Evidence {
 
   /** One line for each record. */
   #keep(label: string, records: Iterable<object>): Promise<string | undefined> {
-    return this.#parts.storage.keepEvidence(label, chunksOf(records)).catch((error) => {
-      return void this.#context.fail(error);
+    return this.storage.keepEvidence(label, chunksOf(records)).catch((error) => {
+      return void this.context.fail(error);
     });
   }
 }

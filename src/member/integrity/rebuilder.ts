@@ -1,37 +1,18 @@
-import { assert, present } from "../../base/assert.js";
+import { present } from "../../base/assert.js";
 import { mark } from "../../base/coverage.js";
 import { messageOf } from "../../base/errors.js";
 import { StateLoader } from "../../state/loader.js";
-import type { FrozenState } from "../../state/snapshot.js";
-import type { State } from "../../state/state.js";
 import { StorageError } from "../../storage/errors.js";
-import type { SnapshotHeader, Storage } from "../../storage/storage.js";
+import type { Storage } from "../../storage/storage.js";
 import type { Applier } from "../applier.js";
 import type { Context } from "../context.js";
 import type { Formation } from "../peers/formation.js";
 import { resumeRestored } from "../peers/restoration.js";
-import type { Evidence } from "./evidence.js";
-import type { Quarantine } from "./quarantine.js";
+import type { Checkpoint, SnapshotInstaller } from "../snapshots/installer.js";
+import { appliedHeader } from "../snapshots/saver.js";
 import { Replay } from "./replay.js";
 import type { Scrubber } from "./scrubber.js";
 import type { Standing } from "./standing.js";
-
-interface Parts {
-  readonly applier: Applier;
-  readonly storage: Storage;
-  readonly formation: Formation;
-  readonly standing: Standing;
-  readonly scrubber: Scrubber;
-  readonly evidence: Evidence;
-  readonly quarantine: Quarantine;
-}
-
-/** The state in memory when an attempt began. */
-interface Attempt {
-  readonly header: SnapshotHeader;
-  readonly state: State;
-  readonly frozen: FrozenState;
-}
 
 /**
  * Builds the state again from the member's own snapshot and log, and takes that in place of the one in memory if
@@ -40,14 +21,18 @@ interface Attempt {
 export class Rebuilder {
   /** Why the files could not be used the last time. */
   failure: string | undefined;
-  readonly #context: Context;
-  readonly #parts: Parts;
-  #attempt: Attempt | undefined;
+  /** The state in memory when the present attempt began. */
+  #attempt: Checkpoint | undefined;
 
-  constructor(context: Context, parts: Parts) {
-    this.#context = context;
-    this.#parts = parts;
-  }
+  constructor(
+    private readonly context: Context,
+    private readonly applier: Applier,
+    private readonly storage: Storage,
+    private readonly formation: Formation,
+    private readonly standing: Standing,
+    private readonly scrubber: Scrubber,
+    private readonly installer: SnapshotInstaller,
+  ) {}
 
   /** The log in memory should be kept after this index, for the rebuilt state to catch up with. */
   get index(): number | undefined {
@@ -56,13 +41,9 @@ export class Rebuilder {
 
   /** Gives up the one before. `standing.rebuilding` holds from now until it is over. */
   begin(): void {
-    const { raft, logger, fail } = this.#context;
-    const { applier, standing } = this.#parts;
-    const { log } = raft;
-    const header = {
-      ...log.positionAt(log.appliedIndex),
-      configuration: log.configurations.at(log.appliedIndex),
-    };
+    const { raft, logger, fail } = this.context;
+    const { applier, standing } = this;
+    const header = appliedHeader(raft.log);
     const attempt = { header, state: applier.state, frozen: applier.state.freeze() };
     this.#attempt = attempt;
     this.failure = undefined;
@@ -76,13 +57,13 @@ export class Rebuilder {
 
   end(): void {
     this.#attempt = undefined;
-    this.#parts.standing.rebuilding = false;
-    this.#context.wake();
+    this.standing.rebuilding = false;
+    this.context.wake();
   }
 
-  async #run(attempt: Attempt): Promise<void> {
-    const { raft, logger, settings } = this.#context;
-    const { scrubber } = this.#parts;
+  async #run(attempt: Checkpoint): Promise<void> {
+    const { raft, logger, settings } = this.context;
+    const { scrubber } = this;
     const { header, frozen } = attempt;
     const wanted = (): boolean => this.#attempt === attempt;
     let swap: (() => void) | undefined;
@@ -103,7 +84,7 @@ export class Rebuilder {
           await scrubber.inSlices(replay.apply(entries), wanted);
           this.#check(attempt);
         }
-        swap = () => this.#swap(attempt, { ...rebuilt, state: replay.state }, replay.index);
+        swap = () => this.installer.fromOwnFiles({ ...rebuilt, state: replay.state }, replay.index, frozen);
       }
       this.#check(attempt);
     } catch (error) {
@@ -120,8 +101,8 @@ export class Rebuilder {
     this.end();
   }
 
-  async #read(attempt: Attempt): Promise<Replay> {
-    const { storage, formation, scrubber } = this.#parts;
+  async #read(attempt: Checkpoint): Promise<Replay> {
+    const { storage, formation, scrubber } = this;
     const loader = new StateLoader();
     let replay: Replay | undefined;
     const begun = (): Replay => present(replay, "the snapshot comes before the log");
@@ -142,31 +123,10 @@ export class Rebuilder {
     return begun();
   }
 
-  #check(attempt: Attempt): void {
-    const { applier, standing } = this.#parts;
+  #check(attempt: Checkpoint): void {
+    const { applier, standing } = this;
     if (this.#attempt !== attempt || applier.state !== attempt.state)
       throw new StorageError("outdated", "the state was replaced meanwhile");
     if (standing.filesMayBeCopy) throw new Error("its snapshot may be the leader's, and not its own");
-  }
-
-  #swap(own: Attempt, rebuilt: Attempt, appliedIndex: number): void {
-    const { raft, logger, chronicle } = this.#context;
-    const { applier, scrubber, evidence, quarantine } = this.#parts;
-    const { index, configuration } = rebuilt.header;
-    const { log } = raft;
-    assert(appliedIndex === log.appliedIndex, "the rebuilt state has caught up");
-    if (log.configurations.at(index).version === configuration.version)
-      log.configurations.replace(index, configuration);
-    applier.replace(rebuilt.state, log.positionAt(appliedIndex));
-    scrubber.forget();
-    evidence.compare(index, own.frozen, rebuilt.frozen, "its own files");
-    mark("integrity: rebuilt from its own files");
-    const recentRepairs = quarantine.countRepair();
-    logger.warn(
-      { index, recentRepairs },
-      "its state in memory was wrong, and was rebuilt from its own files",
-    );
-    const reason = `its memory differed from them at index ${index}`;
-    chronicle.record("repair", "rebuilt its state from its own files", reason);
   }
 }

@@ -4,7 +4,8 @@ import type { AlarmReport, IntegrityReport } from "../../protocol/admin.js";
 import { AlarmKind } from "../../protocol/generated/integrity_pb.js";
 import { IN_DOUBT } from "../../protocol/inspect.js";
 import { NOBODY } from "../../raft/message.js";
-import type { Replica } from "../replica.js";
+import type { Context } from "../context.js";
+import type { Integrity } from "./integrity.js";
 import { CHECKS } from "./verdicts.js";
 
 const KINDS: ReadonlyMap<AlarmKind, AlarmReport["kind"]> = new Map([
@@ -15,10 +16,10 @@ const KINDS: ReadonlyMap<AlarmKind, AlarmReport["kind"]> = new Map([
   [AlarmKind.DAMAGED_FILES, "damaged-files"],
 ]);
 
-export function integrityOf({ integrity, repairs }: Replica): IntegrityReport {
+export function integrityOf(integrity: Integrity, repairs: number): IntegrityReport {
   const { standing, verdicts, evidence, alarms } = integrity;
   return {
-    quarantined: standing.facts.quarantine !== undefined,
+    quarantined: standing.quarantined,
     copy: standing.facts.sources.length > 0,
     repairs,
     digest: verdicts.latest("digest"),
@@ -33,7 +34,10 @@ export function integrityOf({ integrity, repairs }: Replica): IntegrityReport {
 }
 
 /** The same in words, with what to do. */
-export function troublesOf({ integrity, context }: Replica): { problems: string[]; warnings: string[] } {
+export function troublesOf(
+  context: Context,
+  integrity: Integrity,
+): { problems: string[]; warnings: string[] } {
   const { standing, quarantine, verdicts, alarms, rebuilder } = integrity;
   const [problems, warnings]: [string[], string[]] = [[], []];
   if (standing.facts.quarantine) {

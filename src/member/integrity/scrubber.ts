@@ -23,13 +23,11 @@ export interface Scrub {
 /** Hashes whole states, a slice at a time. */
 export class Scrubber {
   readonly #context: Context;
-  readonly #done: () => void;
   #latest: Scrub | undefined;
   #stopped = false;
 
-  constructor(context: Context, done: () => void) {
+  constructor(context: Context) {
     this.#context = context;
-    this.#done = done;
   }
 
   get latest(): Readonly<Scrub> | undefined {
@@ -41,7 +39,7 @@ export class Scrubber {
   }
 
   /** Gives up the one before. */
-  begin(header: SnapshotHeader, state: FrozenState): void {
+  begin(header: SnapshotHeader, state: FrozenState, done: () => void): void {
     const { clock, fail } = this.#context;
     const begun: Scrub = { header, state };
     this.#latest = begun;
@@ -49,7 +47,7 @@ export class Scrubber {
       .then((hash) => {
         if (hash === undefined || this.#latest !== begun) return;
         Object.assign(begun, { hash, neededAtMs: clock.monotonicMs() });
-        this.#done();
+        done();
       })
       .catch(fail);
   }

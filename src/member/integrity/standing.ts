@@ -41,6 +41,11 @@ export class Standing {
     return this.#facts;
   }
 
+  /** The state is known to be wrong. */
+  get quarantined(): boolean {
+    return this.#facts.quarantine !== undefined;
+  }
+
   /** The voters differ, and no side is a majority. */
   get disputed(): boolean {
     return this.#facts.disputed || this.#facts.digestsDisputed === true;
@@ -48,7 +53,7 @@ export class Standing {
 
   /** Nobody can say yet whether the state is right. */
   get inDoubt(): boolean {
-    return this.#facts.quarantine === undefined && (this.disputed || this.rebuilding);
+    return !this.quarantined && (this.disputed || this.rebuilding);
   }
 
   /** A leader's snapshot may have reached the disk without becoming the state. */

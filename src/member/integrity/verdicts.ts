@@ -7,33 +7,23 @@ import {
 } from "../../protocol/generated/integrity_pb.js";
 import type { Applier } from "../applier.js";
 import type { Context } from "../context.js";
-import type { Evidence } from "./evidence.js";
+import type { Chronicle } from "../timeline/chronicle.js";
+import type { Check, Evidence } from "./evidence.js";
 import type { Quarantine } from "./quarantine.js";
 import type { Scrubber } from "./scrubber.js";
 import type { Standing } from "./standing.js";
 
-export const CHECKS = ["digest", "scrub"] as const;
-export type Check = (typeof CHECKS)[number];
+export const CHECKS: readonly Check[] = ["digest", "scrub"];
 
 /** Findings of scrubs that this member has yet to reach or finish. */
 const WAITING_MAX = 16;
 /** An agreement of digests says nothing about what has been applied since. */
 const DIGEST_STALE_MS = 3000;
 
-interface Parts {
-  readonly applier: Applier;
-  readonly standing: Standing;
-  readonly scrubber: Scrubber;
-  readonly evidence: Evidence;
-  readonly quarantine: Quarantine;
-}
-
 /** A member judges itself, by holding its own hashes against what the leader has found of the voters'. */
 export class Verdicts {
   /** When it last heard what a scrub found, or else when it started. */
   scrubbedAtMs: number;
-  readonly #context: Context;
-  readonly #parts: Parts;
   readonly #latest: Partial<Record<Check, { result: ComparisonResult; index: number; atMs: number }>> = {};
   readonly #agreedIndex: Record<Check, number> = { digest: 0, scrub: 0 };
   /** The oldest is kept, so that a member that always lags is still compared. */
@@ -43,21 +33,27 @@ export class Verdicts {
   /** The scrub in which an operator chose, until digests from there on have shown no dispute. */
   #choiceIndex: bigint | undefined;
 
-  constructor(context: Context, parts: Parts) {
-    this.#context = context;
-    this.#parts = parts;
+  constructor(
+    private readonly context: Context,
+    private readonly applier: Applier,
+    private readonly standing: Standing,
+    private readonly scrubber: Scrubber,
+    private readonly evidence: Evidence,
+    private readonly quarantine: Quarantine,
+    private readonly chronicle: Chronicle,
+  ) {
     this.scrubbedAtMs = context.clock.monotonicMs();
   }
 
   get awaitsOwnScrub(): boolean {
-    const index = this.#parts.scrubber.latest?.header.index;
+    const index = this.scrubber.latest?.header.index;
     return this.#waitingScrubs.some((finding) => Number(finding.index) === index);
   }
 
   latest(check: Check): Comparison | null {
     const latest = this.#latest[check];
     if (latest === undefined) return null;
-    const ageMs = Math.round(this.#context.clock.monotonicMs() - latest.atMs);
+    const ageMs = Math.round(this.context.clock.monotonicMs() - latest.atMs);
     const stale = check === "digest" && latest.result === "agreed" && ageMs >= DIGEST_STALE_MS;
     return { result: stale ? "could-not-compare" : latest.result, index: latest.index, ageMs };
   }
@@ -65,11 +61,11 @@ export class Verdicts {
   hear({ digest, scrub }: Inquiry): void {
     // An older finding that waits must not have the last word.
     this.review();
-    if (digest && digest.index <= this.#context.raft.log.appliedIndex) this.#judgeDigest(digest);
+    if (digest && digest.index <= this.context.raft.log.appliedIndex) this.#judgeDigest(digest);
     else this.#waitingDigest ??= digest;
     if (scrub && scrub.index > this.#heardScrubIndex) {
       this.#heardScrubIndex = scrub.index;
-      this.scrubbedAtMs = this.#context.clock.monotonicMs();
+      this.scrubbedAtMs = this.context.clock.monotonicMs();
       if (this.#waitingScrubs.push(scrub) > WAITING_MAX) this.#waitingScrubs.splice(-2, 1);
     }
     this.review();
@@ -77,14 +73,14 @@ export class Verdicts {
 
   /** Judges by the findings that this member has got as far as. */
   review(): void {
-    const { appliedIndex } = this.#context.raft.log;
+    const { appliedIndex } = this.context.raft.log;
     const digest = this.#waitingDigest;
     if (digest && digest.index <= appliedIndex) {
       this.#waitingDigest = undefined;
       this.#judgeDigest(digest);
     }
     for (let scrub = this.#waitingScrubs[0]; scrub; scrub = this.#waitingScrubs[0]) {
-      const own = this.#parts.scrubber.latest;
+      const own = this.scrubber.latest;
       const same = own?.header.index === Number(scrub.index);
       if (same ? own.hash === undefined : scrub.index > appliedIndex) return;
       this.#waitingScrubs.shift();
@@ -93,7 +89,7 @@ export class Verdicts {
   }
 
   #judgeDigest(finding: Finding): void {
-    const { applier, standing } = this.#parts;
+    const { applier, standing } = this;
     const own = applier.trail.at(Number(finding.index));
     this.#judge("digest", finding, own);
     if (this.#saysNothingOf(own, finding)) return;
@@ -107,11 +103,11 @@ export class Verdicts {
 
   /** That the others have settled a dispute does not show on which side this member is. */
   #saysNothingOf(own: bigint | undefined, { outcome }: Finding): boolean {
-    return own === undefined && outcome === Outcome.MAJORITY && !this.#parts.quarantine.active;
+    return own === undefined && outcome === Outcome.MAJORITY && !this.standing.quarantined;
   }
 
   #judgeScrub(finding: Finding, own: bigint | undefined): void {
-    const { standing, quarantine } = this.#parts;
+    const { standing, quarantine } = this;
     this.#judge("scrub", finding, own);
     if (this.#saysNothingOf(own, finding)) return;
     const disputed = finding.outcome === Outcome.DISPUTED;
@@ -132,8 +128,8 @@ export class Verdicts {
   }
 
   #judge(check: Check, finding: Finding, own: bigint | undefined): void {
-    const { clock, logger, id } = this.#context;
-    const { standing, evidence, quarantine } = this.#parts;
+    const { clock, logger, id } = this.context;
+    const { standing, evidence, quarantine } = this;
     const index = Number(finding.index);
     const result = resultOf(finding, own, id);
     this.#latest[check] = { result, index, atMs: clock.monotonicMs() };
@@ -153,7 +149,7 @@ export class Verdicts {
       quarantine.begin(finding);
       const other = finding.trusted === 0n ? "the majority's" : "that of the member that an operator trusted";
       const reason = `its ${check} at index ${index} differed from ${other}`;
-      this.#context.chronicle.record("quarantine", "was quarantined", reason);
+      this.chronicle.record("quarantine", "was quarantined", reason);
       evidence.open({ check, finding, agreedIndex: { ...this.#agreedIndex } });
     } else if (finding.trusted !== 0n && finding.trusted !== confined.trusted && check === "scrub") {
       standing.change({ quarantine: { index: confined.index, trusted: finding.trusted } });

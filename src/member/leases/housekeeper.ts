@@ -3,6 +3,7 @@ import { mark } from "../../base/coverage.js";
 import type { Leader } from "../../raft/leader.js";
 import type { Lease } from "../../state/state.js";
 import type { Applier } from "../applier.js";
+import type { Availability } from "../availability.js";
 import type { Context } from "../context.js";
 import { OwnEntries } from "../writes/own-entries.js";
 
@@ -16,8 +17,6 @@ const HISTORY_KEPT_SHARE = 0.75;
 
 /** Decides, while this member leads, on expiries, remaining times and compactions. */
 export class Housekeeper {
-  readonly #context: Context;
-  readonly #applier: Applier;
   readonly #entries: OwnEntries;
   /** The revision at past moments, oldest first. Followers keep them too, for when they lead. */
   readonly #samples: { readonly atMs: number; readonly revision: bigint }[] = [];
@@ -25,13 +24,16 @@ export class Housekeeper {
   /** The leases whose remaining time this term has yet to log. */
   #roll: { readonly term: number; readonly leases: Iterator<Lease> } | undefined;
 
-  constructor(context: Context, applier: Applier) {
-    this.#context = context;
-    this.#applier = applier;
+  constructor(
+    private readonly context: Context,
+    private readonly applier: Applier,
+    private readonly availability: Availability,
+  ) {
     this.#entries = new OwnEntries(context);
   }
 
   tick(): void {
+    if (this.availability.withdrawn) return;
     this.#sampleRevision();
     const leader = this.#entries.decider;
     if (leader === undefined) return;
@@ -39,15 +41,15 @@ export class Housekeeper {
     this.#compact(leader);
   }
 
-  /** Drops what it has learnt from a state that turned out to be wrong. */
-  forget(): void {
+  /** Drops what it has learnt from a state that may be wrong. */
+  withdraw(): void {
     this.#samples.length = 0;
     this.#agedRevision = 0n;
     this.#roll = undefined;
   }
 
   #judgeLeases(leader: Leader): void {
-    const { state, leaseClock } = this.#applier;
+    const { state, leaseClock } = this.applier;
     const ids = new Set(leaseClock.due(VERDICTS_MAX));
     // Whoever led before may restart with full TTLs and lead again, so each term logs every lease once.
     if (this.#roll?.term !== leader.term)
@@ -77,14 +79,14 @@ export class Housekeeper {
   #firstToEnd<Verdict extends { readonly id: bigint }>(verdicts: Verdict[]): Verdict[] {
     let keys = 0;
     return verdicts.filter(({ id }, at) => {
-      keys += this.#applier.state.keys.countOf(id);
+      keys += this.applier.state.keys.countOf(id);
       return at === 0 || keys <= EXPIRY_KEYS_MAX;
     });
   }
 
   #compact(leader: Leader): void {
-    const { state } = this.#applier;
-    const { historyMaxBytes } = this.#context.settings;
+    const { state } = this.applier;
+    const { historyMaxBytes } = this.context.settings;
     const bySize =
       state.historyBytes > historyMaxBytes ? state.revisionKeeping(historyMaxBytes * HISTORY_KEPT_SHARE) : 0n;
     const revision = bySize > this.#agedRevision ? bySize : this.#agedRevision;
@@ -94,12 +96,12 @@ export class Housekeeper {
   }
 
   #sampleRevision(): void {
-    const { historyMaxAgeMs } = this.#context.settings;
+    const { historyMaxAgeMs } = this.context.settings;
     if (historyMaxAgeMs === 0) return;
-    const atMs = this.#context.clock.monotonicMs();
+    const atMs = this.context.clock.monotonicMs();
     const samples = this.#samples;
     if (atMs - (samples.at(-1)?.atMs ?? Number.NEGATIVE_INFINITY) < historyMaxAgeMs / AGE_SAMPLES) return;
-    samples.push({ atMs, revision: this.#applier.state.revision });
+    samples.push({ atMs, revision: this.applier.state.revision });
     for (let oldest = samples[0]; oldest && atMs - oldest.atMs >= historyMaxAgeMs; oldest = samples[0]) {
       this.#agedRevision = oldest.revision;
       samples.shift();

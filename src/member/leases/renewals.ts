@@ -44,6 +44,15 @@ export class Renewals {
     }
   }
 
+  /** The open batch becomes a proposal, and fails with the others. */
+  withdraw(): void {
+    this.flush();
+  }
+
+  stop(): void {
+    this.flush();
+  }
+
   flush(): void {
     if (this.#batch === undefined) return;
     const { ids, actors, resolve, reject } = this.#batch;

@@ -10,6 +10,7 @@ import {
   Role,
 } from "../../protocol/generated/configuration_pb.js";
 import type { Context } from "../context.js";
+import type { Chronicle } from "../timeline/chronicle.js";
 import { type Edit, labelOf, promoteLearner, remove } from "./edits.js";
 import type { Health } from "./health.js";
 import type { Judge } from "./judge.js";
@@ -31,23 +32,20 @@ interface Decision {
  * the configuration and nothing else: no lease belongs to a member, so no removal can end one.
  */
 export class Autopilot {
-  readonly #context: Context;
-  readonly #health: Health;
-  readonly #judge: Judge;
-  readonly #random: Random;
   /** Silent members that are kept for the floor's sake. Each is logged once. */
   #kept = new Set<bigint>();
   #notBeforeMs = 0;
 
-  constructor(context: Context, health: Health, judge: Judge, random: Random) {
-    this.#context = context;
-    this.#health = health;
-    this.#judge = judge;
-    this.#random = random;
-  }
+  constructor(
+    private readonly context: Context,
+    private readonly health: Health,
+    private readonly judge: Judge,
+    private readonly chronicle: Chronicle,
+    private readonly random: Random,
+  ) {}
 
   tick(): void {
-    const { raft, clock, fail } = this.#context;
+    const { raft, clock, fail } = this.context;
     if (!raft.leadership?.mayReconfigure || clock.monotonicMs() < this.#notBeforeMs) return;
     const { configuration } = raft.membership;
     // Replacing a voter comes before removing one.
@@ -60,8 +58,8 @@ export class Autopilot {
   #promotion({ members }: Configuration): Decision | undefined {
     for (const member of members) {
       if (member.role !== Role.LEARNER || member.promotion === Promotion.BY_OPERATOR) continue;
-      const neededMs = member.promotion === Promotion.WHEN_STABLE ? this.#context.settings.stableAfterMs : 0;
-      const caughtUpForMs = this.#health.healthyMs(member.id);
+      const neededMs = member.promotion === Promotion.WHEN_STABLE ? this.context.settings.stableAfterMs : 0;
+      const caughtUpForMs = this.health.healthyMs(member.id);
       if (caughtUpForMs <= neededMs) continue;
       return {
         member,
@@ -75,12 +73,12 @@ export class Autopilot {
   }
 
   #removal({ members }: Configuration): Decision | undefined {
-    const { raft, settings, chronicle, logger } = this.#context;
+    const { raft, settings, logger } = this.context;
     const { deadAfterMs } = settings;
     const voters = raft.membership.voters.length;
-    const silent = members.filter(({ id }) => deadAfterMs > 0 && this.#health.silentMs(id) > deadAfterMs);
+    const silent = members.filter(({ id }) => deadAfterMs > 0 && this.health.silentMs(id) > deadAfterMs);
     const evidenceOn = ({ id }: MemberRecord): object => ({
-      silentMs: this.#health.silentMs(id),
+      silentMs: this.health.silentMs(id),
       deadAfterMs,
       voters,
     });
@@ -93,7 +91,7 @@ export class Autopilot {
         `autopilot keeps a silent voter, as it never goes below ${VOTERS_FLOOR}; restart or replace that member`,
       );
       const reason = `${this.#silenceOf(member)}, but the autopilot never goes below ${VOTERS_FLOOR} voters`;
-      chronicle.record("autopilot", "was kept", reason, labelOf(member));
+      this.chronicle.record("autopilot", "was kept", reason, labelOf(member));
     }
     this.#kept = new Set(kept.map(({ id }) => id));
 
@@ -104,17 +102,17 @@ export class Autopilot {
   }
 
   #silenceOf({ id }: MemberRecord): string {
-    return `it had been silent for ${formatDuration(this.#health.silentMs(id))}`;
+    return `it had been silent for ${formatDuration(this.health.silentMs(id))}`;
   }
 
   async #carryOut(decision: Decision, configuration: Configuration): Promise<void> {
     const { member, action, edit, evidence, reason } = decision;
-    const { raft, logger, settings } = this.#context;
+    const { raft, logger, settings } = this.context;
     const next = edit(configuration);
     // The member may speak up while the judge takes its survey.
     const stillDue = (): boolean =>
-      action === "promotes" || this.#health.silentMs(member.id) > settings.deadAfterMs;
-    await this.#judge.consider(randomId(this.#random), next, stillDue, { kind: "autopilot", reason });
+      action === "promotes" || this.health.silentMs(member.id) > settings.deadAfterMs;
+    await this.judge.consider(randomId(this.random), next, stillDue, { kind: "autopilot", reason });
     if (!equals(ConfigurationSchema, raft.membership.configuration, next)) return;
     mark(action === "promotes" ? "autopilot: promoted a learner" : "autopilot: removed a member");
     logger.info({ peer: labelOf(member), term: raft.term, ...evidence }, `autopilot ${action} a member`);

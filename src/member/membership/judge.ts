@@ -3,7 +3,7 @@ import type { Configuration } from "../../protocol/generated/configuration_pb.js
 import type { Leader } from "../../raft/leader.js";
 import { Membership } from "../../raft/membership.js";
 import type { Context } from "../context.js";
-import type { Motive } from "../timeline/chronicle.js";
+import type { Chronicle, Motive } from "../timeline/chronicle.js";
 import { ChangeRefused, labelOf } from "./edits.js";
 import type { Health } from "./health.js";
 
@@ -13,15 +13,14 @@ const REQUESTED: Motive = { kind: "membership", reason: "an operator or the memb
 
 /** The leader's side of a change of membership: it makes only those that leave a working quorum. */
 export class Judge {
-  readonly #context: Context;
-  readonly #health: Health;
   readonly #refusals = new Map<bigint, ChangeRefused>();
   #busy = false;
 
-  constructor(context: Context, health: Health) {
-    this.#context = context;
-    this.#health = health;
-  }
+  constructor(
+    private readonly context: Context,
+    private readonly health: Health,
+    private readonly chronicle: Chronicle,
+  ) {}
 
   /**
    * Resolves to a refusal, or to nothing: the change is then in the log, or is not this member's to judge
@@ -33,7 +32,7 @@ export class Judge {
     stillDue = (): boolean => true,
     motive = REQUESTED,
   ): Promise<ChangeRefused | undefined> {
-    const { raft, id: self } = this.#context;
+    const { raft, id: self } = this.context;
     const next = new Membership(self, configuration);
     const leader = this.#leaderFor(next);
     if (leader === undefined || this.#busy || this.#refusals.has(id)) return leader && this.#refusals.get(id);
@@ -41,7 +40,7 @@ export class Judge {
     const current = raft.membership;
     if (next.voters.length === current.voters.length) return void this.#make(leader, next, motive);
     this.#busy = true;
-    const healthy = await this.#health.survey();
+    const healthy = await this.health.survey();
     this.#busy = false;
     if (healthy === undefined || this.#leaderFor(next) !== leader || !stillDue()) return undefined;
 
@@ -57,15 +56,15 @@ export class Judge {
   }
 
   #leaderFor(next: Membership): Leader | undefined {
-    const { leadership: leader, membership, standsAside } = this.#context.raft;
+    const { leadership: leader, membership, standsAside } = this.context.raft;
     return leader?.mayReconfigure && !standsAside && membership.mayBecome(next) ? leader : undefined;
   }
 
   #make(leader: Leader, next: Membership, motive: Motive): void {
-    const { id, raft, chronicle, logger, wake } = this.#context;
+    const { id, raft, logger, wake } = this.context;
     wake();
     if (next.isVoter(id)) {
-      chronicle.decided(raft.membership.configuration, next.configuration, motive);
+      this.chronicle.decided(raft.membership.configuration, next.configuration, motive);
       leader.reconfigure(next.configuration);
       return;
     }

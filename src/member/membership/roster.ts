@@ -1,10 +1,12 @@
 import type { Random } from "../../base/random.js";
 import type { RoleName } from "../../protocol/admin.js";
 import { type Configuration, Role } from "../../protocol/generated/configuration_pb.js";
+import type { Applier } from "../applier.js";
 import type { Context } from "../context.js";
 import { HaltError } from "../halt.js";
 import type { Peers } from "../peers/peers.js";
 import type { Reads } from "../reads/reads.js";
+import type { Chronicle } from "../timeline/chronicle.js";
 import { Unavailable } from "../unavailable.js";
 import { Autopilot } from "./autopilot.js";
 import { Changes } from "./changes.js";
@@ -25,42 +27,34 @@ export function checkLevel(self: Description, { featureLevel }: Configuration): 
 export class Roster {
   readonly health: Health;
   readonly changes: Changes;
-  readonly #context: Context;
-  readonly #peers: Peers;
   readonly #autopilot: Autopilot;
   #applied: Configuration;
   #claiming = false;
 
-  constructor(context: Context, peers: Peers, reads: Reads, random: Random) {
-    this.#context = context;
-    this.#peers = peers;
+  constructor(
+    private readonly context: Context,
+    applier: Applier,
+    private readonly peers: Peers,
+    reads: Reads,
+    private readonly chronicle: Chronicle,
+    random: Random,
+  ) {
     this.#applied = context.raft.log.committedConfiguration;
     this.health = new Health(context);
-    const judge = new Judge(context, this.health);
+    const judge = new Judge(context, this.health, chronicle);
     this.changes = new Changes(context, reads, judge, random);
-    this.#autopilot = new Autopilot(context, this.health, judge, random);
+    this.#autopilot = new Autopilot(context, this.health, judge, chronicle, random);
+    applier.onConfiguration = (configuration) => this.#follow(configuration);
   }
 
   tick(): void {
     this.health.tick();
     this.changes.tick();
-    if (!this.#context.raft.standsAside) this.#autopilot.tick();
+    if (!this.context.raft.standsAside) this.#autopilot.tick();
   }
 
-  applied(configuration: Configuration): void {
-    const { raft, chronicle, logger, self } = this.#context;
-    const before = this.#applied;
-    checkLevel(self, configuration);
-    this.changes.applied(configuration);
-    chronicle.applied(configuration);
-    if (configuration.version <= before.version) return;
-    this.#applied = configuration;
-
-    const members = configuration.members.map((member) => `${labelOf(member)}: ${roleName(member.role)}`);
-    logger.info({ members, featureLevel: configuration.featureLevel }, "the configuration changed");
-    for (const member of raft.leadership ? before.members : []) {
-      if (member.incarnation !== 0n && !recordIn(configuration, member.id)) this.#peers.tellRemoved(member);
-    }
+  stop(error: unknown): void {
+    this.changes.stop(error instanceof HaltError && error.kind === "removed");
   }
 
   /** The newcomer keeps knocking, so one try at a time is enough. */
@@ -71,11 +65,27 @@ export class Roster {
       .make(claim(newcomer))
       .catch((error) => {
         if (error instanceof ChangeRefused)
-          this.#peers.complaints.add(`${newcomer.name} cannot join: ${error.message}`);
-        else if (!(error instanceof Unavailable)) this.#context.fail(error);
+          this.peers.complaints.add(`${newcomer.name} cannot join: ${error.message}`);
+        else if (!(error instanceof Unavailable)) this.context.fail(error);
       })
       .finally(() => {
         this.#claiming = false;
       });
+  }
+
+  #follow(configuration: Configuration): void {
+    const { raft, logger, self } = this.context;
+    const before = this.#applied;
+    checkLevel(self, configuration);
+    this.changes.applied(configuration);
+    this.chronicle.applied(configuration);
+    if (configuration.version <= before.version) return;
+    this.#applied = configuration;
+
+    const members = configuration.members.map((member) => `${labelOf(member)}: ${roleName(member.role)}`);
+    logger.info({ members, featureLevel: configuration.featureLevel }, "the configuration changed");
+    for (const member of raft.leadership ? before.members : []) {
+      if (member.incarnation !== 0n && !recordIn(configuration, member.id)) this.peers.tellRemoved(member);
+    }
   }
 }

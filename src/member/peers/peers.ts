@@ -32,13 +32,12 @@ import { Runs } from "./runs.js";
 
 const KEEP_DATA = "To go on with this directory's data instead, give it to `tenure snapshot restore`";
 
+/** Takes what has been let through. */
 export interface Inside {
   /** Takes a frame from a member of this cluster. */
   deliver(frame: Frame): void;
   /** Asks the cluster to give a newcomer the place that was added for it. */
   claim(newcomer: Newcomer): void;
-  /** Moves a restored state on to the revision that its founders have agreed on. */
-  beginAt(revision: bigint): void;
 }
 
 /** Between a member and the others: brings it into its cluster, then lets only that cluster's members through. */
@@ -48,26 +47,33 @@ export class Peers {
   readonly #formation: Formation;
   readonly #post: Post;
   readonly #storage: Storage;
-  readonly #inside: Inside;
+  /** Moves a restored state on to the revision that its founders have agreed on. */
+  readonly #beginAt: (revision: bigint) => void;
   readonly #runs: Runs;
   #storing = false;
   #ticks = 0;
 
-  constructor(context: Context, formation: Formation, post: Post, storage: Storage, inside: Inside) {
+  constructor(
+    context: Context,
+    formation: Formation,
+    post: Post,
+    storage: Storage,
+    beginAt: (revision: bigint) => void,
+  ) {
     this.complaints = new Complaints(context.clock, context.logger);
     this.#context = context;
     this.#formation = formation;
     this.#post = post;
     this.#storage = storage;
-    this.#inside = inside;
+    this.#beginAt = beginAt;
     this.#runs = new Runs(context);
   }
 
   /** Returns what to send back on the same connection: a rejection or a welcome. */
-  receive(bytes: Uint8Array): Uint8Array | undefined {
+  receive(bytes: Uint8Array, inside: Inside): Uint8Array | undefined {
     try {
       const frame = decodeFrame(bytes);
-      const answer = this.#answer(frame);
+      const answer = this.#answer(frame, inside);
       return answer && this.#post.encode(frame.from, 0, answer);
     } catch (error) {
       if (!(error instanceof MalformedFrame)) throw error;
@@ -128,7 +134,7 @@ export class Peers {
     );
   }
 
-  #answer(frame: Frame): Body | undefined {
+  #answer(frame: Frame, inside: Inside): Body | undefined {
     const { body, about } = frame;
     const { identity, entry } = this.#formation;
     if (body.case === "rejection") return void this.#rejected(body.value);
@@ -142,7 +148,7 @@ export class Peers {
       this.#found();
       return cause === undefined ? undefined : this.#turnAway(frame, { kind: Kind.MISMATCH, cause });
     }
-    if (body.case === "knock") return about && this.#knocked(frame, about, body.value.nonVoter);
+    if (body.case === "knock") return about && this.#knocked(frame, about, body.value.nonVoter, inside);
 
     this.#checkNotWiped(frame);
     const isSelf = frame.from === identity.member && frame.incarnation === identity.incarnation;
@@ -157,13 +163,13 @@ export class Peers {
     this.#post.learn(frame);
     if (objection) return about && this.#turnAway(frame, objection);
     if (body.case === "runQuery" || body.case === "runAnswer") return undefined;
-    this.#inside.deliver(frame);
+    inside.deliver(frame);
     if (body.case === "hello" && !body.value.formed)
       this.#context.send(frame.from, { case: "hello", value: { formed: true } });
     return undefined;
   }
 
-  #knocked(frame: Frame, about: About, nonVoter: boolean): Body | undefined {
+  #knocked(frame: Frame, about: About, nonVoter: boolean, inside: Inside): Body | undefined {
     const { log, leadership } = this.#context.raft;
     const configuration = log.committedConfiguration;
     const newcomer = { ...about, incarnation: frame.incarnation, featureLevel: frame.featureLevel, nonVoter };
@@ -173,7 +179,7 @@ export class Peers {
     if (configuration.members.some(({ incarnation }) => incarnation === frame.incarnation)) {
       return { case: "welcome", value: { configuration } };
     }
-    if (placeFor(configuration, newcomer)) return void this.#inside.claim(newcomer);
+    if (placeFor(configuration, newcomer)) return void inside.claim(newcomer);
     // Any other member may just not have heard of the addition yet.
     if (!leadership?.mayReconfigure) return undefined;
     return this.#turnAway(frame, stranger(about, configuration, this.#formation.identity.cluster));
@@ -281,7 +287,7 @@ export class Peers {
       logger.info(fields, configuration.version === 0n ? "cluster formed" : "joined a cluster");
       if (identity.restoration) {
         const { revision, sourceCluster } = identity.restoration;
-        this.#inside.beginAt(revision);
+        this.#beginAt(revision);
         logger.info({ revision: String(revision), from: hex(sourceCluster) }, "began from a backup");
       }
       raft.enter(identity.member, configuration);

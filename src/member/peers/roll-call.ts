@@ -2,9 +2,9 @@ import { create } from "@bufbuild/protobuf";
 import { sleep } from "../../base/clock.js";
 import { hex } from "../../base/hex.js";
 import { type Condition, ConditionSchema, type Frame } from "../../protocol/generated/peer_pb.js";
-import type { Replica } from "../replica.js";
-import { statusOf } from "../status.js";
-import type { Formation } from "./formation.js";
+import type { Context } from "../context.js";
+import type { Health } from "../membership/health.js";
+import type { StatusReporter } from "../status.js";
 
 /** How long a call waits for the slowest answer. Peers are asked no more often, however many people look. */
 export const ROLL_CALL_MS = 400;
@@ -23,13 +23,14 @@ export class RollCall {
   #calledMs = Number.NEGATIVE_INFINITY;
 
   constructor(
-    private readonly replica: Replica,
-    private readonly formation: Formation,
+    private readonly context: Context,
+    private readonly health: Health,
+    private readonly status: StatusReporter,
   ) {}
 
   /** Says whether the frame was for it. A member whose disk hangs still answers, so it must not count as heard. */
   receive({ from, body }: Frame): boolean {
-    const { send, clock, raft } = this.replica.context;
+    const { send, clock, raft } = this.context;
     if (body.case === "rollCall") send(from, { case: "condition", value: this.#own() });
     else if (body.case !== "condition") return false;
     else if (raft.membership.peers.includes(from))
@@ -39,7 +40,7 @@ export class RollCall {
 
   /** The conditions of this member and of those that answer, by id. */
   async call(): Promise<ReadonlyMap<bigint, Condition>> {
-    const { id: self, send, clock, raft } = this.replica.context;
+    const { id: self, send, clock, raft } = this.context;
     const { peers } = raft.membership;
     if (clock.monotonicMs() - this.#calledMs >= ROLL_CALL_MS) {
       this.#calledMs = clock.monotonicMs();
@@ -59,8 +60,8 @@ export class RollCall {
   }
 
   #own(): Condition {
-    const { context, roster } = this.replica;
-    const { leader, term, problems, warnings, integrity, followers } = statusOf(this.replica, this.formation);
+    const { context, health } = this;
+    const { leader, term, problems, warnings, integrity, followers } = this.status.report();
     const observed = context.raft.leadership?.committedInTerm
       ? [{ id: context.id, lag: 0 }, ...followers]
       : [];
@@ -72,9 +73,9 @@ export class RollCall {
       scrub: integrity.scrub?.result,
       observations: observed.map(({ id, lag }) => ({
         member: id,
-        healthy: roster.health.healthy(id),
+        healthy: health.healthy(id),
         lag: lag < context.raft.log.lastIndex ? BigInt(lag) : undefined,
-        silentMs: BigInt(roster.health.silentMs(id)),
+        silentMs: BigInt(health.silentMs(id)),
       })),
     });
   }

@@ -119,7 +119,15 @@ export class Reads {
     }
   }
 
-  fail(reason: OutOfService): void {
+  withdraw(): void {
+    this.#fail("withdrawn");
+  }
+
+  stop(): void {
+    this.#fail("stopped");
+  }
+
+  #fail(reason: OutOfService): void {
     for (const batch of this.#batches.splice(0)) batch.reject(new Unavailable(reason));
   }
 }

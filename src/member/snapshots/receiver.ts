@@ -1,19 +1,12 @@
 import { mark } from "../../base/coverage.js";
 import type { SnapshotChunk } from "../../protocol/generated/peer_pb.js";
 import { MalformedSnapshotError, StateLoader } from "../../state/loader.js";
-import type { State } from "../../state/state.js";
 import type { SnapshotHeader, SnapshotWriter, Storage } from "../../storage/storage.js";
 import type { Context } from "../context.js";
 import { MalformedFrame, toPosition } from "../peers/codec.js";
+import type { SnapshotInstaller } from "./installer.js";
 import { snapshotFailed } from "./saver.js";
 import { TRANSFER_IDLE_MAX_MS, WINDOW_CHUNKS } from "./sender.js";
-
-/** A whole snapshot, loaded and written. What is not committed afterwards is dropped. */
-export interface Arrival extends Pick<SnapshotChunk, "sources" | "vouchedHash"> {
-  readonly header: SnapshotHeader;
-  readonly state: State;
-  readonly writer: SnapshotWriter;
-}
 
 interface Transfer {
   readonly from: bigint;
@@ -32,22 +25,19 @@ interface Transfer {
 
 /** Takes a leader's snapshot onto the disk and into a new state, while the old state goes on serving. */
 export class SnapshotReceiver {
-  readonly #context: Context;
-  readonly #storage: Storage;
-  readonly #take: (arrival: Arrival) => Promise<void>;
   #transfer: Transfer | undefined;
   /** Disk work runs in order of arrival. */
   #work: Promise<void> = Promise.resolve();
   #queued = 0;
 
-  constructor(context: Context, storage: Storage, take: (arrival: Arrival) => Promise<void>) {
-    this.#context = context;
-    this.#storage = storage;
-    this.#take = take;
-  }
+  constructor(
+    private readonly context: Context,
+    private readonly storage: Storage,
+    private readonly installer: SnapshotInstaller,
+  ) {}
 
   receive(from: bigint, term: number, chunk: SnapshotChunk): void {
-    const { raft, clock, send } = this.#context;
+    const { raft, clock, send } = this.context;
     raft.heardFrom(from, term);
     if (term !== raft.term || this.#queued > WINDOW_CHUNKS) return;
     const current = this.#transfer?.term === term ? this.#transfer : undefined;
@@ -73,7 +63,7 @@ export class SnapshotReceiver {
 
   tick(): void {
     const heardAtMs = this.#transfer?.heardAtMs ?? Number.POSITIVE_INFINITY;
-    if (this.#context.clock.monotonicMs() - heardAtMs >= TRANSFER_IDLE_MAX_MS) this.#abandon();
+    if (this.context.clock.monotonicMs() - heardAtMs >= TRANSFER_IDLE_MAX_MS) this.#abandon();
   }
 
   async stop(): Promise<void> {
@@ -103,11 +93,11 @@ export class SnapshotReceiver {
   async #store(transfer: Transfer, { data, last, sources, vouchedHash }: SnapshotChunk): Promise<void> {
     const { loader, header } = transfer;
     if (loader === undefined) return;
-    transfer.writer ??= await this.#storage.beginSnapshot(header);
+    transfer.writer ??= await this.storage.beginSnapshot(header);
     if (last) {
       const state = loader.finish();
       transfer.loader = undefined;
-      await this.#take({ header, state, writer: transfer.writer, sources, vouchedHash });
+      await this.installer.fromLeader({ header, state, writer: transfer.writer, sources, vouchedHash });
       await transfer.writer.abort();
       transfer.writer = undefined;
     } else {
@@ -119,8 +109,8 @@ export class SnapshotReceiver {
   }
 
   #acknowledge({ from, term, id, storedCount }: Transfer): void {
-    if (term !== this.#context.raft.term) return;
-    this.#context.send(from, { case: "snapshotAck", value: { transfer: id, count: storedCount } });
+    if (term !== this.context.raft.term) return;
+    this.context.send(from, { case: "snapshotAck", value: { transfer: id, count: storedCount } });
   }
 
   #abandon(): void {
@@ -141,8 +131,8 @@ export class SnapshotReceiver {
         transfer.loader = undefined;
         // Frames have checksums, so the fault is in the sender's state, and no reason for this member to stop.
         if (error instanceof MalformedSnapshotError)
-          this.#context.logger.warn({ cause: error.message }, "dropped a snapshot from the leader");
-        else snapshotFailed(this.#context, error);
+          this.context.logger.warn({ cause: error.message }, "dropped a snapshot from the leader");
+        else snapshotFailed(this.context, error);
         await transfer.writer?.abort();
       })
       .finally(() => this.#queued--);

@@ -1,5 +1,6 @@
 import { mark } from "../../base/coverage.js";
 import { messageOf } from "../../base/errors.js";
+import type { Log } from "../../raft/log.js";
 import { StorageError } from "../../storage/errors.js";
 import type { SnapshotHeader, Storage } from "../../storage/storage.js";
 import type { Applier } from "../applier.js";
@@ -8,19 +9,18 @@ import type { Standing } from "../integrity/standing.js";
 
 const RETRY_AFTER_MS = 10_000;
 
-export interface FrozenState {
+export interface OutgoingSnapshot {
   readonly header: SnapshotHeader;
   readonly chunks: Iterator<Uint8Array>;
 }
 
+export function appliedHeader(log: Log): SnapshotHeader {
+  return { ...log.positionAt(log.appliedIndex), configuration: log.configurations.at(log.appliedIndex) };
+}
+
 /** The state as it is now, to be read out in slices while later entries are applied. */
-export function freeze({ raft }: Context, { state }: Applier): FrozenState {
-  const { log } = raft;
-  const header = {
-    ...log.positionAt(log.appliedIndex),
-    configuration: log.configurations.at(log.appliedIndex),
-  };
-  return { header, chunks: state.snapshot() };
+export function freeze({ raft }: Context, { state }: Applier): OutgoingSnapshot {
+  return { header: appliedHeader(raft.log), chunks: state.snapshot() };
 }
 
 /** A snapshot that does not fit costs nothing but itself. Any other failure of the disk ends the member. */
@@ -36,41 +36,38 @@ export function snapshotFailed({ logger, fail }: Context, error: unknown): void 
 
 /** Takes this member's own snapshots, which bound its log on disk and its time to restart. */
 export class SnapshotSaver {
-  readonly #context: Context;
-  readonly #applier: Applier;
-  readonly #storage: Storage;
-  readonly #standing: Standing;
   #saving: Promise<void> | undefined;
   #notBeforeMs = 0;
   #savedIndex: number;
   #stopped = false;
 
-  constructor(context: Context, applier: Applier, storage: Storage, standing: Standing) {
-    this.#context = context;
-    this.#applier = applier;
-    this.#storage = storage;
-    this.#standing = standing;
+  constructor(
+    private readonly context: Context,
+    private readonly applier: Applier,
+    private readonly storage: Storage,
+    private readonly standing: Standing,
+  ) {
     this.#savedIndex = context.raft.log.base.index;
   }
 
   tick(): void {
-    const { clock, settings, raft } = this.#context;
-    const { logBytesSinceSnapshot, snapshotBytes } = this.#storage;
+    const { clock, settings, raft } = this.context;
+    const { logBytesSinceSnapshot, snapshotBytes } = this.storage;
     if (this.#saving) this.#boundRewrite();
     if (this.#saving || clock.monotonicMs() < this.#notBeforeMs) return;
     // The files may be all that is right. Once memory has been held against them, a snapshot loses nothing.
-    if (this.#standing.rebuilding) return;
-    const needsSnapshot = this.#storage.upkeep.needsSnapshot && this.#mayRepairFiles;
+    if (this.standing.rebuilding) return;
+    const needsSnapshot = this.storage.upkeep.needsSnapshot && this.#mayRepairFiles;
     // In proportion to the state, so that snapshots at most double what is written.
     const grown = logBytesSinceSnapshot >= Math.max(settings.snapshotAfterBytes, snapshotBytes);
     const long = raft.log.appliedIndex - this.#savedIndex >= settings.replayEntriesMax;
     const due = (grown || long) && raft.log.appliedIndex > this.#savedIndex && !raft.log.hasEntriesToApply;
     if (!due && !needsSnapshot) return;
     if (needsSnapshot) raft.log.pin("rewrite", raft.log.appliedIndex);
-    this.#saving = this.#save(freeze(this.#context, this.#applier), needsSnapshot)
+    this.#saving = this.#save(freeze(this.context, this.applier), needsSnapshot)
       .catch((error) => {
         this.#notBeforeMs = clock.monotonicMs() + RETRY_AFTER_MS;
-        snapshotFailed(this.#context, error);
+        snapshotFailed(this.context, error);
       })
       .finally(() => {
         this.#saving = undefined;
@@ -85,7 +82,7 @@ export class SnapshotSaver {
 
   /** Only a state that is believed right may stand in for damaged files, as the sound ones go with them. */
   get #mayRepairFiles(): boolean {
-    return this.#standing.facts.quarantine === undefined && !this.#standing.inDoubt;
+    return !this.standing.quarantined && !this.standing.inDoubt;
   }
 
   /**
@@ -93,31 +90,28 @@ export class SnapshotSaver {
    * snapshot becomes an ordinary one. A log that grows so fast soon leaves the damaged file behind.
    */
   #boundRewrite(): void {
-    const { log } = this.#context.raft;
+    const { log } = this.context.raft;
     const { appliedIndex, base } = log;
     const pinnedIndex = log.pinnedAt("rewrite");
     if (pinnedIndex === undefined || pinnedIndex < base.index || pinnedIndex > appliedIndex) return;
-    if (log.bytesBetween(pinnedIndex, appliedIndex) <= this.#context.settings.logPinnedBytes) return;
+    if (log.bytesBetween(pinnedIndex, appliedIndex) <= this.context.settings.logPinnedBytes) return;
     log.pin("rewrite", undefined);
   }
 
   /** One that is to take the place of damaged files has the log after it written anew too. */
-  async #save({ header, chunks }: FrozenState, replaces: boolean): Promise<void> {
-    const writer = await this.#storage.beginSnapshot(header);
+  async #save({ header, chunks }: OutgoingSnapshot, replaces: boolean): Promise<void> {
+    const writer = await this.storage.beginSnapshot(header);
     for (let chunk = chunks.next(); !chunk.done; chunk = chunks.next()) {
       if (this.#stopped) return writer.abort();
       await writer.write(chunk.value);
     }
     if (replaces && !this.#mayRepairFiles) return writer.abort();
     this.#boundRewrite();
-    const { log } = this.#context.raft;
+    const { log } = this.context.raft;
     if (log.pinnedAt("rewrite") !== header.index) await writer.commit();
     else if (!(await writer.replace(log))) return;
     this.#savedIndex = header.index;
     mark("snapshot: saved");
-    this.#context.logger.info(
-      { index: header.index, bytes: this.#storage.snapshotBytes },
-      "saved a snapshot",
-    );
+    this.context.logger.info({ index: header.index, bytes: this.storage.snapshotBytes }, "saved a snapshot");
   }
 }

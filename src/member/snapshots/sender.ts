@@ -6,7 +6,7 @@ import type { Applier } from "../applier.js";
 import type { Context } from "../context.js";
 import type { Standing } from "../integrity/standing.js";
 import { fromPosition } from "../peers/codec.js";
-import { type FrozenState, freeze } from "./saver.js";
+import { freeze, type OutgoingSnapshot } from "./saver.js";
 
 /** Chunks sent and not yet on the follower's disk. This is all the memory that a transfer adds. */
 export const WINDOW_CHUNKS = 4;
@@ -16,7 +16,7 @@ export const TRANSFER_IDLE_MAX_MS = 10_000;
 /** The wait doubles and never shrinks: on a slow link, copies of the window would be what holds it up. */
 const RESEND = { firstMs: 1000, maxMs: 4000 };
 
-interface Transfer extends FrozenState {
+interface Transfer extends OutgoingSnapshot {
   readonly id: number;
   readonly term: number;
   readonly sources: bigint[];
@@ -32,17 +32,14 @@ interface Transfer extends FrozenState {
 
 /** Streams the leader's state to each follower that its log can no longer serve, or that needs a repair. */
 export class SnapshotSender {
-  readonly #context: Context;
-  readonly #applier: Applier;
-  readonly #standing: Standing;
   readonly #transfers = new Map<bigint, Transfer>();
   #count = 0;
 
-  constructor(context: Context, applier: Applier, standing: Standing) {
-    this.#standing = standing;
-    this.#context = context;
-    this.#applier = applier;
-  }
+  constructor(
+    private readonly context: Context,
+    private readonly applier: Applier,
+    private readonly standing: Standing,
+  ) {}
 
   /** The index of the snapshot on its way to this follower, which will need the log from there on. */
   indexFor(follower: bigint): number | undefined {
@@ -50,11 +47,11 @@ export class SnapshotSender {
   }
 
   tick(): void {
-    const { raft, clock } = this.#context;
+    const { raft, clock } = this.context;
     // A state that is known to be wrong is passed to nobody.
-    const leader = this.#standing.facts.quarantine ? undefined : raft.leadership;
+    const leader = this.standing.quarantined ? undefined : raft.leadership;
     // One that may be about to prove wrong must not take the place of a member's own.
-    const { rebuilding } = this.#standing;
+    const { rebuilding } = this.standing;
     const nowMs = clock.monotonicMs();
     for (const [to, transfer] of this.#transfers) {
       const flow = transfer.term === leader?.term ? leader.followers.get(to)?.flow : undefined;
@@ -73,12 +70,12 @@ export class SnapshotSender {
     }
     for (const [to, { flow, responsive }] of leader?.followers ?? []) {
       if (flow !== "snapshot" || !responsive || rebuilding || this.#transfers.has(to)) continue;
-      this.#begin(to, freeze(this.#context, this.#applier), this.#lineage(), undefined);
+      this.#begin(to, freeze(this.context, this.applier), this.#lineage(), undefined);
     }
   }
 
   /** What only an operator's choice vouches for makes a copy, which is no second opinion. */
-  beginRepair(to: bigint, state: FrozenState, vouchedHash: bigint, trusted: bigint): void {
+  beginRepair(to: bigint, state: OutgoingSnapshot, vouchedHash: bigint, trusted: bigint): void {
     this.#begin(to, state, trusted === 0n ? [] : [trusted, ...this.#lineage()], vouchedHash);
   }
 
@@ -88,25 +85,25 @@ export class SnapshotSender {
 
   acknowledged(from: bigint, term: number, { transfer: id, count, unknown }: SnapshotAck): void {
     const transfer = this.#transfers.get(from);
-    if (transfer?.id !== id || transfer.term !== term || term !== this.#context.raft.term) return;
-    if (this.#standing.facts.quarantine || this.#standing.rebuilding) this.#transfers.delete(from);
+    if (transfer?.id !== id || transfer.term !== term || term !== this.context.raft.term) return;
+    if (this.standing.quarantined || this.standing.rebuilding) this.#transfers.delete(from);
     else if (unknown) {
       mark("snapshot: transfer forgotten by the follower");
       this.#transfers.delete(from);
     } else if (count > transfer.storedCount) {
       // Its answers to heartbeats queue behind the window, and the quorum may need it.
-      this.#context.raft.leadership?.heardFrom(from);
+      this.context.raft.leadership?.heardFrom(from);
       transfer.storedCount += transfer.window.splice(0, count - transfer.storedCount).length;
       this.#fill(from, transfer);
     }
   }
 
   #lineage(): bigint[] {
-    return [this.#context.id, ...this.#standing.facts.sources];
+    return [this.context.id, ...this.standing.facts.sources];
   }
 
-  #begin(to: bigint, state: FrozenState, sources: bigint[], vouchedHash: bigint | undefined): void {
-    const { raft, logger } = this.#context;
+  #begin(to: bigint, state: OutgoingSnapshot, sources: bigint[], vouchedHash: bigint | undefined): void {
+    const { raft, logger } = this.context;
     const transfer: Transfer = {
       ...state,
       ...{
@@ -132,7 +129,7 @@ export class SnapshotSender {
 
   #fill(to: bigint, transfer: Transfer): void {
     const { header, window } = transfer;
-    transfer.movedAtMs = transfer.sentAtMs = this.#context.clock.monotonicMs();
+    transfer.movedAtMs = transfer.sentAtMs = this.context.clock.monotonicMs();
     while (!transfer.ended && window.length < WINDOW_CHUNKS) {
       const next = transfer.chunks.next();
       transfer.ended = next.done === true;
@@ -151,7 +148,6 @@ export class SnapshotSender {
   }
 
   #send(to: bigint, { storedCount: stored }: Transfer, chunks: Transfer["window"]): void {
-    for (const chunk of chunks)
-      this.#context.send(to, { case: "snapshotChunk", value: { ...chunk, stored } });
+    for (const chunk of chunks) this.context.send(to, { case: "snapshotChunk", value: { ...chunk, stored } });
   }
 }

@@ -4,8 +4,8 @@ import { type Configuration, ConfigurationSchema } from "../../protocol/generate
 import { EventSchema } from "../../protocol/generated/timeline_pb.js";
 import type { EventKind } from "../../protocol/timeline.js";
 import { NOBODY } from "../../raft/message.js";
-import type { State } from "../../state/state.js";
 import type { Told } from "../../state/timeline/events.js";
+import type { Applier } from "../applier.js";
 import type { Context } from "../context.js";
 import { Unavailable } from "../unavailable.js";
 import type { Proposals } from "../writes/proposals.js";
@@ -15,12 +15,6 @@ import { describeChange } from "./changes.js";
 const UNTOLD_MAX = 64;
 /** How long the leader that made a change has to tell of it, before a later one does without the reason. */
 export const HEARSAY_AFTER_MS = 2000;
-
-interface Host {
-  readonly context: Context;
-  readonly applier: { readonly state: State };
-  readonly proposals: Proposals;
-}
 
 /** Why the membership changes. */
 export interface Motive {
@@ -40,20 +34,32 @@ interface Untold {
  * them, so one is lost if the member stops first. The state drops a repeat, so they may be sent again.
  */
 export class Chronicle {
-  readonly #host: Host;
   readonly #untold = new Set<Untold>();
   #count = 0;
+  #repairs = 0;
   #configuration: Configuration | undefined;
   #decision: { readonly before: Configuration; readonly after: Configuration; motive: Motive } | undefined;
 
-  constructor(host: Host) {
-    this.#host = host;
-  }
+  constructor(
+    private readonly context: Context,
+    private readonly applier: Applier,
+    private readonly proposals: Proposals,
+  ) {}
 
   /** `deed` goes on from the member's name. */
-  record(kind: EventKind, deed: string, reason: string, member = this.#host.context.self.name): void {
-    const id = `${this.#host.context.origin.toString(16)} ${++this.#count}`;
+  record(kind: EventKind, deed: string, reason: string, member = this.context.self.name): void {
+    const id = `${this.context.origin.toString(16)} ${++this.#count}`;
     this.#add({ id, kind, member, summary: `${member} ${deed}`, reason });
+  }
+
+  /** How many repairs have finished since the start, of the state or of a file. */
+  get repairs(): number {
+    return this.#repairs;
+  }
+
+  repaired(deed: string, reason: string): void {
+    this.#repairs++;
+    this.record("repair", deed, reason);
   }
 
   /** This leader is appending the change. It is told of only once it is committed. */
@@ -62,7 +68,7 @@ export class Chronicle {
   }
 
   applied(after: Configuration): void {
-    const { raft, clock } = this.#host.context;
+    const { raft, clock } = this.context;
     const [before, decision] = [this.#configuration ?? raft.log.configurations.at(0), this.#decision];
     if (after.version <= before.version) return;
     this.#configuration = after;
@@ -78,7 +84,7 @@ export class Chronicle {
 
   tick(): void {
     for (const untold of this.#untold) {
-      if (this.#host.applier.state.timeline.hasEvent(untold.event.id)) this.#untold.delete(untold);
+      if (this.applier.state.timeline.hasEvent(untold.event.id)) this.#untold.delete(untold);
       else this.#send(untold);
     }
   }
@@ -92,7 +98,7 @@ export class Chronicle {
   }
 
   #send(untold: Untold): void {
-    const { context, proposals } = this.#host;
+    const { context, proposals } = this;
     const { raft, clock, fail } = context;
     if (untold.sent || raft.leader === NOBODY) return;
     if (untold.hearsayAtMs !== undefined) {

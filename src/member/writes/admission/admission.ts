@@ -6,15 +6,12 @@ import { TICK_MS } from "../../../raft/timing.js";
 import { mayGrow } from "../../../state/classify.js";
 import type { Operation, Result } from "../../../state/operation.js";
 import type { Applier } from "../../applier.js";
+import type { Availability } from "../../availability.js";
 import type { Context } from "../../context.js";
-import type { Peers } from "../../peers/peers.js";
+import type { LeaderWatch } from "../../leader-watch.js";
+import type { Complaints } from "../../peers/complaints.js";
 import { REQUEST_TIMEOUT_MS } from "../../settings.js";
-import {
-  type OutOfService,
-  type Unavailable,
-  type UnavailableReason,
-  unavailable,
-} from "../../unavailable.js";
+import { type Unavailable, type UnavailableReason, unavailable } from "../../unavailable.js";
 import type { Proposals } from "../proposals.js";
 import { Room } from "./room.js";
 import { weightOf } from "./weight.js";
@@ -31,15 +28,6 @@ const WAIT_DISTANCES = 5;
 const QUEUE_ASSURED_BYTES = 1024 * 1024;
 
 const LIMITS = { overloaded: "overload", "no-space": "quota", "too-many-leases": "leases" } as const;
-
-export interface AdmissionHost {
-  readonly context: Context;
-  readonly applier: Applier;
-  readonly peers: Peers;
-  readonly proposals: Proposals;
-  readonly leaderWatch: { readonly leaderless: boolean };
-  readonly outOfService: OutOfService | undefined;
-}
 
 interface Waiter {
   readonly operation: Operation;
@@ -59,7 +47,6 @@ interface Waiter {
 export class Admission {
   /** How many writes wait. */
   count = 0;
-  readonly #host: AdmissionHost;
   readonly #window: Window;
   readonly #room: Room;
   #first: Waiter | undefined;
@@ -67,19 +54,25 @@ export class Admission {
   #bytes = 0;
   #timer: Timer | undefined;
 
-  constructor(host: AdmissionHost) {
-    this.#host = host;
-    this.#window = new Window(() => host.context.raft.distanceMs);
-    this.#room = new Room(host);
+  constructor(
+    private readonly context: Context,
+    private readonly applier: Applier,
+    private readonly proposals: Proposals,
+    private readonly availability: Availability,
+    private readonly leaderWatch: LeaderWatch,
+    complaints: Complaints,
+  ) {
+    this.#window = new Window(() => context.raft.distanceMs);
+    this.#room = new Room(context, applier, complaints);
   }
 
   write(operation: Operation): Promise<Result> {
-    const grows = mayGrow(operation, this.#host.applier.state);
+    const grows = mayGrow(operation, this.applier.state);
     const lack = grows && (this.#room.lacks(operation) ?? (this.#crowded && "overloaded"));
     if (lack) return Promise.reject(refusal(lack));
     const bytes = weightOf(operation);
     if (this.count === 0 && this.#mayEnter(bytes, grows)) return this.#propose(operation, bytes, grows);
-    const sinceMs = this.#host.context.clock.monotonicMs();
+    const sinceMs = this.context.clock.monotonicMs();
     return new Promise((resolve, reject) => {
       this.#push({ operation, bytes, grows, sinceMs, resolve, reject, next: undefined });
       this.#reviewLater();
@@ -90,13 +83,13 @@ export class Admission {
     if (this.#bytes < QUEUE_ASSURED_BYTES) return false;
     return (
       this.count >= QUEUE_MAX ||
-      this.#bytes >= this.#host.context.settings.queueMaxBytes ||
+      this.#bytes >= this.context.settings.queueMaxBytes ||
       this.#window.waitMs(this.#bytes) > WAIT_EXPECTED_MAX_MS + this.#graceMs
     );
   }
 
   get #graceMs(): number {
-    return WAIT_DISTANCES * this.#host.context.raft.distanceMs;
+    return WAIT_DISTANCES * this.context.raft.distanceMs;
   }
 
   #mayEnter(bytes: number, grows: boolean): boolean {
@@ -104,7 +97,7 @@ export class Admission {
   }
 
   #propose(operation: Operation, bytes: number, grows: boolean): Promise<Result> {
-    const { context, proposals } = this.#host;
+    const { context, proposals } = this;
     const startMs = context.clock.monotonicMs();
     this.#window.enter(bytes);
     if (grows) this.#room.promise(operation, bytes, 1);
@@ -120,7 +113,7 @@ export class Admission {
 
   /** Writes wait only while others are in flight, so the end of one of those always brings this about. */
   #advance(): void {
-    if (this.#host.outOfService) this.#review();
+    if (this.availability.outOfService) this.#review();
     for (let first = this.#first; first && this.#mayEnter(first.bytes, first.grows); first = this.#first) {
       const { operation, bytes, grows } = first;
       this.#first = first.next;
@@ -144,7 +137,7 @@ export class Admission {
   }
 
   #reviewLater(): void {
-    this.#timer ??= this.#host.context.clock.after(TICK_MS, () => {
+    this.#timer ??= this.context.clock.after(TICK_MS, () => {
       this.#timer = undefined;
       this.#review();
       this.#advance();
@@ -154,7 +147,7 @@ export class Admission {
 
   /** Fails those that should wait no longer. */
   #review(): void {
-    const nowMs = this.#host.context.clock.monotonicMs();
+    const nowMs = this.context.clock.monotonicMs();
     let waiter = this.#first;
     this.#first = this.#last = undefined;
     this.count = this.#bytes = 0;
@@ -169,8 +162,8 @@ export class Admission {
   }
 
   #reasonToFail({ grows }: Waiter, waitedMs: number): UnavailableReason | undefined {
-    const { outOfService, context, leaderWatch } = this.#host;
-    if (outOfService) return outOfService;
+    const { availability, context, leaderWatch } = this;
+    if (availability.outOfService) return availability.outOfService;
     if (waitedMs < WAIT_MAX_MS + this.#graceMs) return undefined;
     if (context.raft.leader === NOBODY && leaderWatch.leaderless) return "no-leader";
     if (grows) return "overloaded";

@@ -1,6 +1,8 @@
 import type { Operation } from "../../../state/operation.js";
+import type { Applier } from "../../applier.js";
+import type { Context } from "../../context.js";
+import type { Complaints } from "../../peers/complaints.js";
 import { quotaWarning } from "../../status.js";
-import type { AdmissionHost } from "./admission.js";
 
 /** No member sees what the others have in flight, so together they can pass a limit by this, and a write each. */
 const IN_FLIGHT_SHARE = 0.02;
@@ -12,11 +14,12 @@ export class Room {
   /** Of such writes in flight. */
   #promisedBytes = 0;
   #promisedLeases = 0;
-  readonly #host: AdmissionHost;
 
-  constructor(host: AdmissionHost) {
-    this.#host = host;
-  }
+  constructor(
+    private readonly context: Context,
+    private readonly applier: Applier,
+    private readonly complaints: Complaints,
+  ) {}
 
   /**
    * Each member has only its share of what is left in flight, and then waits to see what came of that. So no
@@ -24,7 +27,7 @@ export class Room {
    */
   get spokenFor(): boolean {
     if (this.#promisedBytes === 0) return false;
-    const { context, applier } = this.#host;
+    const { context, applier } = this;
     const { quotaBytes, leasesMax } = context.settings;
     const members = context.raft.membership.peers.length + 1;
     const share = IN_FLIGHT_SHARE + IN_FLIGHT_SHARE_PER_MS * context.raft.distanceMs;
@@ -36,9 +39,9 @@ export class Room {
   }
 
   lacks(operation: Operation): "no-space" | "too-many-leases" | undefined {
-    const { context, applier, peers } = this.#host;
+    const { context, applier, complaints } = this;
     if (applier.state.liveBytes >= context.settings.quotaBytes) {
-      peers.complaints.add(quotaWarning(context.settings));
+      complaints.add(quotaWarning(context.settings));
       return "no-space";
     }
     return addsLease(operation) && this.#leases >= context.settings.leasesMax ? "too-many-leases" : undefined;
@@ -50,7 +53,7 @@ export class Room {
   }
 
   get #leases(): number {
-    const { leaseClock, state } = this.#host.applier;
+    const { leaseClock, state } = this.applier;
     return leaseClock.size + state.consul.tables.sessions.size;
   }
 }
