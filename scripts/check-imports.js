@@ -10,7 +10,7 @@ const PURE = ["state", "raft"];
 const SIMULATED = ["member", "storage", ...PURE];
 
 /** Where the client meets the real world. The simulator runs the rest of it. */
-const CLIENT_EDGE = /^client\/(connect\.ts|engines\/(etcd\/http2\.ts|consul\/http\.ts|kubernetes\/edge\/))/;
+const CLIENT_IO = /^client\/(connect\.ts|engines\/(etcd\/http2\.ts|consul\/http\.ts|kubernetes\/io\/))/;
 
 const IMPORT = /(?:\bfrom|\bimport)\s*\(?\s*"([^"]+)"/g;
 const AMBIENT =
@@ -20,7 +20,7 @@ const IO_MODULE = /^node:(?!zlib$|buffer$)/;
 function* faultsIn(file, source) {
   const layer = file.split("/")[0];
   if (!LAYERS.includes(layer)) yield "is in no layer";
-  const simulated = SIMULATED.includes(layer) || (layer === "client" && !CLIENT_EDGE.test(file));
+  const simulated = SIMULATED.includes(layer) || (layer === "client" && !CLIENT_IO.test(file));
   const code = source.replace(/\/\*[\s\S]*?\*\/|^\s*\/\/.*$/gm, "");
   for (const [, specifier] of code.matchAll(IMPORT)) {
     if (simulated && IO_MODULE.test(specifier)) yield `imports ${specifier}; have it passed in`;

@@ -14,7 +14,7 @@ import type {
   WatchEvent,
   WatchOptions,
 } from "./kv-api.js";
-import { LeaseOver } from "./lease.js";
+import { LeaseEndedError } from "./lease.js";
 import { bytesOf, keysOf, planOf, putStep } from "./plan.js";
 import { iterateUntil, type MaybeSignal, Scope, type Signal } from "./signals.js";
 
@@ -208,7 +208,7 @@ class StoreView<Data> implements KeyValueStore<Data> {
     const outcome = this.#context.queue.run(sizeOf(request), start, signal, fence?.leaseEnded);
     if (!fence) return outcome;
     return outcome.catch((error) => {
-      if (error instanceof LeaseOver) fence.check();
+      if (error instanceof LeaseEndedError) fence.check();
       throw error;
     });
   }

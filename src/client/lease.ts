@@ -45,7 +45,7 @@ export interface LeaseTerms {
 }
 
 /** The reason of a lease's signal. Users never see it: it becomes the end of a tenure or a candidacy. */
-export class LeaseOver extends Error {
+export class LeaseEndedError extends Error {
   constructor(readonly ending: Ending) {
     super(ending.detail);
   }
@@ -92,7 +92,7 @@ export class Lease {
     return this.remainingMs > 0 ? undefined : this.#ending;
   }
 
-  /** Reads the clock, and throws `LeaseOver` if the lease is. */
+  /** Reads the clock, and throws `LeaseEndedError` if the lease is. */
   check(): void {
     if (this.ending) throw this.signal.reason;
   }
@@ -103,7 +103,7 @@ export class Lease {
     this.#ending = ending;
     this.#wakeUp?.timer.cancel();
     this.renewListeners.clear();
-    this.#life.abort(new LeaseOver(ending));
+    this.#life.abort(new LeaseEndedError(ending));
   }
 
   #tick(): void {

@@ -1,5 +1,6 @@
 // Cancellation. An AbortSignal costs more to make than a request, and warns above ten listeners, so the
 // client's own signals are scopes, and each AbortSignal that it is given gets a single listener.
+// bench/cancellation.ts measures the difference.
 
 import type { Clock } from "../base/clock.js";
 import type { Limiter } from "../base/limiter.js";
@@ -10,14 +11,14 @@ export type MaybeSignal = Signal | undefined;
 const FINISHED = new DOMException("the work that this signal belonged to is over", "AbortError");
 
 /** A link in a ring of listeners. Every request joins and leaves several, and a Set would cost more than the rest. */
-class Listening {
-  before: Listening = this;
-  after: Listening = this;
+class ListenerNode {
+  before: ListenerNode = this;
+  after: ListenerNode = this;
 
   constructor(readonly listener: (() => void) | undefined) {}
 
-  add(listener: () => void): Listening {
-    const added = new Listening(listener);
+  add(listener: () => void): ListenerNode {
+    const added = new ListenerNode(listener);
     added.before = this.before;
     added.after = this;
     this.before.after = added;
@@ -37,7 +38,7 @@ class Listening {
 export class Scope {
   #ended: { readonly reason: unknown } | undefined;
   #controller: AbortController | undefined;
-  readonly #listeners = new Listening(undefined);
+  readonly #listeners = new ListenerNode(undefined);
 
   constructor(...parents: MaybeSignal[]) {
     for (const parent of parents) {
@@ -73,8 +74,8 @@ export class Scope {
       listener();
       return () => {};
     }
-    const listening = this.#listeners.add(listener);
-    return () => listening.leave();
+    const node = this.#listeners.add(listener);
+    return () => node.leave();
   }
 
   /** Calls back after the delay, unless the scope is over by then. */
@@ -94,7 +95,7 @@ export class Scope {
 }
 
 /** Stands in for an AbortSignal while anything of the client's listens to it. */
-class Mirror extends Scope {
+class SignalAdapter extends Scope {
   listeners = 0;
 
   handleEvent(): void {
@@ -102,33 +103,33 @@ class Mirror extends Scope {
   }
 }
 
-const mirrors = new WeakMap<AbortSignal, Mirror>();
+const adapters = new WeakMap<AbortSignal, SignalAdapter>();
 
 /** As `Scope.onAbort`, for either kind of signal. */
 export function onAbort(signal: Signal, listener: () => void): () => void {
   if (signal instanceof Scope) return signal.onAbort(listener);
-  const mirror = mirrors.get(signal) ?? mirrorOf(signal);
-  mirror.listeners++;
+  const adapter = adapters.get(signal) ?? adapt(signal);
+  adapter.listeners++;
   // Another of the signal's listeners may be the caller, ahead of ours.
-  if (signal.aborted) mirror.abort();
-  const leave = mirror.onAbort(listener);
+  if (signal.aborted) adapter.abort();
+  const leave = adapter.onAbort(listener);
   let left = false;
   return () => {
     if (left) return;
     left = true;
     leave();
-    if (--mirror.listeners > 0) return;
+    if (--adapter.listeners > 0) return;
     // Node keeps a signal from `AbortSignal.any` or `timeout` alive for as long as it has a listener.
-    signal.removeEventListener("abort", mirror);
-    mirrors.delete(signal);
+    signal.removeEventListener("abort", adapter);
+    adapters.delete(signal);
   };
 }
 
-function mirrorOf(signal: AbortSignal): Mirror {
-  const mirror = new Mirror();
-  mirrors.set(signal, mirror);
-  signal.addEventListener("abort", mirror, { once: true });
-  return mirror;
+function adapt(signal: AbortSignal): SignalAdapter {
+  const adapter = new SignalAdapter();
+  adapters.set(signal, adapter);
+  signal.addEventListener("abort", adapter, { once: true });
+  return adapter;
 }
 
 /** Runs work in a scope that ends with it. */
@@ -195,7 +196,7 @@ export function acquirePermit(limiter: Limiter, signal: Signal): Promise<void> {
 }
 
 /** Wakes whoever waits. Unlike a shared promise, it keeps nothing of a waiter that gave up. */
-export class Bell {
+export class Notifier {
   readonly #waiters = new Set<() => void>();
 
   wait(signal: Signal): Promise<void> {
@@ -205,7 +206,7 @@ export class Bell {
     });
   }
 
-  ring(): void {
+  notify(): void {
     for (const wake of this.#waiters) wake();
     this.#waiters.clear();
   }

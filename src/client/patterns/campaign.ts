@@ -3,7 +3,7 @@ import { mark } from "../../base/coverage.js";
 import type { Context } from "../context.js";
 import type { AcquireOptions, Claim, HeldClaim } from "../engine.js";
 import { CandidacyEndedError } from "../errors.js";
-import { type Lease, LeaseOver } from "../lease.js";
+import { type Lease, LeaseEndedError } from "../lease.js";
 import { acquirePermit, type Signal, scoped, settlesWithin } from "../signals.js";
 import { type Acquisition, TenureController } from "../tenure.js";
 import type { Candidate } from "./candidate.js";
@@ -70,7 +70,7 @@ async function acquire(
     held = await scoped([signal, grant.lease?.signal], (scope) => queue(claim, campaign, onJoined, scope));
     return held && { key, token: held.token, lease: held.lease, store: held.store, release };
   } catch (error) {
-    if (!(error instanceof LeaseOver)) throw error;
+    if (!(error instanceof LeaseEndedError)) throw error;
     mark("client: a waiter lost its place");
     throw new CandidacyEndedError({ name, key }, error.ending);
   } finally {

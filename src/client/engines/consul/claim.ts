@@ -2,7 +2,7 @@ import { mark } from "../../../base/coverage.js";
 import type { AcquireOptions, Claim, ClaimRequest, HeldClaim } from "../../engine.js";
 import { RequestError, UnsupportedError } from "../../errors.js";
 import type { Signal } from "../../signals.js";
-import { awaitChange, readAtLast, WAIT_MS } from "./follow.js";
+import { awaitChange, readThroughOutages, WAIT_MS } from "./follow.js";
 import { watchHeldKey } from "./held-key.js";
 import { encodeLockValue, holderOf, LOCK_FLAGS, lockSpan, lockValueOf, SEMAPHORE_FLAGS } from "./lock-key.js";
 import type { Requests } from "./requests.js";
@@ -85,7 +85,7 @@ export class ConsulClaim implements Claim {
   }
 
   #read(signal: Signal): Promise<Snapshot> {
-    return readAtLast(this.requests, this.#span, { signal, staleMaxMs: this.session.ttlMs });
+    return readThroughOutages(this.requests, this.#span, { signal, staleMaxMs: this.session.ttlMs });
   }
 
   /**

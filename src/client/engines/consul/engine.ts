@@ -30,7 +30,7 @@ export interface ConsulSettings extends Network {
 export async function openConsul(settings: ConsulSettings): Promise<Engine> {
   const requests = new Requests(settings);
   try {
-    indexOf(await requests.greet(infoRequest(NO_SESSION), settings.signal));
+    indexOf(await requests.askFirst(infoRequest(NO_SESSION), settings.signal));
     await checkOneDatacenter(settings, settings.signal);
   } catch (error) {
     requests.close();

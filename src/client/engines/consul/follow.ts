@@ -24,7 +24,11 @@ interface Reading extends Following {
 }
 
 /** Reads through any outage, and tells of it once. */
-export async function readAtLast(requests: Requests, span: Span, reading: Reading): Promise<Snapshot> {
+export async function readThroughOutages(
+  requests: Requests,
+  span: Span,
+  reading: Reading,
+): Promise<Snapshot> {
   const { signal, onStale, staleMaxMs = Infinity } = reading;
   for (let staleAtMs: number | undefined; ; ) {
     try {
@@ -90,7 +94,7 @@ export async function* follow(
   for (;;) {
     const heard: Snapshot | undefined =
       last && fresh ? await awaitChange(requests, span, last, following.signal) : undefined;
-    const snapshot: Snapshot = heard ?? (await readAtLast(requests, span, following));
+    const snapshot: Snapshot = heard ?? (await readThroughOutages(requests, span, following));
     fresh = last !== undefined && !differ(last, snapshot);
     last = snapshot;
     if (!fresh) yield { ...snapshot, awaited: heard !== undefined };

@@ -1,10 +1,10 @@
-import { Agent, request as httpRequest, type IncomingMessage } from "node:http";
-import type { Socket } from "node:net";
+import type { IncomingMessage } from "node:http";
 import { codeOf, messageOf } from "../../../base/errors.js";
-import { isSecure } from "../../../base/urls.js";
 import type { Access } from "../../../net/access.js";
+import { readBody } from "../../../net/body.js";
+import { HttpClient, responseTo } from "../../../net/http-client.js";
 import { Certificates } from "../../../net/tls/certificates.js";
-import { handshakeCut, mayHaveArrived, openSocket } from "../../../net/tls/dial.js";
+import { handshakeCut, mayHaveArrived } from "../../../net/tls/dial.js";
 import { dialFault } from "../../../net/tls/faults.js";
 import { onAbort, type Signal } from "../../signals.js";
 import { Failure, type Request, type Response, type Transport } from "./transport.js";
@@ -25,12 +25,20 @@ export async function openTransport({ tls, aclToken }: Access): Promise<Transpor
 }
 
 class Http implements Transport {
-  readonly #agents = new Map<string, Agent>();
+  readonly #client: HttpClient;
 
   constructor(
     private readonly certificates: Certificates | undefined,
     private readonly aclToken: string | undefined,
-  ) {}
+  ) {
+    this.#client = new HttpClient({
+      certificates,
+      connectMaxMs: CONNECT_MAX_MS,
+      timeout: IDLE_MAX_MS,
+      maxFreeSockets: IDLE_MAX_SOCKETS,
+      onDial: () => void certificates?.refresh(RELOAD_LISTENER),
+    });
+  }
 
   async send(
     origin: string,
@@ -39,18 +47,11 @@ class Http implements Transport {
     address?: string,
   ): Promise<Response> {
     if (signal.aborted) throw new Failure("unsent", "no time was left");
-    const headers = { host: new URL(origin).host, ...(this.aclToken && { "x-consul-token": this.aclToken }) };
-    const call = httpRequest({
-      agent: this.#agentFor(origin, address),
-      method,
-      path: `/v1/${path}`,
-      headers,
-    });
+    const headers = this.aclToken ? { "x-consul-token": this.aclToken } : {};
+    const call = this.#client.open(origin, { method, path: `/v1/${path}`, headers, address });
     const unsubscribe = onAbort(signal, () => call.destroy(new Error("no answer")));
     try {
-      return await new Promise<IncomingMessage>((resolve, reject) => {
-        call.on("error", reject).once("response", resolve).end(body);
-      }).then(read);
+      return await read(await responseTo(call, body));
     } catch (error) {
       const sent = mayHaveArrived(call.socket, error);
       call.destroy();
@@ -67,49 +68,18 @@ class Http implements Transport {
   }
 
   close(): void {
-    for (const agent of this.#agents.values()) agent.destroy();
+    this.#client.close();
   }
-
-  #agentFor(origin: string, address: string | undefined): Agent {
-    const key = `${origin} ${address}`;
-    // A name's addresses may change without end.
-    if (!this.#agents.has(key))
-      for (const [each, agent] of this.#agents) if (isUnused(agent)) this.#agents.delete(each);
-    const agent =
-      this.#agents.get(key) ??
-      Object.assign(new Agent({ keepAlive: true, timeout: IDLE_MAX_MS, maxFreeSockets: IDLE_MAX_SOCKETS }), {
-        createConnection: () => this.#dial(origin, address),
-      });
-    this.#agents.set(key, agent);
-    return agent;
-  }
-
-  #dial(origin: string, address: string | undefined): Socket {
-    void this.certificates?.refresh(RELOAD_LISTENER);
-    const socket = openSocket(origin, this.certificates, { protocol: "http/1.1", address });
-    const timer = setTimeout(() => socket.destroy(new Error("no connection")), CONNECT_MAX_MS);
-    socket.once("close", () => clearTimeout(timer));
-    return socket.once(isSecure(origin) ? "secureConnect" : "connect", () => clearTimeout(timer));
-  }
-}
-
-function isUnused({ sockets, freeSockets }: Agent): boolean {
-  return Object.keys({ ...sockets, ...freeSockets }).length === 0;
 }
 
 async function read(message: IncomingMessage): Promise<Response> {
-  const chunks: Buffer[] = [];
-  let sizeBytes = 0;
-  for await (const chunk of message) {
-    sizeBytes += chunk.length;
-    if (sizeBytes > BODY_MAX_BYTES)
-      throw new Failure("oversized", `its answer is over ${BODY_MAX_BYTES} bytes; use a longer prefix`);
-    chunks.push(chunk);
-  }
+  const body = await readBody(message, BODY_MAX_BYTES);
+  if (!body)
+    throw new Failure("oversized", `its answer is over ${BODY_MAX_BYTES} bytes; use a longer prefix`);
   const index = String(message.headers["x-consul-index"]);
   return {
     status: message.statusCode ?? 0,
     index: /^\d+$/.test(index) ? BigInt(index) : undefined,
-    body: Buffer.concat(chunks).toString(),
+    body: body.toString(),
   };
 }

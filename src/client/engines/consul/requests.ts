@@ -9,12 +9,12 @@ import { abortable, acquirePermit, type MaybeSignal, Scope, type Signal, scoped 
 import { Timeouts } from "../../timeouts.js";
 import { Addresses, type Endpoint, type Resolve } from "../addresses.js";
 import { Failure, type Request, type Response, type Transport } from "./transport.js";
-import { verdictOf } from "./verdict.js";
+import { checkResponse } from "./verdict.js";
 
 /** Each takes a connection, and Consul allows an address 200 by default. */
 const IN_FLIGHT_MAX = 32;
 /** How long a silent endpoint is waited for before another is asked too, and before one is asked again. */
-const PATIENCE_MS = { other: 500, again: 2000 };
+const HEDGE_AFTER_MS = { other: 500, again: 2000 };
 const RETRY_PAUSE = { firstMs: 50, maxMs: 500 };
 
 export interface Network extends Runtime {
@@ -36,7 +36,7 @@ export class Requests {
   readonly #life = new Scope();
   readonly #inFlight = new Limiter(IN_FLIGHT_MAX);
   readonly #timeouts: Timeouts;
-  readonly #troubles = new WeakMap<Endpoint, Failure>();
+  readonly #failures = new WeakMap<Endpoint, Failure>();
   readonly #addresses: Addresses;
   /** Its scope ends when another endpoint takes its place. */
   #current: { readonly endpoint: Endpoint; readonly scope: Scope };
@@ -56,18 +56,18 @@ export class Requests {
   }
 
   /** As `ask`, but fails at once if no endpoint takes a connection. */
-  async greet(request: Request, signal: MaybeSignal): Promise<Response> {
+  async askFirst(request: Request, signal: MaybeSignal): Promise<Response> {
     await this.#addresses.lookUp();
     this.#use(this.#after(undefined));
     const guard = (): void => {
-      if (this.#addresses.endpoints.every((each) => this.#troubles.get(each)?.kind === "unsent"))
+      if (this.#addresses.endpoints.every((each) => this.#failures.get(each)?.kind === "unsent"))
         throw this.#unavailable("");
     };
     return this.ask(request, { signal, guard });
   }
 
   /** As `ask`, ahead of other requests and until the signal aborts. */
-  insist(request: Request, signal: Signal): Promise<Response> {
+  sendUntilAnswered(request: Request, signal: Signal): Promise<Response> {
     return scoped([signal, this.#life], (scope) => this.#race(request, scope));
   }
 
@@ -134,8 +134,8 @@ export class Requests {
         last = endpoint;
         const untried = number < this.#addresses.endpoints.length;
         timer?.cancel();
-        const patienceMs = untried ? PATIENCE_MS.other : PATIENCE_MS.again;
-        timer = clock.after(patienceMs, () => void launch().catch(reject));
+        const hedgeAfterMs = untried ? HEDGE_AFTER_MS.other : HEDGE_AFTER_MS.again;
+        timer = clock.after(hedgeAfterMs, () => void launch().catch(reject));
         const result = await this.#attempt(endpoint, request, scope);
         if (!(result instanceof Failure)) {
           this.#use(endpoint);
@@ -153,14 +153,17 @@ export class Requests {
   async #attempt(endpoint: Endpoint, request: Request, scope: Scope): Promise<Response | Failure> {
     const { origin, address } = endpoint;
     try {
-      const response = verdictOf(request, await this.network.transport.send(origin, request, scope, address));
-      this.#troubles.delete(endpoint);
+      const response = checkResponse(
+        request,
+        await this.network.transport.send(origin, request, scope, address),
+      );
+      this.#failures.delete(endpoint);
       this.#timeouts.answered();
       this.index = response.index ?? this.index;
       return response;
     } catch (error) {
       if (!(error instanceof Failure)) throw error;
-      if (!scope.aborted) this.#troubles.set(endpoint, error);
+      if (!scope.aborted) this.#failures.set(endpoint, error);
       return error;
     }
   }
@@ -181,11 +184,11 @@ export class Requests {
   }
 
   #unavailable(within: string): UnavailableError {
-    const troubles = this.#addresses.endpoints.map(
-      (each) => `${each.label}: ${this.#troubles.get(each)?.message ?? "no answer"}`,
+    const failures = this.#addresses.endpoints.map(
+      (each) => `${each.label}: ${this.#failures.get(each)?.message ?? "no answer"}`,
     );
     return new UnavailableError(
-      `no Consul agent served the request${within} (${troubles.join("; ")}); check the endpoints and the cluster`,
+      `no Consul agent served the request${within} (${failures.join("; ")}); check the endpoints and the cluster`,
     );
   }
 }

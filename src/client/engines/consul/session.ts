@@ -50,16 +50,16 @@ export class Session {
           { Verb: "check-session", Key, Session },
           { Verb: "delete", Key },
         ]);
-        await requests.insist(letGo, scope).catch(() => {});
+        await requests.sendUntilAnswered(letGo, scope).catch(() => {});
       }
-      await requests.insist({ method: "PUT", path: `session/destroy/${Session}` }, scope);
+      await requests.sendUntilAnswered({ method: "PUT", path: `session/destroy/${Session}` }, scope);
     }).catch(() => {});
   }
 
   /** A deposed leader acknowledges renewals of sessions that are gone, so only a quorum's word counts. */
   async #renew(signal: Signal): Promise<Renewal> {
-    await this.requests.insist({ method: "PUT", path: `session/renew/${this.id}` }, signal);
-    const info = await this.requests.insist(infoRequest(this.id), signal);
+    await this.requests.sendUntilAnswered({ method: "PUT", path: `session/renew/${this.id}` }, signal);
+    const info = await this.requests.sendUntilAnswered(infoRequest(this.id), signal);
     return { revision: indexOf(info), alive: Boolean(parse<unknown[] | null>(info)?.length) };
   }
 }

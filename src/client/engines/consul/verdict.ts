@@ -21,7 +21,7 @@ export function shown(text: string): string {
 }
 
 /** Returns an answer. Throws a `Failure` if another attempt may do better, and else the caller's error. */
-export function verdictOf(request: Request, response: Response): Response {
+export function checkResponse(request: Request, response: Response): Response {
   const { status, body } = response;
   if (ANSWERS.includes(status)) return response;
   const text = shown(body) || `status ${status}`;

@@ -1,7 +1,7 @@
 // A watch, made from the differences between one state of its keys and the next.
 import type { Watching } from "../../engine.js";
 import type { WatchEvent } from "../../kv-api.js";
-import { follow, isSame, readAtLast } from "./follow.js";
+import { follow, isSame, readThroughOutages } from "./follow.js";
 import { entryOf } from "./plan.js";
 import type { Requests } from "./requests.js";
 import type { Snapshot, Span } from "./wire.js";
@@ -43,7 +43,7 @@ async function latestChange(
   watching: Watching,
 ): Promise<bigint> {
   if (!prefix || key === "" || entries.length > 0) return index;
-  return (await readAtLast(requests, { key, prefix: false }, watching)).index;
+  return (await readThroughOutages(requests, { key, prefix: false }, watching)).index;
 }
 
 /**

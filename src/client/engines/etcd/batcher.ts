@@ -11,7 +11,7 @@ import {
   ConnectionError,
   callOnce,
   type Metadata,
-  type Question,
+  type UnaryCall,
 } from "./connection.js";
 import { BATCH, lacksMethod } from "./methods.js";
 
@@ -19,21 +19,21 @@ const NUMBERS = new Map(Array.from(BATCHED_PATHS, ([number, path]) => [path, num
 /** More than a batch adds to a request. */
 const CALL_OVERHEAD_BYTES = 16;
 
-export interface Terms {
+export interface SendOptions {
   /** Whether a second copy does no harm, even if the first arrives after it. */
   readonly repeatable: boolean;
   /** Whether its answer is sure to be short. If neither holds, it is sent alone. */
-  readonly terse?: boolean;
+  readonly shortAnswer?: boolean;
   /** Called in the same step as each send, which it can prevent by throwing. */
   readonly beforeSend?: (() => void) | undefined;
 }
 
-interface Parcel extends Question {
-  readonly terms: Terms;
+interface BatchableCall extends UnaryCall {
+  readonly options: SendOptions;
 }
 
 /** The request never left, through no fault of the link. */
-export class Withheld extends ConnectionError {
+export class NotSentError extends ConnectionError {
   constructor() {
     super("it was not sent", true);
   }
@@ -41,7 +41,7 @@ export class Withheld extends ConnectionError {
 
 /** Requests that go in one message. */
 interface Group {
-  readonly parcels: Set<Parcel>;
+  readonly requests: Set<BatchableCall>;
   readonly metadata: Metadata | undefined;
   bytes: number;
   call?: Call;
@@ -64,28 +64,28 @@ export class Batcher {
   ) {}
 
   /** Its `beforeSend` must have just been called. Returns what cancels it. */
-  send(parcel: Parcel, lone: boolean): () => void {
-    const { path, request, metadata, terms } = parcel;
+  send(pending: BatchableCall, lone: boolean): () => void {
+    const { path, request, metadata, options } = pending;
     const bytes = request.length + CALL_OVERHEAD_BYTES;
-    const fits = bytes <= BATCH_MAX_BYTES && NUMBERS.has(path) && (terms.repeatable || terms.terse);
-    const open = this.#groups.get(terms.repeatable);
-    const full = open && (open.parcels.size >= BATCH_MAX_CALLS || open.bytes + bytes > BATCH_MAX_BYTES);
+    const fits = bytes <= BATCH_MAX_BYTES && NUMBERS.has(path) && (options.repeatable || options.shortAnswer);
+    const open = this.#groups.get(options.repeatable);
+    const full = open && (open.requests.size >= BATCH_MAX_CALLS || open.bytes + bytes > BATCH_MAX_BYTES);
     if (open && (full || !fits || open.metadata !== metadata)) {
       // Writes leave in the order in which they were made.
-      this.#flush(terms.repeatable);
-      if (!this.#maySend(parcel)) return () => {};
+      this.#flush(options.repeatable);
+      if (!this.#maySend(pending)) return () => {};
     }
     if (lone || !fits || !(this.#served ?? this.#discover())) {
-      const call = callOnce(this.connection, parcel);
+      const call = callOnce(this.connection, pending);
       return () => call.cancel();
     }
-    const group = this.#groups.get(terms.repeatable) ?? { parcels: new Set(), metadata, bytes: 0 };
-    this.#groups.set(terms.repeatable, group);
-    group.parcels.add(parcel);
+    const group = this.#groups.get(options.repeatable) ?? { requests: new Set(), metadata, bytes: 0 };
+    this.#groups.set(options.repeatable, group);
+    group.requests.add(pending);
     group.bytes += bytes;
     this.#flushSoon();
     return () => {
-      if (group.parcels.delete(parcel) && group.parcels.size === 0) group.call?.cancel();
+      if (group.requests.delete(pending) && group.requests.size === 0) group.call?.cancel();
     };
   }
 
@@ -113,13 +113,13 @@ export class Batcher {
     const group = this.#groups.get(repeatable);
     if (!group) return;
     this.#groups.delete(repeatable);
-    const { parcels, metadata } = group;
+    const { requests, metadata } = group;
     // A check that fails runs the user's listeners, which may end a tenure that was checked before.
-    for (let size = 0; size !== parcels.size; ) {
-      size = parcels.size;
-      for (const parcel of parcels) if (!this.#maySend(parcel)) parcels.delete(parcel);
+    for (let size = 0; size !== requests.size; ) {
+      size = requests.size;
+      for (const pending of requests) if (!this.#maySend(pending)) requests.delete(pending);
     }
-    const sent = [...parcels];
+    const sent = [...requests];
     if (sent.length <= 1) {
       if (sent[0]) group.call = callOnce(this.connection, sent[0]);
       return;
@@ -128,24 +128,24 @@ export class Batcher {
     const calls = sent.map(({ path, request }) => ({ method: NUMBERS.get(path) ?? 0, request }));
     group.call = callOnce(this.connection, {
       ...{ path: BATCH.path, request: BATCH.encode({ calls }), metadata },
-      resolve: (response) => this.#answered(sent, parcels, response),
-      reject: (error) => this.#failed(parcels, error),
+      resolve: (response) => this.#answered(sent, requests, response),
+      reject: (error) => this.#failed(requests, error),
     });
   }
 
-  #maySend(parcel: Parcel): boolean {
+  #maySend(pending: BatchableCall): boolean {
     try {
-      parcel.terms.beforeSend?.();
+      pending.options.beforeSend?.();
       this.retired.throwIfAborted();
       return true;
     } catch {
       mark("client: a request was withheld from its batch");
-      parcel.reject(new Withheld());
+      pending.reject(new NotSentError());
       return false;
     }
   }
 
-  #answered(sent: readonly Parcel[], awaited: Set<Parcel>, response: Uint8Array): void {
+  #answered(sent: readonly BatchableCall[], awaited: Set<BatchableCall>, response: Uint8Array): void {
     let results: BatchedResult[];
     try {
       ({ results } = BATCH.decode(response));
@@ -153,24 +153,25 @@ export class Batcher {
       this.#failed(awaited, new ConnectionError(messageOf(error), false));
       return;
     }
-    for (const [at, parcel] of sent.entries()) {
-      if (!awaited.has(parcel)) continue;
+    for (const [at, pending] of sent.entries()) {
+      if (!awaited.has(pending)) continue;
       const result = results[at];
-      if (!result || result.dropped) this.#dropped(parcel);
-      else if (result.status === Status.OK) parcel.resolve(result.response);
-      else parcel.reject(new GrpcError(result.status, result.text));
+      if (!result || result.dropped) this.#dropped(pending);
+      else if (result.status === Status.OK) pending.resolve(result.response);
+      else pending.reject(new GrpcError(result.status, result.text));
     }
   }
 
   /** The server made the call, and had no room for its answer. */
-  #dropped(parcel: Parcel): void {
-    if (!parcel.terms.repeatable) parcel.reject(new ConnectionError("the server dropped its answer", false));
-    else if (this.#maySend(parcel)) callOnce(this.connection, parcel);
+  #dropped(pending: BatchableCall): void {
+    if (!pending.options.repeatable)
+      pending.reject(new ConnectionError("the server dropped its answer", false));
+    else if (this.#maySend(pending)) callOnce(this.connection, pending);
   }
 
-  #failed(parcels: Set<Parcel>, error: unknown): void {
+  #failed(requests: Set<BatchableCall>, error: unknown): void {
     // A balancer has passed it to a server of another kind.
     if (lacksMethod(error)) this.#served = false;
-    for (const parcel of parcels) parcel.reject(lacksMethod(error) ? new Withheld() : error);
+    for (const pending of requests) pending.reject(lacksMethod(error) ? new NotSentError() : error);
   }
 }

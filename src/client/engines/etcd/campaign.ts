@@ -43,7 +43,7 @@ export async function grant(services: Services, { ttlMs, signal }: GrantRequest)
 
 /** Keeps trying until the signal aborts or the client closes. */
 async function revoke({ requests }: Services, ID: bigint, signal?: Signal): Promise<void> {
-  await requests.insist(REVOKE, { ID }, signal).catch((error) => {
+  await requests.sendUntilAnswered(REVOKE, { ID }, signal).catch((error) => {
     if (!refusedWith(error, "leaseNotFound")) throw error;
   });
 }
@@ -96,7 +96,7 @@ class EtcdClaim implements Claim {
     const { key, token } = fence;
     const read: ReadPage = (page) => this.#readStanding(fence, page, signal);
     const first =
-      wait && !onWait && (await services.turns.wait({ name: Buffer.from(name), key, token }, signal));
+      wait && !onWait && (await services.awaitTurn.wait({ name: Buffer.from(name), key, token }, signal));
     while (!first) {
       const { sameProcess } = services.continuity;
       const { contender: ahead, revision } = await findAhead(name, read, token);
@@ -122,7 +122,7 @@ class EtcdClaim implements Claim {
       success: [{ request: { case: "requestPut", value: put } }],
       failure: [{ request: { case: "requestRange", value: { key } } }],
     };
-    const response = await this.services.requests.insist(TXN, txn, signal).catch((error) => {
+    const response = await this.services.requests.sendUntilAnswered(TXN, txn, signal).catch((error) => {
       if (!refusedWith(error, "leaseNotFound")) throw error;
       lease.end({
         kind: "revoked",
@@ -139,7 +139,7 @@ class EtcdClaim implements Claim {
 
   /** Reads in the same step as it proves that our own key stands, so a win is never assumed. */
   async #readStanding(fence: Fence, value: RequestOf<typeof RANGE>, signal: Signal): Promise<RangeResponse> {
-    const response = await this.services.requests.insist(
+    const response = await this.services.requests.sendUntilAnswered(
       TXN,
       { compare: [standing(fence)], success: [{ request: { case: "requestRange", value } }] },
       signal,
@@ -176,7 +176,7 @@ class EtcdClaim implements Claim {
   async #lookAgain({ key, token, lease }: Fence): Promise<Since> {
     const { continuity, requests } = this.services;
     const { sameProcess } = continuity;
-    const read: ReadPage = (page) => requests.insist(RANGE, page, lease.signal);
+    const read: ReadPage = (page) => requests.sendUntilAnswered(RANGE, page, lease.signal);
     const [own, ahead] = await Promise.all([
       read({ key }),
       this.#won ? findAhead(this.request.name, read, token) : undefined,

@@ -50,7 +50,7 @@ export class ConnectionError extends Error {
 export class NotGrpcError extends ConnectionError {}
 
 /** A request that gets one answer. */
-export interface Question {
+export interface UnaryCall {
   readonly path: string;
   readonly request: Uint8Array;
   readonly metadata?: Metadata | undefined;
@@ -58,7 +58,7 @@ export interface Question {
   reject(error: unknown): void;
 }
 
-export function callOnce(connection: Connection, question: Question): Call {
+export function callOnce(connection: Connection, unary: UnaryCall): Call {
   let answer: Uint8Array | undefined;
   const listener: Listener = {
     message: (message) => {
@@ -66,8 +66,8 @@ export function callOnce(connection: Connection, question: Question): Call {
     },
     end: (error) =>
       answer && !error
-        ? question.resolve(answer)
-        : question.reject(error ?? new ConnectionError("its answer was empty", false)),
+        ? unary.resolve(answer)
+        : unary.reject(error ?? new ConnectionError("its answer was empty", false)),
   };
-  return connection.call(question.path, question.request, listener, question.metadata);
+  return connection.call(unary.path, unary.request, listener, unary.metadata);
 }

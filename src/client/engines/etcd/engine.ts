@@ -3,6 +3,7 @@ import { createClient } from "../../client.js";
 import { type Engine, type Following, TIMEOUT_DEFAULT_MS } from "../../engine.js";
 import type { UnavailableError } from "../../errors.js";
 import { type MaybeSignal, scoped } from "../../signals.js";
+import { AwaitTurnCalls } from "./await-turn.js";
 import { grant } from "./campaign.js";
 import { Failover, type Network } from "./failover.js";
 import { RANGE } from "./methods.js";
@@ -11,7 +12,6 @@ import { Renewals } from "./renewals.js";
 import { Requests } from "./requests.js";
 import { nextChange, type Services } from "./services.js";
 import { EtcdStore } from "./store.js";
-import { Turns } from "./turns.js";
 import { Watches } from "./watches.js";
 
 /** The rest wait with no lease and no time-out. Thousands that began together would otherwise run out together. */
@@ -69,7 +69,7 @@ export async function openEtcd(settings: EtcdSettings): Promise<Engine> {
     requests,
     watches,
     renewals,
-    turns: new Turns(failover, requests.login),
+    awaitTurn: new AwaitTurnCalls(failover, requests.login),
   };
   return {
     capabilities: CAPABILITIES,
@@ -99,7 +99,7 @@ async function* holders(
   for (;;) {
     const { sameProcess } = services.continuity;
     const { contender, revision } = await findOldest(name, (page) =>
-      services.requests.insist(RANGE, page, signal, onStale),
+      services.requests.sendUntilAnswered(RANGE, page, signal, onStale),
     );
     yield contender && holderOf(contender);
     const since = { revision, sameProcess };

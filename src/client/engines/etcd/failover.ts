@@ -5,14 +5,14 @@ import type { Credentials } from "../../../net/access.js";
 import { GrpcError, Status } from "../../../protocol/grpc.js";
 import { ClosedError, UnavailableError } from "../../errors.js";
 import { pause, type Runtime } from "../../runtime.js";
-import { Bell, type MaybeSignal, Scope, type Signal, scoped, settlesWithin } from "../../signals.js";
+import { type MaybeSignal, Notifier, Scope, type Signal, scoped, settlesWithin } from "../../signals.js";
 import { Addresses, type Endpoint, type Resolve } from "../addresses.js";
 import type { Dial } from "./connection.js";
 import { Continuity } from "./continuity.js";
+import { ForeignEndpoints, type ForeignStore } from "./foreign-endpoints.js";
 import { History } from "./history.js";
 import { type Identity, identify, SilenceError } from "./identity.js";
 import { Link } from "./link.js";
-import { type Stray, Strays } from "./strays.js";
 import { type Answer, checkOneStore } from "./survey.js";
 
 /** How long an endpoint has to itself before the next one is tried beside it. */
@@ -41,8 +41,8 @@ interface Route {
 }
 
 /**
- * Chooses the link that everything uses. A link in doubt is not dropped but raced against new ones,
- * so doubting is cheap enough to do early, and a slow cluster is not mistaken for a dead member.
+ * Chooses the link that everything uses. A link under suspicion is not dropped but raced against new ones,
+ * so suspecting one is cheap enough to do early, and a slow cluster is not mistaken for a dead member.
  * An endpoint of another store is passed over, until most endpoints are of that store.
  */
 export class Failover {
@@ -53,8 +53,8 @@ export class Failover {
   readonly #links = new Set<Link>();
   /** These two are of the present search. */
   readonly #problems = new Map<Endpoint, string>();
-  readonly #strays: Strays;
-  readonly #found = new Bell();
+  readonly #foreign: ForeignEndpoints;
+  readonly #found = new Notifier();
   #history = new History();
   #current: Route | undefined;
   #search: Scope | undefined;
@@ -65,7 +65,7 @@ export class Failover {
     private readonly forgetLogin: () => void,
   ) {
     this.#addresses = new Addresses(network.endpoints, network.clock, network.resolve);
-    this.#strays = new Strays(this.#addresses);
+    this.#foreign = new ForeignEndpoints(this.#addresses);
   }
 
   get history(): History {
@@ -105,24 +105,24 @@ export class Failover {
     this.#startSearch();
   }
 
-  /** The link to use, unless it is in doubt. */
+  /** The link to use, unless it is under suspicion. */
   get trusted(): Link | undefined {
     return this.#search ? undefined : this.#current?.link;
   }
 
-  /** Waits for a link that is not in doubt. */
+  /** Waits for a link that is not under suspicion. */
   async link(signal: Signal): Promise<Link> {
     while (!this.trusted) await this.#found.wait(signal);
     return this.trusted;
   }
 
   /** Has the link prove itself, or be replaced by the first that does. */
-  doubt(link: Link): void {
+  suspect(link: Link): void {
     if (link === this.#current?.link) this.#startSearch();
   }
 
   /** A request that was served is as good as a probe, which on a busy link would lose to an idle one. */
-  vouchFor(link: Link): void {
+  markHealthy(link: Link): void {
     if (this.#search && link === this.#current?.link && !link.retired.aborted) this.#endSearch();
   }
 
@@ -153,15 +153,15 @@ export class Failover {
 
   async #race(signal: Signal): Promise<void> {
     const { clock, resolve } = this.network;
-    const doubted = this.#current;
+    const suspected = this.#current;
     const trying = new Set<Endpoint>();
     const lookUpPause = new Backoff(LOOKUP_PAUSE);
     void this.#addresses.refresh();
-    if (doubted) await settlesWithin(clock, HEAD_START_MS, this.#try(doubted, signal));
+    if (suspected) await settlesWithin(clock, HEAD_START_MS, this.#try(suspected, signal));
     while (!signal.aborted) {
       const { endpoints } = this.#addresses;
-      // The doubted endpoint is dialled last: it may be only the connection that is dead.
-      const next = doubted ? endpoints.indexOf(doubted.endpoint) + 1 : 0;
+      // The suspected endpoint is dialled last: it may be only the connection that is dead.
+      const next = suspected ? endpoints.indexOf(suspected.endpoint) + 1 : 0;
       const endpoint = [...endpoints.slice(next), ...endpoints.slice(0, next)].find(
         (each) => !trying.has(each),
       );
@@ -196,37 +196,37 @@ export class Failover {
       const identity = await this.#probe(link, signal);
       signal.throwIfAborted();
       const difference = judge(identity, this.#addresses.endpoints);
-      if (!difference || this.#yieldsTo(route, { ...identity, ...difference }))
+      if (!difference || this.#switchesStore(route, { ...identity, ...difference }))
         return this.#adopt(route, identity);
     } catch (error) {
       if (!signal.aborted) {
         this.#problems.set(endpoint, messageOf(error));
-        this.#strays.delete(endpoint);
+        this.#foreign.delete(endpoint);
       }
-      // The search is over, and something other than this probe has vouched for the link.
+      // The search is over, and something other than this probe has shown the link to be healthy.
       else if (link === this.#current?.link) return;
     }
     link.retire();
   }
 
   /** Counts an answer from another store. Returns true if the client has given up its own for that one. */
-  #yieldsTo({ endpoint, link }: Route, stray: Stray): boolean {
+  #switchesStore({ endpoint, link }: Route, store: ForeignStore): boolean {
     mark("client: an endpoint of another store was refused");
-    const strays = this.#strays;
-    const why = `the store at ${endpoint.label} ${stray.detail}`;
-    const knownBefore = strays.storeIsReplaced;
-    strays.set(endpoint, stray);
-    this.#problems.set(endpoint, `it ${stray.detail}; the client moves there once most endpoints say so`);
+    const foreign = this.#foreign;
+    const why = `the store at ${endpoint.label} ${store.detail}`;
+    const knownBefore = foreign.storeIsReplaced;
+    foreign.set(endpoint, store);
+    this.#problems.set(endpoint, `it ${store.detail}; the client moves there once most endpoints say so`);
     // The link in use has streams of the old store on it, so the client moves only on a new one.
-    const majority = link === this.#current?.link ? undefined : strays.majorityWith(stray);
+    const majority = link === this.#current?.link ? undefined : foreign.majorityWith(store);
     if (!majority) {
-      if (!knownBefore && strays.storeIsReplaced) this.continuity.storeReplaced(why);
+      if (!knownBefore && foreign.storeIsReplaced) this.continuity.storeReplaced(why);
       return false;
     }
     this.#history = new History(this.#history.revision);
     for (const [each, identity] of majority) this.#history.admit(each, identity);
     this.forgetLogin();
-    if (stray.replaced) this.continuity.storeReplaced(why);
+    if (store.replaced) this.continuity.storeReplaced(why);
     else this.continuity.historyLost(why);
     return true;
   }
@@ -256,8 +256,8 @@ export class Failover {
     this.#search?.abort();
     this.#search = undefined;
     this.#problems.clear();
-    this.#strays.clear();
-    this.#found.ring();
+    this.#foreign.clear();
+    this.#found.notify();
   }
 
   #probe({ connection }: Link, signal: Signal): Promise<Identity> {

@@ -39,7 +39,7 @@ export interface DialOptions {
 }
 
 /** What the calls on one connection share. */
-interface Line {
+interface CallContext {
   readonly session: ClientHttp2Session;
   readonly headers: Readonly<Record<string, string>>;
   readonly messageMaxBytes: number;
@@ -76,17 +76,17 @@ function connectTo(
   session.once("remoteSettings", () => {
     spoke = true;
   });
-  const line: Line = {
+  const context: CallContext = {
     session,
     headers: { ...HEADERS, ...(requireLeader && { hasleader: "true" }) },
     messageMaxBytes,
     explain: (error) => tlsFault ?? describe(error, !spoke && endpoint),
   };
-  const lineWith = (metadata?: Line["headers"]): Line =>
-    metadata ? { ...line, headers: { ...line.headers, ...metadata } } : line;
+  const contextWith = (metadata?: CallContext["headers"]): CallContext =>
+    metadata ? { ...context, headers: { ...context.headers, ...metadata } } : context;
   return {
-    call: (path, request, listener, metadata) => open(lineWith(metadata), path, listener, request),
-    stream: (path, listener, metadata) => open(lineWith(metadata), path, listener),
+    call: (path, request, listener, metadata) => open(contextWith(metadata), path, listener, request),
+    stream: (path, listener, metadata) => open(contextWith(metadata), path, listener),
     close() {
       session.destroy();
       socket.destroy();
@@ -94,8 +94,8 @@ function connectTo(
   };
 }
 
-function open(line: Line, path: string, listener: Listener, only?: Uint8Array): Stream {
-  const { session } = line;
+function open(context: CallContext, path: string, listener: Listener, only?: Uint8Array): Stream {
+  const { session } = context;
   let stream: ClientHttp2Stream | undefined;
   let over = false;
   const cancel = (): void => {
@@ -112,8 +112,8 @@ function open(line: Line, path: string, listener: Listener, only?: Uint8Array): 
   if (session.closed || session.destroyed) {
     queueMicrotask(() => end(new ConnectionError("the connection was closed", true)));
   } else {
-    stream = session.request({ ...line.headers, ":path": path });
-    receive(stream, line, { message: (bytes) => over || listener.message(bytes), end });
+    stream = session.request({ ...context.headers, ":path": path });
+    receive(stream, context, { message: (bytes) => over || listener.message(bytes), end });
     if (only) stream.end(frame(only));
   }
   return { cancel, send: (message) => void (stream?.writable && stream.write(frame(message))) };
@@ -121,7 +121,7 @@ function open(line: Line, path: string, listener: Listener, only?: Uint8Array): 
 
 function receive(
   stream: ClientHttp2Stream,
-  { explain, messageMaxBytes }: Line,
+  { explain, messageMaxBytes }: CallContext,
   { message, end }: Listener,
 ): void {
   const reader = new FrameReader(messageMaxBytes);

@@ -2,7 +2,7 @@ import type { Clock } from "../../../base/clock.js";
 import { mark } from "../../../base/coverage.js";
 import type { ResponseHeader } from "../../../protocol/generated/etcd_pb.js";
 import { abortable, Scope, type Signal } from "../../signals.js";
-import { Batcher, type Terms } from "./batcher.js";
+import { Batcher, type SendOptions } from "./batcher.js";
 import { type Connection, ConnectionError, callOnce, type Metadata } from "./connection.js";
 import type { History } from "./history.js";
 import type { Identity } from "./identity.js";
@@ -36,21 +36,21 @@ export class Link {
     this.#batcher = clock && new Batcher(clock, connection, this.retired);
   }
 
-  /** Given its terms, a request may share a message with others. */
+  /** Given its options, a request may share a message with others. */
   async call<Request, Response>(
     method: Method<Request, Response>,
     request: Uint8Array,
     signal: Signal,
     metadata?: Metadata,
-    terms?: Terms,
+    options?: SendOptions,
   ): Promise<Response> {
     this.#calls++;
     const floor = method.path.startsWith(KV_SERVICE) ? this.history?.revision : 0n;
     try {
       const bytes = await abortable<Uint8Array>(signal, (resolve, reject) => {
         const { path } = method;
-        if (terms && this.#batcher)
-          return this.#batcher.send({ path, request, metadata, terms, resolve, reject }, this.#calls === 1);
+        if (options && this.#batcher)
+          return this.#batcher.send({ path, request, metadata, options, resolve, reject }, this.#calls === 1);
         const call = callOnce(this.connection, { path, request, metadata, resolve, reject });
         return () => call.cancel();
       });

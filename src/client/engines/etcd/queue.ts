@@ -19,7 +19,7 @@ const LATER_PAGE_KEYS = 256n;
 export type ReadPage = (request: RequestOf<typeof RANGE>) => Promise<RangeResponse>;
 
 /** A contender, or the lack of one, as of a revision. */
-export interface Sighting {
+export interface Found {
   readonly contender: KeyValue | undefined;
   readonly revision: bigint;
 }
@@ -35,7 +35,7 @@ export function holderOf({ key, value: stored, createRevision: token }: KeyValue
   return { id, value, token };
 }
 
-export function findOldest(name: string, read: ReadPage): Promise<Sighting> {
+export function findOldest(name: string, read: ReadPage): Promise<Found> {
   return find(name, read, SortOrder.ASCEND, 0n, () => true);
 }
 
@@ -45,7 +45,7 @@ export function findAhead(
   read: ReadPage,
   revision: bigint,
   matches: (contender: KeyValue) => boolean = () => true,
-): Promise<Sighting> {
+): Promise<Found> {
   return find(name, read, SortOrder.DESCEND, revision - 1n, matches);
 }
 
@@ -56,7 +56,7 @@ async function find(
   sortOrder: SortOrder,
   from: bigint,
   matches: (contender: KeyValue) => boolean,
-): Promise<Sighting> {
+): Promise<Found> {
   const query = { ...queueRange(name), sortTarget: SortTarget.CREATE, sortOrder };
   let cursor = from;
   let limit = FIRST_PAGE_KEYS;

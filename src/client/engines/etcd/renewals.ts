@@ -10,9 +10,9 @@ import { KEEP_ALIVE, type RequestOf, revisionOf } from "./methods.js";
 import { SharedStream } from "./shared-stream.js";
 
 /** A renewal starts with over half the TTL left. This much of the TTL may go on waiting for a silent stream. */
-const PATIENCE_SHARE = 1 / 8;
-const PATIENCE_MAX_MS = 500;
-/** Patience doubles with each stall in a row, so that a server that is merely slow gets to answer. */
+const STALL_SHARE = 1 / 8;
+const STALL_MAX_MS = 500;
+/** The wait doubles with each stall in a row, so that a server that is merely slow gets to answer. */
 const DOUBLINGS_MAX = 4;
 /** Giving up on a stream loses the renewals on it. So after a slow answer, the next may take longer still. */
 const SLOW = { factor: 3, shareMax: 1 / 3 };
@@ -101,11 +101,11 @@ export class Renewals {
   #restartWatchdog(): void {
     this.#watchdog?.cancel();
     if (this.#pending.size === 0) return;
-    const patienceMs = Math.max(
-      Math.min(this.#ttlMs * PATIENCE_SHARE, PATIENCE_MAX_MS),
+    const stallMs = Math.max(
+      Math.min(this.#ttlMs * STALL_SHARE, STALL_MAX_MS),
       Math.min(this.#ttlMs * SLOW.shareMax, this.#waitedMs * SLOW.factor),
     );
-    this.#watchdog = this.runtime.clock.after(patienceMs * 2 ** this.#stalls, () => {
+    this.#watchdog = this.runtime.clock.after(stallMs * 2 ** this.#stalls, () => {
       mark("client: renewals stalled");
       this.#stalls = Math.min(this.#stalls + 1, DOUBLINGS_MAX);
       // A second silent stream in a row means a slow server, and a third would only queue behind it.

@@ -9,14 +9,14 @@ import { RequestError, UnavailableError, UnknownOutcomeError } from "../../error
 import { pause, type Runtime } from "../../runtime.js";
 import { type MaybeSignal, Scope, type Signal, scoped } from "../../signals.js";
 import { type Timeout, Timeouts } from "../../timeouts.js";
-import { type Terms, Withheld } from "./batcher.js";
+import { NotSentError, type SendOptions } from "./batcher.js";
 import { ConnectionError, type Metadata } from "./connection.js";
 import { describeNeeds, isDenied, wantsLogin } from "./denials.js";
 import { type Failover, RETRY_PAUSE } from "./failover.js";
 import type { Link } from "./link.js";
 import { Login } from "./login.js";
 import { AUTHENTICATE, type Method } from "./methods.js";
-import { Patience } from "./patience.js";
+import { SilenceDetector } from "./silence-detector.js";
 
 /** etcd gives these answers before it proposes anything. */
 const NOT_NOW = new Set([
@@ -42,7 +42,7 @@ const NO_SPACE = ETCD_ERRORS.noSpace[1];
 /** gRPC's words for a response that was built, and then found too large. */
 const RESPONSE_DROPPED = "grpc: trying to send message larger than max (";
 
-export interface Sending extends Terms {
+export interface Sending extends SendOptions {
   readonly signal?: MaybeSignal;
   /** Stops the request only while it is unsent: an answer on its way is worth more than an abort. */
   readonly unsentSignal?: MaybeSignal;
@@ -58,7 +58,7 @@ export function refusedWith(error: unknown, name: EtcdErrorName): boolean {
 export class Requests {
   readonly login: Login;
   readonly #timeouts: Timeouts;
-  readonly #patiences = new WeakMap<Link, Patience>();
+  readonly #silenceDetectors = new WeakMap<Link, SilenceDetector>();
 
   constructor(
     private readonly runtime: Runtime,
@@ -117,7 +117,7 @@ export class Requests {
   }
 
   /** Sends a repeatable request until it is answered or the signal aborts. */
-  async insist<Request, Response>(
+  async sendUntilAnswered<Request, Response>(
     method: Method<Request, Response>,
     request: Request,
     signal: MaybeSignal,
@@ -150,34 +150,34 @@ export class Requests {
     method: Method<Request, Response>,
     bytes: Uint8Array,
     pass: Metadata,
-    terms: Terms,
+    options: SendOptions,
     signal: Signal,
   ): Promise<{ response: Response } | { error: unknown }> {
-    const scope = terms.repeatable ? new Scope(signal, link.retired) : undefined;
-    const patience = this.#patienceWith(link);
+    const scope = options.repeatable ? new Scope(signal, link.retired) : undefined;
+    const detector = this.#silenceDetectorOf(link);
     let served = false;
-    patience.begin();
+    detector.begin();
     try {
-      const response = await link.call(method, bytes, scope ?? signal, pass, terms);
+      const response = await link.call(method, bytes, scope ?? signal, pass, options);
       served = true;
       this.#timeouts.answered();
-      this.failover.vouchFor(link);
+      this.failover.markHealthy(link);
       return { response };
     } catch (error) {
-      if (!signal.aborted && blamesLink(error)) this.failover.doubt(link);
+      if (!signal.aborted && blamesLink(error)) this.failover.suspect(link);
       return { error };
     } finally {
-      patience.end(served);
+      detector.end(served);
       scope?.abort();
     }
   }
 
-  #patienceWith(link: Link): Patience {
-    const known = this.#patiences.get(link);
+  #silenceDetectorOf(link: Link): SilenceDetector {
+    const known = this.#silenceDetectors.get(link);
     if (known) return known;
-    const patience = new Patience(this.runtime.clock, () => this.failover.doubt(link));
-    this.#patiences.set(link, patience);
-    return patience;
+    const detector = new SilenceDetector(this.runtime.clock, () => this.failover.suspect(link));
+    this.#silenceDetectors.set(link, detector);
+    return detector;
   }
 
   #timedOut(lastFailure: string): UnavailableError {
@@ -204,7 +204,7 @@ function mayFollowEffect({ message }: GrpcError, { identity }: Link): boolean {
 /** Overload is mostly the whole cluster's, and each move to another member loses the renewals on their way. */
 function blamesLink(error: unknown): boolean {
   const shed = error instanceof GrpcError && error.message === ETCD_ERRORS.tooManyRequests[1];
-  return !shed && !isRefusal(error) && !(error instanceof Withheld);
+  return !shed && !isRefusal(error) && !(error instanceof NotSentError);
 }
 
 const ADVICE = new Map<string, string>([

@@ -3,11 +3,11 @@ import type { Following } from "../../engine.js";
 import { CompactedError } from "../../errors.js";
 import type { WatchEvent } from "../../kv-api.js";
 import { Scope, type Signal } from "../../signals.js";
+import type { AwaitTurnCalls } from "./await-turn.js";
 import type { Continuity } from "./continuity.js";
 import type { KeyRange } from "./key-range.js";
 import type { Renewals } from "./renewals.js";
 import type { Requests } from "./requests.js";
-import type { Turns } from "./turns.js";
 import type { Watches } from "./watches.js";
 
 /** What all contenders of one client share. */
@@ -16,7 +16,7 @@ export interface Services {
   readonly continuity: Continuity;
   readonly requests: Requests;
   readonly renewals: Renewals;
-  readonly turns: Turns;
+  readonly awaitTurn: AwaitTurnCalls;
   readonly watches: Watches;
 }
 

@@ -66,7 +66,7 @@ export class SharedStream<Request, Response> {
     const open = this.#open;
     if (!open) return;
     const received = this.#received;
-    this.failover.doubt(open.link);
+    this.failover.suspect(open.link);
     await this.failover.link(open.scope).catch(() => {});
     if (!keep && received === this.#received) open.scope.abort(SILENT);
   }
@@ -83,7 +83,7 @@ export class SharedStream<Request, Response> {
         this.problem = `${link.endpoint}: ${messageOf(error)}`;
         if (this.login.mends(error, pass)) await this.#logIn(pass, signal);
         else if (isDenied(error)) this.user.denied?.(error);
-        else if (error !== SILENT) this.failover.doubt(link);
+        else if (error !== SILENT) this.failover.suspect(link);
       });
       if (received !== this.#received) backoff.reset();
       await pause(this.runtime, backoff.next(), signal);

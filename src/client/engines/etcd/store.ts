@@ -66,7 +66,7 @@ export class EtcdStore implements Store {
 
   async transact(plan: Plan, signal: MaybeSignal): Promise<Outcome> {
     const steps = [...plan.success, ...plan.failure];
-    const sending = { repeatable: steps.every(isRead), terse: !steps.some(isRead), signal };
+    const sending = { repeatable: steps.every(isRead), shortAnswer: !steps.some(isRead), signal };
     const [first] = plan.success;
     try {
       if (this.fence) return await this.#fenced(this.fence, plan, sending);

@@ -2,7 +2,7 @@ import { Rotation } from "../../../base/rotation.js";
 import type { WatchResponse } from "../../../protocol/generated/etcd_pb.js";
 import { EMPTY_WATCH, type Identity } from "./identity.js";
 import type { RequestOf, WATCH } from "./methods.js";
-import { keepsCompactedDelete } from "./releases.js";
+import { keepsCompactedDelete } from "./versions.js";
 import type { Watcher } from "./watcher.js";
 
 /** A request to create a watch. */

@@ -3,7 +3,7 @@ import type { Event } from "../../../protocol/generated/mvcc_pb.js";
 import type { Following } from "../../engine.js";
 import type { UnavailableError } from "../../errors.js";
 import type { WatchEvent } from "../../kv-api.js";
-import { Bell } from "../../signals.js";
+import { Notifier } from "../../signals.js";
 import { HistoryLostError } from "./continuity.js";
 import type { KeyRange } from "./key-range.js";
 
@@ -27,7 +27,7 @@ export class Watcher {
   #partial: Event[] = [];
   #failure: Error | undefined;
   #stale = false;
-  readonly #changed = new Bell();
+  readonly #changed = new Notifier();
 
   constructor(
     readonly range: KeyRange,
@@ -75,7 +75,7 @@ export class Watcher {
       this.#quietSince = revision + 1n;
       this.nextRevision = revision + 1n;
     }
-    this.#changed.ring();
+    this.#changed.notify();
   }
 
   /** Notes the server's word that it has sent everything up to this revision. */
@@ -86,7 +86,7 @@ export class Watcher {
   /** Ends the watch, after the events that came before. */
   fail(error: Error): void {
     this.#failure ??= error;
-    this.#changed.ring();
+    this.#changed.notify();
   }
 
   /** Tells the consumer of the first error since it was last fresh, which `undefined` stands for. */

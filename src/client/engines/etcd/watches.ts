@@ -14,12 +14,12 @@ import type { Failover } from "./failover.js";
 import { describeKeys, type KeyRange } from "./key-range.js";
 import type { Link } from "./link.js";
 import { RANGE, type RequestOf, revisionOf, WATCH } from "./methods.js";
-import { ordersProgress } from "./releases.js";
 import type { Requests } from "./requests.js";
+import { isLost, laterOf, type SeenChange } from "./seen-change.js";
 import { SharedStream } from "./shared-stream.js";
+import { ordersProgress } from "./versions.js";
 import { WatchTable } from "./watch-table.js";
 import { Watcher } from "./watcher.js";
-import { isLost, laterOf, type Witness } from "./witness.js";
 
 /** Progress is asked for this often. One interval of silence is a stall, and two make watches stale. */
 const PROGRESS_INTERVAL_MS = 2000;
@@ -32,7 +32,7 @@ export class Watches {
   /** Of the latest stream, from when it may be used. */
   #table: WatchTable | undefined;
   /** The latest change that a watch has seen, while there are watches. */
-  #witness: Witness | undefined;
+  #lastSeen: SeenChange | undefined;
   /** Until it aborts, the store is sure to have what the watches have seen. */
   #checked: Signal;
   #ordersProgress = false;
@@ -114,7 +114,7 @@ export class Watches {
     this.#table?.remove(watcher);
     if (this.#watchers.size > 0) return;
     this.#timer?.cancel();
-    this.#witness = undefined;
+    this.#lastSeen = undefined;
   }
 
   /** Has the server send it events, if it has room for them. */
@@ -127,14 +127,12 @@ export class Watches {
     const { continuity } = this.failover;
     this.#table = undefined;
     if (this.#checked.aborted) {
-      const witness = this.#witness;
+      const seen = this.#lastSeen;
       for (const watcher of this.#watchers) watcher.rechecks = true;
-      const lost = witness && (await isLost(this.requests, witness, open).catch(() => false));
+      const lost = seen && (await isLost(this.requests, seen, open).catch(() => false));
       if (open.aborted) return;
       if (lost)
-        continuity.historyLost(
-          `the store has gone back in time, and lacks the change at ${witness.revision}`,
-        );
+        continuity.historyLost(`the store has gone back in time, and lacks the change at ${seen.revision}`);
       this.#checked = continuity.sameProcess;
     }
     this.#ordersProgress = ordersProgress(identity);
@@ -171,7 +169,7 @@ export class Watches {
     } else if (response.canceled) this.#refused(watcher, response.cancelReason || "it gave no reason");
     else if (response.events.length > 0) {
       watcher.accept(response.events, response.fragment);
-      this.#witness = laterOf(this.#witness, response.events.at(-1));
+      this.#lastSeen = laterOf(this.#lastSeen, response.events.at(-1));
     } else if (!response.created) watcher.progress(revisionOf(response));
     if (!watcher.hungry) table.remove(watcher);
   }

@@ -8,19 +8,19 @@ import { pause } from "../../runtime.js";
 import { abortable, type Signal } from "../../signals.js";
 import { confirm } from "./held-lease.js";
 import { LeaseWriter } from "./lease-writer.js";
-import type { Parts } from "./parts.js";
 import type { LeaseRecord } from "./record.js";
+import type { Services } from "./services.js";
 import { Tracker } from "./tracker.js";
 
 const PAUSE_AFTER_RACE = { firstMs: 10, maxMs: 200 };
 
 /** A Lease object is a lease and its one claim together, so nothing is sent before the claim is acquired. */
-export function grant(parts: Parts, { ttlMs }: GrantRequest): Grant {
+export function grant(services: Services, { ttlMs }: GrantRequest): Grant {
   let only: KubernetesClaim | undefined;
   return {
     claim(request) {
       assert(only === undefined, "a Lease carries one claim");
-      only = new KubernetesClaim(parts, request, ttlMs);
+      only = new KubernetesClaim(services, request, ttlMs);
       return only;
     },
     revoke: async () => only?.undo?.(),
@@ -34,11 +34,11 @@ class KubernetesClaim implements Claim {
   #replaceStale = false;
 
   constructor(
-    private readonly parts: Parts,
+    private readonly services: Services,
     private readonly request: ClaimRequest,
     private readonly ttlMs: number,
   ) {
-    this.key = `${parts.leases.namespace}/${request.name}`;
+    this.key = `${services.leases.namespace}/${request.name}`;
   }
 
   /** The write that acquires the Lease does the evicting. */
@@ -47,9 +47,9 @@ class KubernetesClaim implements Claim {
   }
 
   async acquire({ wait, onWait, signal }: AcquireOptions): Promise<HeldClaim | undefined> {
-    const { parts } = this;
+    const { services } = this;
     const { name, id } = this.request;
-    const tracker = new Tracker(parts, name, signal);
+    const tracker = new Tracker(services, name, signal);
     const afterRace = new Backoff(PAUSE_AFTER_RACE);
     /** The Lease as it last was while someone held it. */
     let awaited: LeaseRecord | undefined;
@@ -60,8 +60,8 @@ class KubernetesClaim implements Claim {
       if (!record && awaited) {
         // Deleting a Lease does not stop its holder, who may have renewed it a moment before.
         mark("kubernetes: a waiter outwaits the holder of a deleted Lease");
-        vanishedUntilMs ??= parts.clock.monotonicMs() + awaited.durationMs;
-        if (parts.clock.monotonicMs() < vanishedUntilMs) continue;
+        vanishedUntilMs ??= services.clock.monotonicMs() + awaited.durationMs;
+        if (services.clock.monotonicMs() < vanishedUntilMs) continue;
       }
       vanishedUntilMs = undefined;
       if (holder && !lapsed && !(replaceStale && holder.id === id)) {
@@ -73,14 +73,14 @@ class KubernetesClaim implements Claim {
       }
       const held = await this.#take(record, signal);
       if (held) return held;
-      await pause(parts, afterRace.next(), signal);
+      await pause(services, afterRace.next(), signal);
       tracker.hurry();
     }
   }
 
   async #take(seen: LeaseRecord | undefined, signal: Signal): Promise<HeldClaim | undefined> {
     signal.throwIfAborted();
-    const writer = new LeaseWriter(this.parts, this.request, this.ttlMs);
+    const writer = new LeaseWriter(this.services, this.request, this.ttlMs);
     // The signal does not cut the write short, so that its outcome is learnt and can be undone.
     const acquiring = writer.acquire(seen);
     const vacate = (): Promise<void> => writer.vacate();
@@ -89,7 +89,7 @@ class KubernetesClaim implements Claim {
       acquiring.then(resolve, reject);
       return () => {};
     });
-    const held = acquired ? await confirm(this.parts, writer, signal) : undefined;
+    const held = acquired ? await confirm(this.services, writer, signal) : undefined;
     this.undo = held && (() => writer.vacate(held.lease.ending?.kind === "deleted"));
     return held;
   }

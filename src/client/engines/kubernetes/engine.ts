@@ -2,13 +2,13 @@ import type { Capabilities } from "../../api.js";
 import { type Engine, type EngineSettings, TIMEOUT_DEFAULT_MS } from "../../engine.js";
 import { AuthError } from "../../errors.js";
 import { checkName } from "./address.js";
-import { Caller } from "./caller.js";
 import { grant } from "./claim.js";
 import { holders } from "./holders.js";
 import { Leases } from "./leases.js";
 import { NO_STORE } from "./no-store.js";
-import type { Parts } from "./parts.js";
-import { leaderOf, Sightings } from "./sightings.js";
+import { leaderOf, Observations } from "./observations.js";
+import { Requests } from "./requests.js";
+import type { Services } from "./services.js";
 import type { Transport } from "./transport.js";
 
 const CAPABILITIES: Capabilities = Object.freeze({
@@ -25,20 +25,20 @@ export async function openKubernetes(
   namespace: string,
   { options, clock, random, warn }: Omit<EngineSettings, "endpoints">,
 ): Promise<Engine> {
-  const caller = new Caller(transport, { clock, random }, options.timeout ?? TIMEOUT_DEFAULT_MS);
-  const leases = new Leases(caller, namespace);
+  const requests = new Requests(transport, { clock, random }, options.timeout ?? TIMEOUT_DEFAULT_MS);
+  const leases = new Leases(requests, namespace);
   try {
     await leases.probe(options.signal);
   } catch (error) {
-    caller.close();
+    requests.close();
     throw error;
   }
   let warned = false;
-  const parts: Parts = {
+  const services: Services = {
     clock,
     random,
     leases,
-    sightings: new Sightings(leases, clock),
+    observations: new Observations(leases, clock),
     onUnwatchable({ message }) {
       if (!warned) warn(new AuthError("permission", `${message}. Until then, changes are found by polling`));
       warned = true;
@@ -49,9 +49,9 @@ export async function openKubernetes(
     separateLeases: false,
     store: NO_STORE,
     checkName,
-    grant: async (request) => grant(parts, request),
-    holder: async (name, signal) => leaderOf(await parts.sightings.read(name, signal)),
-    holders: (name, following) => holders(parts, name, following),
-    close: () => caller.close(),
+    grant: async (request) => grant(services, request),
+    holder: async (name, signal) => leaderOf(await services.observations.read(name, signal)),
+    holders: (name, following) => holders(services, name, following),
+    close: () => requests.close(),
   };
 }

@@ -8,8 +8,8 @@ import { pause } from "../../runtime.js";
 import type { Signal } from "../../signals.js";
 import type { LeaseWriter } from "./lease-writer.js";
 import { NO_STORE } from "./no-store.js";
-import type { Parts } from "./parts.js";
 import type { LeaseRecord } from "./record.js";
+import type { Services } from "./services.js";
 import { Tracker } from "./tracker.js";
 
 const PAUSE_AFTER_REFUSAL = { firstMs: 250, maxMs: 500 };
@@ -18,13 +18,13 @@ const LAST_TRY_MS = 1000;
 
 /** Counts an acquired Lease as held once its token is written there for followers to read. */
 export async function confirm(
-  parts: Parts,
+  services: Services,
   writer: LeaseWriter,
   signal: Signal,
 ): Promise<HeldClaim | undefined> {
-  const sent = new Stopwatch(parts.clock);
+  const sent = new Stopwatch(services.clock);
   const { record, loss } = await writer.renew(signal);
-  return record && !loss ? new HeldLease(parts, writer, record, sent) : undefined;
+  return record && !loss ? new HeldLease(services, writer, record, sent) : undefined;
 }
 
 class HeldLease implements HeldClaim {
@@ -33,21 +33,21 @@ class HeldLease implements HeldClaim {
   readonly store = NO_STORE;
 
   constructor(
-    private readonly parts: Parts,
+    private readonly services: Services,
     private readonly writer: LeaseWriter,
     record: LeaseRecord,
     sent: Stopwatch,
   ) {
     this.token = present(record.claim, "a renewed Lease bears its claim").token;
     const renew = (signal: Signal): Promise<Renewal> => this.#renew(signal);
-    this.lease = new Lease(parts.clock, { ttlMs: writer.ttlMs, sent, revision: record.version, renew });
-    void this.#guard();
+    this.lease = new Lease(services.clock, { ttlMs: writer.ttlMs, sent, revision: record.version, renew });
+    void this.#watchForLoss();
   }
 
   async #renew(signal: Signal): Promise<Renewal> {
     const backoff = new Backoff(PAUSE_AFTER_REFUSAL);
-    const dueMs = this.parts.clock.monotonicMs() + this.lease.remainingMs - LAST_TRY_MS;
-    for (; ; await pause(this.parts, backoff.next(), signal)) {
+    const dueMs = this.services.clock.monotonicMs() + this.lease.remainingMs - LAST_TRY_MS;
+    for (; ; await pause(this.services, backoff.next(), signal)) {
       try {
         const { record, loss } = await this.writer.renew(signal, dueMs);
         if (loss) this.#lose(loss, record);
@@ -61,13 +61,13 @@ class HeldLease implements HeldClaim {
     }
   }
 
-  async #guard(): Promise<void> {
-    const tracker = new Tracker(this.parts, this.writer.name, this.lease.signal);
+  async #watchForLoss(): Promise<void> {
+    const tracker = new Tracker(this.services, this.writer.name, this.lease.signal);
     while (!this.lease.signal.aborted) {
       // Trouble that lasts also stops the renewals, which tell of it.
-      const sighting = await tracker.next().catch(() => undefined);
-      const loss = sighting && this.writer.lossIn(sighting.record);
-      if (loss) this.#lose(loss, sighting.record);
+      const observation = await tracker.next().catch(() => undefined);
+      const loss = observation && this.writer.lossIn(observation.record);
+      if (loss) this.#lose(loss, observation.record);
     }
   }
 

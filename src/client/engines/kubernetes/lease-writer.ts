@@ -7,8 +7,8 @@ import type { ClaimRequest } from "../../engine.js";
 import { RequestError } from "../../errors.js";
 import { pause } from "../../runtime.js";
 import { type MaybeSignal, scoped } from "../../signals.js";
-import type { Parts } from "./parts.js";
 import { held, type LeaseRecord, microTime, type Terms, vacant } from "./record.js";
+import type { Services } from "./services.js";
 
 /** Three renewals must fit, each in a second of its own: see `#renewTime`. */
 const DURATION_MIN_SECONDS = 3;
@@ -24,20 +24,20 @@ export class LeaseWriter {
   #renewedAtMs = 0;
 
   constructor(
-    private readonly parts: Parts,
+    private readonly services: Services,
     { name, id, value }: ClaimRequest,
     ttlMs: number,
   ) {
     const seconds = Math.max(DURATION_MIN_SECONDS, Math.ceil(ttlMs / 1000));
-    const nonce = [0, 1, 2].map(() => Math.floor(parts.random() * 2 ** 32).toString(36)).join("-");
+    const nonce = [0, 1, 2].map(() => Math.floor(services.random() * 2 ** 32).toString(36)).join("-");
     this.name = name;
     this.ttlMs = seconds * 1000;
-    this.#terms = { id, value, nonce, acquireTime: microTime(parts.clock.wallMs()), seconds };
+    this.#terms = { id, value, nonce, acquireTime: microTime(services.clock.wallMs()), seconds };
   }
 
   /** Takes the Lease from the state in which it was seen. Resolves to whether that worked. */
   async acquire(seen: LeaseRecord | undefined): Promise<boolean> {
-    const { leases } = this.parts;
+    const { leases } = this.services;
     const written = await leases.write(this.name, held(seen, this.#terms, this.#renewTime()), undefined);
     const record = written ?? (await leases.get(this.name, undefined)).record;
     if (!written && !this.#owns(record)) return false;
@@ -58,7 +58,7 @@ export class LeaseWriter {
     signal: MaybeSignal,
     dueMs?: number,
   ): Promise<{ record: LeaseRecord | undefined; loss: string | undefined }> {
-    const { leases } = this.parts;
+    const { leases } = this.services;
     const backoff = new Backoff(PAUSE_AFTER_CONFLICT);
     for (let record = this.#written; ; record = (await leases.get(this.name, signal, dueMs)).record) {
       const loss = this.lossIn(record);
@@ -70,7 +70,7 @@ export class LeaseWriter {
         if (!changed) this.#written = written;
         return { record: written, loss: changed };
       }
-      await scoped([signal], (scope) => pause(this.parts, backoff.next(), scope));
+      await scoped([signal], (scope) => pause(this.services, backoff.next(), scope));
     }
   }
 
@@ -86,7 +86,7 @@ export class LeaseWriter {
 
   /** With `remake`, a deleted Lease is put back vacant, which tells waiters that this holder has stopped. */
   async vacate(remake = false): Promise<void> {
-    const { leases } = this.parts;
+    const { leases } = this.services;
     let record = this.#written;
     for (let conflicts = 0; conflicts < CONFLICTS_MAX; conflicts++) {
       if (record && (await leases.write(this.name, vacant(record), undefined))) return;
@@ -103,7 +103,7 @@ export class LeaseWriter {
   /** client-go compares times in whole seconds, and would not notice a renewal within the same one. */
   #renewTime(): string {
     const nextSecondMs = (Math.floor(this.#renewedAtMs / 1000) + 1) * 1000;
-    this.#renewedAtMs = Math.max(this.parts.clock.wallMs(), nextSecondMs);
+    this.#renewedAtMs = Math.max(this.services.clock.wallMs(), nextSecondMs);
     return microTime(this.#renewedAtMs);
   }
 }

@@ -1,9 +1,9 @@
 // The Leases of one namespace, and what the API server's refusals mean.
 import { AuthError, RequestError } from "../../errors.js";
 import type { MaybeSignal, Signal } from "../../signals.js";
-import type { Caller } from "./caller.js";
 import { type Draft, type LeaseRecord, recordOf } from "./record.js";
-import { type Answer, complaintOf, fieldsOf } from "./transport.js";
+import type { Requests } from "./requests.js";
+import { type Answer, errorTextOf, fieldsOf } from "./transport.js";
 
 const GROUP = "coordination.k8s.io";
 
@@ -11,7 +11,7 @@ export class Leases {
   readonly #path: string;
 
   constructor(
-    private readonly caller: Caller,
+    private readonly requests: Requests,
     readonly namespace: string,
   ) {
     this.#path = `/apis/${GROUP}/v1/namespaces/${namespace}/leases`;
@@ -19,12 +19,12 @@ export class Leases {
 
   /** Checks the address and the credentials. Permissions can differ by name, so those show later. */
   async probe(signal: MaybeSignal): Promise<void> {
-    const answer = await this.caller.call({ method: "GET", path: `/apis/${GROUP}/v1` }, signal, true);
+    const answer = await this.requests.call({ method: "GET", path: `/apis/${GROUP}/v1` }, signal, true);
     const { kind } = fieldsOf(answer.body);
     if (kind === "APIResourceList" || (kind === "Status" && answer.status === 403)) return;
     if (answer.status === 401) throw this.#refusal(answer, "get", "");
     throw new RequestError(
-      `${this.caller.transport.server} does not serve Kubernetes' ${GROUP}/v1 (${complaintOf(answer)})`,
+      `${this.requests.transport.server} does not serve Kubernetes' ${GROUP}/v1 (${errorTextOf(answer)})`,
     );
   }
 
@@ -34,7 +34,7 @@ export class Leases {
     signal: MaybeSignal,
     dueMs?: number,
   ): Promise<{ record?: LeaseRecord; date: string | undefined }> {
-    const answer = await this.caller.call({ method: "GET", path: `${this.#path}/${name}`, dueMs }, signal);
+    const answer = await this.requests.call({ method: "GET", path: `${this.#path}/${name}`, dueMs }, signal);
     const { status, body, date } = answer;
     if (status === 200) return { record: recordOf(body), date };
     if (status === 404 && fieldsOf(body).reason === "NotFound") return { date };
@@ -53,7 +53,7 @@ export class Leases {
   ): Promise<LeaseRecord | undefined> {
     const body = { apiVersion: `${GROUP}/v1`, kind: "Lease", metadata: { ...metadata, name }, spec };
     const exists = metadata.resourceVersion !== undefined;
-    const answer = await this.caller.call(
+    const answer = await this.requests.call(
       exists
         ? { method: "PUT", path: `${this.#path}/${name}`, body, dueMs }
         : { method: "POST", path: this.#path, body },
@@ -67,14 +67,14 @@ export class Leases {
   /** Calls back when the Lease may have changed, until the stream ends. */
   async watch(name: string, onActivity: () => void, signal: Signal): Promise<void> {
     const path = `${this.#path}?watch=true&fieldSelector=metadata.name%3D${name}`;
-    const answer = await this.caller.once({ method: "GET", path, onActivity }, signal);
+    const answer = await this.requests.once({ method: "GET", path, onActivity }, signal);
     if (answer.status !== 200) throw this.#refusal(answer, "watch", name);
   }
 
   #refusal(answer: Answer, verb: string, name: string): RequestError {
-    const said = complaintOf(answer);
+    const said = errorTextOf(answer);
     if (answer.status === 401) {
-      const { server } = this.caller.transport;
+      const { server } = this.requests.transport;
       return new AuthError("login", `Kubernetes at ${server} does not accept the credentials (${said})`);
     }
     const refused = `Kubernetes refused to ${verb} the Lease ${this.namespace}/${name}`;

@@ -1,10 +1,10 @@
 import { OptionError } from "../../../base/errors.js";
 import type { Engine, EngineSettings } from "../../engine.js";
 import { checkNamespace, parseAddress } from "./address.js";
-import { Credentials } from "./edge/credentials.js";
-import { HttpTransport } from "./edge/http.js";
-import { type Host, locate, thisHost } from "./edge/locate.js";
 import { openKubernetes } from "./engine.js";
+import { Credentials } from "./io/credentials.js";
+import { HttpTransport } from "./io/http.js";
+import { type Host, locate, thisHost } from "./io/locate.js";
 
 export async function open(settings: EngineSettings, host: Host = thisHost()): Promise<Engine> {
   for (const [option, value] of Object.entries(settings.options)) {

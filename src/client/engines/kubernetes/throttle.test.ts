@@ -3,7 +3,7 @@ import { createServer } from "node:http";
 import { expect, onTestFinished, test } from "vitest";
 import { collect } from "../../../../test/engine-suite/scene.js";
 import { Scope } from "../../signals.js";
-import { HttpTransport } from "./edge/http.js";
+import { HttpTransport } from "./io/http.js";
 import { World } from "./world.fixture.js";
 
 /** Refuses the chosen requests so many times, and notes when each of them is sent. */

@@ -2,7 +2,7 @@
 // ask again at once. It holds only for the same request, so that a watch that is put off costs no renewal.
 import type { Clock } from "../../../base/clock.js";
 import { delay, type Signal } from "../../signals.js";
-import { type Answer, complaintOf, type Request } from "./transport.js";
+import { type Answer, errorTextOf, type Request } from "./transport.js";
 
 const WAIT_MAX_MS = 60_000;
 
@@ -29,7 +29,7 @@ export class Throttle {
       this.#delays.set(keyOf(request), {
         fromMs: nowMs,
         untilMs: nowMs + waitMs,
-        reason: complaintOf(answer),
+        reason: errorTextOf(answer),
       });
   }
 

@@ -4,40 +4,41 @@
 import { Backoff } from "../../../base/backoff.js";
 import { AuthError } from "../../errors.js";
 import { pause } from "../../runtime.js";
-import { Bell, Scope, type Signal, scoped } from "../../signals.js";
-import type { Parts } from "./parts.js";
-import type { Sighting } from "./sightings.js";
+import { Notifier, Scope, type Signal, scoped } from "../../signals.js";
+import type { Observation } from "./observations.js";
+import type { Services } from "./services.js";
 
 const POLL_WATCHED_MS = 5000;
 const POLL_UNWATCHED_MS = 1000;
 const PAUSE_BETWEEN_WATCHES = { firstMs: 200, maxMs: 30_000 };
 
 export class Tracker {
-  readonly #bell = new Bell();
-  #rung = false;
+  readonly #notifier = new Notifier();
+  #changed = false;
   #watching: Scope | undefined;
   #watchIsOpen = false;
   #started = false;
-  #last: Sighting | undefined;
+  #last: Observation | undefined;
 
   /** It holds a connection until the signal aborts. */
   constructor(
-    private readonly parts: Parts,
+    private readonly services: Services,
     private readonly name: string,
     private readonly signal: Signal,
   ) {}
 
   /** Reads: at once the first time, and then on a change, at the holder's lapse or at the given time. */
-  async next(byMs = Infinity): Promise<Sighting> {
+  async next(byMs = Infinity): Promise<Observation> {
     if (this.#started) await this.#wait(byMs);
     this.#started = true;
-    const [last, told] = [this.#last, this.#rung];
-    this.#rung = false;
+    const [last, told] = [this.#last, this.#changed];
+    this.#changed = false;
     this.#last = undefined;
-    const sighting = await this.parts.sightings.read(this.name, this.signal);
-    this.#last = sighting;
-    if (!told && !this.#rung && last?.record?.version !== sighting.record?.version) this.#dropSilentWatch();
-    return sighting;
+    const observation = await this.services.observations.read(this.name, this.signal);
+    this.#last = observation;
+    if (!told && !this.#changed && last?.record?.version !== observation.record?.version)
+      this.#dropSilentWatch();
+    return observation;
   }
 
   /** Makes the next read wait for nothing. */
@@ -47,13 +48,13 @@ export class Tracker {
 
   async #wait(byMs: number): Promise<void> {
     if (!this.#watching) void this.#keepWatching();
-    if (this.#rung) return;
-    const { clock } = this.parts;
+    if (this.#changed) return;
+    const { clock } = this.services;
     const dueMs = Math.min(byMs, this.#last && !this.#last.lapsed ? this.#last.lapsesAtMs : Infinity);
     const pollMs = this.#watchIsOpen ? POLL_WATCHED_MS : POLL_UNWATCHED_MS;
     await scoped([this.signal], (scope) => {
-      scope.after(clock, Math.min(pollMs, dueMs - clock.monotonicMs()), () => this.#bell.ring());
-      return this.#bell.wait(scope);
+      scope.after(clock, Math.min(pollMs, dueMs - clock.monotonicMs()), () => this.#notifier.notify());
+      return this.#notifier.wait(scope);
     });
   }
 
@@ -63,7 +64,7 @@ export class Tracker {
   }
 
   async #keepWatching(): Promise<void> {
-    const { clock, leases, onUnwatchable } = this.parts;
+    const { clock, leases, onUnwatchable } = this.services;
     const backoff = new Backoff(PAUSE_BETWEEN_WATCHES);
     while (!this.signal.aborted) {
       const scope = new Scope(this.signal);
@@ -72,22 +73,22 @@ export class Tracker {
       scope.after(clock, POLL_WATCHED_MS, () => this.#watchIsOpen || scope.abort());
       const onActivity = (): void => {
         this.#watchIsOpen = true;
-        this.#ring();
+        this.#noteChange();
       };
       // Any other failure is for the reads to report.
       await leases.watch(this.name, onActivity, scope).catch((error) => {
         if (error instanceof AuthError && error.kind === "permission") onUnwatchable(error);
       });
       scope.abort();
-      if (this.#watchIsOpen) this.#ring();
+      if (this.#watchIsOpen) this.#noteChange();
       this.#watchIsOpen = false;
       if (clock.monotonicMs() - startMs > POLL_WATCHED_MS) backoff.reset();
-      await pause(this.parts, backoff.next(), this.signal);
+      await pause(this.services, backoff.next(), this.signal);
     }
   }
 
-  #ring(): void {
-    this.#rung = true;
-    this.#bell.ring();
+  #noteChange(): void {
+    this.#changed = true;
+    this.#notifier.notify();
   }
 }

@@ -1,4 +1,4 @@
-// All that the engine needs of the network. edge/http.ts is the real one.
+// All that the engine needs of the network. io/http.ts is the real one.
 import type { Signal } from "../../signals.js";
 
 export interface Request {
@@ -63,7 +63,7 @@ export function parseJson(text: string): unknown {
 }
 
 /** What the server gave as its reason. */
-export function complaintOf({ status, body }: Answer): string {
+export function errorTextOf({ status, body }: Answer): string {
   const message = textIn(fieldsOf(body).message).slice(0, 1000);
   return message === "" ? `status ${status}` : `status ${status}: ${message}`;
 }

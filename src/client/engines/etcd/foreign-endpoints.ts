@@ -2,10 +2,10 @@ import type { Addresses, Endpoint } from "../addresses.js";
 import type { Difference } from "./history.js";
 import { areCopies, type Identity } from "./identity.js";
 
-export type Stray = Identity & Difference;
+export type ForeignStore = Identity & Difference;
 
 /** The endpoints whose latest answer was from another store than the client's. */
-export class Strays extends Map<Endpoint, Stray> {
+export class ForeignEndpoints extends Map<Endpoint, ForeignStore> {
   constructor(private readonly addresses: Addresses) {
     super();
   }
@@ -16,9 +16,9 @@ export class Strays extends Map<Endpoint, Stray> {
   }
 
   /** Those that are of the same store as this one, if they are most endpoints. */
-  majorityWith(stray: Stray): Map<Endpoint, Stray> | undefined {
+  majorityWith(store: ForeignStore): Map<Endpoint, ForeignStore> | undefined {
     const alike = new Map(
-      [...this].filter(([, other]) => other.cluster === stray.cluster && !areCopies(other, stray)),
+      [...this].filter(([, other]) => other.cluster === store.cluster && !areCopies(other, store)),
     );
     return this.addresses.most((endpoint) => alike.has(endpoint)) ? alike : undefined;
   }

@@ -7,14 +7,14 @@ import { ClosedError, UnavailableError } from "../../errors.js";
 import { pause, type Runtime } from "../../runtime.js";
 import { abortable, type MaybeSignal, Scope, type Signal, scoped } from "../../signals.js";
 import { Throttle } from "./throttle.js";
-import { type Answer, complaintOf, type Request, type Transport, TransportError } from "./transport.js";
+import { type Answer, errorTextOf, type Request, type Transport, TransportError } from "./transport.js";
 
 const PAUSE_AFTER_FAILURE = { firstMs: 100, maxMs: 1000 };
-/** A silent attempt gets company after this long. It stays open, since the server may only be slow. */
-const PATIENCE = { firstMs: 1000, maxMs: 4000 };
+/** A silent attempt is hedged with another after this long. It stays open, since the server may only be slow. */
+const HEDGE_AFTER = { firstMs: 1000, maxMs: 4000 };
 const ATTEMPTS_OPEN_MAX = 3;
 
-export class Caller {
+export class Requests {
   readonly #life = new Scope();
   readonly #throttle: Throttle;
 
@@ -26,8 +26,8 @@ export class Caller {
     this.#throttle = new Throttle(runtime.clock);
   }
 
-  /** Resolves to any answer but "try later". With `impatient`, a refused connection is final. */
-  call(request: Request, signal: MaybeSignal, impatient = false): Promise<Answer> {
+  /** Resolves to any answer but "try later". With `failFast`, a refused connection is final. */
+  call(request: Request, signal: MaybeSignal, failFast = false): Promise<Answer> {
     return scoped([signal, this.#life], (scope) =>
       abortable<Answer>(scope, (resolve, reject) => {
         let trouble = this.#throttle.reasonFor(request);
@@ -41,12 +41,12 @@ export class Caller {
           try {
             const answer = await this.#send({ ...request, fresh }, open);
             if (answer.status < 500 && answer.status !== 429) return resolve(answer);
-            trouble = complaintOf(answer);
+            trouble = errorTextOf(answer);
           } catch (error) {
             if (open.aborted) return;
             if (!(error instanceof TransportError)) return reject(error);
             trouble = error.message;
-            if (impatient && error.refused) giveUp("");
+            if (failFast && error.refused) giveUp("");
           }
         };
         scope.after(this.runtime.clock, this.timeoutMs, () =>
@@ -82,7 +82,7 @@ export class Caller {
     call: Scope,
   ): Promise<void> {
     const afterFailure = new Backoff(PAUSE_AFTER_FAILURE);
-    const patience = new Backoff(PATIENCE);
+    const hedgeAfter = new Backoff(HEDGE_AFTER);
     const silent: Scope[] = [];
     for (let fresh = false; !call.aborted; fresh = true) {
       if (this.#throttle.holds(request)) await this.#throttle.wait(request, call);
@@ -90,7 +90,7 @@ export class Caller {
       if (silent.length === ATTEMPTS_OPEN_MAX) silent.shift()?.abort();
       const open = new Scope(call);
       void attempt(fresh, open).then(() => open.abort());
-      await pause(this.runtime, patience.next(), open);
+      await pause(this.runtime, hedgeAfter.next(), open);
       if (open.aborted) await pause(this.runtime, afterFailure.next(), call);
       else silent.push(open);
     }

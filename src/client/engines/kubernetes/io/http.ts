@@ -1,8 +1,10 @@
 // HTTP/1.1, which every proxy in front of an API server speaks. A watch has a connection of its own.
 import { X509Certificate } from "node:crypto";
-import * as http from "node:http";
-import * as https from "node:https";
+import type { IncomingMessage } from "node:http";
+import { finished } from "node:stream/promises";
 import { codeOf, messageOf } from "../../../../base/errors.js";
+import { readBody } from "../../../../net/body.js";
+import { HttpClient, type HttpRequest, responseTo } from "../../../../net/http-client.js";
 import { dialFault } from "../../../../net/tls/faults.js";
 import { abortable, type Signal } from "../../../signals.js";
 import { type Answer, parseJson, type Request, type Transport, TransportError } from "../transport.js";
@@ -12,22 +14,18 @@ import type { Profile } from "./profile.js";
 
 /** An object has at most 1.5 MiB in the store, and more as JSON. */
 const ANSWER_MAX_BYTES = 8 * 1024 * 1024;
-const POOL = { keepAlive: true, maxSockets: 64, maxFreeSockets: 8 };
+const POOL = { maxSockets: 64, maxFreeSockets: 8 };
 
 export class HttpTransport implements Transport {
   readonly server: string;
-  readonly #protocol: typeof http | typeof https;
-  readonly #agent: http.Agent;
-  readonly #addresses: AddressOrder;
+  readonly #client = new HttpClient(POOL);
+  readonly #addresses = new AddressOrder(this.#client.agent);
 
   constructor(
     private readonly profile: Profile,
     private readonly credentials: Credentials,
   ) {
     this.server = profile.server;
-    this.#protocol = profile.server.startsWith("https:") ? https : http;
-    this.#agent = new this.#protocol.Agent(POOL);
-    this.#addresses = new AddressOrder(this.#agent);
   }
 
   get silence(): string {
@@ -45,18 +43,19 @@ export class HttpTransport implements Transport {
 
   close(): void {
     this.credentials.close();
-    this.#agent.destroy();
+    this.#client.close();
   }
 
   #exchange(request: Request, { token, ...tls }: Secrets, signal: Signal): Promise<Answer> {
     const { method, path, body, fresh, onActivity } = request;
     const { serverName, insecure } = this.profile;
-    const options: https.RequestOptions = {
+    // The server's URL may have a path of its own.
+    const url = new URL(this.server + path);
+    const outgoing: HttpRequest = {
       method,
-      ...tls,
-      ...(serverName && { servername: serverName }),
-      rejectUnauthorized: !insecure,
-      agent: onActivity ? false : this.#agent,
+      path: url.pathname + url.search,
+      tls: { ...tls, ...(serverName && { servername: serverName }), rejectUnauthorized: !insecure },
+      unpooled: onActivity !== undefined,
       lookup: this.#addresses.lookupFor(fresh === true),
       headers: {
         accept: "application/json",
@@ -67,39 +66,33 @@ export class HttpTransport implements Transport {
     };
     if (fresh) this.#dropIdle();
     return abortable<Answer>(signal, (resolve, reject) => {
-      const fail = (error: unknown): void => reject(transportError(error, tls.cert));
-      const sent = this.#protocol.request(this.server + path, options);
-      sent.on("error", fail);
-      sent.on("response", (response) => {
-        const { statusCode: status = 0, headers } = response;
-        if (status < 500) this.#addresses.answered(response.socket.remoteAddress);
-        const stream = status === 200 ? onActivity : undefined;
-        const chunks: Buffer[] = [];
-        let sizeBytes = 0;
-        stream?.();
-        response.on("error", fail);
-        response.on("data", (chunk: Buffer) => {
-          if (stream) return stream();
-          chunks.push(chunk);
-          sizeBytes += chunk.length;
-          if (sizeBytes > ANSWER_MAX_BYTES) sent.destroy(new Error("its answer is larger than 8 MiB"));
+      const call = this.#client.open(url.origin, outgoing);
+      responseTo(call, body === undefined ? undefined : JSON.stringify(body))
+        .then((response) => this.#read(response, onActivity))
+        .then(resolve, (error) => {
+          call.destroy();
+          reject(transportError(error, tls.cert));
         });
-        response.on("end", () =>
-          resolve({
-            status,
-            body: parseJson(Buffer.concat(chunks).toString()),
-            date: headers.date,
-            retryAfter: headers["retry-after"],
-          }),
-        );
-      });
-      sent.end(body === undefined ? undefined : JSON.stringify(body));
-      return () => sent.destroy();
+      return () => call.destroy();
     });
   }
 
+  async #read(response: IncomingMessage, onActivity: Request["onActivity"]): Promise<Answer> {
+    const { statusCode: status = 0, headers } = response;
+    if (status < 500) this.#addresses.answered(response.socket.remoteAddress);
+    const head = { status, date: headers.date, retryAfter: headers["retry-after"] };
+    if (status === 200 && onActivity) {
+      onActivity();
+      await finished(response.on("data", onActivity));
+      return { ...head, body: undefined };
+    }
+    const body = await readBody(response, ANSWER_MAX_BYTES);
+    if (!body) throw new Error("its answer is larger than 8 MiB");
+    return { ...head, body: parseJson(body.toString()) };
+  }
+
   #dropIdle(): void {
-    for (const socket of Object.values(this.#agent.freeSockets).flat()) socket?.destroy();
+    for (const socket of Object.values(this.#client.agent.freeSockets).flat()) socket?.destroy();
   }
 }
 

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { SimulatedClock, VirtualTime } from "../../../../sim/time.js";
+import { Observations } from "./observations.js";
 import { recordOf } from "./record.js";
-import { Sightings } from "./sightings.js";
 
 test.each([
   ["2030-01-01T00:00:00.000000Z", true],
@@ -12,13 +12,13 @@ test.each([
     const time = new VirtualTime();
     const spec = { holderIdentity: "a", leaseDurationSeconds: 15, renewTime: "2030-01-01T00:00:00.000000Z" };
     const lease = { kind: "Lease", metadata: { name: "job", uid: "1", resourceVersion: "7" }, spec };
-    const sightings = new Sightings(
+    const observations = new Observations(
       { get: async () => ({ record: recordOf(lease) }) },
       new SimulatedClock(time),
     );
-    await sightings.read("job");
+    await observations.read("job");
     await time.advance(20_000);
     lease.spec = { ...spec, renewTime };
-    expect((await sightings.read("job")).lapsed).toBe(lapsed);
+    expect((await observations.read("job")).lapsed).toBe(lapsed);
   },
 );

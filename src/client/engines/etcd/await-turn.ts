@@ -8,10 +8,10 @@ import type { Login } from "./login.js";
 import { AWAIT_TURN, lacksMethod } from "./methods.js";
 
 /** Each takes one of the connection's streams, of which a proxy may allow only a hundred. */
-const TURNS_OPEN_MAX = 32;
+const CALLS_OPEN_MAX = 32;
 
 /** Lets a Tenure member do a contender's waiting, which saves the round trips between a release and the next win. */
-export class Turns {
+export class AwaitTurnCalls {
   readonly #lacking = new WeakSet<Link>();
   #open = 0;
 
@@ -23,7 +23,7 @@ export class Turns {
   /** Resolves to true once the contender is first. False says nothing: it must then look for itself. */
   async wait(contender: AwaitTurnRequestInit, signal: Signal): Promise<boolean> {
     const link = this.failover.trusted;
-    if (!link || this.#lacking.has(link) || this.#open >= TURNS_OPEN_MAX) return false;
+    if (!link || this.#lacking.has(link) || this.#open >= CALLS_OPEN_MAX) return false;
     return abortable<boolean>(signal, (resolve) => {
       this.#ask(link, contender).then(resolve, (error) => {
         mark("client: the server did not see a wait through");

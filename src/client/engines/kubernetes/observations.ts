@@ -12,7 +12,7 @@ const NAMES_MAX = 10_000;
 /** The API server's times are cut to whole seconds. */
 const SERVER_PRECISION_MS = 1000;
 
-export interface Sighting {
+export interface Observation {
   readonly record: LeaseRecord | undefined;
   /** Whoever the Lease names, alive or not. */
   readonly holder: Holder | undefined;
@@ -24,7 +24,7 @@ export interface Sighting {
   readonly overdue: boolean;
 }
 
-interface Memory {
+interface FirstSeen {
   /** A store that was restored may give another renewal the same version. */
   readonly renewal: string;
   readonly sinceMs: number;
@@ -32,19 +32,19 @@ interface Memory {
   readonly firstVersion: bigint;
 }
 
-export class Sightings {
-  readonly #memories = new Map<string, Memory>();
+export class Observations {
+  readonly #firstSeen = new Map<string, FirstSeen>();
 
   constructor(
     private readonly leases: Leases,
     private readonly clock: Clock,
   ) {}
 
-  async read(name: string, signal: MaybeSignal): Promise<Sighting> {
+  async read(name: string, signal: MaybeSignal): Promise<Observation> {
     const askedAtMs = this.clock.monotonicMs();
     const { record, date } = await this.leases.get(name, signal);
     if (!record || record.holderId === "") {
-      this.#memories.delete(name);
+      this.#firstSeen.delete(name);
       return { record, holder: undefined, lapsesAtMs: Infinity, lapsed: false, overdue: false };
     }
     const { sinceMs, firstVersion } = this.#remember(name, record);
@@ -59,27 +59,27 @@ export class Sightings {
     };
   }
 
-  #remember(name: string, { uid, version, holderId, spec }: LeaseRecord): Memory {
-    const known = this.#memories.get(name);
+  #remember(name: string, { uid, version, holderId, spec }: LeaseRecord): FirstSeen {
+    const known = this.#firstSeen.get(name);
     const tenure = JSON.stringify([uid, holderId, spec.acquireTime, spec.leaseTransitions]);
     const same = known?.tenure === tenure ? known : undefined;
     const renewal = `${version} ${spec.renewTime}`;
-    const memory = {
+    const seen = {
       renewal,
       tenure,
       sinceMs: same?.renewal === renewal ? same.sinceMs : this.clock.monotonicMs(),
       firstVersion: same?.firstVersion ?? version,
     };
-    this.#memories.delete(name);
-    this.#memories.set(name, memory);
-    const [oldest] = this.#memories.keys();
-    if (this.#memories.size > NAMES_MAX && oldest !== undefined) this.#memories.delete(oldest);
-    return memory;
+    this.#firstSeen.delete(name);
+    this.#firstSeen.set(name, seen);
+    const [oldest] = this.#firstSeen.keys();
+    if (this.#firstSeen.size > NAMES_MAX && oldest !== undefined) this.#firstSeen.delete(oldest);
+    return seen;
   }
 }
 
 /** The holder to show to those who only ask. */
-export function leaderOf({ holder, lapsed, overdue }: Sighting): Holder | undefined {
+export function leaderOf({ holder, lapsed, overdue }: Observation): Holder | undefined {
   return lapsed || overdue ? undefined : holder;
 }
 

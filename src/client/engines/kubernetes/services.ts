@@ -1,11 +1,11 @@
 import type { Runtime } from "../../runtime.js";
 import type { Leases } from "./leases.js";
-import type { Sightings } from "./sightings.js";
+import type { Observations } from "./observations.js";
 
 /** What the campaigns and followers of one client share. */
-export interface Parts extends Runtime {
+export interface Services extends Runtime {
   readonly leases: Leases;
-  readonly sightings: Sightings;
+  readonly observations: Observations;
   /** Told each time that a watch is forbidden. */
   onUnwatchable(error: Error): void;
 }

@@ -1,10 +1,10 @@
 import type { Clock, Timer } from "../../../base/clock.js";
 
-/** A link that has a request and serves none for this long is in doubt. The request is not given up. */
-const PATIENCE_MS = 500;
+/** A link that has a request and serves none for this long is under suspicion. The request is not given up. */
+const SILENCE_MAX_MS = 500;
 
 /** Notices a link's silence, with one timer for all its requests. */
-export class Patience {
+export class SilenceDetector {
   #requests = 0;
   #sinceMs = 0;
   #timer: Timer | undefined;
@@ -27,7 +27,7 @@ export class Patience {
 
   #look(): void {
     const sinceMs = this.#sinceMs;
-    this.#timer = this.clock.after(Math.max(0, sinceMs + PATIENCE_MS - this.clock.monotonicMs()), () => {
+    this.#timer = this.clock.after(Math.max(0, sinceMs + SILENCE_MAX_MS - this.clock.monotonicMs()), () => {
       const silent = sinceMs === this.#sinceMs;
       if (silent) this.#sinceMs = this.clock.monotonicMs();
       this.#look();
