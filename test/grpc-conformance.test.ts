@@ -1,9 +1,9 @@
 // The server against RFC 9113, frame by frame, and against the known floods. Numbers are the RFC's sections.
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { beforeEach, describe, expect, onTestFinished, test, vi } from "vitest";
+import { WORK_MAX_MS } from "../src/api/pacer.js";
 import { silentLogger } from "../src/base/logger.js";
 import { frame, GrpcError, Status } from "../src/protocol/grpc.js";
-import { WORK_MAX_MS } from "../src/server/listeners/grpc/turns.js";
 import {
   ACK,
   block,

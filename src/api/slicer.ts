@@ -1,4 +1,5 @@
 import { mark } from "../base/coverage.js";
+import { SerialQueue } from "../base/serial-queue.js";
 import { Unavailable } from "../member/unavailable.js";
 import type { Steps } from "../state/steps.js";
 import type { ApiMember } from "./member.js";
@@ -20,7 +21,7 @@ export function readCostSoFar(): number {
  * and a later state is as linearizable as the one that it would have seen.
  */
 export class Slicer {
-  #last: Promise<unknown> = Promise.resolve();
+  readonly #queue = new SerialQueue();
 
   constructor(private readonly member: ApiMember) {}
 
@@ -47,10 +48,7 @@ export class Slicer {
     wanted: () => boolean,
     inspects = false,
   ): Promise<Result | undefined> {
-    const result = this.#last.then(() => this.#run(begin, wanted, inspects));
-    const forget = (): void => {};
-    this.#last = result.then(forget, forget);
-    return result;
+    return this.#queue.run(() => this.#run(begin, wanted, inspects));
   }
 
   async #run<Result extends object>(

@@ -1,4 +1,4 @@
-import { present } from "../base/assert.js";
+import { assert, present } from "../base/assert.js";
 import { bisect } from "./bisect.js";
 import type { Entry } from "./entry.js";
 
@@ -13,7 +13,9 @@ interface Segment {
 
 /** Changes in the order they were made. Each has a position, which outlasts the dropping of older ones. */
 export class ChangeLog {
+  /** All but the last are full, and the first has the position `#start`. Revisions never fall along them. */
   #segments: Segment[] = [];
+  /** The oldest position that is kept. It only rises, and never past `#end`. */
   #start = 0;
   #end = 0;
   #totalBytes = 0;
@@ -44,13 +46,16 @@ export class ChangeLog {
 
   append(change: Entry, bytes: number): void {
     if (this.#end % SEGMENT_LENGTH === 0) this.#segments.push({ changes: [], offsetsBytes: [] });
-    const segment = this.#segmentOf(this.#end++);
+    const segment = this.#segmentOf(this.#end);
+    assert(segment.offsetsBytes.length === this.#end % SEGMENT_LENGTH, "only one copy of a log grows");
     segment.changes.push(change);
     segment.offsetsBytes.push(this.#totalBytes);
     this.#totalBytes += bytes;
+    this.#end++;
   }
 
   dropBefore(position: number): void {
+    assert(position <= this.#end, "only changes that were made are dropped");
     if (position <= this.#start) return;
     this.#segments.splice(0, this.#indexOf(position));
     this.#start = position;

@@ -1,5 +1,4 @@
 import type { Entry } from "./entry.js";
-import type { Lease } from "./leases.js";
 
 const WORD = 2 ** 32;
 
@@ -67,12 +66,6 @@ export class Digest {
       .number(modRevision)
       .number(version)
       .bigint(lease);
-  }
-
-  lease({ id, ttlSeconds, renewedIndex, remainingMs, grantedBy, renewedBy }: Lease): this {
-    this.bigint(id).number(ttlSeconds).number(renewedIndex).number(remainingMs);
-    // At feature level 1 no lease has logins, and its digest must stay what it was.
-    return grantedBy || renewedBy ? this.number(grantedBy).number(renewedBy) : this;
   }
 
   #word(word: number): void {

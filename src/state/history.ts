@@ -1,3 +1,4 @@
+import { assert } from "../base/assert.js";
 import { BTree } from "../base/btree.js";
 import { bisect } from "./bisect.js";
 import { ChangeLog } from "./change-log.js";
@@ -29,6 +30,7 @@ export type HistoryView = Pick<History, "revision" | "compactRevision" | "jumps"
  * swept from then on. So whoever still holds the old one can finish reading it.
  */
 export class History {
+  /** Never falls, and is at least that of every change in the log. */
   #revision: number;
   #jumps: Jumps;
   #successor: History | undefined;
@@ -77,6 +79,7 @@ export class History {
   }
 
   record(change: Entry, before: Entry | undefined): void {
+    assert(this.#successor === undefined, "only the latest history is written to");
     // A change is charged for what only history keeps alive: the version it replaced, and a deletion.
     const bytes = (before ? bytesOf(before) : 0) + (isDeletion(change) ? bytesOf(change) : 0);
     this.#log.append(change, CHANGE_OVERHEAD_BYTES + bytes);

@@ -1,16 +1,11 @@
 import { crc32 } from "node:zlib";
 import { bytesOf, type Entry } from "./entry.js";
-import type { History } from "./history.js";
+import type { FrozenKeys } from "./keyspace.js";
 
 /** About a millisecond of work. */
 const SLICE_BYTES = 128 * 1024;
 /** Passing over a version adds nothing to the hash, but takes time, which must be bounded too. */
 const SKIP_BYTES = 32;
-
-export interface FrozenKeys {
-  readonly live: Iterable<Entry>;
-  readonly history: History;
-}
 
 /**
  * Hashes the keys as they stood at a retained revision, and yields after each slice. The hash is a sum, so it

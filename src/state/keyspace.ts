@@ -33,7 +33,9 @@ export class Keyspace {
   #history: History;
   /** Holds no deletions, so a read of the present never pays for history. */
   #live = new BTree<Text, Entry>(undefined, byText);
+  /** Exactly the keys of `#live` that have a lease. */
   #leased = new BTree<Attachment, undefined>(undefined, byLeaseThenKey);
+  /** The sum of `bytesOf` over `#live`. */
   #liveBytes = 0;
 
   constructor(history = new History(1, NEVER_COMPACTED)) {

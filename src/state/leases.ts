@@ -31,6 +31,12 @@ function validLoginOf(actor: Actor | undefined): number {
   return actor === undefined || actor.expired ? 0 : toSafeNumber(actor.login);
 }
 
+export function feedLease(digest: Digest, lease: Lease): Digest {
+  digest.bigint(lease.id).number(lease.ttlSeconds).number(lease.renewedIndex).number(lease.remainingMs);
+  // At feature level 1 no lease has logins, and its digest must stay what it was.
+  return lease.grantedBy || lease.renewedBy ? digest.number(lease.grantedBy).number(lease.renewedBy) : digest;
+}
+
 export interface FrozenLeases {
   /** In order of id, as often as it is asked. */
   readonly leases: Iterable<Lease>;
@@ -62,7 +68,7 @@ export class Leases {
       leases: { [Symbol.iterator]: () => frozen.values() },
       *scrubLeases(digest) {
         for (const [id, lease] of frozen.entries()) {
-          digest.lease(lease).number(Number(id === lease.id && frozen.get(id) === lease));
+          feedLease(digest, lease).number(Number(id === lease.id && frozen.get(id) === lease));
           yield LEASE_BYTES;
         }
       },

@@ -14,8 +14,8 @@ import type { Entry } from "./entry.js";
 import type { History } from "./history.js";
 import { JUMP_MAX, Jumps } from "./jumps.js";
 import type { KeyRange } from "./key-range.js";
-import { Keyspace, type KeyView } from "./keyspace.js";
-import { type Lease, Leases } from "./leases.js";
+import { type FrozenKeys, Keyspace, type KeyView } from "./keyspace.js";
+import { feedLease, type Lease, Leases } from "./leases.js";
 import type { Operation, Result } from "./operation.js";
 import { readRange } from "./range.js";
 import { encodeSnapshot, type FrozenState } from "./snapshot.js";
@@ -31,6 +31,7 @@ export type { Lease };
 export class State {
   readonly #digest: Digest;
   readonly #keys: Keyspace;
+  /** Has every lease that a key names: a lease and its keys go in one entry. */
   readonly #leases: Leases;
   readonly #clientUrls: Map<bigint, readonly string[]>;
   #auth: Auth;
@@ -107,7 +108,7 @@ export class State {
     for (let at = position; at < log.end; at++) digest.entry(log.at(at));
     for (const id of leasesNamedBy(operation)) {
       const lease = this.#leases.get(id);
-      if (lease) digest.lease(lease);
+      if (lease) feedLease(digest, lease);
     }
     if (operation.case === "advertise") digest.text(this.clientUrls(operation.value.member).join());
     if (operation.case === "auth") this.#auth.feed(digest);
@@ -154,7 +155,7 @@ export class State {
       case "consul":
         return this.#changeConsul(index, value);
       case "event":
-        this.timeline.tell(value, this.#digest);
+        this.timeline.recordEvent(value, this.#digest);
         break;
       case "jumpRevision":
         this.#jump(value);
@@ -188,7 +189,7 @@ export class State {
   }
 
   /** The keys and their history as they are now. Entries may be applied while the caller reads them. */
-  freezeKeys(): ReturnType<Keyspace["freeze"]> {
+  freezeKeys(): FrozenKeys {
     return this.#keys.freeze();
   }
 

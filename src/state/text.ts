@@ -21,6 +21,15 @@ export function toBytes(text: Text): Uint8Array {
   return Buffer.from(text, "latin1");
 }
 
+/** The bytes read as UTF-8. */
+export function decoded(text: Text): string {
+  return /[\x80-\xff]/.test(text) ? Buffer.from(text, "latin1").toString() : text;
+}
+
+export function encoded(text: string): Text {
+  return Buffer.from(text).toString("latin1");
+}
+
 /** As `ascending`, for the trees of keys: a function that only ever sees strings is compiled for them. */
 export function byText(a: Text, b: Text): number {
   return a === b ? 0 : a < b ? -1 : 1;

@@ -1,4 +1,5 @@
 import { mark } from "../base/coverage.js";
+import { SerialQueue } from "../base/serial-queue.js";
 import type { Manifest, SnapshotListing } from "../protocol/generated/storage_pb.js";
 import type { Entry, Position } from "../raft/durable.js";
 import type { Directory } from "./directory.js";
@@ -7,7 +8,6 @@ import { encodeManifest } from "./manifest.js";
 import { IDENTITY_NAME, MANIFEST_NAME, segmentName, snapshotName } from "./names.js";
 import { compareFile } from "./scrub.js";
 import { Segment } from "./segment.js";
-import { Serial } from "./serial.js";
 import type { VoteFile } from "./vote-file.js";
 
 type Contents = Pick<Manifest, "identity" | "note" | "snapshot" | "configuration" | "loss" | "authRevision">;
@@ -25,9 +25,10 @@ export class Catalog {
   readonly #directory: Directory;
   readonly #log: Log;
   readonly #votes: VoteFile;
-  readonly #changes = new Serial();
+  readonly #changes = new SerialQueue();
   /** Apart from the changes, because removing a big file is slow and a write may be waiting for one. */
-  readonly #removals = new Serial();
+  readonly #removals = new SerialQueue();
+  /** Always what is durable: it changes only after the manifest has. */
   #contents: Contents;
   /** What the manifest and the identity file hold, once this process has written them. */
   readonly #written = new Map<string, Buffer>();

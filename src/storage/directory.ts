@@ -18,6 +18,7 @@ export class Directory {
   readonly #logger: Logger;
   readonly #openFiles = new Set<DiskFile>();
   #temporaries = 0;
+  /** Never cleared: after a failed sync, nobody can say what the disk holds. */
   #failure: unknown;
 
   constructor(disk: Disk, random: Random, logger: Logger) {

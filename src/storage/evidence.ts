@@ -2,10 +2,10 @@
 import { assert } from "../base/assert.js";
 import { messageOf } from "../base/errors.js";
 import type { Logger } from "../base/logger.js";
+import { SerialQueue } from "../base/serial-queue.js";
 import type { Directory } from "./directory.js";
 import { type Damage, StorageError } from "./errors.js";
 import { SLICE_BYTES } from "./scrub.js";
-import { Serial } from "./serial.js";
 
 export const EVIDENCE_MAX_FILES = 8;
 export const EVIDENCE_MAX_BYTES = 16 * 2 ** 20;
@@ -17,7 +17,7 @@ export type Chunks = Iterable<Uint8Array> | AsyncIterable<Uint8Array>;
 export class Evidence {
   readonly #directory: Directory;
   readonly #logger: Logger;
-  readonly #writes = new Serial();
+  readonly #writes = new SerialQueue();
 
   constructor(directory: Directory, logger: Logger) {
     this.#directory = directory;

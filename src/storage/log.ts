@@ -1,4 +1,4 @@
-import { present } from "../base/assert.js";
+import { assert, present } from "../base/assert.js";
 import { type Random, randomId } from "../base/random.js";
 import type { Entry, Position, Write } from "../raft/durable.js";
 import type { Directory } from "./directory.js";
@@ -22,11 +22,14 @@ export interface LogOptions {
 /** Appends to the log. All that it shows is durable, so a manifest may be made from it at any moment. */
 export class Log {
   readonly #options: LogOptions;
+  /** In order of sequence. Only the last is open, as `#file`, and it is never dropped. */
   #segments: Segment[];
+  /** No sequence is used twice, so a new segment never takes the name of a listed one. */
   #lastSequence: number;
   #terms: Terms;
   #tail: Tail;
   #file: DiskFile | undefined;
+  /** Never falls, and rises only once the entries up to it are synced. */
   #commitIndex: number;
   #appendedBytes: number;
 
@@ -107,6 +110,7 @@ export class Log {
 
   /** To be called once a manifest with this snapshot and without these segments is durable. */
   forget(segments: readonly Segment[], snapshotIndex: number): void {
+    assert(!segments.some((each) => each === this.#segments.at(-1)), "the open segment is kept");
     this.#segments = this.#segments.filter((segment) => !segments.includes(segment));
     this.#terms.forgetBefore(snapshotIndex);
   }

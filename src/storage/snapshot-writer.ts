@@ -1,10 +1,10 @@
 import { present } from "../base/assert.js";
 import { mark } from "../base/coverage.js";
+import { SerialQueue } from "../base/serial-queue.js";
 import type { SnapshotListing } from "../protocol/generated/storage_pb.js";
 import type { Directory } from "./directory.js";
 import type { DiskFile } from "./disk.js";
 import { StorageError } from "./errors.js";
-import { Serial } from "./serial.js";
 import { SnapshotFile, type SnapshotHeader } from "./snapshot-file.js";
 import type { MemoryLog } from "./tail.js";
 
@@ -39,7 +39,7 @@ export class PendingSnapshot implements SnapshotWriter {
   readonly #directory: Directory;
   readonly #owner: SnapshotOwner;
   readonly #name: string;
-  readonly #steps = new Serial();
+  readonly #steps = new SerialQueue();
   #file: DiskFile | undefined;
   #frames: SnapshotFile | undefined;
   /** Once it has ended, what later calls reject with. */

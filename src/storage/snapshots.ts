@@ -1,9 +1,9 @@
+import type { SerialQueue } from "../base/serial-queue.js";
 import type { Entry } from "../raft/durable.js";
 import type { Catalog } from "./catalog.js";
 import type { Directory } from "./directory.js";
 import { StorageError } from "./errors.js";
 import type { Log } from "./log.js";
-import type { Serial } from "./serial.js";
 import type { SnapshotHeader } from "./snapshot-file.js";
 import { PendingSnapshot, type SnapshotWriter } from "./snapshot-writer.js";
 
@@ -19,7 +19,7 @@ export class Snapshots {
     private readonly directory: Directory,
     private readonly log: Log,
     private readonly catalog: Catalog,
-    private readonly appends: Serial,
+    private readonly appends: SerialQueue,
   ) {}
 
   get logBytesSince(): number {

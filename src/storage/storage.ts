@@ -3,6 +3,7 @@ import type { Clock } from "../base/clock.js";
 import { mark } from "../base/coverage.js";
 import type { Logger } from "../base/logger.js";
 import type { Random } from "../base/random.js";
+import { SerialQueue } from "../base/serial-queue.js";
 import type { Configuration } from "../protocol/generated/configuration_pb.js";
 import type { Loss } from "../protocol/generated/storage_pb.js";
 import type { Entry, Position, Vote, Write } from "../raft/durable.js";
@@ -16,7 +17,6 @@ import { readBack, type StateFiles, type StateReader } from "./read-back.js";
 import { examine, type Inspection, tidy } from "./recovery.js";
 import { discardAside, lastSequence, setAside } from "./salvage.js";
 import { Sealer } from "./sealer.js";
-import { Serial } from "./serial.js";
 import type { SnapshotHeader } from "./snapshot-file.js";
 import type { SnapshotWriter } from "./snapshot-writer.js";
 import { Snapshots } from "./snapshots.js";
@@ -66,8 +66,9 @@ export class Storage {
   readonly #snapshots: Snapshots;
   readonly #sealer: Sealer;
   /** Whatever appends to the log. */
-  readonly #appends = new Serial();
+  readonly #appends = new SerialQueue();
   readonly #evidence: Evidence;
+  /** The one write in flight. */
   #writing: Promise<void> | undefined;
   #closing: Promise<void> | undefined;
 

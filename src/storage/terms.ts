@@ -3,6 +3,7 @@ import type { Entry, Position } from "../raft/durable.js";
 
 /** The term of every entry in the log, kept as the positions at which it changes. */
 export class Terms {
+  /** Their indexes rise, and none is past `#lastIndex`. */
   readonly #changes: Position[];
   #lastIndex: number;
 

@@ -1,4 +1,5 @@
 import { mark } from "../base/coverage.js";
+import type { SerialQueue } from "../base/serial-queue.js";
 import type { Catalog } from "./catalog.js";
 import type { Directory } from "./directory.js";
 import { type Damage, orDamage, StorageError } from "./errors.js";
@@ -6,7 +7,6 @@ import type { Evidence } from "./evidence.js";
 import type { Log } from "./log.js";
 import { isDataName, segmentName, snapshotName, VOTE_NAMES } from "./names.js";
 import { checkSegment, compareFile } from "./scrub.js";
-import type { Serial } from "./serial.js";
 import { readSnapshot } from "./snapshot-file.js";
 import type { VoteFile } from "./vote-file.js";
 
@@ -17,7 +17,7 @@ export interface Files {
   readonly catalog: Catalog;
   readonly evidence: Evidence;
   /** Holds off writes of the log and the vote. */
-  readonly appends: Serial;
+  readonly appends: SerialQueue;
 }
 
 /** Finds and mends damage to the files of an open Storage. One call at a time. */

@@ -2,10 +2,11 @@ import { Layout } from "../../protocol/generated/timeline_pb.js";
 import type { ElectionReport, ElectionsReport, LiveContenderReport } from "../../protocol/timeline.js";
 import { type Access, ALL_KEYS } from "../../state/auth/access.js";
 import type { Text } from "../../state/text.js";
+import { decoded, encoded } from "../../state/text.js";
 import { type Claim, keyOf, type LockName, spanOf, type Tenure } from "../../state/timeline/tenure.js";
 import type { TimelineView } from "../../state/view.js";
 import type { TimingMember } from "./member.js";
-import { apiOf, contenderReport, decoded, encoded } from "./tenure-reports.js";
+import { apiOf, contenderReport } from "./tenure-reports.js";
 
 const ELECTIONS_MAX = 200;
 /** In one page, over all of its queues. */

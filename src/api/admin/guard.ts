@@ -2,7 +2,7 @@ import { Unavailable } from "../../member/unavailable.js";
 import type { Access } from "../../state/auth/access.js";
 import { Refusal } from "../../state/refusal.js";
 import { ANY_USER, type Credentials, ROOT_ONLY } from "../auth/authorized-call.js";
-import { credentialsIn, textIn } from "../auth/credentials.js";
+import { BASIC, credentialsIn, textIn } from "../auth/credentials.js";
 import type { TokenIssuer } from "../auth/gate.js";
 import { LEVELS, type Level } from "../auth/permissions.js";
 import type { ApiMember } from "../member.js";
@@ -10,7 +10,7 @@ import type { Metadata } from "../service.js";
 import { unavailable } from "./members.js";
 import { type Answer, failure, type Route } from "./route.js";
 
-const BASIC = /^Basic +([\w+/=]+)$/i;
+export const TOO_MANY_LOGINS = "too many logins have failed or are waiting. Try again in a few seconds";
 
 /** Puts every route behind the permission that is declared for it. */
 export function guardRoutes(
@@ -62,11 +62,7 @@ async function judge(
     if (error instanceof Refusal) return denial(error, user, member.state.auth.user(user) !== undefined);
     if (!(error instanceof Unavailable)) throw error;
     if (error.reason !== "overloaded") return unavailable(error);
-    return failure(
-      503,
-      error.reason,
-      "too many logins have failed or are waiting. Try again in a few seconds",
-    );
+    return failure(503, error.reason, TOO_MANY_LOGINS);
   }
 }
 

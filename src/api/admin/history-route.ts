@@ -1,12 +1,13 @@
 import { Layout } from "../../protocol/generated/timeline_pb.js";
+import { queuePrefix } from "../../protocol/lock-keys.js";
 import { HISTORY_PATH, type HistoryAnswer } from "../../protocol/timeline.js";
 import type { Access } from "../../state/auth/access.js";
+import { encoded } from "../../state/text.js";
 import { NAME_MAX_BYTES, spanOf } from "../../state/timeline/tenure.js";
 import { catchUp } from "../auth/catch-up.js";
 import type { ApiMember } from "../member.js";
 import { historyReport } from "./history.js";
 import { type Answer, failure, json, type Route } from "./route.js";
-import { encoded } from "./tenure-reports.js";
 
 /** What `tenure history` calls. */
 export function historyRoute(member: ApiMember): [string, Route] {
@@ -32,7 +33,7 @@ async function answer(
   if (!isCount(before) || !isCount(limit))
     return failure(400, "option", "before and limit are whole numbers, 1 or more");
   if (access && name !== undefined && !mayRead(access, name)) {
-    const why = `user ${JSON.stringify(access.user)} may not do this; it needs read on the prefix ${JSON.stringify(`${name}/`)}`;
+    const why = `user ${JSON.stringify(access.user)} may not do this; it needs read on the prefix ${JSON.stringify(queuePrefix(name))}`;
     return failure(403, "forbidden", why);
   }
   // The record is most wanted in an outage, so it is shown without a quorum too.

@@ -4,11 +4,11 @@ import { Access } from "../../state/auth/access.js";
 import { change, sessionId, transaction } from "../../state/consul/consul.fixture.js";
 import { grant, operation, put, remove, span } from "../../state/state.fixture.js";
 import { State } from "../../state/state.js";
+import { encoded } from "../../state/text.js";
 import { spanOf } from "../../state/timeline/tenure.js";
 import { electionsReport } from "./elections.js";
 import { HIDDEN_MAX, historyReport } from "./history.js";
 import { historyRoute } from "./history-route.js";
-import { encoded } from "./tenure-reports.js";
 
 const join = (name, lease, value = "") =>
   put(`${encoded(name)}/${lease.toString(16)}`, encoded(value), { lease });

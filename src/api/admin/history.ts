@@ -1,9 +1,10 @@
 import type { EventReport, HistoryReport, HistoryRequest, TenureReport } from "../../protocol/timeline.js";
 import type { Access } from "../../state/auth/access.js";
+import { encoded } from "../../state/text.js";
 import type { Event } from "../../state/timeline/events.js";
 import { spanOf, type Tenure } from "../../state/timeline/tenure.js";
 import type { ApiMember } from "../member.js";
-import { encoded, tenureReport } from "./tenure-reports.js";
+import { tenureReport } from "./tenure-reports.js";
 
 const ENTRIES_MAX = 1000;
 /** With one more entry, a page still fits in what the command reads. */

@@ -97,16 +97,7 @@ async function change(
   if (typeof body.member !== "string" || body.member === "")
     throw new OptionError("member is a name or an id");
   await member.confirmRead();
-  const before = member.members();
-  const target =
-    before.find(({ id }) => hex(id) === body.member) ?? before.find(({ name }) => name === body.member);
-  if (target === undefined) {
-    const known = before.map(edits.labelOf).join(", ");
-    throw new edits.ChangeRefused(
-      "not-found",
-      `there is no member ${JSON.stringify(body.member)}; there are ${known}`,
-    );
-  }
+  const target = findMember(member.members(), body.member);
   const members = member.members(await member.change(edit(target.id)));
   return {
     member: memberReport(members.find(({ id }) => id === target.id) ?? target),
@@ -114,7 +105,18 @@ async function change(
   };
 }
 
-function refusal(error: unknown): Answer {
+/** By id in hex, or else by name. */
+export function findMember(members: readonly Listed[], wanted: string): Listed {
+  const found = members.find(({ id }) => hex(id) === wanted) ?? members.find(({ name }) => name === wanted);
+  if (found) return found;
+  const known = members.map(edits.labelOf).join(", ");
+  throw new edits.ChangeRefused(
+    "not-found",
+    `there is no member ${JSON.stringify(wanted)}; there are ${known}`,
+  );
+}
+
+export function refusal(error: unknown): Answer {
   if (error instanceof OptionError) return failure(400, error.kind, error.message);
   if (error instanceof edits.ChangeRefused) return failure(409, error.kind, error.message);
   if (!(error instanceof Unavailable)) throw error;

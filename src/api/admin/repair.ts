@@ -1,25 +1,21 @@
-import { hex } from "../../base/hex.js";
 import { labelOf } from "../../member/membership/edits.js";
 import { Unavailable } from "../../member/unavailable.js";
 import { REPAIR_PATH, type TrustReport } from "../../protocol/admin.js";
 import { Finding_Outcome as Outcome } from "../../protocol/generated/integrity_pb.js";
 import type { AdminMember } from "./member.js";
+import { findMember, refusal } from "./members.js";
 import { type Answer, failure, json, type Route } from "./route.js";
 
 /** What `tenure repair --trust` calls. */
 export function repairRoute(member: AdminMember): [string, Route] {
-  return [REPAIR_PATH, { method: "POST", answer: (body) => trust(member, body.member).catch(refusal) }];
+  return [REPAIR_PATH, { method: "POST", answer: (body) => trust(member, body.member).catch(trustRefusal) }];
 }
 
 async function trust(member: AdminMember, wanted: unknown): Promise<Answer> {
   if (typeof wanted !== "string" || wanted === "") return failure(400, "option", "member is a name or an id");
   if (!member.isLeader) throw new Unavailable("not-leader");
   const members = member.members();
-  const chosen = members.find(({ id }) => hex(id) === wanted) ?? members.find(({ name }) => name === wanted);
-  if (chosen === undefined) {
-    const known = members.map(labelOf).join(", ");
-    return failure(409, "not-found", `there is no member ${JSON.stringify(wanted)}; there are ${known}`);
-  }
+  const chosen = findMember(members, wanted);
   const name = labelOf(chosen);
   if (chosen.role !== "voter")
     return failure(409, "not-voter", `${name} cannot lead, so it cannot repair the others. Promote it first`);
@@ -43,8 +39,8 @@ async function trust(member: AdminMember, wanted: unknown): Promise<Answer> {
   return json(200, { differing: differing.map(labelOf) } satisfies TrustReport);
 }
 
-function refusal(error: unknown): Answer {
-  if (!(error instanceof Unavailable)) throw error;
+function trustRefusal(error: unknown): Answer {
+  if (!(error instanceof Unavailable)) return refusal(error);
   if (error.reason === "withdrawn")
     return failure(
       503,

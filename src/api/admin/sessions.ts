@@ -4,8 +4,8 @@ import type { Access } from "../../state/auth/access.js";
 import { ownsSession } from "../../state/consul/needs.js";
 import type { TablesView } from "../../state/consul/tables.js";
 import { spanOfKey } from "../../state/consul/tree.js";
+import { decoded } from "../../state/text.js";
 import type { ApiMember } from "../member.js";
-import { decoded } from "./tenure-reports.js";
 
 const LISTED_MAX = 50;
 /** Bounds the work, since a page asks every second. */

@@ -1,10 +1,8 @@
 import { Ending, Layout } from "../../protocol/generated/timeline_pb.js";
+import { decodeContenderValueStart, queuePrefix } from "../../protocol/lock-keys.js";
 import type { ContenderReport, EndingName, TenureReport } from "../../protocol/timeline.js";
-import type { Text } from "../../state/text.js";
+import { decoded } from "../../state/text.js";
 import { type Claim, type LockName, type Tenure, VALUE_MAX_BYTES } from "../../state/timeline/tenure.js";
-
-/** The library's `{"id":…,"value":…}`, which may be cut anywhere in the value. */
-const LIBRARY_VALUE = /^\{"id":"((?:[^"\\]|\\.)*)","value":"((?:[^"\\]|\\[^u]|\\u[0-9a-f]{4})*)(")?/;
 
 /** Its name, its words on etcd's API, and on Consul's if they differ. */
 const ENDINGS: Record<Exclude<Ending, Ending.NOT_YET>, [EndingName, string, string?]> = {
@@ -20,14 +18,6 @@ const ENDINGS: Record<Exclude<Ending, Ending.NOT_YET>, [EndingName, string, stri
   [Ending.DISPLACED]: ["displaced", "an older key was put into the queue ahead of it"],
 };
 
-export function decoded(text: Text): string {
-  return Buffer.from(text, "latin1").toString();
-}
-
-export function encoded(text: string): Text {
-  return Buffer.from(text).toString("latin1");
-}
-
 export function apiOf({ layout }: LockName): "etcd" | "consul" {
   return layout === Layout.QUEUE ? "etcd" : "consul";
 }
@@ -36,8 +26,8 @@ export function contenderReport(lock: LockName, { owner, value, token }: Claim):
   const cut = value.length >= VALUE_MAX_BYTES;
   // The cut may have gone through a character.
   const text = cut ? decoded(value.slice(0, VALUE_MAX_BYTES)).replace(/\uFFFD$/, "") : decoded(value);
-  const holder = libraryHolderIn(text) ?? {
-    id: lock.layout === Layout.QUEUE ? `${decoded(lock.name)}/${owner}` : owner,
+  const holder = decodeContenderValueStart(text) ?? {
+    id: lock.layout === Layout.QUEUE ? queuePrefix(decoded(lock.name)) + owner : owner,
     value: cut ? `${text}…` : text,
   };
   return { ...holder, token: String(token), lease: owner };
@@ -58,14 +48,4 @@ export function tenureReport(tenure: Tenure): TenureReport {
     ending,
     reason: api === "consul" ? onConsul : reason,
   };
-}
-
-function libraryHolderIn(text: string): { id: string; value: string } | undefined {
-  const [, id, value, closed] = LIBRARY_VALUE.exec(text) ?? [];
-  if (id === undefined) return undefined;
-  try {
-    return { id: JSON.parse(`"${id}"`), value: JSON.parse(`"${value}${closed ? "" : "…"}"`) };
-  } catch {
-    return undefined;
-  }
 }

@@ -7,7 +7,7 @@ import { requireFor } from "../../state/auth/needs.js";
 import type { Operation, Results } from "../../state/operation.js";
 import { Refusal } from "../../state/refusal.js";
 import type { StateView } from "../../state/view.js";
-import { catchUp } from "./catch-up.js";
+import { catchUpOrFail } from "./catch-up.js";
 import type { AuthMember } from "./member.js";
 import type { Token, Tokens } from "./tokens.js";
 
@@ -24,7 +24,7 @@ export type Need = (access: Access, state: StateView) => void;
 export const ANY_USER: Need = () => {};
 export const ROOT_ONLY: Need = (access) => access.requireRoot();
 
-/** One who showed a token that is no good. */
+/** The actor of a call whose token is forged, void or too old. */
 const INVALID_TOKEN = create(ActorSchema, { loginRevision: 1n });
 
 /** One call or stream: who it is, and whether they may. Every refusal is a `Refusal`. */
@@ -76,9 +76,7 @@ export class AuthorizedCall {
     const behind = (this.#token?.actor.loginRevision ?? 0n) > this.member.state.auth.revision;
     if (!refused && !behind) return undefined;
     if (behind) mark("auth: a token was newer than the member's state");
-    return catchUp(this.member).then((failure) => {
-      if (failure) throw failure;
-    });
+    return catchUpOrFail(this.member);
   }
 
   async admit(need: Need): Promise<Actor> {

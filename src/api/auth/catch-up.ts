@@ -15,3 +15,8 @@ export function catchUp(member: ApiMember): Promise<Unavailable | undefined> {
       .finally(stopListening);
   });
 }
+
+export async function catchUpOrFail(member: ApiMember): Promise<void> {
+  const failure = await catchUp(member);
+  if (failure) throw failure;
+}

@@ -4,6 +4,7 @@ import type { Gate } from "./gate.js";
 
 /** When a call began that makes further calls, perhaps for longer than its token lasts. No client can send it. */
 export const BEGAN_MS = ":began-ms";
+export const BASIC = /^Basic +([\w+/=]+)$/i;
 
 export function textIn(metadata: Metadata, name: string): string | undefined {
   const value = metadata[name];

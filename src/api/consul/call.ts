@@ -56,8 +56,3 @@ export function parseQuery(text: string): Map<string, Text> {
   }
   return query;
 }
-
-/** Bytes read as UTF-8. */
-export function readable(text: Text): string {
-  return /[\x80-\xff]/.test(text) ? Buffer.from(text, "latin1").toString() : text;
-}

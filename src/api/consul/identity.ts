@@ -4,8 +4,8 @@ import { createHmac, timingSafeEqual } from "node:crypto";
 import { ANONYMOUS, type Auth } from "../../state/auth/auth.js";
 import { Refusal } from "../../state/refusal.js";
 import { ANY_USER, type AuthorizedCall } from "../auth/authorized-call.js";
-import { catchUp } from "../auth/catch-up.js";
-import { credentialsIn, textIn } from "../auth/credentials.js";
+import { catchUpOrFail } from "../auth/catch-up.js";
+import { BASIC, credentialsIn, textIn } from "../auth/credentials.js";
 import type { Gate } from "../auth/gate.js";
 import { Tokens } from "../auth/tokens.js";
 import type { ApiMember } from "../member.js";
@@ -15,7 +15,6 @@ import type { Call } from "./call.js";
 import { json, Rejection, type Reply } from "./reply.js";
 
 const LASTING = /^consul\.([\w-]{1,400})\.[\w-]{43}$/;
-const BASIC = /^Basic +([\w+/=]+)$/i;
 
 /** Says who a client of Consul's API is. */
 export class Identities {
@@ -41,10 +40,7 @@ export class Identities {
     const login = this.#loginFor(token);
     if (login !== undefined) return callWith(login);
     // This member may only be behind, on a new user or password.
-    return catchUp(this.member).then((unavailable) => {
-      if (unavailable) throw unavailable;
-      return callWith(this.#loginFor(token));
-    });
+    return catchUpOrFail(this.member).then(() => callWith(this.#loginFor(token)));
   }
 
   /** Gives a lasting token for `user:password`, sent as `curl -u` sends it or as `consul login` does. */

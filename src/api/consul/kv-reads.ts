@@ -4,8 +4,9 @@ import type { Pair, TablesView } from "../../state/consul/tables.js";
 import { spanOfKey } from "../../state/consul/tree.js";
 import { inOneStep, type Steps } from "../../state/steps.js";
 import type { Text } from "../../state/text.js";
+import { decoded } from "../../state/text.js";
 import { ANY_USER } from "../auth/authorized-call.js";
-import { type Call, readable } from "./call.js";
+import type { Call } from "./call.js";
 import { checkAnswerSize, mayRead, showPair, showPairs } from "./pairs.js";
 import { json, jsonList, Rejection, type Reply, text, withHeaders } from "./reply.js";
 import type { Indexes, View } from "./sight.js";
@@ -52,7 +53,7 @@ function treeView(call: Call): View {
     *render(tables, access) {
       if (query.has("keys")) {
         const names = yield* namesUnder(call, tables, access, separator);
-        return names.length > 0 || prefix === "" ? yield* jsonList(call, names, readable) : NOT_FOUND;
+        return names.length > 0 || prefix === "" ? yield* jsonList(call, names, decoded) : NOT_FOUND;
       }
       const pairs = yield* pairsUnder(call, tables, access);
       return pairs.length > 0 ? yield* jsonList(call, pairs, showPair) : NOT_FOUND;

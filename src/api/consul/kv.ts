@@ -1,8 +1,8 @@
 import { type Change, type Step, Verb } from "../../protocol/generated/consul_pb.js";
 import type { Outcome } from "../../state/consul/outcome.js";
-import { toBytes } from "../../state/text.js";
+import { decoded, toBytes } from "../../state/text.js";
 import { parseUint64 } from "./body.js";
-import { type Call, type Route, readable, VALUE_MAX_BYTES } from "./call.js";
+import { type Call, type Route, VALUE_MAX_BYTES } from "./call.js";
 import { ContendedAcquires } from "./contended-acquires.js";
 import { faultText } from "./faults.js";
 import { kvView } from "./kv-reads.js";
@@ -35,7 +35,7 @@ async function put(call: Call, acquires: ContendedAcquires): Promise<Reply> {
   const { length } = request.body;
   if (length > VALUE_MAX_BYTES)
     throw new Rejection(413, `Request body(${length} bytes) too large, max size: ${VALUE_MAX_BYTES} bytes.`);
-  const session = readable(query.get("acquire") ?? query.get("release") ?? "").toLowerCase();
+  const session = decoded(query.get("acquire") ?? query.get("release") ?? "").toLowerCase();
   const step = stepOf(call, verb, request.body, session);
   return json(
     call,

@@ -4,8 +4,9 @@ import { LAG_MAX_TICKS } from "../../member/membership/health.js";
 import type { Settings } from "../../member/settings.js";
 import { Unavailable } from "../../member/unavailable.js";
 import { TICK_MS } from "../../raft/timing.js";
+import { decoded } from "../../state/text.js";
 import { addressOf, CONSUL_VERSION, uuidOf, votes } from "./agent.js";
-import { type Call, type Route, readable } from "./call.js";
+import type { Call, Route } from "./call.js";
 import { formatGoDuration } from "./duration.js";
 import { isStale } from "./queries.js";
 import { json, Rejection, type Reply, text, withHeaders } from "./reply.js";
@@ -38,7 +39,7 @@ async function removePeer({ member, query }: Call): Promise<Reply> {
   const [kind = ""] = given;
   if (given.length !== 1)
     throw new Rejection(400, "Bad request: Must specify exactly one of ?id and ?address");
-  const wanted = readable(query.get(kind) ?? "");
+  const wanted = decoded(query.get(kind) ?? "");
   const target = member
     .members()
     .find((each) => (kind === "id" ? uuidOf(each.id) : addressOf(each)) === wanted);

@@ -3,8 +3,9 @@ import type { Access } from "../../state/auth/access.js";
 import { SHOWN_MAX_BYTES, shownBytes } from "../../state/consul/steps.js";
 import type { Pair } from "../../state/consul/tables.js";
 import { spanOfKey } from "../../state/consul/tree.js";
+import { decoded } from "../../state/text.js";
 import { responseFits } from "../response-limit.js";
-import { type Call, readable } from "./call.js";
+import type { Call } from "./call.js";
 import { Rejection } from "./reply.js";
 
 export const TOO_LARGE = `the answer would hold over ${SHOWN_MAX_BYTES} bytes, or more than memory allows; ask for a longer prefix`;
@@ -33,7 +34,7 @@ export function showPairs(call: Call, pairs: readonly Pair[]): object[] {
 export function showPair({ lockIndex, key, flags, value, session, createIndex, modifyIndex }: Pair): object {
   return {
     LockIndex: lockIndex,
-    Key: readable(key),
+    Key: decoded(key),
     Flags: flags,
     Value: value === "" ? null : Buffer.from(value, "latin1").toString("base64"),
     Session: session || undefined,

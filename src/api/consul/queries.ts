@@ -4,7 +4,7 @@ import { Unavailable } from "../../member/unavailable.js";
 import type { Access } from "../../state/auth/access.js";
 import type { TablesView } from "../../state/consul/tables.js";
 import type { Need } from "../auth/authorized-call.js";
-import { catchUp } from "../auth/catch-up.js";
+import { catchUpOrFail } from "../auth/catch-up.js";
 import { Pacer } from "../pacer.js";
 import { Slicer } from "../slicer.js";
 import { parseUint64 } from "./body.js";
@@ -19,7 +19,6 @@ const WAIT_DEFAULT_MS = 5 * 60_000;
 const WAIT_MAX_MS = 10 * 60_000;
 /** Up to this share is added, so that queries that began together do not end together. */
 const JITTER_SHARE = 1 / 16;
-export const QUERY_MAX_MS = WAIT_MAX_MS * (1 + JITTER_SHARE);
 
 /** Whether this member's own state will do. Anything else is linearizable, which meets any `max_stale`. */
 export function isStale({ query }: Call): boolean {
@@ -70,10 +69,7 @@ export class Queries {
     const endMs = member.clock.monotonicMs() + this.#waitMs(call);
     if (stale) await call.authorized.catchUpFor(view.need);
     else if (seen === 0n) await member.confirmRead();
-    else {
-      const failure = await catchUp(member);
-      if (failure) throw failure;
-    }
+    else await catchUpOrFail(member);
 
     // Only the first look: queries that wake together share their work within one turn.
     for (let pause = this.#pacer.pause(); pause; pause = this.#pacer.pause()) await pause;

@@ -3,8 +3,9 @@ import type { Access } from "../../state/auth/access.js";
 import { ownsSession, requireSession } from "../../state/consul/needs.js";
 import type { TablesView } from "../../state/consul/tables.js";
 import { inOneStep } from "../../state/steps.js";
+import { decoded } from "../../state/text.js";
 import { ANY_USER } from "../auth/authorized-call.js";
-import { type Call, type Route, readable } from "./call.js";
+import type { Call, Route } from "./call.js";
 import { propose } from "./kv.js";
 import { checkAnswerSize } from "./pairs.js";
 import type { Queries } from "./queries.js";
@@ -98,7 +99,7 @@ function listView(call: Call, node = ""): View {
 
 function named({ rest }: Call, what: string): string {
   if (rest === "") throw new Rejection(400, `Missing ${what}`);
-  return readable(rest);
+  return decoded(rest);
 }
 
 function idIn(call: Call): string {

@@ -1,4 +1,5 @@
 // Waits in a queue on behalf of the library, so that a release reaches the next holder in one message.
+
 import { mark } from "../../base/coverage.js";
 import {
   Compare_CompareTarget as CompareTarget,
@@ -7,6 +8,7 @@ import {
   RangeRequest_SortTarget as SortTarget,
 } from "../../protocol/generated/etcd_pb.js";
 import { type AwaitTurnRequest, Library } from "../../protocol/generated/library_pb.js";
+import { contenderKeyBytes } from "../../protocol/lock-keys.js";
 import type { Service } from "../service.js";
 import { compositeRoute, type LocalClient } from "./local-client.js";
 import { foundBy, queueOf, revisionOf } from "./lock-queue.js";
@@ -46,8 +48,7 @@ async function comesFirst(
     const ahead = foundBy(look);
     if (!ahead) return true;
     // It may be a key of a nested name, and the library knows how to look past those.
-    const contender = Buffer.concat([queue.key, Buffer.from(ahead.lease.toString(16))]);
-    if (ahead.lease === 0n || !contender.equals(ahead.key)) return false;
+    if (ahead.lease === 0n || !contenderKeyBytes(name, ahead.lease).equals(ahead.key)) return false;
     mark("api: waited for a contender's turn");
     const startRevision = revisionOf(look) + 1n;
     await store.nextChange(

@@ -1,5 +1,6 @@
 // Many unary calls in one message each way. Each goes through the method that would have served it alone, so
 // permissions and limits are judged in one place.
+
 import { mark } from "../../base/coverage.js";
 import { DEFAULT_SETTINGS } from "../../member/settings.js";
 import { BATCH_MAX_BYTES, BATCH_MAX_CALLS, BATCHED_PATHS } from "../../protocol/batch.js";
@@ -13,6 +14,7 @@ import { type BatchedCall, BatchRequestSchema } from "../../protocol/generated/l
 import { GrpcError, Status } from "../../protocol/grpc.js";
 import type { Metadata, Reply, Service } from "../service.js";
 import { readCostSoFar } from "../slicer.js";
+import { toGrpcError } from "./errors.js";
 import { decode, type Route } from "./method.js";
 
 /** On one member. The transport counts a batch as one call, so it cannot bound these. */
@@ -86,7 +88,7 @@ class Batches {
     const method = this.service.get(BATCHED_PATHS.get(number) ?? "");
     if (method?.kind !== "unary")
       return new GrpcError(Status.UNIMPLEMENTED, `tenure: a batch cannot hold method ${number}`);
-    return method.call(request, metadata).catch(expected);
+    return method.call(request, metadata).catch(toGrpcError);
   }
 }
 
@@ -125,13 +127,7 @@ function resultOf(outcome: Outcome): BatchedResultInit {
     // The client asks again alone, so that the others do not wait for it.
     return typeof response === "function" ? { dropped: true } : { response };
   } catch (error) {
-    const { status, message } = expected(error);
+    const { status, message } = toGrpcError(error);
     return { status, text: message };
   }
-}
-
-/** Anything else is a bug, and is thrown on. */
-function expected(error: unknown): GrpcError {
-  if (error instanceof GrpcError) return error;
-  throw error;
 }

@@ -1,4 +1,5 @@
 import { create } from "@bufbuild/protobuf";
+import { SerialQueue } from "../../base/serial-queue.js";
 import { etcdError } from "../../protocol/etcd-errors.js";
 import { type HashKVResponse, Maintenance } from "../../protocol/generated/etcd_pb.js";
 import { headerAt } from "../../state/header.js";
@@ -12,14 +13,10 @@ export const HASHES_MAX = 16;
 /** Like etcd's, these speak of this member alone and need no quorum. */
 export function hashRoutes(member: EtcdMember): Route[] {
   const { hash, hashKV, defragment } = Maintenance.method;
-  let last: Promise<unknown> = Promise.resolve();
-  let count = 0;
+  const queue = new SerialQueue();
   const inTurn = (revision: bigint): Promise<HashKVResponse> => {
-    if (count === HASHES_MAX) throw etcdError("tooManyRequests");
-    count++;
-    const result = last.then(() => hashAt(member, revision)).finally(() => count--);
-    last = result.catch(() => {});
-    return result;
+    if (queue.size === HASHES_MAX) throw etcdError("tooManyRequests");
+    return queue.run(() => hashAt(member, revision));
   };
 
   return [

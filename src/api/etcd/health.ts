@@ -1,5 +1,5 @@
 // gRPC's health checks. Like etcd, a member knows only the empty service name.
-import { type Clock, sleep } from "../../base/clock.js";
+import { sleep } from "../../base/clock.js";
 import { Health, HealthCheckResponse_ServingStatus as Serving } from "../../protocol/generated/health_pb.js";
 import { GrpcError, Status } from "../../protocol/grpc.js";
 import type { ApiMember } from "../member.js";
@@ -8,7 +8,7 @@ import type { Route } from "./method.js";
 
 const LOOK_INTERVAL_MS = 1000;
 
-export function healthRoutes(member: ApiMember, clock: Clock): Route[] {
+export function healthRoutes(member: ApiMember): Route[] {
   const statusOf = (service: string): Serving => {
     if (service !== "") return Serving.SERVICE_UNKNOWN;
     return member.leaderless || member.status().problems.length > 0 ? Serving.NOT_SERVING : Serving.SERVING;
@@ -21,7 +21,7 @@ export function healthRoutes(member: ApiMember, clock: Clock): Route[] {
     }),
 
     longCall(Health.method.watch, async ({ service }, { signal, send }) => {
-      for (let told = Serving.UNKNOWN; ; await sleep(clock, LOOK_INTERVAL_MS, signal)) {
+      for (let told = Serving.UNKNOWN; ; await sleep(member.clock, LOOK_INTERVAL_MS, signal)) {
         const status = statusOf(service);
         if (status !== told) await send({ status });
         told = status;

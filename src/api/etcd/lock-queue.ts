@@ -1,5 +1,5 @@
-// The queue of a lock or election, laid out as the library and Go's concurrency package lay it out: each
-// contender has the key `<name>/<its lease in hex>`, and the one created first holds the name.
+// The queue of a lock or election, laid out as protocol/lock-keys.ts says.
+
 import type { MessageInitShape } from "@bufbuild/protobuf";
 import { mark } from "../../base/coverage.js";
 import {
@@ -15,6 +15,7 @@ import {
 } from "../../protocol/generated/etcd_pb.js";
 import type { KeyValue } from "../../protocol/generated/mvcc_pb.js";
 import { GrpcError, Status } from "../../protocol/grpc.js";
+import { contenderKeyBytes } from "../../protocol/lock-keys.js";
 import type { LocalClient } from "./local-client.js";
 
 /** The lease of a caller that names none, as in etcd. Nobody renews it. */
@@ -58,7 +59,7 @@ export async function join(
   value: Uint8Array,
 ): Promise<Place> {
   const lease = given || (await store.call(Lease.method.leaseGrant, { TTL: DEFAULT_TTL_SECONDS })).ID;
-  const key = Buffer.concat([name, Buffer.from(`/${lease.toString(16)}`)]);
+  const key = contenderKeyBytes(name, lease);
   const response = await store.call(KV.method.txn, {
     compare: [isCurrent({ key, createRevision: 0n })],
     success: [{ request: { case: "requestPut", value: { key, value, lease } } }],

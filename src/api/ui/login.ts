@@ -1,5 +1,6 @@
 import { Unavailable } from "../../member/unavailable.js";
 import type { Views } from "../../protocol/dashboard.js";
+import { TOO_MANY_LOGINS } from "../admin/guard.js";
 import { type Answer, failure, json } from "../admin/route.js";
 import { textIn } from "../auth/credentials.js";
 import type { TokenIssuer } from "../auth/gate.js";
@@ -21,7 +22,7 @@ export async function logIn(viewers: TokenIssuer, metadata: Metadata): Promise<A
     if (!(error instanceof Unavailable)) throw error;
     const why =
       error.reason === "overloaded"
-        ? "too many logins have failed or are waiting. Try again in a few seconds"
+        ? TOO_MANY_LOGINS
         : `this member knows no such user and password, and cannot ask the others (${error.reason})`;
     return failure(503, error.reason, why);
   }

@@ -3,6 +3,7 @@
 import type { NodePage, NodeRow } from "../../protocol/dashboard.js";
 import type { Access } from "../../state/auth/access.js";
 import type { Text } from "../../state/text.js";
+import { decoded } from "../../state/text.js";
 import type { StateView } from "../../state/view.js";
 import { KeyBrowser, pageOf } from "./key-browser.js";
 import { bytesIn, placeIn, type Query } from "./query.js";
@@ -43,7 +44,7 @@ function recordOf(value: Text): NodeRow["record"] {
 
 function parse(value: Text): unknown {
   try {
-    return value.length > RECORD_MAX_BYTES ? undefined : JSON.parse(Buffer.from(value, "latin1").toString());
+    return value.length > RECORD_MAX_BYTES ? undefined : JSON.parse(decoded(value));
   } catch {
     return undefined;
   }

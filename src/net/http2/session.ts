@@ -90,7 +90,7 @@ export class Session<Listener extends StreamListener> implements FrameListener {
   }
 
   /** Renews the client's window, unless the stream is paused. Small amounts are saved up. */
-  invite(stream: Stream): void {
+  replenishWindow(stream: Stream): void {
     if (stream.receivedBytes < this.own.streamWindowBytes / 2) return;
     if (stream.paused || stream.requestEnded || stream.closed) return;
     this.#writer.windowUpdate(stream.id, stream.receivedBytes);
@@ -154,7 +154,7 @@ export class Session<Listener extends StreamListener> implements FrameListener {
     } else {
       if (start < end) stream.listener?.data(bytes, start, end);
       if (last) this.#endRequest(stream);
-      else this.invite(stream);
+      else this.replenishWindow(stream);
     }
   }
 

@@ -3,7 +3,6 @@ import { REQUEST_CEILING_BYTES, REQUEST_LIMITS, TXN_TOTAL_MAX } from "../../api/
 import { OptionError } from "../../base/errors.js";
 import { DEFAULT_SETTINGS, type Settings } from "../../member/settings.js";
 import { JUMP_MAX } from "../../state/jumps.js";
-import { AUTH_DEFAULTS, type AuthConfig } from "../gate.js";
 import { CLIENT_LIMITS, type ClientLimits } from "../listeners/grpc/limits.js";
 import { heldBytesIn, measureMemory, settingsFitting } from "./memory.js";
 import { countOf, periodOf } from "./option-values.js";
@@ -12,10 +11,13 @@ import type { ServeOptions } from "./options.js";
 const DEAD_AFTER_MIN_MS = 1000;
 const PERIOD_MIN_MS = 100;
 
+/** etcd's. */
+const AUTH_DEFAULTS = { tokenTtlMs: 300_000, bcryptCost: 10 };
+
 export interface Tuning {
   readonly limits: ClientLimits;
   readonly requestLimits: typeof REQUEST_LIMITS;
-  readonly auth: AuthConfig;
+  readonly auth: { readonly tokenTtlMs: number; readonly bcryptCost: number };
 }
 
 export function tuningOf(options: ServeOptions): Tuning {

@@ -1,8 +1,8 @@
 import type { Metrics } from "../../api/admin/metrics.js";
 import { adminRoutes } from "../../api/admin/routes.js";
+import { Gate } from "../../api/auth/gate.js";
 import { ConsulApi } from "../../api/consul/index.js";
-import { etcdService } from "../../api/etcd/index.js";
-import { withLibraryMethods } from "../../api/etcd/served.js";
+import { etcdService, withLibraryMethods } from "../../api/etcd/index.js";
 import { meteredConsul } from "../../api/traffic/consul.js";
 import { meteredService } from "../../api/traffic/etcd.js";
 import { dashboardRoutes } from "../../api/ui/routes.js";
@@ -11,7 +11,7 @@ import { systemRandom } from "../../base/random.js";
 import { isSecure, withPort } from "../../base/urls.js";
 import type { Member } from "../../member/member.js";
 import type { Config } from "../config/config.js";
-import { openGate } from "../gate.js";
+import { BcryptHasher } from "./bcrypt-hasher.js";
 import type { ClientAcceptorOptions } from "./client-acceptor.js";
 import { type ClientListener, type ClientListenerOptions, listenForClients } from "./client-listener.js";
 import { ConsulPort } from "./consul-port.js";
@@ -48,7 +48,9 @@ export class ClientPorts {
   ): Promise<string[]> {
     const { config, logger } = this;
     const { hosts, limits } = config;
-    const gate = openGate(member, logger, config.auth);
+    const { tokenTtlMs, bcryptCost } = config.auth;
+    const hasher = new BcryptHasher(bcryptCost);
+    const gate = new Gate(member, { clock: member.clock, random: systemRandom, hasher, logger, tokenTtlMs });
     const etcd = etcdService(member, gate, config.requestLimits);
     // Added anew, so that the calls in a batch are counted, and not the batch.
     const service = withLibraryMethods(meteredService(etcd, metrics.traffic, "grpc", member.clock));

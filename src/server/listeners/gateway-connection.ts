@@ -7,6 +7,7 @@ import type { Pacer } from "../../api/pacer.js";
 import type { Metadata, Service } from "../../api/service.js";
 import { countRefusal } from "../../base/refusals.js";
 import { VERSION } from "../../base/version.js";
+import { readBody } from "../../net/body.js";
 import { etcdError } from "../../protocol/etcd-errors.js";
 import { GrpcError, Status } from "../../protocol/grpc.js";
 import type { ClientLimits } from "./grpc/limits.js";
@@ -42,8 +43,7 @@ export class GatewayConnection {
   }
 
   serve(rpc: DescMethod, request: IncomingMessage, response: ServerResponse, metadata: Metadata): void {
-    let chunks: Buffer[] | undefined = [];
-    let bodyBytes = 0;
+    let ended = false;
     let weight = CALL_BYTES;
     const writer: ResponseWriter = {
       write: (line) => {
@@ -51,7 +51,7 @@ export class GatewayConnection {
         return response.write(line, this.#holdUntilSent(line));
       },
       end: (status, text) => {
-        chunks = undefined;
+        ended = true;
         this.#calls.delete(call);
         this.#hold(-weight);
         if (!response.headersSent) {
@@ -67,24 +67,17 @@ export class GatewayConnection {
 
     const { messageMaxBytes } = this.limits;
     const bodyMaxBytes = messageMaxBytes * BODY_PER_MESSAGE_BYTE;
-    // The rest of a body that is too long is read and dropped, so that the client gets to read why.
     request.on("data", (chunk: Buffer) => {
-      if (!chunks) return;
-      chunks.push(chunk);
-      bodyBytes += chunk.length;
+      if (ended) return;
       weight += chunk.length + OVERHEAD_BYTES;
       this.#hold(chunk.length + OVERHEAD_BYTES);
-      if (bodyBytes <= bodyMaxBytes) return;
-      countRefusal("request_size");
-      const text = `grpc: received message larger than max (a body of over ${bodyMaxBytes} bytes)`;
-      call.refuse(new GrpcError(Status.RESOURCE_EXHAUSTED, text));
     });
-    request.on("end", () => {
-      if (!chunks) return;
-      const body = Buffer.concat(chunks).toString();
-      chunks = undefined;
-      call.start(this.service, () => readRequests(rpc, body, messageMaxBytes), metadata);
-    });
+    const start = (body: Buffer | undefined): void => {
+      if (body) call.start(this.service, () => readRequests(rpc, `${body}`, messageMaxBytes), metadata);
+      else call.refuse(tooLong(bodyMaxBytes));
+    };
+    // A body is cut short only when its socket closes, which ends the call.
+    readBody(request, bodyMaxBytes).then(start, () => {});
   }
 
   /** Ends the streams, and closes the socket after the last answer. */
@@ -112,4 +105,10 @@ export class GatewayConnection {
     this.heldBytes += changeBytes;
     this.onHeld(changeBytes);
   }
+}
+
+function tooLong(maxBytes: number): GrpcError {
+  countRefusal("request_size");
+  const text = `grpc: received message larger than max (a body of over ${maxBytes} bytes)`;
+  return new GrpcError(Status.RESOURCE_EXHAUSTED, text);
 }

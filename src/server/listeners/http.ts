@@ -5,7 +5,7 @@ import { isGatewayPath } from "../../api/etcd/gateway/routes.js";
 import type { Metadata } from "../../api/service.js";
 import { DEPTH_MAX, nestsTooDeep } from "../../base/nesting.js";
 import { VERSION } from "../../base/version.js";
-import { readJson } from "../../net/admin-call.js";
+import { readJson } from "../../net/body.js";
 import { DASHBOARD_PATH, VIEWS_PATH } from "../../protocol/dashboard.js";
 import type { ConsulPort } from "./consul-port.js";
 import type { Gateway } from "./gateway.js";

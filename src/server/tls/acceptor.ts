@@ -136,13 +136,13 @@ export class TlsAcceptor {
     const own = this.#loaded?.own;
     if (this.#closed || own === undefined) return;
     const host = ("servername" in socket && socket.servername) || plainAddress(at);
-    const doubt =
+    const likelyFault =
       lapseOf(own) ??
       (typeof host === "string" && host !== "" && !isFor(own, host)
         ? `is not for ${host.slice(0, 253)}, but for ${hostsOf(own)}`
         : `is signed by ${nameIn(own.issuer)}, which it may not trust`);
     const act = alert ? `refused (${alert})` : "hung up on seeing";
-    this.options.log.warn(`it ${act} this member's certificate, which ${doubt}`, { from });
+    this.options.log.warn(`it ${act} this member's certificate, which ${likelyFault}`, { from });
   }
 }
 

@@ -61,6 +61,7 @@ export class Tables {
   restoredIndex = 0;
 
   pairs = new Tree<Pair>(({ value }) => value.length);
+  /** The index at which each key was deleted. No key is both here and in `pairs`. */
   tombstones = new Tree<number>();
   sessions = new Tree<Session>(({ name, node, ttl, user }) => (name + node + ttl + user).length);
   timers = new Tree<Timer>();
@@ -68,6 +69,7 @@ export class Tables {
   delays = new Tree<string>();
   /** Under a timer's or session's id and a slash: the keys that it holds or delays, or a member's sessions. */
   byOwner = new Tree<Text>();
+  /** Exactly the keys of `tombstones`, oldest first. */
   tombstonesByAge = new Tree<Text>();
   /** The sessions with no TTL, only to list them. Not among `trees`, whose sizes all releases must agree on. */
   untimed = new Tree<Session>();

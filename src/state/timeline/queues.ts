@@ -1,4 +1,5 @@
 import { BTree } from "../../base/btree.js";
+import { contendedName, leaseSuffix } from "../../protocol/lock-keys.js";
 import type { Entry } from "../entry.js";
 import { ascending, type Text } from "../text.js";
 import { type Claim, NAME_MAX_BYTES } from "./tenure.js";
@@ -19,12 +20,9 @@ function byNameThenAge(a: Place, b: Place): number {
 }
 
 function contenderOf({ key, value, lease, createRevision }: Entry): Contender | undefined {
-  if (lease === 0n) return undefined;
-  const slash = key.lastIndexOf("/");
-  if (slash < 0 || slash > NAME_MAX_BYTES) return undefined;
-  const owner = lease.toString(16);
-  if (key.length !== slash + 1 + owner.length || !key.endsWith(owner)) return undefined;
-  return { name: key.slice(0, slash), owner, value, token: createRevision };
+  const name = contendedName(key, lease);
+  if (name === undefined || name.length > NAME_MAX_BYTES) return undefined;
+  return { name, owner: leaseSuffix(lease), value, token: createRevision };
 }
 
 /** The contenders on etcd's API, in order. It follows from the keys, so no snapshot holds it. */

@@ -1,4 +1,5 @@
 import { Ending, Layout } from "../../protocol/generated/timeline_pb.js";
+import { queuePrefix } from "../../protocol/lock-keys.js";
 import type { Span } from "../auth/ranges.js";
 import { spanOfKey, spanOfPrefix } from "../consul/tree.js";
 import type { Digest } from "../digest.js";
@@ -41,13 +42,13 @@ export function isHeld(tenure: Tenure): boolean {
 }
 
 export function keyOf({ name, layout, owner }: Tenure): Text {
-  if (layout === Layout.QUEUE) return `${name}/${owner}`;
+  if (layout === Layout.QUEUE) return queuePrefix(name) + owner;
   return layout === Layout.LOCK_KEY ? name + LOCK_KEY_SUFFIX : name;
 }
 
 /** The keys that a user must be able to read to learn who holds it. */
 export function spanOf({ name, layout }: LockName): Span {
-  if (layout === Layout.QUEUE) return spanOfPrefix(`${name}/`);
+  if (layout === Layout.QUEUE) return spanOfPrefix(queuePrefix(name));
   return spanOfKey(layout === Layout.LOCK_KEY ? name + LOCK_KEY_SUFFIX : name);
 }
 

@@ -125,7 +125,7 @@ export class Timeline {
     if (digest) feedTenure(digest, tenure);
   }
 
-  tell(told: Told, digest: Digest): void {
+  recordEvent(told: Told, digest: Digest): void {
     const event = eventOf(told, this.#sequence + 1, this.#timeMs);
     if (this.hasEvent(event.id)) return;
     this.#sequence++;

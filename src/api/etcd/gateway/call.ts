@@ -2,6 +2,7 @@ import type { DescMethod } from "@bufbuild/protobuf";
 import { GrpcError, Status } from "../../../protocol/grpc.js";
 import type { Pacer } from "../../pacer.js";
 import type { Caller, LongReply, Metadata, Service, StreamHandler } from "../../service.js";
+import { toGrpcError } from "../errors.js";
 import { pathOf } from "../method.js";
 import { errorText, httpStatusOf, responseInSteps, responseText, streamErrorText } from "./responses.js";
 
@@ -36,7 +37,7 @@ export class GatewayCall implements Caller {
     try {
       requests = read();
     } catch (error) {
-      this.refuse(expected(error));
+      this.refuse(toGrpcError(error));
       return;
     }
     this.#guarded(() => {
@@ -50,7 +51,7 @@ export class GatewayCall implements Caller {
       }
       void method.call(requests[0] ?? new Uint8Array(), metadata).then(
         (reply) => this.pacer.run(() => this.#guarded(() => this.#answer(reply()))),
-        (error) => this.end(expected(error)),
+        (error) => this.end(toGrpcError(error)),
       );
     });
   }
@@ -99,7 +100,7 @@ export class GatewayCall implements Caller {
         (bytes) => responseInSteps(this.rpc, bytes),
       ).then(
         (json) => this.#finish(200, json),
-        (error) => this.end(expected(error)),
+        (error) => this.end(toGrpcError(error)),
       );
     }
   }
@@ -126,13 +127,7 @@ export class GatewayCall implements Caller {
     try {
       if (!this.#over) step();
     } catch (error) {
-      this.end(expected(error));
+      this.end(toGrpcError(error));
     }
   }
-}
-
-/** Any other error is a bug, and goes on up to stop the process. */
-function expected(error: unknown): GrpcError {
-  if (error instanceof GrpcError) return error;
-  throw error;
 }

@@ -1,10 +1,10 @@
 import { mark } from "../../../base/coverage.js";
 import { countRefusal } from "../../../base/refusals.js";
 import { ByteQueue } from "../../../net/http2/byte-queue.js";
-import type { Stream, StreamListener } from "../../../net/http2/stream.js";
+import type { Stream } from "../../../net/http2/stream.js";
 import { etcdError } from "../../../protocol/etcd-errors.js";
 import { GrpcError, messageLengthAt, PREFIX_BYTES, Status } from "../../../protocol/grpc.js";
-import type { Connection } from "./connection.js";
+import type { Connection, OpenCall } from "./connection.js";
 import { HEADERS, OK, refusalOf, trailersOf } from "./status.js";
 
 /** How many times within `arrivalMaxMs` the calls are checked. A timer for each would slow every call. */
@@ -17,7 +17,7 @@ const LARGE_REQUEST_BYTES = 16 * 1024;
 const prefix = Buffer.alloc(PREFIX_BYTES);
 
 /** What unary and streaming calls share: reading messages, counting memory, and ending with a status. */
-export abstract class Call implements StreamListener {
+export abstract class Call implements OpenCall {
   /** For how many sweeps the client has owed the rest of a request. */
   protected owedSweeps: number | undefined = undefined;
   /** A copy of the requests that have not been taken, so that no call keeps a socket's buffer alive. */
@@ -29,7 +29,7 @@ export abstract class Call implements StreamListener {
   #over = false;
 
   constructor(
-    protected readonly stream: Stream<Call>,
+    protected readonly stream: Stream<OpenCall>,
     protected readonly connection: Connection,
     /** What the call holds beside its inbox and its responses. */
     protected ownBytes: number,
@@ -41,7 +41,6 @@ export abstract class Call implements StreamListener {
   protected abstract advance(): void;
   abstract drained(): void;
   abstract closed(): void;
-  /** The server is closing. */
   abstract stop(): void;
 
   /** Once true, nothing more is read or sent. */

@@ -1,16 +1,16 @@
 import type { Socket } from "node:net";
+import { Pacer, type Work } from "../../../api/pacer.js";
+import { systemClock } from "../../../base/clock.js";
 import { mark } from "../../../base/coverage.js";
 import { countRefusal } from "../../../base/refusals.js";
 import type { RequestHead } from "../../../net/http2/head-reader.js";
 import type { EncodedField } from "../../../net/http2/header-encoder.js";
 import { Session, type SessionHost } from "../../../net/http2/session.js";
-import type { Stream } from "../../../net/http2/stream.js";
+import type { Stream, StreamListener } from "../../../net/http2/stream.js";
 import { Status } from "../../../protocol/grpc.js";
-import type { Call } from "./call.js";
 import type { ClientLimits } from "./limits.js";
 import { ResponseQueue } from "./response-queue.js";
 import { refusalOf } from "./status.js";
-import { type Work, workInTurn } from "./turns.js";
 
 const SLICE_BYTES = 4096;
 /** With this much input waiting for its turn, the socket is paused. Node then takes about as much again. */
@@ -18,10 +18,19 @@ const BACKLOG_BYTES = 64 * 1024;
 /** How long a client has to read the last frames. Closing sooner could make its system drop them. */
 const LINGER_MS = 1000;
 
+/** There is one event loop to a thread, however many ports it serves. */
+const pacer = new Pacer(systemClock);
+
+export interface OpenCall extends StreamListener {
+  /** The server is closing. */
+  stop(): void;
+  sweep(): void;
+}
+
 export interface ConnectionHost {
   readonly limits: ClientLimits;
   /** Starts a call on the stream, or returns the headers that refuse it. */
-  route(stream: Stream<Call>, head: RequestHead): readonly EncodedField[] | undefined;
+  route(stream: Stream<OpenCall>, head: RequestHead): readonly EncodedField[] | undefined;
   held(changeBytes: number): void;
   /** Whether memory is so short that large requests are to be refused. */
   crowded(): boolean;
@@ -30,8 +39,8 @@ export interface ConnectionHost {
 }
 
 /** One client's socket: it moves bytes to and from the HTTP/2 session, and counts the memory held. */
-export class Connection implements SessionHost<Call>, Work {
-  readonly session: Session<Call>;
+export class Connection implements SessionHost<OpenCall>, Work {
+  readonly session: Session<OpenCall>;
   readonly responses: ResponseQueue;
   readonly limits: ClientLimits;
   /** Read at once, because a closed socket no longer tells. */
@@ -54,7 +63,7 @@ export class Connection implements SessionHost<Call>, Work {
   ) {
     this.limits = host.limits;
     this.address = socket.remoteAddress;
-    this.responses = new ResponseQueue(host.limits.unsentMaxBytes);
+    this.responses = new ResponseQueue(host.limits.unsentMaxBytes, pacer);
     this.session = new Session(host.limits, this);
     socket.on("data", (chunk: Buffer) => this.#receive(chunk));
     socket.on("close", () => {
@@ -105,7 +114,7 @@ export class Connection implements SessionHost<Call>, Work {
     this.host.held(changeBytes);
   }
 
-  request(stream: Stream<Call>, head: RequestHead | "too large" | "too many"): void {
+  request(stream: Stream<OpenCall>, head: RequestHead | "too large" | "too many"): void {
     const { streamsMax, headersMaxBytes, abandonedMax } = this.limits;
     let refusal: readonly EncodedField[] | undefined;
     if (head === "too large") {
@@ -152,7 +161,7 @@ export class Connection implements SessionHost<Call>, Work {
     if (this.#lingering) return;
     const { input } = this.session.parser;
     input.adopt(chunk);
-    workInTurn(this);
+    pacer.share(this);
     if (input.length >= BACKLOG_BYTES) this.#pause(true);
     this.#count();
   }

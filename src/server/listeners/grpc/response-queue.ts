@@ -1,5 +1,5 @@
+import type { Pacer, Work } from "../../../api/pacer.js";
 import { mark } from "../../../base/coverage.js";
-import { turnHasTime, type Work, workLater } from "./turns.js";
 
 const SLICE_RESPONSES = 64;
 
@@ -15,17 +15,20 @@ export class ResponseQueue implements Work {
   /** While a long response is built, the others of its kind, which wait for that and then for room. */
   #behindLong: Set<Responder> | undefined;
 
-  constructor(private readonly unsentMaxBytes: number) {}
+  constructor(
+    private readonly unsentMaxBytes: number,
+    private readonly pacer: Pacer,
+  ) {}
 
   enter(responder: Responder): void {
     if (this.#unsentBytes >= this.unsentMaxBytes) {
       mark("grpc: a response waited for the client to read");
       this.#waiting.add(responder);
-    } else if (this.#waiting.size === 0 && turnHasTime()) {
+    } else if (this.#waiting.size === 0 && this.pacer.hasTime()) {
       responder.respond();
     } else {
       this.#waiting.add(responder);
-      workLater(this);
+      this.pacer.defer(this);
     }
   }
 
@@ -40,7 +43,7 @@ export class ResponseQueue implements Work {
   endLong(): void {
     for (const responder of this.#behindLong ?? []) this.#waiting.add(responder);
     this.#behindLong = undefined;
-    if (this.#waiting.size > 0) workLater(this);
+    if (this.#waiting.size > 0) this.pacer.defer(this);
   }
 
   take(bytes: number): void {
@@ -53,7 +56,7 @@ export class ResponseQueue implements Work {
     this.#behindLong?.delete(responder);
     if (this.#waiting.size === 0) return;
     this.#waiting.delete(responder);
-    if (bytes > 0) workLater(this);
+    if (bytes > 0) this.pacer.defer(this);
   }
 
   slice(): boolean {
@@ -62,7 +65,7 @@ export class ResponseQueue implements Work {
       if (this.#unsentBytes >= this.unsentMaxBytes) return false;
       this.#waiting.delete(next);
       next.respond();
-      if (++count === SLICE_RESPONSES || !turnHasTime()) break;
+      if (++count === SLICE_RESPONSES || !this.pacer.hasTime()) break;
     }
     return this.#waiting.size > 0;
   }

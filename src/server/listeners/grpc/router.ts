@@ -4,8 +4,8 @@ import type { EncodedField } from "../../../net/http2/header-encoder.js";
 import type { Stream } from "../../../net/http2/stream.js";
 import { Status } from "../../../protocol/grpc.js";
 import { AUTH_IS_OFF, type RemoteClient } from "../client-acceptor.js";
-import { CALL_BYTES, type Call } from "./call.js";
-import type { Connection } from "./connection.js";
+import { CALL_BYTES } from "./call.js";
+import type { Connection, OpenCall } from "./connection.js";
 import { refusalOf } from "./status.js";
 import { StreamCall } from "./stream.js";
 import { UnaryCall } from "./unary.js";
@@ -29,7 +29,7 @@ export class Router {
   ) {}
 
   /** Returns the headers that refuse the call, if it is not started. */
-  start(connection: Connection, stream: Stream<Call>, head: RequestHead): EncodedField[] | undefined {
+  start(connection: Connection, stream: Stream<OpenCall>, head: RequestHead): EncodedField[] | undefined {
     if (!this.client.isAllowed()) return refusalOf({ status: Status.UNAVAILABLE, message: AUTH_IS_OFF });
     const route = this.#last?.head === head ? this.#last : this.#find(head);
     if (Array.isArray(route)) return route;

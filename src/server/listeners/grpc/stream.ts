@@ -4,7 +4,7 @@ import type { Stream } from "../../../net/http2/stream.js";
 import { etcdError } from "../../../protocol/etcd-errors.js";
 import type { GrpcError } from "../../../protocol/grpc.js";
 import { Call } from "./call.js";
-import type { Connection } from "./connection.js";
+import type { Connection, OpenCall } from "./connection.js";
 
 /** With this much waiting to be sent, the handler is asked to hold back. */
 const UNSENT_BYTES = 16 * 1024;
@@ -15,7 +15,7 @@ export class StreamCall extends Call implements Caller {
   #toldOfEnd = false;
 
   constructor(
-    stream: Stream<Call>,
+    stream: Stream<OpenCall>,
     connection: Connection,
     ownBytes: number,
     method: StreamMethod,
@@ -40,7 +40,7 @@ export class StreamCall extends Call implements Caller {
       if (this.gone || !this.stream.paused) return;
       this.stream.paused = false;
       this.proceed();
-      this.connection.session.invite(this.stream);
+      this.connection.session.replenishWindow(this.stream);
     });
   }
 

@@ -3,7 +3,7 @@ import { present } from "../../../base/assert.js";
 import type { Stream } from "../../../net/http2/stream.js";
 import { GrpcError, Status } from "../../../protocol/grpc.js";
 import { Call } from "./call.js";
-import type { Connection } from "./connection.js";
+import type { Connection, OpenCall } from "./connection.js";
 import type { Responder } from "./response-queue.js";
 
 /** One request, one response. */
@@ -15,7 +15,7 @@ export class UnaryCall extends Call implements Responder {
   #running = false;
 
   constructor(
-    stream: Stream<Call>,
+    stream: Stream<OpenCall>,
     connection: Connection,
     ownBytes: number,
     private readonly method: UnaryMethod,
