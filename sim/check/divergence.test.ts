@@ -28,12 +28,12 @@ async function quarantine(world, machine) {
 catches("has a wrong state, and nobody has noticed", (world, machine) => flip(world, machine, "k"));
 
 catches("was quarantined, and was not wrong", (_, { member }) => {
-  wrap(member.inbox.parts.applier.trail, "at", (proceed) => (proceed() ?? 0n) + 1n);
+  wrap(member.inbox.parts.applier.digestLog, "at", (proceed) => (proceed() ?? 0n) + 1n);
 });
 
 catches("passed for agreeing", async (world, machine) => {
-  const { trail } = world.currentLeader.member.inbox.parts.applier;
-  wrap(machine.member.inbox.parts.applier.trail, "at", (_, index) => trail.at(index));
+  const { digestLog } = world.currentLeader.member.inbox.parts.applier;
+  wrap(machine.member.inbox.parts.applier.digestLog, "at", (_, index) => digestLog.at(index));
   misapply(world, machine.run, "skips");
   await world.put("k", "w");
 });
@@ -44,10 +44,10 @@ catches("the alarm has ended by itself", async (world, machine) => {
   flip(world, leader, "k");
   flip(world, third, "k");
   for (const each of [leader, third]) await saveSnapshot(world, each);
-  third.member.inbox.parts.integrity.standing.change({ sources: [leader.member.id] });
+  third.member.inbox.parts.integrity.status.change({ sources: [leader.member.id] });
   await world.advance(1000);
   flip(world, machine, "k");
-  for (const { member } of world.machines) member.inbox.parts.integrity.standing.change({ disputed: false });
+  for (const { member } of world.machines) member.inbox.parts.integrity.status.change({ disputed: false });
 });
 
 catches("answered /etcdserverpb.KV/Range during a dispute", async (world, machine) => {

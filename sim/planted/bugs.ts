@@ -45,7 +45,7 @@ const READS = {
 };
 
 const PROPOSALS = {
-  "append a forwarded write twice": edit("member/writes/intake.js", "if (sequence <= last)", "if (false)"),
+  "append a forwarded write twice": edit("member/writes/appender.js", "if (sequence <= last)", "if (false)"),
   "propose again what a snapshot may hold": edit(
     "member/applier.js",
     "this.#proposals.skippedThrough(term);",
@@ -181,12 +181,12 @@ const DIVERGENCE = {
   "lose the digest in a snapshot": edit("state/loader.js", "this.#digest = revisions.digest;", ""),
   "count a copy as a second opinion": edit("member/integrity/tally.js", "[id, ...sources]", "[id]"),
   "side with the leader against the majority": edit(
-    "member/integrity/examiner.js",
+    "member/integrity/comparer.js",
     "{ index, opinions, quarantined, trusted, trustedBefore }",
     "{ index, opinions: opinions.filter(({ id }) => id === membership.self), quarantined, trusted: membership.self }",
   ),
   "serve clients from quarantine": edit("api/etcd/withdrawn.js", "if (member.withdrawn &&", "if (false &&"),
-  "serve clients during a dispute": edit("member/availability.js", "|| standing.inDoubt ||", "||"),
+  "serve clients during a dispute": edit("member/availability.js", "|| status.inDoubt ||", "||"),
   "skip entries when rebuilding a state": edit(
     "member/integrity/replay.js",
     "this.state.apply(entry.index, operation, false);",
@@ -194,8 +194,8 @@ const DIVERGENCE = {
   ),
   "end a quarantine with the old state": edit(
     "member/snapshots/installer.js",
-    "this.#install(state, header);\n            this.standing",
-    "this.#install(this.applier.state, header);\n            this.standing",
+    "this.#install(state, header);\n            this.status",
+    "this.#install(this.applier.state, header);\n            this.status",
   ),
 };
 

@@ -1,6 +1,6 @@
 // Short entries that do much must not add up to a long turn of the event loop.
 import { expect, test, vi } from "vitest";
-import { EXPIRY_KEYS_MAX } from "../../src/member/leases/housekeeper.js";
+import { EXPIRY_KEYS_MAX } from "../../src/member/leases/maintenance.js";
 import { grant, put, txn } from "../../src/state/state.fixture.js";
 import { simulate } from "../script.js";
 

@@ -1,6 +1,6 @@
 import { expect } from "vitest";
 import { recordIn } from "../../src/member/membership/edits.js";
-import { roleName } from "../../src/member/membership/roster.js";
+import { roleName } from "../../src/member/membership/manager.js";
 import { addMember, changeMember } from "../admin.js";
 
 export const idOf = (machine) => machine.lastRun.member.id;

@@ -1,6 +1,6 @@
 // Frames and buffers are shared to save work. These bound what that may cost in time and memory.
 import { expect, test } from "vitest";
-import { HOLD_MAX_MS } from "../../src/member/outlet.js";
+import { HOLD_MAX_MS } from "../../src/member/raft-output.js";
 import { TICK_MS } from "../../src/raft/timing.js";
 import { simulate } from "../script.js";
 import { beginPut, hold, track } from "./scenario.fixture.js";

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { historyReport } from "../../src/api/admin/history.js";
-import { HEARSAY_AFTER_MS } from "../../src/member/timeline/chronicle.js";
+import { SECOND_HAND_AFTER_MS } from "../../src/member/timeline/recorder.js";
 import { compact, remove } from "../../src/state/state.fixture.js";
 import { simulate } from "../script.js";
 import { consulIn } from "./consul.fixture.js";
@@ -116,7 +116,7 @@ test("a change whose leader dies before it tells of it is told by the next", () 
     leader.member.raft.leadership.propose = () => false;
     await change(world, "demote", demoted, via);
     leader.crash();
-    await world.advance(HEARSAY_AFTER_MS);
+    await world.advance(SECOND_HAND_AFTER_MS);
     expect(await eventsOf(world, "membership")).toEqual(lines("became a non-voter: an earlier leader"));
   }));
 

@@ -8,7 +8,7 @@ import type { State } from "../state/state.js";
 import { commandIn } from "./contents.js";
 import type { Context } from "./context.js";
 import { HaltError } from "./halt.js";
-import { Trail } from "./integrity/trail.js";
+import { DigestLog } from "./integrity/digest-log.js";
 import { LeaseClock } from "./leases/lease-clock.js";
 import type { Proposals } from "./writes/proposals.js";
 import { warningOfJump } from "./writes/revision-jump.js";
@@ -29,14 +29,14 @@ export class Applier {
   readonly #context: Context;
   readonly #proposals: Proposals;
   #state: State;
-  #trail: Trail;
+  #digestLog: DigestLog;
   #sliceBytes = 0;
 
   constructor(context: Context, proposals: Proposals, state: State) {
     this.#context = context;
     this.#proposals = proposals;
     this.#state = state;
-    this.#trail = new Trail(context.raft.log.appliedIndex, state.digest);
+    this.#digestLog = new DigestLog(context.raft.log.appliedIndex, state.digest);
     this.leaseClock = new LeaseClock(context.clock, context.settings.noteRemainingAfterMs);
     this.#restartLeases();
   }
@@ -46,8 +46,8 @@ export class Applier {
     return this.#state;
   }
 
-  get trail(): Trail {
-    return this.#trail;
+  get digestLog(): DigestLog {
+    return this.#digestLog;
   }
 
   applySlice(): void {
@@ -56,7 +56,7 @@ export class Applier {
       for (const entry of log.takeEntriesToApply(1)) {
         const position = this.#state.history.log.end;
         this.#apply(entry);
-        this.#trail.push(this.#state.digest);
+        this.#digestLog.push(this.#state.digest);
         const changes = this.#state.history.log.end - position;
         this.#sliceBytes += entry.data.length + KEY_WEIGHT_BYTES * Math.max(1, changes);
       }
@@ -66,7 +66,7 @@ export class Applier {
   /** Only for `SnapshotInstaller`. */
   replace(state: State, { index, term }: Position): void {
     this.#state = state;
-    this.#trail = new Trail(index, state.digest);
+    this.#digestLog = new DigestLog(index, state.digest);
     this.#restartLeases();
     this.#proposals.skippedThrough(term);
     this.onConfiguration?.(this.#context.raft.log.committedConfiguration);

@@ -1,6 +1,6 @@
 import type { Context } from "./context.js";
-import type { DiskCare } from "./disk/care.js";
-import type { Standing } from "./integrity/standing.js";
+import type { DiskScrubber } from "./disk/scrubber.js";
+import type { IntegrityStatus } from "./integrity/status.js";
 import { type OutOfService, Unavailable } from "./unavailable.js";
 
 /** Whether the member serves clients. A withdrawn one still stores entries and votes, as neither depends on its state. */
@@ -10,8 +10,8 @@ export class Availability {
 
   constructor(
     private readonly context: Context,
-    private readonly standing: Standing,
-    private readonly disk: DiskCare,
+    private readonly status: IntegrityStatus,
+    private readonly disk: DiskScrubber,
   ) {}
 
   /** Its state is wrong, incomplete or in doubt. */
@@ -26,7 +26,7 @@ export class Availability {
 
   /** It is withdrawn only because nobody can say yet whether its state is right. */
   get inDoubt(): boolean {
-    return this.context.running && this.standing.inDoubt && !this.disk.catchingUp;
+    return this.context.running && this.status.inDoubt && !this.disk.catchingUp;
   }
 
   /** Makes a client's request, unless the member is out of service. */
@@ -43,9 +43,9 @@ export class Availability {
 
   /** To be called when a quarantine, a dispute or a rebuild may have begun or ended. */
   update(): void {
-    const { context, standing, disk } = this;
-    context.raft.standAside(standing.quarantined);
-    const withdrawn = standing.quarantined || standing.inDoubt || disk.catchingUp;
+    const { context, status, disk } = this;
+    context.raft.standAside(status.quarantined);
+    const withdrawn = status.quarantined || status.inDoubt || disk.catchingUp;
     if (withdrawn === this.#withdrawn || !context.running) return;
     this.#withdrawn = withdrawn;
     context.wake();

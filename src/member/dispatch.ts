@@ -8,12 +8,12 @@ export function dispatch(frame: Frame, parts: Parts): void {
   const { raft } = parts.context;
   const { from, body } = frame;
   const term = toCount(frame.term);
-  parts.roster.health.heard(from);
+  parts.membership.health.heard(from);
   if (frame.about) parts.jump.clock.heard(from, Number(frame.about.wallMs));
   parts.consul.heard(from);
   switch (body.case) {
     case "forward":
-      parts.intake.accept(term, body.value.origin, body.value.proposals);
+      parts.appender.accept(term, body.value.origin, body.value.proposals);
       raft.leadership?.awaitedBy(from, raft.log.lastIndex);
       break;
     case "readRequest":
@@ -29,10 +29,10 @@ export function dispatch(frame: Frame, parts: Parts): void {
       parts.sender.acknowledged(from, term, body.value);
       break;
     case "changeRequest":
-      parts.roster.changes.requested(from, term, body.value);
+      parts.membership.changes.requested(from, term, body.value);
       break;
     case "changeRefusal":
-      parts.roster.changes.refused(term, body.value);
+      parts.membership.changes.refused(term, body.value);
       break;
     default: {
       const message = toRaft(term, body);

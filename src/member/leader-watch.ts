@@ -2,7 +2,7 @@ import { formatDuration } from "../base/duration.js";
 import { hex } from "../base/hex.js";
 import { NOBODY } from "../raft/message.js";
 import type { Context } from "./context.js";
-import type { Chronicle } from "./timeline/chronicle.js";
+import type { EventRecorder } from "./timeline/recorder.js";
 
 /** A failover that is quicker than this ends no client's stream. */
 export const LEADERLESS_GRACE_MS = 500;
@@ -20,7 +20,7 @@ export class LeaderWatch {
 
   constructor(
     private readonly context: Context,
-    private readonly chronicle: Chronicle,
+    private readonly events: EventRecorder,
   ) {
     this.#lostAtMs = context.clock.monotonicMs();
   }
@@ -60,7 +60,7 @@ export class LeaderWatch {
     const reason = loss
       ? `${loss.cause} (${loss.leader} led before, and the election took ${gap})`
       : "it had started, and found no leader";
-    this.chronicle.record("leader", `leads the cluster in term ${term}`, reason);
+    this.events.record("leader", `leads the cluster in term ${term}`, reason);
   }
 
   #nameOf(id: bigint): string {

@@ -6,8 +6,8 @@ import type { Raft } from "../raft/raft.js";
 import { ANONYMOUS } from "../state/auth/auth.js";
 import type { Operation, Results } from "../state/operation.js";
 import type { State } from "../state/state.js";
-import type { ConsulKeeper } from "./consul/keeper.js";
-import type { Decision } from "./integrity/examiner.js";
+import type { ConsulSessions } from "./consul/sessions.js";
+import type { Decision } from "./integrity/comparer.js";
 import { Loop } from "./loop.js";
 import { advertise } from "./membership/advertise.js";
 import type { Edit, Newcomer } from "./membership/edits.js";
@@ -149,7 +149,7 @@ export class Member {
     return this.#parts.watches.current;
   }
 
-  get consul(): ConsulKeeper {
+  get consul(): ConsulSessions {
     return this.#parts.consul;
   }
 
@@ -193,7 +193,7 @@ export class Member {
 
   /** Its state cannot say whether auth is on, or who may do what. `confirmRead` ends that. */
   get authUnknown(): boolean {
-    return this.#parts.authMark.unknown;
+    return this.#parts.authWatermark.unknown;
   }
 
   /** Calls back each time that the member withdraws. Returns the way to unsubscribe. */
@@ -251,7 +251,7 @@ export class Member {
   }
 
   status(): MemberStatus {
-    const status = this.#parts.status.report();
+    const status = this.#parts.reporter.report();
     if (this.settings.quotaNotice) status.warnings.push(this.settings.quotaNotice);
     return { ...status, pendingProposals: status.pendingProposals + this.#parts.admission.count };
   }
@@ -265,12 +265,12 @@ export class Member {
 
   /** Asks every member now, within a bound. Only the leader can; any other resolves to undefined. */
   survey(): Promise<Survey | undefined> {
-    return surveyOf(this.#parts.context, this.#parts.roster.health);
+    return surveyOf(this.#parts.context, this.#parts.membership.health);
   }
 
   /** Changes the membership, and resolves to the committed result. May also reject with `ChangeRefused`. */
   change(edit: Edit): Promise<Configuration> {
-    return this.#parts.availability.serve(() => this.#parts.roster.changes.make(edit));
+    return this.#parts.availability.serve(() => this.#parts.membership.changes.make(edit));
   }
 
   /** Enters a cluster that has added this member's data directory with the `join` edit. */

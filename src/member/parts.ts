@@ -1,28 +1,28 @@
 import { randomId } from "../base/random.js";
 import { Applier } from "./applier.js";
 import { Availability } from "./availability.js";
-import { ConsulKeeper } from "./consul/keeper.js";
+import { ConsulSessions } from "./consul/sessions.js";
 import type { Context } from "./context.js";
-import { AuthMark } from "./disk/auth-mark.js";
-import { DiskCare } from "./disk/care.js";
+import { AuthWatermark } from "./disk/auth-watermark.js";
+import { DiskScrubber } from "./disk/scrubber.js";
 import { Alarms } from "./integrity/alarms.js";
-import { Donor } from "./integrity/donor.js";
 import { Evidence } from "./integrity/evidence.js";
 import { Integrity } from "./integrity/integrity.js";
 import { Quarantine } from "./integrity/quarantine.js";
 import { Rebuilder } from "./integrity/rebuilder.js";
+import { RepairSender } from "./integrity/repair-sender.js";
 import { Scrubber } from "./integrity/scrubber.js";
-import { Standing } from "./integrity/standing.js";
-import { Verdicts } from "./integrity/verdicts.js";
+import { IntegrityStatus } from "./integrity/status.js";
+import { HashChecker } from "./integrity/verdicts.js";
 import { LeaderWatch } from "./leader-watch.js";
-import { Housekeeper } from "./leases/housekeeper.js";
+import { Maintenance } from "./leases/maintenance.js";
 import { Renewals } from "./leases/renewals.js";
 import type { Loop, Part } from "./loop.js";
-import { Roster } from "./membership/roster.js";
-import { Outlet } from "./outlet.js";
+import { MembershipManager } from "./membership/manager.js";
+import { Outbox } from "./peers/outbox.js";
 import { Peers } from "./peers/peers.js";
-import { Post } from "./peers/post.js";
 import { RollCall } from "./peers/roll-call.js";
+import { RaftOutput } from "./raft-output.js";
 import { Reads } from "./reads/reads.js";
 import type { MemberOptions, Recovered } from "./recovery.js";
 import { SnapshotInstaller } from "./snapshots/installer.js";
@@ -31,10 +31,10 @@ import { SnapshotReceiver } from "./snapshots/receiver.js";
 import { SnapshotSaver } from "./snapshots/saver.js";
 import { SnapshotSender } from "./snapshots/sender.js";
 import { StatusReporter } from "./status.js";
-import { Chronicle } from "./timeline/chronicle.js";
+import { EventRecorder } from "./timeline/recorder.js";
 import { CurrentWatches } from "./watches/current.js";
 import { Admission } from "./writes/admission/admission.js";
-import { Intake } from "./writes/intake.js";
+import { Appender } from "./writes/appender.js";
 import { Proposals } from "./writes/proposals.js";
 import { RevisionJump } from "./writes/revision-jump.js";
 
@@ -42,24 +42,24 @@ import { RevisionJump } from "./writes/revision-jump.js";
 export interface Parts {
   readonly context: Context;
   readonly jump: RevisionJump;
-  readonly intake: Intake;
+  readonly appender: Appender;
   readonly proposals: Proposals;
   readonly renewals: Renewals;
   readonly reads: Reads;
   readonly applier: Applier;
   readonly watches: CurrentWatches;
   readonly peers: Peers;
-  readonly roster: Roster;
+  readonly membership: MembershipManager;
   readonly leaderWatch: LeaderWatch;
   readonly availability: Availability;
   readonly admission: Admission;
-  readonly consul: ConsulKeeper;
-  readonly authMark: AuthMark;
+  readonly consul: ConsulSessions;
+  readonly authWatermark: AuthWatermark;
   readonly sender: SnapshotSender;
   readonly receiver: SnapshotReceiver;
   readonly integrity: Integrity;
-  readonly outlet: Outlet;
-  readonly status: StatusReporter;
+  readonly output: RaftOutput;
+  readonly reporter: StatusReporter;
   readonly rollCall: RollCall;
   /** In the order in which they tick, withdraw, resume and stop. */
   readonly lifecycle: readonly Part[];
@@ -70,7 +70,7 @@ export function buildParts(options: MemberOptions, recovered: Recovered, loop: L
   const { clock, logger, settings, random, network, onWritten } = options;
   const { self, storage, formation, raft, state, mended, note } = recovered;
   const origin = randomId(random);
-  const post = new Post({ ...self, run: origin }, formation, raft, network, clock);
+  const outbox = new Outbox({ ...self, run: origin }, formation, raft, network, clock);
   const context: Context = {
     ...{ self, origin, raft, clock, logger, settings },
     get id() {
@@ -80,7 +80,7 @@ export function buildParts(options: MemberOptions, recovered: Recovered, loop: L
       return loop.running;
     },
     send: (to, body) => {
-      if (loop.running) post.send(to, raft.term, body);
+      if (loop.running) outbox.send(to, raft.term, body);
     },
     wake: () => loop.wake(),
     fail: (error) => loop.fail(error),
@@ -88,88 +88,103 @@ export function buildParts(options: MemberOptions, recovered: Recovered, loop: L
 
   // Into the log, and out of it into the state.
   const jump = new RevisionJump(context);
-  const intake = new Intake(raft, clock, jump);
-  const proposals = new Proposals(context, intake);
+  const appender = new Appender(raft, clock, jump);
+  const proposals = new Proposals(context, appender);
   const renewals = new Renewals(context, proposals);
   const reads = new Reads(context);
   const applier = new Applier(context, proposals, state);
   const { progressIntervalMs } = settings;
   const watches = new CurrentWatches({ clock, state: () => applier.state, progressIntervalMs });
-  const chronicle = new Chronicle(context, applier, proposals);
+  const events = new EventRecorder(context, applier, proposals);
 
   // The cluster.
-  const peers = new Peers(context, formation, post, storage, (revision) => {
+  const peers = new Peers(context, formation, outbox, storage, (revision) => {
     applier.state.beginAt(revision);
     watches.current.notify();
   });
-  const roster = new Roster(context, applier, peers, reads, chronicle, random);
-  const leaderWatch = new LeaderWatch(context, chronicle);
+  const membership = new MembershipManager(context, applier, peers, reads, events, random);
+  const leaderWatch = new LeaderWatch(context, events);
 
   // Whether the member serves, and what depends on that.
-  const disk = new DiskCare(context, storage, chronicle, mended);
-  const standing = new Standing(context, storage, note);
-  const availability = new Availability(context, standing, disk);
-  const admission = new Admission(context, applier, proposals, availability, leaderWatch, peers.complaints);
-  const housekeeper = new Housekeeper(context, applier, availability);
-  const consul = new ConsulKeeper(context, applier, proposals, availability);
-  const authMark = new AuthMark(context, storage, formation, applier, reads, availability);
+  const disk = new DiskScrubber(context, storage, events, mended);
+  const status = new IntegrityStatus(context, storage, note);
+  const availability = new Availability(context, status, disk);
+  const admission = new Admission(context, applier, proposals, availability, leaderWatch, peers.warnings);
+  const maintenance = new Maintenance(context, applier, availability);
+  const consul = new ConsulSessions(context, applier, proposals, availability);
+  const authWatermark = new AuthWatermark(context, storage, formation, applier, reads, availability);
 
   // Snapshots, and the comparing and repair of states.
   const scrubber = new Scrubber(context);
   const evidence = new Evidence(context, applier, storage, scrubber);
-  const quarantine = new Quarantine(context, applier, standing, scrubber, availability, chronicle);
-  const installer = new SnapshotInstaller(
-    context,
-    applier,
-    watches,
-    standing,
-    scrubber,
-    evidence,
-    quarantine,
-  );
-  const saver = new SnapshotSaver(context, applier, storage, standing);
-  const sender = new SnapshotSender(context, applier, standing);
+  const quarantine = new Quarantine(context, applier, status, scrubber, availability, events);
+  const installer = new SnapshotInstaller(context, applier, watches, status, scrubber, evidence, quarantine);
+  const saver = new SnapshotSaver(context, applier, storage, status);
+  const sender = new SnapshotSender(context, applier, status);
   const receiver = new SnapshotReceiver(context, storage, installer);
-  const rebuilder = new Rebuilder(context, applier, storage, formation, standing, scrubber, installer);
-  const trimmer = new LogTrimmer(context, applier, standing, sender, rebuilder);
-  const verdicts = new Verdicts(context, applier, standing, scrubber, evidence, quarantine, chronicle);
-  const alarms = new Alarms(context, applier, standing, disk);
-  const donor = new Donor(context, sender);
+  const rebuilder = new Rebuilder(context, applier, storage, formation, status, scrubber, installer);
+  const trimmer = new LogTrimmer(context, applier, status, sender, rebuilder);
+  const checker = new HashChecker(context, applier, status, scrubber, evidence, quarantine, events);
+  const alarms = new Alarms(context, applier, status, disk);
+  const repairSender = new RepairSender(context, sender);
   const integrity = new Integrity(
     context,
     applier,
     availability,
-    roster.health,
-    standing,
+    membership.health,
+    status,
     scrubber,
     evidence,
     quarantine,
     rebuilder,
-    verdicts,
+    checker,
     alarms,
-    donor,
+    repairSender,
   );
 
-  const outlet = new Outlet(context, loop, storage, post, integrity, onWritten);
-  const status = new StatusReporter(
+  const output = new RaftOutput(context, loop, storage, outbox, integrity, onWritten);
+  const reporter = new StatusReporter(
     context,
     formation,
     applier,
     proposals,
-    peers.complaints,
+    peers.warnings,
     leaderWatch,
     disk,
     integrity,
-    chronicle,
+    events,
   );
-  const rollCall = new RollCall(context, roster.health, status);
+  const rollCall = new RollCall(context, membership.health, reporter);
 
   return {
-    ...{ context, jump, intake, proposals, renewals, reads, applier, watches, peers, roster, leaderWatch },
-    ...{ availability, admission, consul, authMark, sender, receiver, integrity, outlet, status, rollCall },
+    ...{
+      context,
+      jump,
+      appender,
+      proposals,
+      renewals,
+      reads,
+      applier,
+      watches,
+      peers,
+      membership,
+      leaderWatch,
+    },
+    ...{
+      availability,
+      admission,
+      consul,
+      authWatermark,
+      sender,
+      receiver,
+      integrity,
+      output,
+      reporter,
+      rollCall,
+    },
     lifecycle: [
-      ...[outlet, applier.leaseClock, peers, renewals, proposals, reads, roster, chronicle, integrity],
-      ...[housekeeper, consul, watches, disk, authMark, saver, sender, receiver, trimmer],
+      ...[output, applier.leaseClock, peers, renewals, proposals, reads, membership, events, integrity],
+      ...[maintenance, consul, watches, disk, authWatermark, saver, sender, receiver, trimmer],
     ],
   };
 }

@@ -7,17 +7,17 @@ import { TICK_MS } from "../raft/timing.js";
 import type { Storage } from "../storage/storage.js";
 import { dispatch } from "./dispatch.js";
 import type { Loop } from "./loop.js";
-import { checkLevel } from "./membership/roster.js";
+import { checkLevel } from "./membership/manager.js";
 import type { Parts } from "./parts.js";
 import type { PeerInbox } from "./peers/network.js";
-import type { Inside } from "./peers/peers.js";
+import type { PeerHandler } from "./peers/peers.js";
 
 /**
  * A member's loop. A frame, a tick or a finished write steps Raft as it arrives, and a client's request joins a
  * queue. Each asks for a turn, which then does all that has become due, in batches. Nothing in a turn waits.
  */
 export class Replica implements PeerInbox {
-  readonly #inside: Inside;
+  readonly #handler: PeerHandler;
   readonly #ended = deferred<unknown>();
   #timer: Timer | undefined;
 
@@ -27,9 +27,9 @@ export class Replica implements PeerInbox {
     private readonly storage: Storage,
     private readonly random: Random,
   ) {
-    this.#inside = {
+    this.#handler = {
       deliver: (frame) => dispatch(frame, parts),
-      claim: (newcomer) => parts.roster.claim(newcomer),
+      claim: (newcomer) => parts.membership.claim(newcomer),
     };
   }
 
@@ -66,7 +66,7 @@ export class Replica implements PeerInbox {
 
   receive(bytes: Uint8Array): Uint8Array | undefined {
     this.loop.wake();
-    return this.loop.guard(() => this.parts.peers.receive(bytes, this.#inside));
+    return this.loop.guard(() => this.parts.peers.receive(bytes, this.#handler));
   }
 
   peerGone(id: bigint): void {
@@ -100,7 +100,7 @@ export class Replica implements PeerInbox {
 
   #turn(): void {
     const { context, leaderWatch, availability, applier, consul, watches } = this.parts;
-    const { jump, renewals, proposals, reads, outlet } = this.parts;
+    const { jump, renewals, proposals, reads, output } = this.parts;
     const { raft } = context;
 
     // Notice what has changed since the last turn. Leases and sessions do not run while nobody can renew them.
@@ -122,8 +122,8 @@ export class Replica implements PeerInbox {
     reads.answer();
     reads.ask();
 
-    outlet.store();
-    outlet.send();
+    output.store();
+    output.send();
 
     // Answer reads. A lone voter's round is confirmed as soon as it is sent.
     reads.answer();

@@ -5,17 +5,17 @@ import { NOBODY } from "../raft/message.js";
 import { DISK_STALL_TICKS, TICK_MS } from "../raft/timing.js";
 import type { Applier } from "./applier.js";
 import type { Context } from "./context.js";
-import type { DiskCare } from "./disk/care.js";
+import type { DiskScrubber } from "./disk/scrubber.js";
 import type { Integrity } from "./integrity/integrity.js";
 import { integrityOf, troublesOf } from "./integrity/report.js";
 import type { LeaderWatch } from "./leader-watch.js";
 import type { Health } from "./membership/health.js";
-import { roleName } from "./membership/roster.js";
-import type { Complaints } from "./peers/complaints.js";
+import { roleName } from "./membership/manager.js";
 import type { Formation } from "./peers/formation.js";
 import type { PeerAddress } from "./peers/network.js";
+import type { RepeatedWarnings } from "./peers/warnings.js";
 import type { Settings } from "./settings.js";
-import type { Chronicle } from "./timeline/chronicle.js";
+import type { EventRecorder } from "./timeline/recorder.js";
 import type { Proposals } from "./writes/proposals.js";
 
 export interface FollowerStatus {
@@ -59,11 +59,11 @@ export class StatusReporter {
     private readonly formation: Formation,
     private readonly applier: Applier,
     private readonly proposals: Proposals,
-    private readonly complaints: Complaints,
+    private readonly warnings: RepeatedWarnings,
     private readonly leaderWatch: LeaderWatch,
-    private readonly disk: DiskCare,
+    private readonly disk: DiskScrubber,
     private readonly integrity: Integrity,
-    private readonly chronicle: Chronicle,
+    private readonly events: EventRecorder,
   ) {}
 
   report(): MemberStatus {
@@ -84,7 +84,7 @@ export class StatusReporter {
     const quota = quotaWarning(settings);
     const warnings = [
       ...troubles.warnings,
-      ...this.complaints.current.filter((each) => each !== quota),
+      ...this.warnings.current.filter((each) => each !== quota),
       ...(full ? [quota] : []),
       ...this.disk.warnings,
     ];
@@ -98,7 +98,7 @@ export class StatusReporter {
       leases: this.applier.leaseClock.size,
       quotaBytes: settings.quotaBytes,
       disk: this.disk.report,
-      integrity: integrityOf(this.integrity, this.chronicle.repairs),
+      integrity: integrityOf(this.integrity, this.events.repairs),
     };
   }
 }

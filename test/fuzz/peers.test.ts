@@ -105,8 +105,8 @@ test("a frame from a member is taken or dropped, or stops the receiver for a sta
       for (let left = FRAMES_A_RUN; left > 0; left--) {
         const to = dice.pick(world.machines);
         if (!to.run) continue;
-        const { complaints } = to.member.inbox.parts.peers;
-        complaints.add = (text) => void (text.startsWith("dropped") && count("dropped"));
+        const { warnings } = to.member.inbox.parts.peers;
+        warnings.add = (text) => void (text.startsWith("dropped") && count("dropped"));
         const frame = wildFrame(dice, heard, senders.get(dice.pick(world.others(to))), to.member);
         // A member that is told of its removal stops, which would cut most runs short.
         if (frame.body.case === "rejection" && left > 30) continue;

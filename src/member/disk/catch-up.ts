@@ -2,8 +2,8 @@ import { mark } from "../../base/coverage.js";
 import { NOBODY } from "../../raft/message.js";
 import type { Storage } from "../../storage/storage.js";
 import type { Context } from "../context.js";
-import type { Chronicle } from "../timeline/chronicle.js";
-import { Chore } from "./chore.js";
+import type { EventRecorder } from "../timeline/recorder.js";
+import { BackgroundTask } from "./background-task.js";
 
 /** Many elections fit in this time, so the others are too few. */
 export const NO_MAJORITY_AFTER_MS = 10_000;
@@ -15,16 +15,16 @@ const NO_MAJORITY =
 
 /** Sees a member through a loss of its log. Raft does the catching up. */
 export class CatchUp {
-  readonly #chore: Chore;
+  readonly #task: BackgroundTask;
   #ledAtMs: number;
   #alarmed = false;
 
   constructor(
     private readonly context: Context,
     private readonly storage: Storage,
-    private readonly chronicle: Chronicle,
+    private readonly events: EventRecorder,
   ) {
-    this.#chore = new Chore(context, storage);
+    this.#task = new BackgroundTask(context, storage);
     this.#ledAtMs = context.clock.monotonicMs();
     if (storage.loss) context.logger.warn({}, this.#account);
   }
@@ -56,18 +56,18 @@ export class CatchUp {
 
     const committed = raft.log.committedConfiguration;
     if (loss && !this.active) {
-      this.#chore.try("record the end of a repair", async () => {
+      this.#task.try("record the end of a repair", async () => {
         await this.storage.forgetLoss();
         mark("disk: repaired from the others");
         logger.info({ cause: loss.cause }, "repaired the data directory from the other members");
-        this.chronicle.repaired(
+        this.events.repaired(
           "caught up from the others, and serves again",
           `its data directory was damaged (${loss.cause})`,
         );
       });
     } else if (committed.members.length > 0 && committed.version > (configuration?.version ?? -1n)) {
       // After a loss, this is how it knows that it has peers, and where.
-      this.#chore.try("store the list of members", () => this.storage.saveConfiguration(committed));
+      this.#task.try("store the list of members", () => this.storage.saveConfiguration(committed));
     }
   }
 

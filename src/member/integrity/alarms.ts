@@ -2,11 +2,11 @@ import { sleep } from "../../base/clock.js";
 import { type Alarm, AlarmKind } from "../../protocol/generated/integrity_pb.js";
 import type { Applier } from "../applier.js";
 import type { Context } from "../context.js";
-import type { DiskCare } from "../disk/care.js";
+import type { DiskScrubber } from "../disk/scrubber.js";
 import { recordIn } from "../membership/edits.js";
 import { REQUEST_TIMEOUT_MS, RESEND_AFTER_MS } from "../settings.js";
 import { Unavailable } from "../unavailable.js";
-import type { Standing } from "./standing.js";
+import type { IntegrityStatus } from "./status.js";
 
 const REPEATED_FROM_REPAIRS = 2;
 
@@ -19,16 +19,16 @@ export class Alarms {
   constructor(
     private readonly context: Context,
     private readonly applier: Applier,
-    private readonly standing: Standing,
-    private readonly disk: DiskCare,
+    private readonly status: IntegrityStatus,
+    private readonly disk: DiskScrubber,
   ) {}
 
   get own(): AlarmKind[] {
-    const { applier, standing, disk } = this;
+    const { applier, status, disk } = this;
     const kinds: AlarmKind[] = [];
-    if (standing.facts.quarantine) kinds.push(AlarmKind.QUARANTINED);
-    if (standing.disputed) kinds.push(AlarmKind.NO_MAJORITY);
-    if (standing.facts.recentRepairs >= REPEATED_FROM_REPAIRS) kinds.push(AlarmKind.REPEATED_REPAIR);
+    if (status.facts.quarantine) kinds.push(AlarmKind.QUARANTINED);
+    if (status.disputed) kinds.push(AlarmKind.NO_MAJORITY);
+    if (status.facts.recentRepairs >= REPEATED_FROM_REPAIRS) kinds.push(AlarmKind.REPEATED_REPAIR);
     if (applier.state.liveBytes >= this.context.settings.quotaBytes) kinds.push(AlarmKind.NO_SPACE);
     if (disk.report.alarm) kinds.push(AlarmKind.DAMAGED_FILES);
     return kinds;
@@ -59,9 +59,9 @@ export class Alarms {
   }
 
   disarmOwn(): void {
-    const { standing } = this;
-    if (standing.facts.recentRepairs === 0) return;
-    standing.change({ recentRepairs: 0 });
+    const { status } = this;
+    if (status.facts.recentRepairs === 0) return;
+    status.change({ recentRepairs: 0 });
     this.context.logger.info({}, "an operator has disarmed the alarm for repeated repair");
   }
 }

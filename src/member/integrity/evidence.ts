@@ -1,7 +1,7 @@
 import { Buffer } from "node:buffer";
 import { mark } from "../../base/coverage.js";
 import { hex } from "../../base/hex.js";
-import type { Finding, TrailReply } from "../../protocol/generated/integrity_pb.js";
+import type { DigestsReply, Finding } from "../../protocol/generated/integrity_pb.js";
 import type { Entry } from "../../raft/durable.js";
 import { type Difference, differences, recordsOf } from "../../state/records.js";
 import type { FrozenState } from "../../state/snapshot.js";
@@ -11,8 +11,8 @@ import type { Context } from "../context.js";
 import { toCount } from "../peers/codec.js";
 import { REQUEST_TIMEOUT_MS, RESEND_AFTER_MS } from "../settings.js";
 import { describeEntry, NAMES_LOGGED_MAX } from "./command.js";
+import { type DigestRange, firstDifference } from "./digest-log.js";
 import type { Scrubber } from "./scrubber.js";
-import { parting, type Stretch } from "./trail.js";
 
 const DIFFERENCES_MAX = 1000;
 const CHUNK_CHARACTERS = 128 * 1024;
@@ -28,7 +28,7 @@ export interface Divergence {
 
 /** A divergence whose first entry is being looked for. It holds what a repair or a trim would take away. */
 interface Search extends Divergence {
-  readonly stretch: Stretch;
+  readonly range: DigestRange;
   readonly entries: readonly Entry[];
   readonly atMs: number;
   askedCount: number;
@@ -50,11 +50,11 @@ export class Evidence {
   open(divergence: Divergence): void {
     const { raft, clock } = this.context;
     const index = Number(divergence.finding.index);
-    const stretch = this.applier.trail.stretch(Math.min(divergence.agreedIndex.digest, index), index);
-    const afterIndex = Math.max(raft.log.base.index, stretch.firstIndex - 1);
+    const range = this.applier.digestLog.range(Math.min(divergence.agreedIndex.digest, index), index);
+    const afterIndex = Math.max(raft.log.base.index, range.firstIndex - 1);
     const entries = raft.log.after(afterIndex, Number.POSITIVE_INFINITY, index);
     this.#report(undefined);
-    this.#search = { ...divergence, stretch, entries, atMs: clock.monotonicMs(), askedCount: 0 };
+    this.#search = { ...divergence, range, entries, atMs: clock.monotonicMs(), askedCount: 0 };
     this.tick();
     this.keepState();
   }
@@ -63,21 +63,21 @@ export class Evidence {
     const search = this.#search;
     if (search === undefined) return;
     const { clock, send } = this.context;
-    const { finding, stretch, atMs } = search;
+    const { finding, range, atMs } = search;
     const waitedMs = clock.monotonicMs() - atMs;
     if (waitedMs >= REQUEST_TIMEOUT_MS) this.#report(undefined);
     else if (waitedMs >= search.askedCount * RESEND_AFTER_MS) {
-      const witness = finding.witnesses[search.askedCount++ % finding.witnesses.length];
-      const value = { firstIndex: BigInt(stretch.firstIndex), lastIndex: finding.index };
-      if (witness) send(witness, { case: "trailRequest", value });
+      const peer = finding.witnesses[search.askedCount++ % finding.witnesses.length];
+      const value = { firstIndex: BigInt(range.firstIndex), lastIndex: finding.index };
+      if (peer) send(peer, { case: "digestsRequest", value });
     }
   }
 
-  heard({ firstIndex, digests }: TrailReply): void {
-    const stretch = { firstIndex: toCount(firstIndex), digests };
-    // A witness that has since restarted may not have them, and a late answer may be to an earlier search.
-    const lastIndex = stretch.firstIndex + digests.length - 1;
-    if (digests.length > 0 && lastIndex === Number(this.#search?.finding.index)) this.#report(stretch);
+  heard({ firstIndex, digests }: DigestsReply): void {
+    const range = { firstIndex: toCount(firstIndex), digests };
+    // A member that has since restarted may not have them, and a late answer may be to an earlier search.
+    const lastIndex = range.firstIndex + digests.length - 1;
+    if (digests.length > 0 && lastIndex === Number(this.#search?.finding.index)) this.#report(range);
   }
 
   keepState(): void {
@@ -102,13 +102,13 @@ export class Evidence {
     list().catch(this.context.fail);
   }
 
-  #report(majority: Stretch | undefined): void {
+  #report(majority: DigestRange | undefined): void {
     const search = this.#search;
     if (search === undefined) return;
     this.#search = undefined;
     const { self, clock, logger } = this.context;
-    const { check, finding, agreedIndex, stretch, entries } = search;
-    const first = majority && parting(stretch, majority);
+    const { check, finding, agreedIndex, range, entries } = search;
+    const first = majority && firstDifference(range, majority);
     const entry = first?.exact ? entries.find(({ index }) => index === first.index) : undefined;
     const command = entry && describeEntry(entry);
     if (command) mark("integrity: found the first differing entry");

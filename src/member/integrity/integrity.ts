@@ -2,9 +2,9 @@ import { create } from "@bufbuild/protobuf";
 import { mark } from "../../base/coverage.js";
 import {
   AlarmKind,
-  type Inquiry,
-  type Testimony,
-  TestimonySchema,
+  type HashReport,
+  HashReportSchema,
+  type HashRequest,
 } from "../../protocol/generated/integrity_pb.js";
 import type { Frame } from "../../protocol/generated/peer_pb.js";
 import type { Position } from "../../raft/durable.js";
@@ -13,21 +13,21 @@ import type { Availability } from "../availability.js";
 import type { Context } from "../context.js";
 import type { Health } from "../membership/health.js";
 import { type Body, toCount } from "../peers/codec.js";
-import type { Rider } from "../peers/post.js";
+import type { Piggyback } from "../peers/outbox.js";
 import { Unavailable } from "../unavailable.js";
 import type { Alarms } from "./alarms.js";
-import type { Donor } from "./donor.js";
+import { type Decision, HashComparer } from "./comparer.js";
 import type { Evidence } from "./evidence.js";
-import { type Decision, Examiner } from "./examiner.js";
 import type { Quarantine } from "./quarantine.js";
 import type { Rebuilder } from "./rebuilder.js";
+import type { RepairSender } from "./repair-sender.js";
 import type { Scrubber } from "./scrubber.js";
-import type { Standing } from "./standing.js";
-import type { Verdicts } from "./verdicts.js";
+import type { IntegrityStatus } from "./status.js";
+import type { HashChecker } from "./verdicts.js";
 
 /** Keeps a member's state the same as the majority's. It drives the comparing of hashes, and carries it to the peers. */
 export class Integrity {
-  #examiner: Examiner | undefined;
+  #comparer: HashComparer | undefined;
   /** The leader's question, until it has been answered. */
   #askedIndex: number | undefined;
   /** Whether the state has been held against the files for the dispute at hand. */
@@ -40,97 +40,97 @@ export class Integrity {
     private readonly applier: Applier,
     private readonly availability: Availability,
     private readonly health: Health,
-    readonly standing: Standing,
+    readonly status: IntegrityStatus,
     private readonly scrubber: Scrubber,
     readonly evidence: Evidence,
     readonly quarantine: Quarantine,
     readonly rebuilder: Rebuilder,
-    readonly verdicts: Verdicts,
+    readonly checker: HashChecker,
     readonly alarms: Alarms,
-    private readonly donor: Donor,
+    private readonly repairSender: RepairSender,
   ) {}
 
   get scrubbedAtMs(): number {
-    return this.verdicts.scrubbedAtMs;
+    return this.checker.scrubbedAtMs;
   }
 
   /** A scrub's entry has just been applied. */
   scrub({ index, term }: Position, configurationVersion: bigint): void {
     const configuration = this.context.raft.log.configurations.at(index);
     // One that is slower than the majority must finish some scrub, or it would never be checked.
-    if (this.scrubber.busy && this.verdicts.awaitsOwnScrub && !this.standing.quarantined) return;
+    if (this.scrubber.busy && this.checker.awaitsOwnScrub && !this.status.quarantined) return;
     if (configuration.version !== configurationVersion) return;
     this.scrubber.begin({ index, term, configuration }, this.applier.state.freeze(), () => this.#review());
-    this.quarantine.aim();
+    this.quarantine.chooseTarget();
   }
 
   tick(): void {
-    this.standing.tick();
-    this.scrubber.tick(this.#currentExaminer()?.scrubbing ?? false);
+    this.status.tick();
+    this.scrubber.tick(this.#currentComparer()?.scrubbing ?? false);
     this.#review();
     this.quarantine.tick();
     this.evidence.tick();
-    const examiner = this.#currentExaminer();
-    if (examiner === undefined) return;
-    this.#rebuildBeforeRepairs(examiner);
-    const repairing = !this.standing.rebuilding && this.donor.serve(examiner, this.scrubber.latest);
-    examiner.tick(!repairing && !this.scrubber.busy);
-    for (const [id, { quarantined, rebuilding, alarms }] of examiner.testimonies)
-      this.health.testified(id, quarantined || rebuilding || alarms.includes(AlarmKind.NO_MAJORITY));
+    const comparer = this.#currentComparer();
+    if (comparer === undefined) return;
+    this.#rebuildBeforeRepairs(comparer);
+    const repairing = !this.status.rebuilding && this.repairSender.serve(comparer, this.scrubber.latest);
+    comparer.tick(!repairing && !this.scrubber.busy);
+    for (const [id, { quarantined, rebuilding, alarms }] of comparer.reports)
+      this.health.reported(id, quarantined || rebuilding || alarms.includes(AlarmKind.NO_MAJORITY));
   }
 
   stop(): void {
     this.scrubber.stop();
     this.rebuilder.end();
-    this.#examiner?.stop();
+    this.#comparer?.stop();
   }
 
   /** What should go along with one of Raft's messages. */
-  riderFor(to: bigint, kind: Body["case"]): Rider | undefined {
-    if (kind === "append") return { inquiry: this.#currentExaminer()?.inquiryFor(to) };
+  piggybackFor(to: bigint, kind: Body["case"]): Piggyback | undefined {
+    if (kind === "append") return { hashRequest: this.#currentComparer()?.requestFor(to) };
     const index = this.#askedIndex;
     if (kind !== "appendAck" || index === undefined) return undefined;
     this.#askedIndex = undefined;
-    return { testimony: this.testify(index) };
+    return { hashReport: this.report(index) };
   }
 
-  receive({ from, term, body, inquiry, testimony }: Frame): void {
+  receive({ from, term, body, hashRequest, hashReport }: Frame): void {
     const { raft, send } = this.context;
     const current = toCount(term) === raft.term;
-    if (inquiry && current) {
-      this.#askedIndex = toCount(inquiry.digestIndex);
-      this.hear(inquiry);
+    if (hashRequest && current) {
+      this.#askedIndex = toCount(hashRequest.digestIndex);
+      this.hear(hashRequest);
     }
-    if (testimony && current) this.#currentExaminer()?.heard(from, testimony);
+    if (hashReport && current) this.#currentComparer()?.heard(from, hashReport);
     if (body.case === "disarm") this.alarms.disarmOwn();
-    else if (body.case === "trailReply") this.evidence.heard(body.value);
-    else if (body.case === "trailRequest") {
-      const { trail } = this.applier;
-      const { firstIndex, digests } = trail.stretch(
+    else if (body.case === "digestsReply") this.evidence.heard(body.value);
+    else if (body.case === "digestsRequest") {
+      const { digestLog } = this.applier;
+      const { firstIndex, digests } = digestLog.range(
         toCount(body.value.firstIndex),
         toCount(body.value.lastIndex),
       );
-      send(from, { case: "trailReply", value: { firstIndex: BigInt(firstIndex), digests } });
+      send(from, { case: "digestsReply", value: { firstIndex: BigInt(firstIndex), digests } });
     }
   }
 
-  hear(inquiry: Inquiry): void {
-    this.alarms.heard(inquiry.alarms);
-    this.verdicts.hear(inquiry);
+  hear(hashRequest: HashRequest): void {
+    this.alarms.heard(hashRequest.alarms);
+    this.checker.hear(hashRequest);
     this.#followDispute();
   }
 
-  testify(digestIndex: number): Testimony {
-    const { sources, copiedByChoice, quarantine } = this.standing.facts;
+  report(digestIndex: number): HashReport {
+    const { sources, copiedByChoice, quarantine } = this.status.facts;
     const { wantsRepair, repairIndex } = this.quarantine;
     const scrub = this.scrubber.latest;
-    const { disputed, rebuilding } = this.standing;
+    const { disputed, rebuilding } = this.status;
     // The leader calls a scrub at once when the members that want one change, and so after each rebuild.
     const doubted = quarantine ? wantsRepair : !rebuilding && (sources.length > 0 || disputed);
-    return create(TestimonySchema, {
+    return create(HashReportSchema, {
       appliedIndex: BigInt(this.context.raft.log.appliedIndex),
       digestIndex: BigInt(digestIndex),
-      digest: this.applier.trail.at(digestIndex),
+      digest: this.applier.digestLog.at(digestIndex),
       scrubIndex: BigInt(scrub?.header.index ?? 0),
       scrub: scrub?.hash,
       sources: [...sources],
@@ -145,21 +145,21 @@ export class Integrity {
     });
   }
 
-  /** As `Examiner.trust`. Only the leader can. */
+  /** As `HashComparer.trust`. Only the leader can. */
   trust(member: bigint): Promise<Decision> {
-    return this.#currentExaminer()?.trust(member) ?? Promise.reject(new Unavailable("not-leader"));
+    return this.#currentComparer()?.trust(member) ?? Promise.reject(new Unavailable("not-leader"));
   }
 
   #review(): void {
-    this.verdicts.review();
+    this.checker.review();
     this.#followDispute();
   }
 
   /** Each member rebuilds its state once in a dispute, unless a majority speaks first. */
   #followDispute(): void {
-    const { quarantined } = this.standing;
-    if (quarantined && this.standing.rebuilding) this.rebuilder.end();
-    const disputed = this.standing.disputed && !quarantined;
+    const { quarantined } = this.status;
+    if (quarantined && this.status.rebuilding) this.rebuilder.end();
+    const disputed = this.status.disputed && !quarantined;
     if (disputed === this.#rebuiltForDispute) return;
     this.#rebuiltForDispute = disputed;
     if (disputed) this.rebuilder.begin();
@@ -168,11 +168,9 @@ export class Integrity {
   }
 
   /** The only voter is a majority by itself, but no likelier to be right than the member that differs from it. */
-  #rebuildBeforeRepairs({ testimonies }: Examiner): void {
-    const alone = this.context.raft.membership.voters.length === 1 && !this.standing.quarantined;
-    const differing = alone
-      ? [...testimonies].flatMap(([id, { quarantined }]) => (quarantined ? id : []))
-      : [];
+  #rebuildBeforeRepairs({ reports }: HashComparer): void {
+    const alone = this.context.raft.membership.voters.length === 1 && !this.status.quarantined;
+    const differing = alone ? [...reports].flatMap(([id, { quarantined }]) => (quarantined ? id : [])) : [];
     const known = differing.every((id) => this.#rebuiltFor.includes(id));
     this.#rebuiltFor = differing;
     if (known) return;
@@ -183,12 +181,12 @@ export class Integrity {
     this.availability.update();
   }
 
-  #currentExaminer(): Examiner | undefined {
+  #currentComparer(): HashComparer | undefined {
     const leader = this.context.raft.leadership;
-    if (this.#examiner?.leader === leader) return this.#examiner;
-    this.#examiner?.stop();
+    if (this.#comparer?.leader === leader) return this.#comparer;
+    this.#comparer?.stop();
     this.#rebuiltFor = [];
-    this.#examiner = leader && new Examiner(this.context, leader, this);
-    return this.#examiner;
+    this.#comparer = leader && new HashComparer(this.context, leader, this);
+    return this.#comparer;
   }
 }

@@ -5,9 +5,9 @@ import type { FrozenState } from "../../state/snapshot.js";
 import type { Applier } from "../applier.js";
 import type { Availability } from "../availability.js";
 import type { Context } from "../context.js";
-import type { Chronicle } from "../timeline/chronicle.js";
+import type { EventRecorder } from "../timeline/recorder.js";
 import type { Scrubber } from "./scrubber.js";
-import type { Standing } from "./standing.js";
+import type { IntegrityStatus } from "./status.js";
 
 /** Repairs count as repeated until there has been none for this long. */
 export const REPAIRS_FORGOTTEN_AFTER_MS = 60 * 60_000;
@@ -24,10 +24,10 @@ export class Quarantine {
   constructor(
     private readonly context: Context,
     private readonly applier: Applier,
-    private readonly standing: Standing,
+    private readonly status: IntegrityStatus,
     private readonly scrubber: Scrubber,
     private readonly availability: Availability,
-    private readonly chronicle: Chronicle,
+    private readonly events: EventRecorder,
   ) {
     this.#changedAtMs = context.clock.monotonicMs();
   }
@@ -35,14 +35,14 @@ export class Quarantine {
   /** How much longer it backs off. A member that keeps going wrong should mostly be out of service. */
   get backoffMs(): number {
     const { clock, settings } = this.context;
-    const { recentRepairs } = this.standing.facts;
+    const { recentRepairs } = this.status.facts;
     if (recentRepairs === 0) return 0;
     const waitMs = settings.repairBackoffMs * 2 ** Math.min(recentRepairs - 1, BACKOFF_DOUBLINGS_MAX);
     return Math.max(0, this.#changedAtMs + waitMs - clock.monotonicMs());
   }
 
   get wantsRepair(): boolean {
-    return this.standing.quarantined && this.backoffMs === 0 && !this.#installing;
+    return this.status.quarantined && this.backoffMs === 0 && !this.#installing;
   }
 
   /** 0 if it can take none now. */
@@ -53,14 +53,14 @@ export class Quarantine {
   begin({ index, trusted }: Finding): void {
     mark(this.context.raft.leadership ? "integrity: a leader was quarantined" : "integrity: quarantined");
     this.#changedAtMs = this.context.clock.monotonicMs();
-    this.standing.change({ quarantine: { index, trusted } });
+    this.status.change({ quarantine: { index, trusted } });
     this.availability.update();
     if (this.backoffMs > 0) mark("integrity: repair backed off");
-    this.aim();
+    this.chooseTarget();
   }
 
   /** Chooses the latest scrub to be repaired at, while the log still reaches back to it. */
-  aim(): void {
+  chooseTarget(): void {
     if (this.#installing) return;
     const { log } = this.context.raft;
     const { applier, scrubber } = this;
@@ -74,24 +74,20 @@ export class Quarantine {
   }
 
   tick(): void {
-    const { standing } = this;
-    this.aim();
+    const { status } = this;
+    this.chooseTarget();
     const calmMs = this.context.clock.monotonicMs() - this.#changedAtMs;
-    if (
-      !this.standing.quarantined &&
-      standing.facts.recentRepairs > 0 &&
-      calmMs >= REPAIRS_FORGOTTEN_AFTER_MS
-    )
-      standing.change({ recentRepairs: 0 });
+    if (!this.status.quarantined && status.facts.recentRepairs > 0 && calmMs >= REPAIRS_FORGOTTEN_AFTER_MS)
+      status.change({ recentRepairs: 0 });
   }
 
   /**
-   * Runs `install` if this is the repair that it waits for, and aims at no other meanwhile. `own` is what this
+   * Runs `install` if this is the repair that it waits for, and chooses no other meanwhile. `own` is what this
    * member's state was at that index.
    */
   async repairAt(index: number, install: (own: FrozenState | undefined) => Promise<void>): Promise<void> {
     const target = this.#target;
-    if (!this.standing.quarantined || target?.index !== index) return;
+    if (!this.status.quarantined || target?.index !== index) return;
     this.#installing = true;
     try {
       await install(target.state);
@@ -102,10 +98,10 @@ export class Quarantine {
 
   end(index: number, how: string): void {
     const recentRepairs = this.#countRepair();
-    this.standing.change({ quarantine: undefined });
+    this.status.change({ quarantine: undefined });
     this.context.logger.warn({ index, how, recentRepairs }, "repaired, and serves again");
     this.availability.update();
-    this.chronicle.repaired("was repaired, and serves again", `${how}, as of index ${index}`);
+    this.events.repaired("was repaired, and serves again", `${how}, as of index ${index}`);
   }
 
   /** A rebuild needs no quarantine, but counts toward the back-off like any other repair. */
@@ -113,14 +109,14 @@ export class Quarantine {
     const fields = { index, recentRepairs: this.#countRepair() };
     this.context.logger.warn(fields, "its state in memory was wrong, and was rebuilt from its own files");
     const reason = `its memory differed from them at index ${index}`;
-    this.chronicle.repaired("rebuilt its state from its own files", reason);
+    this.events.repaired("rebuilt its state from its own files", reason);
   }
 
   /** Returns how many repairs in a row that makes. */
   #countRepair(): number {
-    const recentRepairs = this.standing.facts.recentRepairs + 1;
+    const recentRepairs = this.status.facts.recentRepairs + 1;
     this.#changedAtMs = this.context.clock.monotonicMs();
-    this.standing.change({ recentRepairs });
+    this.status.change({ recentRepairs });
     return recentRepairs;
   }
 }

@@ -12,7 +12,7 @@ import type { Checkpoint, SnapshotInstaller } from "../snapshots/installer.js";
 import { appliedHeader } from "../snapshots/saver.js";
 import { Replay } from "./replay.js";
 import type { Scrubber } from "./scrubber.js";
-import type { Standing } from "./standing.js";
+import type { IntegrityStatus } from "./status.js";
 
 /**
  * Builds the state again from the member's own snapshot and log, and takes that in place of the one in memory if
@@ -29,7 +29,7 @@ export class Rebuilder {
     private readonly applier: Applier,
     private readonly storage: Storage,
     private readonly formation: Formation,
-    private readonly standing: Standing,
+    private readonly status: IntegrityStatus,
     private readonly scrubber: Scrubber,
     private readonly installer: SnapshotInstaller,
   ) {}
@@ -42,12 +42,12 @@ export class Rebuilder {
   /** Gives up the one before. `standing.rebuilding` holds from now until it is over. */
   begin(): void {
     const { raft, logger, fail } = this.context;
-    const { applier, standing } = this;
+    const { applier, status } = this;
     const header = appliedHeader(raft.log);
     const attempt = { header, state: applier.state, frozen: applier.state.freeze() };
     this.#attempt = attempt;
     this.failure = undefined;
-    standing.rebuilding = true;
+    status.rebuilding = true;
     logger.warn(
       { index: header.index },
       "rebuilds its state from its own files, and serves no client meanwhile",
@@ -57,7 +57,7 @@ export class Rebuilder {
 
   end(): void {
     this.#attempt = undefined;
-    this.standing.rebuilding = false;
+    this.status.rebuilding = false;
     this.context.wake();
   }
 
@@ -124,9 +124,9 @@ export class Rebuilder {
   }
 
   #check(attempt: Checkpoint): void {
-    const { applier, standing } = this;
+    const { applier, status } = this;
     if (this.#attempt !== attempt || applier.state !== attempt.state)
       throw new StorageError("outdated", "the state was replaced meanwhile");
-    if (standing.filesMayBeCopy) throw new Error("its snapshot may be the leader's, and not its own");
+    if (status.filesMayBeCopy) throw new Error("its snapshot may be the leader's, and not its own");
   }
 }

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { Finding_Outcome as Outcome } from "../../protocol/generated/integrity_pb.js";
+import { DIGESTS_KEPT, DigestLog, firstDifference } from "./digest-log.js";
 import { tally } from "./tally.js";
-import { parting, TRAIL_ENTRIES, Trail } from "./trail.js";
 
 // Members are numbered from 1. "7<1" has hash 7 and is a copy of member 1, "7!" is quarantined, "-" is silent.
 // A member with "?" knows of a dispute, and "7=1" is a copy by an operator's choice.
@@ -64,22 +64,22 @@ test("an earlier choice lets its repairs finish, and settles no dispute", () => 
   expect(outcomeOf(3, "8! 7 9", undefined, 3n)).toBe("DISPUTED");
 });
 
-test("a trail is bounded, and two trails show where they part", () => {
-  const [own, other] = [new Trail(0, 0), new Trail(0, 0)];
-  const last = 3 * TRAIL_ENTRIES;
+test("a digest log is bounded, and two of them show where they part", () => {
+  const [own, other] = [new DigestLog(0, 0), new DigestLog(0, 0)];
+  const last = 3 * DIGESTS_KEPT;
   for (let index = 1; index <= last; index++) {
     own.push(index);
     other.push(index < last - 5 ? index : -index);
   }
-  expect([own.at(1), own.at(last - TRAIL_ENTRIES + 1), own.at(last + 1)]).toEqual([
+  expect([own.at(1), own.at(last - DIGESTS_KEPT + 1), own.at(last + 1)]).toEqual([
     undefined,
-    BigInt(last - TRAIL_ENTRIES + 1),
+    BigInt(last - DIGESTS_KEPT + 1),
     undefined,
   ]);
-  expect(parting(own.stretch(0, last), other.stretch(0, last))).toEqual({ index: last - 5, exact: true });
-  expect(parting(own.stretch(0, last), other.stretch(last - 2, last))).toEqual({
+  expect(firstDifference(own.range(0, last), other.range(0, last))).toEqual({ index: last - 5, exact: true });
+  expect(firstDifference(own.range(0, last), other.range(last - 2, last))).toEqual({
     index: last - 2,
     exact: false,
   });
-  expect(parting(own.stretch(0, last - 6), other.stretch(0, last))).toBeUndefined();
+  expect(firstDifference(own.range(0, last - 6), other.range(0, last))).toBeUndefined();
 });

@@ -2,16 +2,16 @@ import { mark } from "../../base/coverage.js";
 import type { Comparison, ComparisonResult } from "../../protocol/admin.js";
 import {
   type Finding,
-  type Inquiry,
+  type HashRequest,
   Finding_Outcome as Outcome,
 } from "../../protocol/generated/integrity_pb.js";
 import type { Applier } from "../applier.js";
 import type { Context } from "../context.js";
-import type { Chronicle } from "../timeline/chronicle.js";
+import type { EventRecorder } from "../timeline/recorder.js";
 import type { Check, Evidence } from "./evidence.js";
 import type { Quarantine } from "./quarantine.js";
 import type { Scrubber } from "./scrubber.js";
-import type { Standing } from "./standing.js";
+import type { IntegrityStatus } from "./status.js";
 
 export const CHECKS: readonly Check[] = ["digest", "scrub"];
 
@@ -21,7 +21,7 @@ const WAITING_MAX = 16;
 const DIGEST_STALE_MS = 3000;
 
 /** A member judges itself, by holding its own hashes against what the leader has found of the voters'. */
-export class Verdicts {
+export class HashChecker {
   /** When it last heard what a scrub found, or else when it started. */
   scrubbedAtMs: number;
   readonly #latest: Partial<Record<Check, { result: ComparisonResult; index: number; atMs: number }>> = {};
@@ -36,11 +36,11 @@ export class Verdicts {
   constructor(
     private readonly context: Context,
     private readonly applier: Applier,
-    private readonly standing: Standing,
+    private readonly status: IntegrityStatus,
     private readonly scrubber: Scrubber,
     private readonly evidence: Evidence,
     private readonly quarantine: Quarantine,
-    private readonly chronicle: Chronicle,
+    private readonly events: EventRecorder,
   ) {
     this.scrubbedAtMs = context.clock.monotonicMs();
   }
@@ -58,7 +58,7 @@ export class Verdicts {
     return { result: stale ? "could-not-compare" : latest.result, index: latest.index, ageMs };
   }
 
-  hear({ digest, scrub }: Inquiry): void {
+  hear({ digest, scrub }: HashRequest): void {
     // An older finding that waits must not have the last word.
     this.review();
     if (digest && digest.index <= this.context.raft.log.appliedIndex) this.#judgeDigest(digest);
@@ -89,39 +89,39 @@ export class Verdicts {
   }
 
   #judgeDigest(finding: Finding): void {
-    const { applier, standing } = this;
-    const own = applier.trail.at(Number(finding.index));
+    const { applier, status } = this;
+    const own = applier.digestLog.at(Number(finding.index));
     this.#judge("digest", finding, own);
     if (this.#saysNothingOf(own, finding)) return;
     // With a voter down, the copies that a choice has made are always too few.
     const chosen = this.#choiceIndex !== undefined && finding.index >= this.#choiceIndex;
     if (finding.outcome === Outcome.TOO_FEW && !chosen) return;
     const digestsDisputed = finding.outcome === Outcome.DISPUTED;
-    if (digestsDisputed !== (standing.facts.digestsDisputed ?? false)) standing.change({ digestsDisputed });
+    if (digestsDisputed !== (status.facts.digestsDisputed ?? false)) status.change({ digestsDisputed });
     if (chosen && !digestsDisputed) this.#choiceIndex = undefined;
   }
 
   /** That the others have settled a dispute does not show on which side this member is. */
   #saysNothingOf(own: bigint | undefined, { outcome }: Finding): boolean {
-    return own === undefined && outcome === Outcome.MAJORITY && !this.standing.quarantined;
+    return own === undefined && outcome === Outcome.MAJORITY && !this.status.quarantined;
   }
 
   #judgeScrub(finding: Finding, own: bigint | undefined): void {
-    const { standing, quarantine } = this;
+    const { status, quarantine } = this;
     this.#judge("scrub", finding, own);
     if (this.#saysNothingOf(own, finding)) return;
     const disputed = finding.outcome === Outcome.DISPUTED;
     if (finding.trusted !== 0n) this.#choiceIndex = finding.index;
     else if (disputed) this.#choiceIndex = undefined;
-    if (finding.outcome !== Outcome.TOO_FEW && disputed !== standing.facts.disputed)
-      standing.change({ disputed });
+    if (finding.outcome !== Outcome.TOO_FEW && disputed !== status.facts.disputed)
+      status.change({ disputed });
     if (finding.outcome !== Outcome.MAJORITY || own !== finding.hash) return;
-    if (standing.facts.sources.length > 0) {
+    if (status.facts.sources.length > 0) {
       mark("integrity: a copy was vouched for");
-      standing.change({ sources: [], copiedByChoice: false });
+      status.change({ sources: [], copiedByChoice: false });
     }
     // As when a restart has built the state again from a sound log.
-    if (quarantine.wantsRepair && finding.index > (standing.facts.quarantine?.index ?? 0n)) {
+    if (quarantine.wantsRepair && finding.index > (status.facts.quarantine?.index ?? 0n)) {
       mark("integrity: found sound again");
       quarantine.end(Number(finding.index), "a scrub found that its state is the majority's again");
     }
@@ -129,30 +129,30 @@ export class Verdicts {
 
   #judge(check: Check, finding: Finding, own: bigint | undefined): void {
     const { clock, logger, id } = this.context;
-    const { standing, evidence, quarantine } = this;
+    const { status, evidence, quarantine } = this;
     const index = Number(finding.index);
     const result = resultOf(finding, own, id);
     this.#latest[check] = { result, index, atMs: clock.monotonicMs() };
-    const confined = standing.facts.quarantine;
+    const quarantined = status.facts.quarantine;
     if (result === "agreed") this.#agreedIndex[check] = Math.max(index, this.#agreedIndex[check]);
     else if (result === "could-not-compare") mark("integrity: could not compare");
     else if (result === "no-majority") {
-      if (standing.disputed) return;
+      if (status.disputed) return;
       mark("integrity: no majority");
       logger.error(
         { check, index },
         "the voters' states differ, and no side is a majority, so no client is served",
       );
       evidence.keepState();
-    } else if (confined === undefined) {
+    } else if (quarantined === undefined) {
       logger.error({ check, index }, "quarantined: this member's state differs from the majority's");
       quarantine.begin(finding);
       const other = finding.trusted === 0n ? "the majority's" : "that of the member that an operator trusted";
       const reason = `its ${check} at index ${index} differed from ${other}`;
-      this.chronicle.record("quarantine", "was quarantined", reason);
+      this.events.record("quarantine", "was quarantined", reason);
       evidence.open({ check, finding, agreedIndex: { ...this.#agreedIndex } });
-    } else if (finding.trusted !== 0n && finding.trusted !== confined.trusted && check === "scrub") {
-      standing.change({ quarantine: { index: confined.index, trusted: finding.trusted } });
+    } else if (finding.trusted !== 0n && finding.trusted !== quarantined.trusted && check === "scrub") {
+      status.change({ quarantine: { index: quarantined.index, trusted: finding.trusted } });
     }
   }
 }

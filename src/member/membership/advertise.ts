@@ -28,15 +28,15 @@ export async function advertise(parts: Parts, clientUrls: readonly string[]): Pr
 }
 
 /** A name or address that is taken must not keep the level from being recorded, or no upgrade could end. */
-async function updateRecord({ context, availability, roster, peers }: Parts): Promise<void> {
+async function updateRecord({ context, availability, membership, peers }: Parts): Promise<void> {
   const { id, self, raft } = context;
   const { name, peerUrls } = recordIn(raft.log.committedConfiguration, id) ?? self;
   for (const version of [self, { ...self, name, peerUrls }]) {
     try {
-      return void (await availability.serve(() => roster.changes.make(describe(id, version))));
+      return void (await availability.serve(() => membership.changes.make(describe(id, version))));
     } catch (error) {
       if (!(error instanceof ChangeRefused)) throw error;
-      peers.complaints.add(`the cluster keeps this member's old name and address: ${error.message}`);
+      peers.warnings.add(`the cluster keeps this member's old name and address: ${error.message}`);
     }
   }
 }

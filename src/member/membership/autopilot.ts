@@ -10,10 +10,10 @@ import {
   Role,
 } from "../../protocol/generated/configuration_pb.js";
 import type { Context } from "../context.js";
-import type { Chronicle } from "../timeline/chronicle.js";
+import type { EventRecorder } from "../timeline/recorder.js";
 import { type Edit, labelOf, promoteLearner, remove } from "./edits.js";
 import type { Health } from "./health.js";
-import type { Judge } from "./judge.js";
+import type { ChangeValidator } from "./validator.js";
 
 /** The autopilot never takes a cluster below this. Only an operator may. */
 export const VOTERS_FLOOR = 3;
@@ -39,8 +39,8 @@ export class Autopilot {
   constructor(
     private readonly context: Context,
     private readonly health: Health,
-    private readonly judge: Judge,
-    private readonly chronicle: Chronicle,
+    private readonly validator: ChangeValidator,
+    private readonly events: EventRecorder,
     private readonly random: Random,
   ) {}
 
@@ -91,7 +91,7 @@ export class Autopilot {
         `autopilot keeps a silent voter, as it never goes below ${VOTERS_FLOOR}; restart or replace that member`,
       );
       const reason = `${this.#silenceOf(member)}, but the autopilot never goes below ${VOTERS_FLOOR} voters`;
-      this.chronicle.record("autopilot", "was kept", reason, labelOf(member));
+      this.events.record("autopilot", "was kept", reason, labelOf(member));
     }
     this.#kept = new Set(kept.map(({ id }) => id));
 
@@ -109,10 +109,10 @@ export class Autopilot {
     const { member, action, edit, evidence, reason } = decision;
     const { raft, logger, settings } = this.context;
     const next = edit(configuration);
-    // The member may speak up while the judge takes its survey.
+    // The member may speak up while the validator takes its survey.
     const stillDue = (): boolean =>
       action === "promotes" || this.health.silentMs(member.id) > settings.deadAfterMs;
-    await this.judge.consider(randomId(this.random), next, stillDue, { kind: "autopilot", reason });
+    await this.validator.consider(randomId(this.random), next, stillDue, { kind: "autopilot", reason });
     if (!equals(ConfigurationSchema, raft.membership.configuration, next)) return;
     mark(action === "promotes" ? "autopilot: promoted a learner" : "autopilot: removed a member");
     logger.info({ peer: labelOf(member), term: raft.term, ...evidence }, `autopilot ${action} a member`);

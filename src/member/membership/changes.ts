@@ -11,7 +11,7 @@ import type { Reads } from "../reads/reads.js";
 import { REQUEST_TIMEOUT_MS, RESEND_AFTER_MS } from "../settings.js";
 import { Unavailable } from "../unavailable.js";
 import { ChangeRefused, type Edit, recordIn } from "./edits.js";
-import type { Judge } from "./judge.js";
+import type { ChangeValidator } from "./validator.js";
 
 const PENDING_MAX = 64;
 
@@ -29,15 +29,15 @@ interface Attempt extends Deferred<boolean> {
 export class Changes {
   readonly #context: Context;
   readonly #reads: Reads;
-  readonly #judge: Judge;
+  readonly #validator: ChangeValidator;
   readonly #random: Random;
   readonly #attempts = new Map<bigint, Attempt>();
   #stopped = false;
 
-  constructor(context: Context, reads: Reads, judge: Judge, random: Random) {
+  constructor(context: Context, reads: Reads, validator: ChangeValidator, random: Random) {
     this.#context = context;
     this.#reads = reads;
-    this.#judge = judge;
+    this.#validator = validator;
     this.#random = random;
   }
 
@@ -96,7 +96,7 @@ export class Changes {
         value: { id, behind: refusal.kind === "behind", cause: refusal.message },
       });
     };
-    this.#judge.consider(id, configuration).then(answer, fail);
+    this.#validator.consider(id, configuration).then(answer, fail);
   }
 
   refused(term: number, { id, behind, cause }: ChangeRefusal): void {
@@ -119,7 +119,8 @@ export class Changes {
     if (raft.leader === NOBODY) return;
     const { configuration } = attempt;
     attempt.sent = { term: raft.term, atMs: clock.monotonicMs() };
-    if (raft.leadership) this.#judge.consider(id, configuration).then((no) => no && attempt.reject(no), fail);
+    if (raft.leadership)
+      this.#validator.consider(id, configuration).then((no) => no && attempt.reject(no), fail);
     else send(raft.leader, { case: "changeRequest", value: { id, configuration } });
   }
 }

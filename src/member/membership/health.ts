@@ -38,7 +38,7 @@ export class Health {
     if (observed) observed.silentTicks = 0;
   }
 
-  testified(id: bigint, withdrawn: boolean): void {
+  reported(id: bigint, withdrawn: boolean): void {
     if (withdrawn) this.#withdrawn.add(id);
     else this.#withdrawn.delete(id);
   }

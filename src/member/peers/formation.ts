@@ -5,9 +5,16 @@ import { type Identity, IdentitySchema } from "../../protocol/generated/configur
 import type { Frame, Hello } from "../../protocol/generated/peer_pb.js";
 import type { Newcomer } from "../membership/edits.js";
 import type { Body } from "./codec.js";
-import { wiped } from "./door.js";
-import { addressOf, clusterIdOf, type Founder, foundingConfiguration, sameSeat, spell } from "./founders.js";
+import {
+  addressOf,
+  clusterIdOf,
+  type Founder,
+  foundingConfiguration,
+  sameFounder,
+  spell,
+} from "./founders.js";
 import type { PeerAddress } from "./network.js";
+import { wiped } from "./rejections.js";
 import { agree, differentBackups, foundersOf, notRestored, replaced } from "./restoration.js";
 
 /**
@@ -93,7 +100,7 @@ export class Formation {
 
   /** What to say to the expected members until it is in. */
   get greeting(): Body {
-    if (this.entry === "knock") return { case: "knock", value: { nonVoter: this.#nonVoter } };
+    if (this.entry === "knock") return { case: "joinRequest", value: { nonVoter: this.#nonVoter } };
     const { restoration } = this.identity;
     return { case: "hello", value: { initialCluster: spell(this.expected), restoration } };
   }
@@ -101,7 +108,7 @@ export class Formation {
   /** If the frame shows that this directory has taken the place of one with a cluster's data, says so. */
   clusterBehind(frame: Frame): string | undefined {
     const { about, body, cluster, from, to } = frame;
-    if (this.identity.restoration || this.identity.cluster !== 0n || from === to || !sameSeat(to, this.id))
+    if (this.identity.restoration || this.identity.cluster !== 0n || from === to || !sameFounder(to, this.id))
       return undefined;
     if (isFormed(frame)) return wiped(this.#name, cluster);
     const restored = body.case === "hello" && body.value.restoration !== undefined;
@@ -127,8 +134,8 @@ export class Formation {
       this.#awaitsInit = true;
     if (senderFormed && cluster !== 0n && cluster === this.identity.cluster) this.#formedElsewhere = true;
     else if (body.case === "hello") {
-      const objection = this.#objection(frame, body.value);
-      if (objection !== undefined) return objection;
+      const reason = this.#reason(frame, body.value);
+      if (reason !== undefined) return reason;
       this.#heard.set(from, frame);
     }
     return undefined;
@@ -183,7 +190,7 @@ export class Formation {
     });
   }
 
-  #objection({ about, from, to, incarnation, cluster }: Frame, hello: Hello): string | undefined {
+  #reason({ about, from, to, incarnation, cluster }: Frame, hello: Hello): string | undefined {
     const theirs = hello.initialCluster;
     const sender = JSON.stringify(about?.name ?? hex(from));
     const ours = spell(this.expected);
@@ -216,5 +223,5 @@ export class Formation {
 }
 
 function isFormed({ body }: Frame): boolean {
-  return body.case !== "knock" && (body.case !== "hello" || body.value.formed);
+  return body.case !== "joinRequest" && (body.case !== "hello" || body.value.formed);
 }

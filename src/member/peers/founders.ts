@@ -33,7 +33,7 @@ export function addressOf(founder: Founder, restoration?: Restoration): PeerAddr
 }
 
 /** Whether two ids are those of founders with one name and address, restored or not. */
-export function sameSeat(one: bigint, other: bigint): boolean {
+export function sameFounder(one: bigint, other: bigint): boolean {
   return (one | LOW_HALF) === (other | LOW_HALF);
 }
 

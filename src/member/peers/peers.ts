@@ -22,18 +22,27 @@ import type { Context } from "../context.js";
 import { HaltError } from "../halt.js";
 import { type Newcomer, placeFor, recordIn } from "../membership/edits.js";
 import { type Body, decodeFrame, MalformedFrame } from "./codec.js";
-import { Complaints } from "./complaints.js";
-import { copy, lost, type Objection, objectionTo, outdated, removed, stranger, wiped } from "./door.js";
 import type { Formation } from "./formation.js";
-import { sameSeat } from "./founders.js";
-import type { Post } from "./post.js";
+import { sameFounder } from "./founders.js";
+import type { Outbox } from "./outbox.js";
+import {
+  copy,
+  lost,
+  outdated,
+  type RejectionReason,
+  reasonToReject,
+  removed,
+  stranger,
+  wiped,
+} from "./rejections.js";
 import { notRestored } from "./restoration.js";
 import { Runs } from "./runs.js";
+import { RepeatedWarnings } from "./warnings.js";
 
 const KEEP_DATA = "To go on with this directory's data instead, give it to `tenure snapshot restore`";
 
 /** Takes what has been let through. */
-export interface Inside {
+export interface PeerHandler {
   /** Takes a frame from a member of this cluster. */
   deliver(frame: Frame): void;
   /** Asks the cluster to give a newcomer the place that was added for it. */
@@ -42,10 +51,10 @@ export interface Inside {
 
 /** Between a member and the others: brings it into its cluster, then lets only that cluster's members through. */
 export class Peers {
-  readonly complaints: Complaints;
+  readonly warnings: RepeatedWarnings;
   readonly #context: Context;
   readonly #formation: Formation;
-  readonly #post: Post;
+  readonly #outbox: Outbox;
   readonly #storage: Storage;
   /** Moves a restored state on to the revision that its founders have agreed on. */
   readonly #beginAt: (revision: bigint) => void;
@@ -56,28 +65,28 @@ export class Peers {
   constructor(
     context: Context,
     formation: Formation,
-    post: Post,
+    outbox: Outbox,
     storage: Storage,
     beginAt: (revision: bigint) => void,
   ) {
-    this.complaints = new Complaints(context.clock, context.logger);
+    this.warnings = new RepeatedWarnings(context.clock, context.logger);
     this.#context = context;
     this.#formation = formation;
-    this.#post = post;
+    this.#outbox = outbox;
     this.#storage = storage;
     this.#beginAt = beginAt;
     this.#runs = new Runs(context);
   }
 
   /** Returns what to send back on the same connection: a rejection or a welcome. */
-  receive(bytes: Uint8Array, inside: Inside): Uint8Array | undefined {
+  receive(bytes: Uint8Array, handler: PeerHandler): Uint8Array | undefined {
     try {
       const frame = decodeFrame(bytes);
-      const answer = this.#answer(frame, inside);
-      return answer && this.#post.encode(frame.from, 0, answer);
+      const answer = this.#answer(frame, handler);
+      return answer && this.#outbox.encode(frame.from, 0, answer);
     } catch (error) {
       if (!(error instanceof MalformedFrame)) throw error;
-      return void this.complaints.add(`dropped a frame on the peer port: ${error.message}`);
+      return void this.warnings.add(`dropped a frame on the peer port: ${error.message}`);
     }
   }
 
@@ -102,7 +111,7 @@ export class Peers {
     this.#runs.tick();
     if (!formation.identity.formed) {
       for (const peer of formation.expected)
-        if (peer.id !== self) this.#post.sendTo(peer, 0, formation.greeting);
+        if (peer.id !== self) this.#outbox.sendTo(peer, 0, formation.greeting);
       this.#found();
     } else if (raft.leader === NOBODY && this.#ticks % HEARTBEAT_TICKS === 0) {
       // Otherwise one that does not campaign could not be found at a new address, nor told of its removal.
@@ -111,7 +120,7 @@ export class Peers {
       // A peer may have taken the address that this member left, as when two swap. Or the original is still there.
       const left = this.#addressLeft;
       if (left && (raft.membership.peers.length > 0 || this.asksForOriginal))
-        this.#post.sendTo(left, 0, hello);
+        this.#outbox.sendTo(left, 0, hello);
     }
     for (const record of raft.membership.configuration.members) {
       if (raft.leadership?.takeLoss(record.id)) this.#dismiss(record, lost(record.name));
@@ -127,14 +136,14 @@ export class Peers {
   }
 
   tellRemoved(record: MemberRecord): void {
-    this.#post.sendTo(
+    this.#outbox.sendTo(
       record,
       0,
       this.#rejection(record.incarnation, removed(record.name, this.#formation.identity.cluster)),
     );
   }
 
-  #answer(frame: Frame, inside: Inside): Body | undefined {
+  #answer(frame: Frame, handler: PeerHandler): Body | undefined {
     const { body, about } = frame;
     const { identity, entry } = this.#formation;
     if (body.case === "rejection") return void this.#rejected(body.value);
@@ -148,38 +157,39 @@ export class Peers {
       this.#found();
       return cause === undefined ? undefined : this.#turnAway(frame, { kind: Kind.MISMATCH, cause });
     }
-    if (body.case === "knock") return about && this.#knocked(frame, about, body.value.nonVoter, inside);
+    if (body.case === "joinRequest")
+      return about && this.#joinRequested(frame, about, body.value.nonVoter, handler);
 
     this.#checkNotWiped(frame);
     const isSelf = frame.from === identity.member && frame.incarnation === identity.incarnation;
     if (isSelf && frame.run !== this.#context.origin && !this.#addressLeft) return this.#refuseCopy(frame);
-    const objection = objectionTo(frame, identity, this.#context.raft.log.committedConfiguration);
-    if (objection && !objection.misaddressed) return about && this.#turnAway(frame, objection);
-    if (body.case === "runQuery" && !objection)
+    const reason = reasonToReject(frame, identity, this.#context.raft.log.committedConfiguration);
+    if (reason && !reason.misaddressed) return about && this.#turnAway(frame, reason);
+    if (body.case === "runQuery" && !reason)
       this.#context.send(frame.from, { case: "runAnswer", value: body.value });
     const verdict = this.#runs.judge(frame);
     if (verdict === "copy") return this.#refuseCopy(frame);
     if (verdict === "wait") return undefined;
-    this.#post.learn(frame);
-    if (objection) return about && this.#turnAway(frame, objection);
+    this.#outbox.learn(frame);
+    if (reason) return about && this.#turnAway(frame, reason);
     if (body.case === "runQuery" || body.case === "runAnswer") return undefined;
-    inside.deliver(frame);
+    handler.deliver(frame);
     if (body.case === "hello" && !body.value.formed)
       this.#context.send(frame.from, { case: "hello", value: { formed: true } });
     return undefined;
   }
 
-  #knocked(frame: Frame, about: About, nonVoter: boolean, inside: Inside): Body | undefined {
+  #joinRequested(frame: Frame, about: About, nonVoter: boolean, handler: PeerHandler): Body | undefined {
     const { log, leadership } = this.#context.raft;
     const configuration = log.committedConfiguration;
     const newcomer = { ...about, incarnation: frame.incarnation, featureLevel: frame.featureLevel, nonVoter };
     if (frame.incarnation === 0n) return undefined;
-    const objection = outdated(frame, configuration);
-    if (objection) return this.#turnAway(frame, objection);
+    const reason = outdated(frame, configuration);
+    if (reason) return this.#turnAway(frame, reason);
     if (configuration.members.some(({ incarnation }) => incarnation === frame.incarnation)) {
       return { case: "welcome", value: { configuration } };
     }
-    if (placeFor(configuration, newcomer)) return void inside.claim(newcomer);
+    if (placeFor(configuration, newcomer)) return void handler.claim(newcomer);
     // Any other member may just not have heard of the addition yet.
     if (!leadership?.mayReconfigure) return undefined;
     return this.#turnAway(frame, stranger(about, configuration, this.#formation.identity.cluster));
@@ -188,25 +198,25 @@ export class Peers {
   #refuseCopy(frame: Frame): Body {
     mark("peers: refused a copy");
     const record = recordIn(this.#context.raft.membership.configuration, frame.from);
-    const objection = copy(frame, record);
+    const reason = copy(frame, record);
     // From the member's own address it is far more likely a late frame of its last run.
     if (frame.about && frame.about.peerUrls.join() !== record?.peerUrls.join())
-      this.complaints.add(objection.cause);
-    return this.#rejection(frame.incarnation, objection, frame.run);
+      this.warnings.add(reason.cause);
+    return this.#rejection(frame.incarnation, reason, frame.run);
   }
 
-  #turnAway({ incarnation }: Frame, objection: Objection): Body {
+  #turnAway({ incarnation }: Frame, reason: RejectionReason): Body {
     mark("peers: turned away");
-    this.complaints.add(`turned a peer away: ${objection.cause}`);
-    return this.#rejection(incarnation, objection);
+    this.warnings.add(`turned a peer away: ${reason.cause}`);
+    return this.#rejection(incarnation, reason);
   }
 
-  #dismiss({ id, incarnation }: MemberRecord, objection: Objection): void {
-    this.complaints.add(objection.cause);
-    this.#context.send(id, this.#rejection(incarnation, objection, this.#runs.acceptedOf(id)));
+  #dismiss({ id, incarnation }: MemberRecord, reason: RejectionReason): void {
+    this.warnings.add(reason.cause);
+    this.#context.send(id, this.#rejection(incarnation, reason, this.#runs.acceptedOf(id)));
   }
 
-  #rejection(incarnation: bigint, { kind, cause }: Objection, run = 0n): Body {
+  #rejection(incarnation: bigint, { kind, cause }: RejectionReason, run = 0n): Body {
     const { featureLevel } = this.#context.raft.log.committedConfiguration;
     return { case: "rejection", value: { kind, cause, incarnation, featureLevel, run } };
   }
@@ -223,7 +233,7 @@ export class Peers {
     if (kind === Kind.TOO_OLD && featureLevel > this.#context.self.featureLevel)
       throw new HaltError("too-old", cause);
     if (kind === Kind.STRANGER && !identity.configuration && !this.#storing) this.#neverFound(cause);
-    this.complaints.add(`turned away by a peer: ${cause}`);
+    this.warnings.add(`turned away by a peer: ${cause}`);
   }
 
   #endForGood(isLost: boolean, cause: string): never {
@@ -251,7 +261,7 @@ export class Peers {
     const { raft, self } = this.#context;
     const { identity } = this.#formation;
     // A member that has moved greets its own old address, whoever is there now.
-    if (from === to || !sameSeat(to, identity.member) || raft.membership.peers.length > 0) return;
+    if (from === to || !sameFounder(to, identity.member) || raft.membership.peers.length > 0) return;
     // It was made to take the place of the caller's member.
     if (identity.restoration) return;
     const backup = body.case === "hello" ? body.value.restoration : undefined;

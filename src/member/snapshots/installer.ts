@@ -10,7 +10,7 @@ import type { Context } from "../context.js";
 import type { Evidence } from "../integrity/evidence.js";
 import type { Quarantine } from "../integrity/quarantine.js";
 import type { Scrubber } from "../integrity/scrubber.js";
-import type { Standing } from "../integrity/standing.js";
+import type { IntegrityStatus } from "../integrity/status.js";
 import type { CurrentWatches } from "../watches/current.js";
 
 /** A whole snapshot from the leader, loaded and written. What is not committed afterwards is dropped. */
@@ -36,7 +36,7 @@ export class SnapshotInstaller {
     private readonly context: Context,
     private readonly applier: Applier,
     private readonly watches: CurrentWatches,
-    private readonly standing: Standing,
+    private readonly status: IntegrityStatus,
     private readonly scrubber: Scrubber,
     private readonly evidence: Evidence,
     private readonly quarantine: Quarantine,
@@ -61,7 +61,7 @@ export class SnapshotInstaller {
 
   async #catchUp({ header, state, writer, sources }: ReceivedSnapshot): Promise<void> {
     const { raft, logger, wake } = this.context;
-    await this.standing.expectCopy(sources);
+    await this.status.expectCopy(sources);
     await writer.commit();
     wake();
     if (!this.context.running || !raft.restore(header, header.configuration)) return;
@@ -71,12 +71,12 @@ export class SnapshotInstaller {
     this.watches.current.notify();
     logger.info({ index: header.index, revision: String(state.revision) }, "caught up from a snapshot");
     mark("integrity: became a copy");
-    if (this.standing.disputed) {
+    if (this.status.disputed) {
       const words =
         "fell too far behind during a dispute, and now has the leader's state in place of its own";
       logger.error({ index: header.index }, words);
     }
-    this.standing.replaced(sources, "catch-up");
+    this.status.replaced(sources, "catch-up");
   }
 
   /** Hashes what has arrived, as it may have gone wrong on the way, and only then makes it the state. */
@@ -91,12 +91,12 @@ export class SnapshotInstaller {
       logger.warn({ index: header.index }, "dropped a repair that is not what the majority vouched for");
       return;
     }
-    if (sources.length > 0) await this.standing.expectCopy(sources);
+    if (sources.length > 0) await this.status.expectCopy(sources);
     await writer.replace(raft.log, () => {
       raft.log.rewind(header.index);
       raft.log.configurations.replace(header.index, header.configuration);
       this.#install(state, header);
-      this.standing.replaced(sources, "repair");
+      this.status.replaced(sources, "repair");
       if (own) this.evidence.compare(header.index, own, frozen);
       mark("integrity: repaired");
       this.quarantine.end(header.index, "its state was replaced by the majority's");

@@ -1,7 +1,7 @@
 import type { Applier } from "../applier.js";
 import type { Context } from "../context.js";
 import type { Rebuilder } from "../integrity/rebuilder.js";
-import type { Standing } from "../integrity/standing.js";
+import type { IntegrityStatus } from "../integrity/status.js";
 import type { SnapshotSender } from "./sender.js";
 
 /** Trimming moves all that is kept, so it is done seldom, and then takes this share more than it must. */
@@ -12,7 +12,7 @@ export class LogTrimmer {
   constructor(
     private readonly context: Context,
     private readonly applier: Applier,
-    private readonly standing: Standing,
+    private readonly status: IntegrityStatus,
     private readonly sender: SnapshotSender,
     private readonly rebuilder: Rebuilder,
   ) {}
@@ -23,7 +23,7 @@ export class LogTrimmer {
     let neededAfter = this.rebuilder.index ?? log.appliedIndex;
     for (const [id, { responsive, matchIndex }] of raft.leadership?.followers ?? []) {
       // In a dispute a silent member may have the right state, which a snapshot would overwrite.
-      if (responsive || this.standing.disputed)
+      if (responsive || this.status.disputed)
         neededAfter = Math.min(neededAfter, this.sender.indexFor(id) ?? matchIndex);
     }
     const trim = (maxBytes: number, throughIndex: number): void => {

@@ -5,7 +5,7 @@ import { StorageError } from "../../storage/errors.js";
 import type { SnapshotHeader, Storage } from "../../storage/storage.js";
 import type { Applier } from "../applier.js";
 import type { Context } from "../context.js";
-import type { Standing } from "../integrity/standing.js";
+import type { IntegrityStatus } from "../integrity/status.js";
 
 const RETRY_AFTER_MS = 10_000;
 
@@ -45,7 +45,7 @@ export class SnapshotSaver {
     private readonly context: Context,
     private readonly applier: Applier,
     private readonly storage: Storage,
-    private readonly standing: Standing,
+    private readonly status: IntegrityStatus,
   ) {
     this.#savedIndex = context.raft.log.base.index;
   }
@@ -56,7 +56,7 @@ export class SnapshotSaver {
     if (this.#saving) this.#boundRewrite();
     if (this.#saving || clock.monotonicMs() < this.#notBeforeMs) return;
     // The files may be all that is right. Once memory has been held against them, a snapshot loses nothing.
-    if (this.standing.rebuilding) return;
+    if (this.status.rebuilding) return;
     const needsSnapshot = this.storage.upkeep.needsSnapshot && this.#mayRepairFiles;
     // In proportion to the state, so that snapshots at most double what is written.
     const grown = logBytesSinceSnapshot >= Math.max(settings.snapshotAfterBytes, snapshotBytes);
@@ -82,7 +82,7 @@ export class SnapshotSaver {
 
   /** Only a state that is believed right may stand in for damaged files, as the sound ones go with them. */
   get #mayRepairFiles(): boolean {
-    return !this.standing.quarantined && !this.standing.inDoubt;
+    return !this.status.quarantined && !this.status.inDoubt;
   }
 
   /**

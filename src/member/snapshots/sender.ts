@@ -4,7 +4,7 @@ import { hex } from "../../base/hex.js";
 import type { SnapshotAck, SnapshotChunkSchema } from "../../protocol/generated/peer_pb.js";
 import type { Applier } from "../applier.js";
 import type { Context } from "../context.js";
-import type { Standing } from "../integrity/standing.js";
+import type { IntegrityStatus } from "../integrity/status.js";
 import { fromPosition } from "../peers/codec.js";
 import { freeze, type OutgoingSnapshot } from "./saver.js";
 
@@ -38,7 +38,7 @@ export class SnapshotSender {
   constructor(
     private readonly context: Context,
     private readonly applier: Applier,
-    private readonly standing: Standing,
+    private readonly status: IntegrityStatus,
   ) {}
 
   /** The index of the snapshot on its way to this follower, which will need the log from there on. */
@@ -49,9 +49,9 @@ export class SnapshotSender {
   tick(): void {
     const { raft, clock } = this.context;
     // A state that is known to be wrong is passed to nobody.
-    const leader = this.standing.quarantined ? undefined : raft.leadership;
+    const leader = this.status.quarantined ? undefined : raft.leadership;
     // One that may be about to prove wrong must not take the place of a member's own.
-    const { rebuilding } = this.standing;
+    const { rebuilding } = this.status;
     const nowMs = clock.monotonicMs();
     for (const [to, transfer] of this.#transfers) {
       const flow = transfer.term === leader?.term ? leader.followers.get(to)?.flow : undefined;
@@ -86,7 +86,7 @@ export class SnapshotSender {
   acknowledged(from: bigint, term: number, { transfer: id, count, unknown }: SnapshotAck): void {
     const transfer = this.#transfers.get(from);
     if (transfer?.id !== id || transfer.term !== term || term !== this.context.raft.term) return;
-    if (this.standing.quarantined || this.standing.rebuilding) this.#transfers.delete(from);
+    if (this.status.quarantined || this.status.rebuilding) this.#transfers.delete(from);
     else if (unknown) {
       mark("snapshot: transfer forgotten by the follower");
       this.#transfers.delete(from);
@@ -99,7 +99,7 @@ export class SnapshotSender {
   }
 
   #lineage(): bigint[] {
-    return [this.context.id, ...this.standing.facts.sources];
+    return [this.context.id, ...this.status.facts.sources];
   }
 
   #begin(to: bigint, state: OutgoingSnapshot, sources: bigint[], vouchedHash: bigint | undefined): void {

@@ -7,7 +7,7 @@ import { Refusal } from "../../state/refusal.js";
 import type { Context } from "../context.js";
 import { REQUEST_TIMEOUT_MS, RESEND_AFTER_MS } from "../settings.js";
 import { Unavailable, type UnavailableReason } from "../unavailable.js";
-import type { Intake, Offer } from "./intake.js";
+import type { Appender, NumberedCommand } from "./appender.js";
 
 interface Request {
   readonly operation: Operation;
@@ -16,7 +16,7 @@ interface Request {
   reject(error: Error): void;
 }
 
-interface Proposal extends Offer {
+interface Proposal extends NumberedCommand {
   readonly request: Request;
   /** The term whose leader it was sent to. */
   term: number;
@@ -29,16 +29,16 @@ interface Proposal extends Offer {
  */
 export class Proposals {
   readonly #context: Context;
-  readonly #intake: Intake;
+  readonly #appender: Appender;
   /** Both in order of sequence, and all of `#sent` come before `#unsent`. */
   #sent: Proposal[] = [];
   #unsent: Proposal[] = [];
   #sequence = 0n;
   #lastSentMs = 0;
 
-  constructor(context: Context, intake: Intake) {
+  constructor(context: Context, appender: Appender) {
     this.#context = context;
-    this.#intake = intake;
+    this.#appender = appender;
   }
 
   get count(): number {
@@ -128,7 +128,7 @@ export class Proposals {
   #offer(batch: readonly Proposal[]): void {
     const { raft, origin, clock, send } = this.#context;
     this.#lastSentMs = clock.monotonicMs();
-    if (raft.leadership) this.#intake.accept(raft.term, origin, batch);
+    if (raft.leadership) this.#appender.accept(raft.term, origin, batch);
     else {
       const proposals = batch.map(({ sequence, command }) => ({ sequence, command }));
       send(raft.leader, { case: "forward", value: { origin, proposals } });

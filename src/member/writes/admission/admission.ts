@@ -9,7 +9,7 @@ import type { Applier } from "../../applier.js";
 import type { Availability } from "../../availability.js";
 import type { Context } from "../../context.js";
 import type { LeaderWatch } from "../../leader-watch.js";
-import type { Complaints } from "../../peers/complaints.js";
+import type { RepeatedWarnings } from "../../peers/warnings.js";
 import { REQUEST_TIMEOUT_MS } from "../../settings.js";
 import { type Unavailable, type UnavailableReason, unavailable } from "../../unavailable.js";
 import type { Proposals } from "../proposals.js";
@@ -60,10 +60,10 @@ export class Admission {
     private readonly proposals: Proposals,
     private readonly availability: Availability,
     private readonly leaderWatch: LeaderWatch,
-    complaints: Complaints,
+    warnings: RepeatedWarnings,
   ) {
     this.#window = new Window(() => context.raft.distanceMs);
-    this.#room = new Room(context, applier, complaints);
+    this.#room = new Room(context, applier, warnings);
   }
 
   write(operation: Operation): Promise<Result> {

@@ -1,7 +1,7 @@
 import type { Operation } from "../../../state/operation.js";
 import type { Applier } from "../../applier.js";
 import type { Context } from "../../context.js";
-import type { Complaints } from "../../peers/complaints.js";
+import type { RepeatedWarnings } from "../../peers/warnings.js";
 import { quotaWarning } from "../../status.js";
 
 /** No member sees what the others have in flight, so together they can pass a limit by this, and a write each. */
@@ -18,7 +18,7 @@ export class Room {
   constructor(
     private readonly context: Context,
     private readonly applier: Applier,
-    private readonly complaints: Complaints,
+    private readonly warnings: RepeatedWarnings,
   ) {}
 
   /**
@@ -39,9 +39,9 @@ export class Room {
   }
 
   lacks(operation: Operation): "no-space" | "too-many-leases" | undefined {
-    const { context, applier, complaints } = this;
+    const { context, applier, warnings } = this;
     if (applier.state.liveBytes >= context.settings.quotaBytes) {
-      complaints.add(quotaWarning(context.settings));
+      warnings.add(quotaWarning(context.settings));
       return "no-space";
     }
     return addsLease(operation) && this.#leases >= context.settings.leasesMax ? "too-many-leases" : undefined;

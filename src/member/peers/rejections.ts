@@ -8,14 +8,14 @@ import { labelOf, recordIn, tooOld } from "../membership/edits.js";
 import { spell } from "./founders.js";
 import { replaced, restoredBeside } from "./restoration.js";
 
-export interface Objection {
+export interface RejectionReason {
   readonly kind: Kind;
   readonly cause: string;
-  /** The sender is a member in good standing, and only has the wrong address. */
+  /** The sender is a member, and only has the wrong address. */
   readonly misaddressed?: boolean;
 }
 
-export function removed(name: string, cluster: bigint): Objection {
+export function removed(name: string, cluster: bigint): RejectionReason {
   return {
     kind: Kind.REMOVED,
     cause:
@@ -24,7 +24,7 @@ export function removed(name: string, cluster: bigint): Objection {
   };
 }
 
-export function lost(name: string): Objection {
+export function lost(name: string): RejectionReason {
   return {
     kind: Kind.LOST,
     cause:
@@ -33,7 +33,7 @@ export function lost(name: string): Objection {
   };
 }
 
-export function copy({ about, from }: Frame, record: MemberRecord | undefined): Objection {
+export function copy({ about, from }: Frame, record: MemberRecord | undefined): RejectionReason {
   const name = record ? labelOf(record) : hex(from);
   const where = about ? ` at ${about.peerUrls.join()}` : "";
   return {
@@ -54,7 +54,11 @@ export function wiped(name: string, cluster: bigint): string {
 }
 
 /** For a data directory that is in no cluster, and that this one has no place for. */
-export function stranger({ name, peerUrls }: About, committed: Configuration, cluster: bigint): Objection {
+export function stranger(
+  { name, peerUrls }: About,
+  committed: Configuration,
+  cluster: bigint,
+): RejectionReason {
   const former = committed.members.find(
     (member) =>
       member.incarnation !== 0n &&
@@ -71,14 +75,18 @@ export function stranger({ name, peerUrls }: About, committed: Configuration, cl
 export function outdated(
   { about, featureLevel, from }: Frame,
   committed: Configuration,
-): Objection | undefined {
+): RejectionReason | undefined {
   if (featureLevel >= committed.featureLevel) return undefined;
   const { name = hex(from), version = "of an earlier release" } = about ?? {};
   return { kind: Kind.TOO_OLD, cause: tooOld({ name, version, featureLevel }, committed.featureLevel) };
 }
 
 /** A sender of this cluster that the configuration does not name is let in: this member may be the one behind. */
-export function objectionTo(frame: Frame, self: Identity, committed: Configuration): Objection | undefined {
+export function reasonToReject(
+  frame: Frame,
+  self: Identity,
+  committed: Configuration,
+): RejectionReason | undefined {
   const { from, to, cluster, incarnation, about } = frame;
   const record = recordIn(committed, from);
   const name = about?.name ?? (record ? labelOf(record) : hex(from));
@@ -109,7 +117,7 @@ export function objectionTo(frame: Frame, self: Identity, committed: Configurati
   return outdated(frame, committed);
 }
 
-function mismatch(cause: string): Objection {
+function mismatch(cause: string): RejectionReason {
   return { kind: Kind.MISMATCH, cause };
 }
 

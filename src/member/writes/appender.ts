@@ -7,7 +7,7 @@ import type { RevisionJump } from "./revision-jump.js";
 /** Each start of a member is a new origin. A term that has seen this many is ended, to forget them. */
 const ORIGINS_MAX = 10_000;
 
-export interface Offer {
+export interface NumberedCommand {
   readonly sequence: bigint;
   readonly command: Uint8Array;
 }
@@ -16,7 +16,7 @@ export interface Offer {
  * The leader's side of proposing. It appends an origin's commands only in the term that they were sent
  * for and only in rising sequence, so none is appended twice and the origin can tell which were lost.
  */
-export class Intake {
+export class Appender {
   readonly #raft: Raft;
   readonly #lastSequence = new Map<bigint, bigint>();
   readonly #clock: Clock;
@@ -31,7 +31,7 @@ export class Intake {
     this.#raft = raft;
   }
 
-  accept(term: number, origin: bigint, offers: readonly Offer[]): void {
+  accept(term: number, origin: bigint, offers: readonly NumberedCommand[]): void {
     const leader = this.#raft.leadership;
     if (leader?.term !== term || !this.#jump.propose(leader)) return;
     if (this.#term !== term) this.#lastSequence.clear();

@@ -6,7 +6,7 @@ import type { Context } from "../context.js";
 const RETRY_AFTER_MS = 5000;
 
 /** Work on the disk that no request waits for: one piece at a time, with a pause after a failure. */
-export class Chore {
+export class BackgroundTask {
   readonly #context: Context;
   readonly #storage: Storage;
   #notBeforeMs = 0;

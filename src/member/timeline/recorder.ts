@@ -12,20 +12,20 @@ import type { Proposals } from "../writes/proposals.js";
 import { describeChange } from "./changes.js";
 
 /** Past this the oldest is given up. */
-const UNTOLD_MAX = 64;
+const PENDING_MAX = 64;
 /** How long the leader that made a change has to tell of it, before a later one does without the reason. */
-export const HEARSAY_AFTER_MS = 2000;
+export const SECOND_HAND_AFTER_MS = 2000;
 
 /** Why the membership changes. */
-export interface Motive {
+export interface ChangeReason {
   readonly kind: "membership" | "autopilot";
   readonly reason: string;
 }
 
-interface Untold {
+interface PendingEvent {
   readonly event: Told;
   /** Set if another member knows more of it. */
-  readonly hearsayAtMs: number | undefined;
+  readonly secondHandAtMs: number | undefined;
   sent: boolean;
 }
 
@@ -33,12 +33,12 @@ interface Untold {
  * Writes this member's events into the timeline, after the fact and as ordinary proposals. Nothing waits for
  * them, so one is lost if the member stops first. The state drops a repeat, so they may be sent again.
  */
-export class Chronicle {
-  readonly #untold = new Set<Untold>();
+export class EventRecorder {
+  readonly #pending = new Set<PendingEvent>();
   #count = 0;
   #repairs = 0;
   #configuration: Configuration | undefined;
-  #decision: { readonly before: Configuration; readonly after: Configuration; motive: Motive } | undefined;
+  #decision: { readonly before: Configuration; readonly after: Configuration; why: ChangeReason } | undefined;
 
   constructor(
     private readonly context: Context,
@@ -46,10 +46,10 @@ export class Chronicle {
     private readonly proposals: Proposals,
   ) {}
 
-  /** `deed` goes on from the member's name. */
-  record(kind: EventKind, deed: string, reason: string, member = this.context.self.name): void {
+  /** `action` goes on from the member's name. */
+  record(kind: EventKind, action: string, reason: string, member = this.context.self.name): void {
     const id = `${this.context.origin.toString(16)} ${++this.#count}`;
-    this.#add({ id, kind, member, summary: `${member} ${deed}`, reason });
+    this.#add({ id, kind, member, summary: `${member} ${action}`, reason });
   }
 
   /** How many repairs have finished since the start, of the state or of a file. */
@@ -57,14 +57,14 @@ export class Chronicle {
     return this.#repairs;
   }
 
-  repaired(deed: string, reason: string): void {
+  repaired(action: string, reason: string): void {
     this.#repairs++;
-    this.record("repair", deed, reason);
+    this.record("repair", action, reason);
   }
 
   /** This leader is appending the change. It is told of only once it is committed. */
-  decided(before: Configuration, after: Configuration, motive: Motive): void {
-    this.#decision = { before, after, motive };
+  decided(before: Configuration, after: Configuration, why: ChangeReason): void {
+    this.#decision = { before, after, why };
   }
 
   applied(after: Configuration): void {
@@ -74,42 +74,42 @@ export class Chronicle {
     this.#configuration = after;
     const id = `configuration ${after.version}`;
     if (decision && equals(ConfigurationSchema, decision.after, after)) {
-      this.#add({ id, ...decision.motive, ...describeChange(decision.before, after) });
+      this.#add({ id, ...decision.why, ...describeChange(decision.before, after) });
     } else if (before.version === after.version - 1n) {
       const reason = "an earlier leader decided it, and did not record why";
-      const hearsayAtMs = clock.monotonicMs() + HEARSAY_AFTER_MS;
-      this.#add({ id, kind: "membership", reason, ...describeChange(before, after) }, hearsayAtMs);
+      const secondHandAtMs = clock.monotonicMs() + SECOND_HAND_AFTER_MS;
+      this.#add({ id, kind: "membership", reason, ...describeChange(before, after) }, secondHandAtMs);
     }
   }
 
   tick(): void {
-    for (const untold of this.#untold) {
-      if (this.applier.state.timeline.hasEvent(untold.event.id)) this.#untold.delete(untold);
-      else this.#send(untold);
+    for (const pending of this.#pending) {
+      if (this.applier.state.timeline.hasEvent(pending.event.id)) this.#pending.delete(pending);
+      else this.#send(pending);
     }
   }
 
-  #add(event: Told, hearsayAtMs?: number): void {
-    const [oldest] = this.#untold;
-    if (oldest && this.#untold.size >= UNTOLD_MAX) this.#untold.delete(oldest);
-    const untold = { event, hearsayAtMs, sent: false };
-    this.#untold.add(untold);
-    this.#send(untold);
+  #add(event: Told, secondHandAtMs?: number): void {
+    const [oldest] = this.#pending;
+    if (oldest && this.#pending.size >= PENDING_MAX) this.#pending.delete(oldest);
+    const pending = { event, secondHandAtMs, sent: false };
+    this.#pending.add(pending);
+    this.#send(pending);
   }
 
-  #send(untold: Untold): void {
+  #send(pending: PendingEvent): void {
     const { context, proposals } = this;
     const { raft, clock, fail } = context;
-    if (untold.sent || raft.leader === NOBODY) return;
-    if (untold.hearsayAtMs !== undefined) {
-      if (!raft.leadership || clock.monotonicMs() < untold.hearsayAtMs) return;
+    if (pending.sent || raft.leader === NOBODY) return;
+    if (pending.secondHandAtMs !== undefined) {
+      if (!raft.leadership || clock.monotonicMs() < pending.secondHandAtMs) return;
       mark("timeline: told of an earlier leader's change");
     }
-    untold.sent = true;
-    proposals.add({ case: "event", value: create(EventSchema, untold.event) }).then(
-      () => this.#untold.delete(untold),
+    pending.sent = true;
+    proposals.add({ case: "event", value: create(EventSchema, pending.event) }).then(
+      () => this.#pending.delete(pending),
       (error: unknown) => {
-        untold.sent = false;
+        pending.sent = false;
         if (!(error instanceof Unavailable)) fail(error);
       },
     );

@@ -6,13 +6,13 @@ import type { Context } from "../context.js";
 import { HaltError } from "../halt.js";
 import type { Peers } from "../peers/peers.js";
 import type { Reads } from "../reads/reads.js";
-import type { Chronicle } from "../timeline/chronicle.js";
+import type { EventRecorder } from "../timeline/recorder.js";
 import { Unavailable } from "../unavailable.js";
 import { Autopilot } from "./autopilot.js";
 import { Changes } from "./changes.js";
 import { ChangeRefused, claim, type Description, labelOf, type Newcomer, recordIn, tooOld } from "./edits.js";
 import { Health } from "./health.js";
-import { Judge } from "./judge.js";
+import { ChangeValidator } from "./validator.js";
 
 export function roleName(role: Role): RoleName {
   return role === Role.VOTER ? "voter" : role === Role.LEARNER ? "learner" : "non-voter";
@@ -23,8 +23,8 @@ export function checkLevel(self: Description, { featureLevel }: Configuration): 
   if (featureLevel > self.featureLevel) throw new HaltError("too-old", tooOld(self, featureLevel));
 }
 
-/** A member's part in membership: it asks for changes, judges them while it leads, and acts on the results. */
-export class Roster {
+/** A member's part in membership: it asks for changes, validates them while it leads, and acts on the results. */
+export class MembershipManager {
   readonly health: Health;
   readonly changes: Changes;
   readonly #autopilot: Autopilot;
@@ -36,14 +36,14 @@ export class Roster {
     applier: Applier,
     private readonly peers: Peers,
     reads: Reads,
-    private readonly chronicle: Chronicle,
+    private readonly events: EventRecorder,
     random: Random,
   ) {
     this.#applied = context.raft.log.committedConfiguration;
     this.health = new Health(context);
-    const judge = new Judge(context, this.health, chronicle);
-    this.changes = new Changes(context, reads, judge, random);
-    this.#autopilot = new Autopilot(context, this.health, judge, chronicle, random);
+    const validator = new ChangeValidator(context, this.health, events);
+    this.changes = new Changes(context, reads, validator, random);
+    this.#autopilot = new Autopilot(context, this.health, validator, events, random);
     applier.onConfiguration = (configuration) => this.#follow(configuration);
   }
 
@@ -57,7 +57,7 @@ export class Roster {
     this.changes.stop(error instanceof HaltError && error.kind === "removed");
   }
 
-  /** The newcomer keeps knocking, so one try at a time is enough. */
+  /** The newcomer keeps asking, so one try at a time is enough. */
   claim(newcomer: Newcomer): void {
     if (this.#claiming) return;
     this.#claiming = true;
@@ -65,7 +65,7 @@ export class Roster {
       .make(claim(newcomer))
       .catch((error) => {
         if (error instanceof ChangeRefused)
-          this.peers.complaints.add(`${newcomer.name} cannot join: ${error.message}`);
+          this.peers.warnings.add(`${newcomer.name} cannot join: ${error.message}`);
         else if (!(error instanceof Unavailable)) this.context.fail(error);
       })
       .finally(() => {
@@ -78,7 +78,7 @@ export class Roster {
     const before = this.#applied;
     checkLevel(self, configuration);
     this.changes.applied(configuration);
-    this.chronicle.applied(configuration);
+    this.events.applied(configuration);
     if (configuration.version <= before.version) return;
     this.#applied = configuration;
 

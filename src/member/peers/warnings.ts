@@ -6,7 +6,7 @@ const COUNT_MAX = 16;
 const CHARACTERS_MAX = 2000;
 
 /** Troubles that repeat many times a second. Each is logged once a period, and shown in the status meanwhile. */
-export class Complaints {
+export class RepeatedWarnings {
   readonly #clock: Clock;
   readonly #logger: Logger;
   readonly #loggedAtMs = new Map<string, number>();
@@ -23,15 +23,15 @@ export class Complaints {
 
   add(text: string): void {
     this.#expire();
-    const complaint = text.slice(0, CHARACTERS_MAX);
-    if (this.#loggedAtMs.has(complaint) || this.#loggedAtMs.size >= COUNT_MAX) return;
-    this.#loggedAtMs.set(complaint, this.#clock.monotonicMs());
-    this.#logger.warn({}, complaint);
+    const warning = text.slice(0, CHARACTERS_MAX);
+    if (this.#loggedAtMs.has(warning) || this.#loggedAtMs.size >= COUNT_MAX) return;
+    this.#loggedAtMs.set(warning, this.#clock.monotonicMs());
+    this.#logger.warn({}, warning);
   }
 
   #expire(): void {
-    for (const [complaint, atMs] of this.#loggedAtMs) {
-      if (this.#clock.monotonicMs() - atMs >= PERIOD_MS) this.#loggedAtMs.delete(complaint);
+    for (const [warning, atMs] of this.#loggedAtMs) {
+      if (this.#clock.monotonicMs() - atMs >= PERIOD_MS) this.#loggedAtMs.delete(warning);
     }
   }
 }

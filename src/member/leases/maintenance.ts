@@ -16,7 +16,7 @@ const AGE_SAMPLES = 20;
 const HISTORY_KEPT_SHARE = 0.75;
 
 /** Decides, while this member leads, on expiries, remaining times and compactions. */
-export class Housekeeper {
+export class Maintenance {
   readonly #entries: OwnEntries;
   /** The revision at past moments, oldest first. Followers keep them too, for when they lead. */
   readonly #samples: { readonly atMs: number; readonly revision: bigint }[] = [];

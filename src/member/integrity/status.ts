@@ -9,7 +9,7 @@ const RETRY_AFTER_MS = 1000;
 /** Only a long outage with many changes of membership could name more. The latest are kept. */
 const SOURCES_MAX = 64;
 
-/** As `Standing` in integrity.proto describes them. */
+/** As `IntegrityStatus` in integrity.proto describes them. */
 interface Facts {
   readonly quarantine?: { readonly index: bigint; readonly trusted: bigint } | undefined;
   readonly sources: readonly bigint[];
@@ -21,7 +21,7 @@ interface Facts {
 }
 
 /** What is known of this member's state. A change counts at once, and is stored as soon as the disk allows. */
-export class Standing {
+export class IntegrityStatus {
   /** The state is being held against the member's own files. A restart ends that, as it loads them. */
   rebuilding = false;
   readonly #context: Context;
@@ -98,8 +98,8 @@ export class Standing {
     const { disputed } = this;
     const sources = union(this.#facts.sources, this.#storedSources);
     const copiedByChoice = this.#facts.copiedByChoice && this.#storedSources.length === 0;
-    const standing = create(StandingSchema, { quarantine, sources, copiedByChoice, disputed, recentRepairs });
-    return this.#storage.saveNote(toBinary(StandingSchema, standing));
+    const note = create(StandingSchema, { quarantine, sources, copiedByChoice, disputed, recentRepairs });
+    return this.#storage.saveNote(toBinary(StandingSchema, note));
   }
 }
 

@@ -4,9 +4,9 @@ import type { DiskReport, DiskResult } from "../../protocol/disk-report.js";
 import type { Damage } from "../../storage/errors.js";
 import type { Storage } from "../../storage/storage.js";
 import type { Context } from "../context.js";
-import type { Chronicle } from "../timeline/chronicle.js";
+import type { EventRecorder } from "../timeline/recorder.js";
+import { BackgroundTask } from "./background-task.js";
 import { CatchUp } from "./catch-up.js";
-import { Chore } from "./chore.js";
 
 /** Repairs count as repeated until none has been needed for this long. */
 export const REPAIRS_FORGOTTEN_AFTER_MS = 60 * 60_000;
@@ -17,9 +17,9 @@ const REPEATED =
   "this member's files keep being damaged. Check its disk and the kernel's log, or replace the member";
 
 /** Reads the member's files again at each scrub interval, and has what is damaged written anew from memory. */
-export class DiskCare {
+export class DiskScrubber {
   readonly #catchUp: CatchUp;
-  readonly #chore: Chore;
+  readonly #task: BackgroundTask;
   readonly #counts = { sound: 0, damaged: 0, "could-not-check": 0 };
   #latest: { readonly result: DiskResult; readonly atMs: number; readonly cause?: string };
   #pending: { readonly damage: Damage; begun: boolean } | undefined;
@@ -31,11 +31,11 @@ export class DiskCare {
   constructor(
     private readonly context: Context,
     private readonly storage: Storage,
-    private readonly chronicle: Chronicle,
+    private readonly events: EventRecorder,
     mended: readonly Damage[],
   ) {
-    this.#catchUp = new CatchUp(context, storage, chronicle);
-    this.#chore = new Chore(context, storage);
+    this.#catchUp = new CatchUp(context, storage, events);
+    this.#task = new BackgroundTask(context, storage);
     this.#latest = { result: storage.loss ? "damaged" : "sound", atMs: context.clock.monotonicMs() };
     this.#unverified = storage.loss !== undefined;
     for (const damage of mended) this.#repaired(damage);
@@ -73,12 +73,11 @@ export class DiskCare {
     this.#catchUp.tick();
     if (pending === undefined) {
       const due = settings.scrubIntervalMs > 0 && nowMs - this.#latest.atMs >= settings.scrubIntervalMs;
-      if (!loss && (due || this.#unverified))
-        this.#chore.try("check the data directory", () => this.#scrub());
+      if (!loss && (due || this.#unverified)) this.#task.try("check the data directory", () => this.#scrub());
     } else if (pending.begun) {
       if (!upkeep.needsSnapshot) this.#repaired(pending.damage);
     } else if (nowMs >= this.#repairs.lastAtMs + this.#backoffMs) {
-      this.#chore.try("repair a damaged file", async () => {
+      this.#task.try("repair a damaged file", async () => {
         await upkeep.mend(pending.damage);
         pending.begun = true;
       });
@@ -125,7 +124,7 @@ export class DiskCare {
     this.#unverified = true;
     this.#repairs = { count: this.#recentRepairs + 1, lastAtMs: clock.monotonicMs() };
     logger.info({ file: `${directory}/${file}`, offset }, "repaired a damaged file");
-    this.chronicle.repaired("repaired a file by itself", `${file} was damaged at byte ${offset}`);
+    this.events.repaired("repaired a file by itself", `${file} was damaged at byte ${offset}`);
     if (!this.#repeated) return;
     mark("disk: repeated repairs");
     logger.error({ repairs: this.#repairs.count, nextAfterMs: this.#backoffMs }, REPEATED);

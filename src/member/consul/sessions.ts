@@ -17,7 +17,7 @@ import { Timers } from "./timers.js";
 const NEVER_MS = 9_223_372_036_854;
 
 /** A member's part in Consul's API: it keeps the timers, ends them while it leads, and tells of changes. */
-export class ConsulKeeper {
+export class ConsulSessions {
   /** Called from within the member's loop, with no outcome if anything may have changed. */
   onChange: ((outcome?: Outcome) => void) | undefined;
   readonly #timers: Timers;

@@ -5,10 +5,10 @@ import {
   AlarmKind,
   AlarmSchema,
   type Finding,
-  type Inquiry,
-  InquirySchema,
+  type HashReport,
+  type HashRequest,
+  HashRequestSchema,
   Finding_Outcome as Outcome,
-  type Testimony,
 } from "../../protocol/generated/integrity_pb.js";
 import type { Leader } from "../../raft/leader.js";
 import { ELECTION_MAX_TICKS, HEARTBEAT_TICKS } from "../../raft/timing.js";
@@ -22,9 +22,9 @@ const DIGEST_WAIT_MAX_TICKS = ELECTION_MAX_TICKS / 2;
 const SCRUB_WAIT_MIN_MS = 10_000;
 
 /** The leader as a member like any other. */
-export interface Examinee {
-  testify(digestIndex: number): Testimony;
-  hear(inquiry: Inquiry): void;
+export interface LocalMember {
+  report(digestIndex: number): HashReport;
+  hear(request: HashRequest): void;
   /** When it last heard what a scrub found, from any leader. */
   readonly scrubbedAtMs: number;
 }
@@ -35,14 +35,14 @@ export interface Decision {
 }
 
 /** One term of a leader's comparing. It only counts: each member judges itself by what was found. */
-export class Examiner {
+export class HashComparer {
   /** Each member's latest, this one's too. */
-  readonly testimonies = new Map<bigint, Testimony>();
+  readonly reports = new Map<bigint, HashReport>();
   readonly #context: Context;
-  readonly #self: Examinee;
+  readonly #self: LocalMember;
   readonly #schedule: Schedule;
-  readonly #inquiry = create(InquirySchema);
-  /** Those that have had the inquiry as it stands. */
+  readonly #request = create(HashRequestSchema);
+  /** Those that have had the request as it stands. */
   readonly #told = new Set<bigint>();
   #ticks = 0;
   #digest: { readonly index: number; readonly endTick: number; readonly heard: Set<bigint> } | undefined;
@@ -52,7 +52,7 @@ export class Examiner {
   constructor(
     context: Context,
     readonly leader: Leader,
-    self: Examinee,
+    self: LocalMember,
   ) {
     this.#context = context;
     this.#self = self;
@@ -60,7 +60,7 @@ export class Examiner {
   }
 
   get scrubFinding(): Finding | undefined {
-    return this.#inquiry.scrub;
+    return this.#request.scrub;
   }
 
   get scrubbing(): boolean {
@@ -68,30 +68,30 @@ export class Examiner {
   }
 
   /** What a heartbeat to this follower should carry. */
-  inquiryFor(follower: bigint): Inquiry | undefined {
+  requestFor(follower: bigint): HashRequest | undefined {
     if (this.#told.has(follower)) return undefined;
     this.#told.add(follower);
-    return this.#inquiry;
+    return this.#request;
   }
 
-  heard(from: bigint, testimony: Testimony): void {
+  heard(from: bigint, report: HashReport): void {
     if (!this.leader.followers.has(from)) return;
-    this.testimonies.set(from, testimony);
-    if (Number(testimony.digestIndex) === this.#digest?.index) this.#digest.heard.add(from);
+    this.reports.set(from, report);
+    if (Number(report.digestIndex) === this.#digest?.index) this.#digest.heard.add(from);
     this.#conclude();
   }
 
   /** `mayScrub` is false while a scrub or the repairs that follow from it are under way. */
   tick(mayScrub: boolean): void {
     const { raft, id } = this.#context;
-    for (const member of this.testimonies.keys())
-      if (member !== id && !this.leader.followers.has(member)) this.testimonies.delete(member);
+    for (const member of this.reports.keys())
+      if (member !== id && !this.leader.followers.has(member)) this.reports.delete(member);
     this.#conclude();
     if (mayScrub && this.#scrub === undefined) this.#considerScrub();
     if (this.#ticks++ % HEARTBEAT_TICKS !== 0) return;
     const endTick = this.#ticks + DIGEST_WAIT_MAX_TICKS;
     this.#digest ??= { index: raft.log.appliedIndex, endTick, heard: new Set([id]) };
-    this.#inquiry.digestIndex = BigInt(this.#digest.index);
+    this.#request.digestIndex = BigInt(this.#digest.index);
     this.#publish();
   }
 
@@ -99,7 +99,7 @@ export class Examiner {
   trust(member: bigint): Promise<Decision> {
     // Their files may yet settle it, and the state that the operator has seen may be about to change.
     const { membership } = this.#context.raft;
-    if (membership.voters.some((id) => this.testimonies.get(id)?.rebuilding && this.#answers(id)))
+    if (membership.voters.some((id) => this.reports.get(id)?.rebuilding && this.#answers(id)))
       return Promise.reject(new Unavailable("withdrawn"));
     if (this.#choice && this.#choice.member !== member) return Promise.reject(new Unavailable("overloaded"));
     this.#choice ??= { ...deferred<Decision>(), member };
@@ -112,9 +112,9 @@ export class Examiner {
 
   #considerScrub(): void {
     const { raft, clock } = this.#context;
-    const waiting = [...this.testimonies].filter(([id, { wantsScrub }]) => wantsScrub && this.#answers(id));
+    const waiting = [...this.reports].filter(([id, { wantsScrub }]) => wantsScrub && this.#answers(id));
     const unsettled =
-      waiting.length > 0 || (this.#inquiry.scrub?.outcome ?? Outcome.MAJORITY) !== Outcome.MAJORITY;
+      waiting.length > 0 || (this.#request.scrub?.outcome ?? Outcome.MAJORITY) !== Outcome.MAJORITY;
     const answering = raft.membership.peers.filter((id) => this.#answers(id));
     const circumstances = unsettled ? `${waiting.map(([id]) => id)} of ${answering}` : "";
     // A member that is alone has nobody to compare with, but may have an alarm to end.
@@ -128,27 +128,26 @@ export class Examiner {
   }
 
   #conclude(): void {
-    this.testimonies.set(this.#context.id, this.#self.testify(this.#digest?.index ?? 0));
+    this.reports.set(this.#context.id, this.#self.report(this.#digest?.index ?? 0));
     const decisions = [this.#concludeDigest(), this.#concludeScrub()].filter((each) => each !== undefined);
     if (decisions.length === 0) return;
     // Bad news does not wait for the next heartbeat.
     if (decisions.some(({ finding, opinions }) => opinions.some(isNewsIn(finding)))) {
       this.leader.requestRound();
       this.#publish();
-    } else this.#self.hear(this.#inquiry);
+    } else this.#self.hear(this.#request);
   }
 
   #concludeDigest(): Decision | undefined {
     if (this.#digest === undefined) return undefined;
     const { index, endTick, heard } = this.#digest;
-    const decision = this.#decide(index, this.#ticks >= endTick, undefined, (id, testimony) => {
-      const reached =
-        heard.has(id) && testimony.digestIndex === BigInt(index) && testimony.appliedIndex >= index;
-      return reached ? (testimony.digest ?? "unable") : "awaited";
+    const decision = this.#decide(index, this.#ticks >= endTick, undefined, (id, report) => {
+      const reached = heard.has(id) && report.digestIndex === BigInt(index) && report.appliedIndex >= index;
+      return reached ? (report.digest ?? "unable") : "awaited";
     });
     if (decision === undefined) return undefined;
     this.#digest = undefined;
-    this.#inquiry.digest = decision.finding;
+    this.#request.digest = decision.finding;
     return decision;
   }
 
@@ -156,19 +155,19 @@ export class Examiner {
     const round = this.#scrub;
     if (round === undefined) return undefined;
     const { index, atMs } = round;
-    const answerIn = (_: bigint, { appliedIndex, scrubIndex, scrub }: Testimony): Answer => {
+    const answerIn = (_: bigint, { appliedIndex, scrubIndex, scrub }: HashReport): Answer => {
       if (scrubIndex === BigInt(index)) return scrub ?? "awaited";
       return appliedIndex >= index ? "unable" : "awaited";
     };
     // The leader's own hash says whether it can send the repairs.
-    const own = this.testimonies.get(this.#context.id);
+    const own = this.reports.get(this.#context.id);
     if (own === undefined || answerIn(0n, own) === "awaited") return undefined;
     const nowMs = this.#context.clock.monotonicMs();
     round.endMs ??= nowMs + SCRUB_WAIT_MIN_MS + 10 * (nowMs - atMs);
     const decision = this.#decide(index, nowMs >= round.endMs, this.#choice?.member, answerIn);
     if (decision === undefined) return undefined;
     this.#scrub = undefined;
-    this.#inquiry.scrub = decision.finding;
+    this.#request.scrub = decision.finding;
     this.#choice?.resolve(decision);
     this.#choice = undefined;
     return decision;
@@ -179,7 +178,7 @@ export class Examiner {
     index: number,
     overdue: boolean,
     trusted: bigint | undefined,
-    answerIn: (id: bigint, testimony: Testimony) => Answer,
+    answerIn: (id: bigint, report: HashReport) => Answer,
   ): Decision | undefined {
     const { membership } = this.#context.raft;
     const opinions: Opinion[] = [];
@@ -187,18 +186,18 @@ export class Examiner {
     let trustedBefore: bigint | undefined;
     let awaited = false;
     for (const { id } of membership.configuration.members) {
-      const testimony = this.testimonies.get(id);
-      const hash = testimony ? answerIn(id, testimony) : "awaited";
+      const report = this.reports.get(id);
+      const hash = report ? answerIn(id, report) : "awaited";
       if (hash === "awaited") awaited ||= membership.isVoter(id) && this.#mayAnswer(id);
-      if (testimony === undefined) continue;
+      if (report === undefined) continue;
       if (typeof hash === "bigint") {
-        opinions.push(opinionOf(id, hash, testimony));
+        opinions.push(opinionOf(id, hash, report));
       }
       // What a silent member last said may no longer hold.
-      if (!testimony.quarantined || !this.#answers(id)) continue;
+      if (!report.quarantined || !this.#answers(id)) continue;
       quarantined.push(id);
       // An earlier choice was of the state that the member had then, not of one that it has copied since.
-      if (this.testimonies.get(testimony.trusted)?.sources.length === 0) trustedBefore ??= testimony.trusted;
+      if (this.reports.get(report.trusted)?.sources.length === 0) trustedBefore ??= report.trusted;
     }
     const finding = tally(membership, { index, opinions, quarantined, trusted, trustedBefore });
     const settled = finding.outcome === Outcome.MAJORITY && finding.trusted === 0n;
@@ -206,11 +205,11 @@ export class Examiner {
   }
 
   #publish(): void {
-    this.#inquiry.alarms = [...this.testimonies].flatMap(([member, { alarms }]) =>
+    this.#request.alarms = [...this.reports].flatMap(([member, { alarms }]) =>
       alarms.map((kind) => create(AlarmSchema, { member, kind })),
     );
     this.#told.clear();
-    this.#self.hear(this.#inquiry);
+    this.#self.hear(this.#request);
   }
 
   #answers(id: bigint): boolean {
@@ -225,8 +224,8 @@ export class Examiner {
 
 type Answer = bigint | "awaited" | "unable";
 
-function opinionOf(id: bigint, hash: bigint, testimony: Testimony): Opinion {
-  const { sources, copiedByChoice, quarantined, alarms } = testimony;
+function opinionOf(id: bigint, hash: bigint, report: HashReport): Opinion {
+  const { sources, copiedByChoice, quarantined, alarms } = report;
   return { id, hash, sources, copiedByChoice, quarantined, disputed: alarms.includes(AlarmKind.NO_MAJORITY) };
 }
 

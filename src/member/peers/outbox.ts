@@ -9,13 +9,13 @@ import type { PeerAddress, PeerNetwork } from "./network.js";
 
 /** Describing itself on every frame would cost a member more than it tells. */
 const ABOUT_PERIOD_MS = 100;
-const ALWAYS_ABOUT: readonly Body["case"][] = ["hello", "knock", "voteRequest", "runAnswer"];
+const ALWAYS_ABOUT: readonly Body["case"][] = ["hello", "joinRequest", "voteRequest", "runAnswer"];
 
 /** What goes along with a message, so that it needs no frame of its own. */
-export type Rider = Pick<Frame, "inquiry" | "testimony">;
+export type Piggyback = Pick<Frame, "hashRequest" | "hashReport">;
 
 /** Signs this member's frames and finds where to send them. */
-export class Post {
+export class Outbox {
   readonly #self: Description & { readonly run: bigint };
   readonly #formation: Formation;
   readonly #raft: Raft;
@@ -51,25 +51,25 @@ export class Post {
     }
   }
 
-  send(to: bigint, term: number, body: Body, rider?: Rider): void {
+  send(to: bigint, term: number, body: Body, piggyback?: Piggyback): void {
     const record = recordIn(this.#raft.membership.configuration, to);
     const heard = this.#heard.get(to);
     if (record === undefined || record.incarnation === 0n) {
-      if (heard) this.sendTo(heard, term, body, rider);
+      if (heard) this.sendTo(heard, term, body, piggyback);
     } else if (heard === undefined || heard.peerUrls.join() === record.peerUrls.join()) {
-      this.sendTo(record, term, body, rider);
+      this.sendTo(record, term, body, piggyback);
     } else {
       // Either may be the newer, so the network tries each in turn.
       this.sendTo(
         { ...heard, peerUrls: [...new Set([...heard.peerUrls, ...record.peerUrls])] },
         term,
         body,
-        rider,
+        piggyback,
       );
     }
   }
 
-  sendTo(peer: PeerAddress, term: number, body: Body, rider?: Rider): void {
+  sendTo(peer: PeerAddress, term: number, body: Body, piggyback?: Piggyback): void {
     const nowMs = this.#clock.monotonicMs();
     if (nowMs >= this.#periodEndMs) {
       this.#periodEndMs = nowMs + ABOUT_PERIOD_MS;
@@ -77,10 +77,10 @@ export class Post {
     }
     const withAbout = !this.#toldAbout.has(peer.id) || ALWAYS_ABOUT.includes(body.case);
     this.#toldAbout.add(peer.id);
-    this.#network.send(peer, this.encode(peer.id, term, body, withAbout, rider));
+    this.#network.send(peer, this.encode(peer.id, term, body, withAbout, piggyback));
   }
 
-  encode(to: bigint, term: number, body: Body, withAbout = false, rider?: Rider): Uint8Array {
+  encode(to: bigint, term: number, body: Body, withAbout = false, piggyback?: Piggyback): Uint8Array {
     const { id: from, identity } = this.#formation;
     const { cluster, incarnation, configuration } = identity;
     const { name, version, peerUrls, featureLevel, run } = this.#self;
@@ -103,8 +103,8 @@ export class Post {
       featureLevel,
       run,
       about,
-      inquiry: rider?.inquiry,
-      testimony: rider?.testimony,
+      hashRequest: piggyback?.hashRequest,
+      hashReport: piggyback?.hashReport,
     });
   }
 }

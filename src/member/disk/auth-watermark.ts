@@ -4,14 +4,14 @@ import type { Availability } from "../availability.js";
 import type { Context } from "../context.js";
 import type { Formation } from "../peers/formation.js";
 import type { Reads } from "../reads/reads.js";
-import { Chore } from "./chore.js";
+import { BackgroundTask } from "./background-task.js";
 
 /**
  * A state that is being built up again passes through times when auth was off, or old passwords held.
  * So how far the users had got is kept apart from the log and the snapshot, which damage may take.
  */
-export class AuthMark {
-  readonly #chore: Chore;
+export class AuthWatermark {
+  readonly #task: BackgroundTask;
 
   constructor(
     context: Context,
@@ -21,7 +21,7 @@ export class AuthMark {
     private readonly reads: Reads,
     private readonly availability: Availability,
   ) {
-    this.#chore = new Chore(context, storage);
+    this.#task = new BackgroundTask(context, storage);
   }
 
   /** It has joined and has yet to catch up, or it has forgotten users that it once knew. */
@@ -36,7 +36,7 @@ export class AuthMark {
     const { enabled, revision } = this.applier.state.auth;
     const reached = enabled ? revision : 0n;
     if (reached !== this.#stored)
-      this.#chore.try("store whether auth is on", () => this.storage.saveAuthRevision(reached));
+      this.#task.try("store whether auth is on", () => this.storage.saveAuthRevision(reached));
   }
 
   /** A founder begins with the state that its cluster begins with. Any other member begins with none. */

@@ -4,13 +4,13 @@ import type { Context } from "./context.js";
 import type { Integrity } from "./integrity/integrity.js";
 import type { Loop } from "./loop.js";
 import { fromRaft } from "./peers/codec.js";
-import type { Post } from "./peers/post.js";
+import type { Outbox } from "./peers/outbox.js";
 
 /** How long a leader's news may wait for an append to ride on. A frame costs more than the entries in it. */
 export const HOLD_MAX_MS = 1;
 
 /** Carries what Raft has to store to the disk, and what it has to say to the peers. */
-export class Outlet {
+export class RaftOutput {
   #holdTimer: Timer | undefined;
   #heldLongEnough = false;
 
@@ -18,7 +18,7 @@ export class Outlet {
     private readonly context: Context,
     private readonly loop: Loop,
     private readonly storage: Storage,
-    private readonly post: Post,
+    private readonly outbox: Outbox,
     private readonly integrity: Integrity,
     private readonly onWritten: ((durationMs: number) => void) | undefined,
   ) {}
@@ -40,12 +40,12 @@ export class Outlet {
 
   send(): void {
     const { raft, clock } = this.context;
-    const { post, integrity } = this;
+    const { outbox, integrity } = this;
     for (const { to, message } of raft.takeMessages(
       this.#heldLongEnough ? "all" : "urgent",
       clock.monotonicMs(),
     ))
-      post.send(to, message.term, fromRaft(message), integrity.riderFor(to, message.type));
+      outbox.send(to, message.term, fromRaft(message), integrity.piggybackFor(to, message.type));
     this.#heldLongEnough = false;
     if (raft.leadership?.holdsNews) this.#holdTimer ??= this.loop.after(HOLD_MAX_MS, this.#endHold);
     else this.#cancelHold();

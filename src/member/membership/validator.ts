@@ -3,34 +3,37 @@ import type { Configuration } from "../../protocol/generated/configuration_pb.js
 import type { Leader } from "../../raft/leader.js";
 import { Membership } from "../../raft/membership.js";
 import type { Context } from "../context.js";
-import type { Chronicle, Motive } from "../timeline/chronicle.js";
+import type { ChangeReason, EventRecorder } from "../timeline/recorder.js";
 import { ChangeRefused, labelOf } from "./edits.js";
 import type { Health } from "./health.js";
 
 /** Refusals are remembered, so that a late copy of a refused request is not granted after all. */
 const REFUSALS_MAX = 1000;
-const REQUESTED: Motive = { kind: "membership", reason: "an operator or the member itself asked for it" };
+const REQUESTED: ChangeReason = {
+  kind: "membership",
+  reason: "an operator or the member itself asked for it",
+};
 
 /** The leader's side of a change of membership: it makes only those that leave a working quorum. */
-export class Judge {
+export class ChangeValidator {
   readonly #refusals = new Map<bigint, ChangeRefused>();
   #busy = false;
 
   constructor(
     private readonly context: Context,
     private readonly health: Health,
-    private readonly chronicle: Chronicle,
+    private readonly events: EventRecorder,
   ) {}
 
   /**
-   * Resolves to a refusal, or to nothing: the change is then in the log, or is not this member's to judge
+   * Resolves to a refusal, or to nothing: the change is then in the log, or is not this member's to decide
    * just now. Whoever asked learns which from the log, and asks again meanwhile.
    */
   async consider(
     id: bigint,
     configuration: Configuration,
     stillDue = (): boolean => true,
-    motive = REQUESTED,
+    why = REQUESTED,
   ): Promise<ChangeRefused | undefined> {
     const { raft, id: self } = this.context;
     const next = new Membership(self, configuration);
@@ -38,14 +41,14 @@ export class Judge {
     if (leader === undefined || this.#busy || this.#refusals.has(id)) return leader && this.#refusals.get(id);
 
     const current = raft.membership;
-    if (next.voters.length === current.voters.length) return void this.#make(leader, next, motive);
+    if (next.voters.length === current.voters.length) return void this.#make(leader, next, why);
     this.#busy = true;
     const healthy = await this.health.survey();
     this.#busy = false;
     if (healthy === undefined || this.#leaderFor(next) !== leader || !stillDue()) return undefined;
 
-    const refusal = objection(current, next, healthy);
-    if (refusal === undefined) return void this.#make(leader, next, motive);
+    const refusal = reason(current, next, healthy);
+    if (refusal === undefined) return void this.#make(leader, next, why);
     mark("membership: change refused");
     this.#refusals.set(id, refusal);
     for (const oldest of this.#refusals.keys()) {
@@ -60,11 +63,11 @@ export class Judge {
     return leader?.mayReconfigure && !standsAside && membership.mayBecome(next) ? leader : undefined;
   }
 
-  #make(leader: Leader, next: Membership, motive: Motive): void {
+  #make(leader: Leader, next: Membership, why: ChangeReason): void {
     const { id, raft, logger, wake } = this.context;
     wake();
     if (next.isVoter(id)) {
-      this.chronicle.decided(raft.membership.configuration, next.configuration, motive);
+      this.events.decided(raft.membership.configuration, next.configuration, why);
       leader.reconfigure(next.configuration);
       return;
     }
@@ -76,7 +79,7 @@ export class Judge {
   }
 }
 
-function objection(
+function reason(
   current: Membership,
   next: Membership,
   healthy: ReadonlySet<bigint>,

@@ -2,11 +2,11 @@ import { Finding_Outcome as Outcome } from "../../protocol/generated/integrity_p
 import { encodeSnapshot } from "../../state/snapshot.js";
 import type { Context } from "../context.js";
 import { type SnapshotSender, TRANSFER_IDLE_MAX_MS } from "../snapshots/sender.js";
-import type { Examiner } from "./examiner.js";
+import type { HashComparer } from "./comparer.js";
 import type { Scrub } from "./scrubber.js";
 
 /** The leader's side of repair: it sends the very state that it scrubbed, if the majority had the same. */
-export class Donor {
+export class RepairSender {
   /** Each member gets one try for each scrub. */
   #offer: { readonly scrub: Scrub; readonly atMs: number; readonly tried: Set<bigint> } | undefined;
 
@@ -16,7 +16,7 @@ export class Donor {
   ) {}
 
   /** Says whether a repair is under way or about to be, which another scrub would upset. */
-  serve({ leader, testimonies, scrubFinding: finding }: Examiner, scrub: Scrub | undefined): boolean {
+  serve({ leader, reports, scrubFinding: finding }: HashComparer, scrub: Scrub | undefined): boolean {
     if (finding?.outcome !== Outcome.MAJORITY || scrub === undefined) return false;
     const { header, state, hash } = scrub;
     if (BigInt(header.index) !== finding.index || hash !== finding.hash) return false;
@@ -26,14 +26,14 @@ export class Donor {
 
     let busy = false;
     for (const [id, { responsive, flow }] of leader.followers) {
-      const testimony = testimonies.get(id);
-      if (!testimony?.wantsRepair || !responsive || flow === "snapshot") this.sender.endRepair(id);
+      const report = reports.get(id);
+      if (!report?.wantsRepair || !responsive || flow === "snapshot") this.sender.endRepair(id);
       else if (tried.has(id) || state === undefined) busy ||= this.sender.indexFor(id) !== undefined;
-      else if (testimony.repairIndex === finding.index) {
+      else if (report.repairIndex === finding.index) {
         tried.add(id);
         this.sender.beginRepair(id, { header, chunks: encodeSnapshot(state) }, hash, finding.trusted);
         busy = true;
-      } else busy ||= testimony.appliedIndex < finding.index && nowMs - atMs < TRANSFER_IDLE_MAX_MS;
+      } else busy ||= report.appliedIndex < finding.index && nowMs - atMs < TRANSFER_IDLE_MAX_MS;
     }
     return busy;
   }
