@@ -15,7 +15,7 @@ const RAFT = {
   "vote for a candidate that is behind": edit("raft/raft.js", "if (logOrder > 0 || !free)", "if (!free)"),
   "acknowledge entries before the disk has them": edit(
     "raft/follower.js",
-    "this.#log.durableIndex)",
+    "this.log.durableIndex)",
     "Infinity)",
   ),
   "commit past what matches the leader": edit(
@@ -48,7 +48,7 @@ const PROPOSALS = {
   "append a forwarded write twice": edit("member/writes/appender.js", "if (sequence <= last)", "if (false)"),
   "propose again what a snapshot may hold": edit(
     "member/applier.js",
-    "this.#proposals.skippedThrough(term);",
+    "this.proposals.skippedThrough(term);",
     "",
   ),
 };
@@ -56,13 +56,13 @@ const PROPOSALS = {
 const LEASES = {
   "time leases by the wall clock": edit(
     "member/leases/lease-clock.js",
-    "this.#clock = clock;",
-    "this.#clock = clock = { monotonicMs: clock.wallMs.bind(clock) };",
+    "this.#readAtMs = clock.monotonicMs();",
+    "this.clock = { monotonicMs: clock.wallMs.bind(clock) }; this.#readAtMs = clock.wallMs();",
   ),
   "give every lease its full time on election": edit(
     "member/applier.js",
-    "this.#proposals.reachedTerm(term);",
-    "this.#proposals.reachedTerm(term); if (kind === EntryKind.NOOP) this.#restartLeases();",
+    "this.proposals.reachedTerm(term);",
+    "this.proposals.reachedTerm(term); if (kind === EntryKind.NOOP) this.#restartLeases();",
   ),
   "uphold a verdict that a renewal overtook": edit(
     "state/leases.js",
@@ -130,7 +130,7 @@ const MEMBERSHIP = {
   "end the leases when a member is removed": edit(
     "member/applier.js",
     "if (kind === EntryKind.CONFIGURATION)",
-    "const { configurations } = this.#context.raft.log;" +
+    "const { configurations } = this.context.raft.log;" +
       "if (configurations.at(index).members.length < configurations.at(index - 1).members.length)" +
       "for (const { id } of this.#state.leases()) this.leaseClock.start(id, 0);" +
       "if (kind === EntryKind.CONFIGURATION)",

@@ -26,15 +26,15 @@ export class Applier {
   onScrub: ((position: Position, configurationVersion: bigint) => void) | undefined;
   onConfiguration: ((configuration: Configuration) => void) | undefined;
   onConsul: ((outcome: Outcome) => void) | undefined;
-  readonly #context: Context;
-  readonly #proposals: Proposals;
   #state: State;
   #digestLog: DigestLog;
   #sliceBytes = 0;
 
-  constructor(context: Context, proposals: Proposals, state: State) {
-    this.#context = context;
-    this.#proposals = proposals;
+  constructor(
+    private readonly context: Context,
+    private readonly proposals: Proposals,
+    state: State,
+  ) {
     this.#state = state;
     this.#digestLog = new DigestLog(context.raft.log.appliedIndex, state.digest);
     this.leaseClock = new LeaseClock(context.clock, context.settings.noteRemainingAfterMs);
@@ -51,7 +51,7 @@ export class Applier {
   }
 
   applySlice(): void {
-    const { log } = this.#context.raft;
+    const { log } = this.context.raft;
     for (this.#sliceBytes = 0; this.#sliceBytes < APPLY_MAX_BYTES && log.hasEntriesToApply; ) {
       for (const entry of log.takeEntriesToApply(1)) {
         const position = this.#state.history.log.end;
@@ -68,35 +68,35 @@ export class Applier {
     this.#state = state;
     this.#digestLog = new DigestLog(index, state.digest);
     this.#restartLeases();
-    this.#proposals.skippedThrough(term);
-    this.onConfiguration?.(this.#context.raft.log.committedConfiguration);
+    this.proposals.skippedThrough(term);
+    this.onConfiguration?.(this.context.raft.log.committedConfiguration);
   }
 
   #apply(entry: Entry): void {
     const { index, term, kind } = entry;
-    this.#proposals.reachedTerm(term);
+    this.proposals.reachedTerm(term);
     if (kind === EntryKind.CONFIGURATION)
-      this.onConfiguration?.(this.#context.raft.log.configurations.at(index));
+      this.onConfiguration?.(this.context.raft.log.configurations.at(index));
     if (kind === EntryKind.NOOP || kind === EntryKind.CONFIGURATION) return;
     const command = commandIn(entry);
     const operation = command && operationOf(command);
     if (command === undefined || operation === undefined) {
       throw new HaltError(
         "unknown-entry",
-        `log entry ${index} was written by a later release than this one (${this.#context.self.version}) or is damaged, and skipping it would ` +
+        `log entry ${index} was written by a later release than this one (${this.context.self.version}) or is damaged, and skipping it would ` +
           "make this member differ from the others. Upgrade Tenure here, or if no member runs a later release, replace this member",
       );
     }
-    const isOwn = command.origin === this.#context.origin;
+    const isOwn = command.origin === this.context.origin;
     const outcome = this.#execute(index, operation, isOwn);
     if (operation.case === "scrub") this.onScrub?.({ index, term }, operation.value.configurationVersion);
     const warning = operation.case === "jumpRevision" && warningOfJump(this.#state, operation.value);
-    if (warning) this.#context.logger.warn({}, warning);
+    if (warning) this.context.logger.warn({}, warning);
     if (outcome instanceof Outcome) {
       this.#sliceBytes += KEY_WEIGHT_BYTES * outcome.keys.length + LEASE_WEIGHT_BYTES * outcome.timers.length;
       this.onConsul?.(outcome);
     }
-    if (isOwn) this.#proposals.settle(command.sequence, outcome);
+    if (isOwn) this.proposals.settle(command.sequence, outcome);
   }
 
   #execute(index: number, operation: Operation, answered: boolean): Result | Refusal {

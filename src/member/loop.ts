@@ -14,13 +14,10 @@ export interface Part {
 
 /** Runs a member's steps. After an error its memory cannot be trusted, so nothing more runs. */
 export class Loop {
-  readonly #clock: Clock;
   #steps: { turn(): void; fail(error: unknown): void } | undefined;
   #awake = false;
 
-  constructor(clock: Clock) {
-    this.#clock = clock;
-  }
+  constructor(private readonly clock: Clock) {}
 
   get running(): boolean {
     return this.#steps !== undefined;
@@ -50,13 +47,13 @@ export class Loop {
   wake(): void {
     if (this.#awake) return;
     this.#awake = true;
-    this.#clock.soon(() => {
+    this.clock.soon(() => {
       this.#awake = false;
       if (this.#steps) this.guard(this.#steps.turn);
     });
   }
 
   after(delayMs: number, step: () => void): Timer {
-    return this.#clock.after(delayMs, () => this.guard(step));
+    return this.clock.after(delayMs, () => this.guard(step));
   }
 }

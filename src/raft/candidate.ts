@@ -6,9 +6,6 @@ import { HEARTBEAT_TICKS } from "./timing.js";
 /** One attempt to gather a quorum of votes, or of pre-votes. */
 export class Candidate {
   readonly name = "candidate";
-  readonly #log: Log;
-  readonly #membership: Membership;
-  readonly #send: Send;
   readonly #votes = new Set<bigint>();
   #ticks = 0;
 
@@ -16,32 +13,28 @@ export class Candidate {
     /** The term that it wants to lead. */
     readonly term: number,
     readonly ballot: Ballot,
-    log: Log,
-    membership: Membership,
-    send: Send,
-  ) {
-    this.#log = log;
-    this.#membership = membership;
-    this.#send = send;
-  }
+    private readonly log: Log,
+    private readonly membership: Membership,
+    private readonly send: Send,
+  ) {}
 
   get won(): boolean {
-    return this.#membership.hasQuorum((id) => this.#votes.has(id));
+    return this.membership.hasQuorum((id) => this.#votes.has(id));
   }
 
   get #open(): boolean {
-    return this.#votes.has(this.#membership.self);
+    return this.#votes.has(this.membership.self);
   }
 
   /** Counts its own vote and asks for the rest. In a real election, that vote must be on disk first. */
   open(): void {
-    this.#votes.add(this.#membership.self);
-    for (const voter of this.#membership.voters) this.ask(voter);
+    this.#votes.add(this.membership.self);
+    for (const voter of this.membership.voters) this.ask(voter);
   }
 
   ask(voter: bigint): void {
     if (!this.#open || this.#votes.has(voter)) return;
-    this.#send(voter, { type: "voteRequest", term: this.term, ballot: this.ballot, last: this.#log.last });
+    this.send(voter, { type: "voteRequest", term: this.term, ballot: this.ballot, last: this.log.last });
   }
 
   /** Asks again: a request may be lost, or have found the voter still loyal to the old leader. */

@@ -6,8 +6,6 @@ export class Follower {
   readonly name = "follower";
   /** As the leader last measured it. */
   distanceMs = 0;
-  readonly #log: Log;
-  readonly #send: Send;
   /** This log is the leader's up to here, though perhaps not yet on disk. */
   #matchIndex = 0;
   #round = 0;
@@ -16,20 +14,17 @@ export class Follower {
   constructor(
     readonly term: number,
     readonly leader: bigint,
-    log: Log,
-    send: Send,
-  ) {
-    this.#log = log;
-    this.#send = send;
-  }
+    private readonly log: Log,
+    private readonly send: Send,
+  ) {}
 
   receive({ previous, entries, commitIndex, round, distanceMs }: Append): void {
-    const log = this.#log;
+    const log = this.log;
     this.distanceMs = distanceMs;
     if (previous.index >= log.base.index) {
       if (!log.holds(previous)) {
         const hint = log.positionAt(Math.max(log.base.index, log.lastPossibleMatch(previous)));
-        this.#send(this.leader, {
+        this.send(this.leader, {
           type: "appendRefusal",
           term: this.term,
           round,
@@ -50,11 +45,11 @@ export class Follower {
   flush(termStored: boolean): void {
     if (this.leader === NOBODY) return;
     // What is committed is in the leader's log too.
-    const heldIndex = Math.min(Math.max(this.#matchIndex, this.#log.commitIndex), this.#log.durableIndex);
+    const heldIndex = Math.min(Math.max(this.#matchIndex, this.log.commitIndex), this.log.durableIndex);
     // Until the term is on disk, a crash could let an earlier leader replace what was promised.
     const index = termStored ? heldIndex : 0;
     if (index === this.#acknowledged.index && this.#round === this.#acknowledged.round) return;
     this.#acknowledged = { index, round: this.#round };
-    this.#send(this.leader, { type: "appendAck", term: this.term, index, round: this.#round });
+    this.send(this.leader, { type: "appendAck", term: this.term, index, round: this.#round });
   }
 }

@@ -23,8 +23,6 @@ export class Leader {
   readonly name = "leader";
   /** One for each peer in the latest configuration, voter or not. */
   readonly #followers = new Map<bigint, Progress>();
-  readonly #log: Log;
-  readonly #send: Send;
   #membership: Membership;
   #holdsNews = false;
   #distanceMs = 0;
@@ -41,13 +39,11 @@ export class Leader {
 
   constructor(
     readonly term: number,
-    log: Log,
+    private readonly log: Log,
     membership: Membership,
-    send: Send,
+    private readonly send: Send,
   ) {
-    this.#log = log;
     this.#membership = membership;
-    this.#send = send;
     this.#trackPeers();
     this.#append(EntryKind.NOOP, new Uint8Array());
   }
@@ -72,7 +68,7 @@ export class Leader {
 
   /** Until then, its commit index may be behind what an earlier leader acknowledged. */
   get committedInTerm(): boolean {
-    return this.#log.termAt(this.#log.commitIndex) === this.term;
+    return this.log.termAt(this.log.commitIndex) === this.term;
   }
 
   get handingOver(): boolean {
@@ -81,7 +77,7 @@ export class Leader {
 
   /** False while it is overloaded or handing over. */
   get mayPropose(): boolean {
-    const log = this.#log;
+    const log = this.log;
     return !this.handingOver && log.bytesBetween(log.appliedIndex, log.lastIndex) <= UNAPPLIED_MAX_BYTES;
   }
 
@@ -97,7 +93,7 @@ export class Leader {
    * time, and none before this term has committed, which buries any change left by an earlier leader.
    */
   get mayReconfigure(): boolean {
-    const log = this.#log;
+    const log = this.log;
     return this.committedInTerm && log.configurations.latestIndex <= log.commitIndex && !this.handingOver;
   }
 
@@ -152,7 +148,7 @@ export class Leader {
     const able = [...this.#followers].filter(
       ([id, progress]) => progress.responsive && this.#membership.isVoter(id) && eligible(id, progress),
     );
-    const behind = ({ matchIndex }: Progress): number => Number(matchIndex < this.#log.commitIndex);
+    const behind = ({ matchIndex }: Progress): number => Number(matchIndex < this.log.commitIndex);
     return able.sort(
       ([, a], [, b]) => behind(a) - behind(b) || b.round - a.round || b.matchIndex - a.matchIndex,
     )[0]?.[0];
@@ -199,14 +195,14 @@ export class Leader {
 
   receive(from: bigint, reply: AppendAck | AppendRefusal): void {
     const progress = this.#followers.get(from);
-    if (progress === undefined || reply.index > this.#log.lastIndex || reply.round > this.#round) return;
+    if (progress === undefined || reply.index > this.log.lastIndex || reply.round > this.#round) return;
     if (reply.type === "appendRefusal") progress.refused(reply);
     else progress.acknowledged(reply, this.#round);
     this.advanceCommit();
   }
 
   advanceCommit(): void {
-    const log = this.#log;
+    const log = this.log;
     // The leader's own copy counts like any other: once it is on disk.
     const index = this.#membership.reachedByQuorum(
       (id) => this.#followers.get(id)?.matchIndex ?? log.durableIndex,
@@ -231,13 +227,13 @@ export class Leader {
 
     if (!this.handingOver || this.#successorTold) return;
     const { matchIndex } = present(this.#followers.get(this.#successor), "a successor is a follower");
-    if (matchIndex < this.#log.lastIndex) return;
+    if (matchIndex < this.log.lastIndex) return;
     this.#successorTold = true;
-    this.#send(this.#successor, { type: "takeOver", term: this.term });
+    this.send(this.#successor, { type: "takeOver", term: this.term });
   }
 
   #replicate(to: bigint, progress: Progress, newRound: boolean, which: Urgency): void {
-    const { commitIndex, writtenIndex } = this.#log;
+    const { commitIndex, writtenIndex } = this.log;
     const flowing = progress.flow === "pipeline";
     const holding = flowing && which === "urgent";
     const visibleIndex = this.#visibleTo(to);
@@ -248,8 +244,8 @@ export class Leader {
     for (;;) {
       const { afterIndex, entries } = progress.takeBatch(throughIndex);
       if (entries.length === 0 && !due) break;
-      const previous = this.#log.positionAt(afterIndex);
-      this.#send(to, {
+      const previous = this.log.positionAt(afterIndex);
+      this.send(to, {
         type: "append",
         term: this.term,
         round: this.#round,
@@ -270,7 +266,7 @@ export class Leader {
    * would neither campaign nor vote for the shorter logs of the others, who still count on its vote.
    */
   #visibleTo(id: bigint): number {
-    const log = this.#log;
+    const log = this.log;
     const demoted = !this.#membership.isVoter(id) && votesIn(log.committedConfiguration, id);
     return demoted ? log.configurations.latestIndex - 1 : log.lastIndex;
   }
@@ -288,10 +284,10 @@ export class Leader {
   #trackPeers(): void {
     const { peers } = this.#membership;
     for (const id of this.#followers.keys()) if (!peers.includes(id)) this.#followers.delete(id);
-    for (const id of peers) if (!this.#followers.has(id)) this.#followers.set(id, new Progress(this.#log));
+    for (const id of peers) if (!this.#followers.has(id)) this.#followers.set(id, new Progress(this.log));
   }
 
   #append(kind: number, data: Uint8Array): void {
-    this.#log.append({ index: this.#log.lastIndex + 1, term: this.term, kind, data });
+    this.log.append({ index: this.log.lastIndex + 1, term: this.term, kind, data });
   }
 }

@@ -45,10 +45,8 @@ export class Progress {
   #promisedIndex = 0;
   /** The leader's round when that last rose. A refusal from a later round is not a late one. */
   #promisedInRound = 0;
-  readonly #log: Log;
 
-  constructor(log: Log) {
-    this.#log = log;
+  constructor(private readonly log: Log) {
     this.sentIndex = log.lastIndex;
   }
 
@@ -59,12 +57,12 @@ export class Progress {
   /** Ends the timing of a round that has been answered, and begins that of a new one, if there is one. */
   timeRounds(newRound: number | undefined, nowMs: number): void {
     this.roundTrip.answered(this.round, nowMs);
-    if (newRound !== undefined) this.roundTrip.sent(newRound, this.#bytesThrough(this.#log.lastIndex), nowMs);
+    if (newRound !== undefined) this.roundTrip.sent(newRound, this.#bytesThrough(this.log.lastIndex), nowMs);
   }
 
   /** The next batch that flow control allows, and the index that it follows. */
   takeBatch(throughIndex: number): { afterIndex: number; entries: Entry[] } {
-    const log = this.#log;
+    const log = this.log;
     if (this.sentIndex < log.base.index) this.flow = "snapshot";
     if (this.flow === "snapshot") return { afterIndex: log.base.index, entries: [] };
 
@@ -84,7 +82,7 @@ export class Progress {
     }
     this.#heard(round);
     this.matchIndex = Math.max(this.matchIndex, index);
-    const neededIndex = this.flow === "snapshot" ? this.#log.base.index : this.sentIndex;
+    const neededIndex = this.flow === "snapshot" ? this.log.base.index : this.sentIndex;
     if (index < neededIndex) return;
     this.flow = "pipeline";
     this.sentIndex = this.matchIndex;
@@ -103,12 +101,12 @@ export class Progress {
     mark("raft: append refused");
     this.flow = "probe";
     this.#probeSent = false;
-    this.sentIndex = Math.max(this.matchIndex, this.#log.lastPossibleMatch(hint));
+    this.sentIndex = Math.max(this.matchIndex, this.log.lastPossibleMatch(hint));
   }
 
   /** Of the entries up to that index that the follower has not acknowledged. */
   #bytesThrough(index: number): number {
-    return this.#log.bytesBetween(Math.max(this.matchIndex, this.#log.base.index), index);
+    return this.log.bytesBetween(Math.max(this.matchIndex, this.log.base.index), index);
   }
 
   #heard(round: number): void {

@@ -5,12 +5,13 @@ import { DISK_STALL_TICKS } from "./timing.js";
 
 /** One write is in flight at a time. What gathers meanwhile is the next one: that is the group commit. */
 export class Writes {
-  readonly #log: Log;
   #durableVote: Vote;
   #inFlight: { readonly vote: Vote; ticks: number } | undefined;
 
-  constructor(log: Log, durableVote: Vote) {
-    this.#log = log;
+  constructor(
+    private readonly log: Log,
+    durableVote: Vote,
+  ) {
     this.#durableVote = durableVote;
   }
 
@@ -30,9 +31,9 @@ export class Writes {
   /** Takes the present vote. */
   take(vote: Vote): Write | undefined {
     const voteChanged = vote !== this.#durableVote;
-    if (this.#inFlight || !(voteChanged || this.#log.hasUnwritten)) return undefined;
+    if (this.#inFlight || !(voteChanged || this.log.hasUnwritten)) return undefined;
     this.#inFlight = { vote, ticks: 0 };
-    const write = this.#log.takeUnwritten();
+    const write = this.log.takeUnwritten();
     return voteChanged ? { ...write, vote } : write;
   }
 
@@ -40,6 +41,6 @@ export class Writes {
     assert(this.#inFlight, "a write ends after it began");
     this.#durableVote = this.#inFlight.vote;
     this.#inFlight = undefined;
-    this.#log.writeDone();
+    this.log.writeDone();
   }
 }

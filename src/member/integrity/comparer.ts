@@ -38,8 +38,6 @@ export interface Decision {
 export class HashComparer {
   /** Each member's latest, this one's too. */
   readonly reports = new Map<bigint, HashReport>();
-  readonly #context: Context;
-  readonly #self: LocalMember;
   readonly #schedule: Schedule;
   readonly #request = create(HashRequestSchema);
   /** Those that have had the request as it stands. */
@@ -50,12 +48,10 @@ export class HashComparer {
   #choice: (Deferred<Decision> & { readonly member: bigint }) | undefined;
 
   constructor(
-    context: Context,
+    private readonly context: Context,
     readonly leader: Leader,
-    self: LocalMember,
+    private readonly self: LocalMember,
   ) {
-    this.#context = context;
-    this.#self = self;
     this.#schedule = new Schedule(context);
   }
 
@@ -83,7 +79,7 @@ export class HashComparer {
 
   /** `mayScrub` is false while a scrub or the repairs that follow from it are under way. */
   tick(mayScrub: boolean): void {
-    const { raft, id } = this.#context;
+    const { raft, id } = this.context;
     for (const member of this.reports.keys())
       if (member !== id && !this.leader.followers.has(member)) this.reports.delete(member);
     this.#conclude();
@@ -98,7 +94,7 @@ export class HashComparer {
   /** Calls a scrub in which this voter's state is right, unless a majority has another. */
   trust(member: bigint): Promise<Decision> {
     // Their files may yet settle it, and the state that the operator has seen may be about to change.
-    const { membership } = this.#context.raft;
+    const { membership } = this.context.raft;
     if (membership.voters.some((id) => this.reports.get(id)?.rebuilding && this.#answers(id)))
       return Promise.reject(new Unavailable("withdrawn"));
     if (this.#choice && this.#choice.member !== member) return Promise.reject(new Unavailable("overloaded"));
@@ -111,7 +107,7 @@ export class HashComparer {
   }
 
   #considerScrub(): void {
-    const { raft, clock } = this.#context;
+    const { raft, clock } = this.context;
     const waiting = [...this.reports].filter(([id, { wantsScrub }]) => wantsScrub && this.#answers(id));
     const unsettled =
       waiting.length > 0 || (this.#request.scrub?.outcome ?? Outcome.MAJORITY) !== Outcome.MAJORITY;
@@ -120,7 +116,7 @@ export class HashComparer {
     // A member that is alone has nobody to compare with, but may have an alarm to end.
     const due =
       (raft.membership.peers.length > 0 || waiting.length > 0) &&
-      this.#schedule.due(this.#self.scrubbedAtMs, circumstances);
+      this.#schedule.due(this.self.scrubbedAtMs, circumstances);
     if (!due && this.#choice === undefined) return;
     const value = { configurationVersion: raft.membership.configuration.version };
     const command = toBinary(CommandSchema, create(CommandSchema, { operation: { case: "scrub", value } }));
@@ -128,14 +124,14 @@ export class HashComparer {
   }
 
   #conclude(): void {
-    this.reports.set(this.#context.id, this.#self.report(this.#digest?.index ?? 0));
+    this.reports.set(this.context.id, this.self.report(this.#digest?.index ?? 0));
     const decisions = [this.#concludeDigest(), this.#concludeScrub()].filter((each) => each !== undefined);
     if (decisions.length === 0) return;
     // Bad news does not wait for the next heartbeat.
     if (decisions.some(({ finding, opinions }) => opinions.some(isNewsIn(finding)))) {
       this.leader.requestRound();
       this.#publish();
-    } else this.#self.hear(this.#request);
+    } else this.self.hear(this.#request);
   }
 
   #concludeDigest(): Decision | undefined {
@@ -160,9 +156,9 @@ export class HashComparer {
       return appliedIndex >= index ? "unable" : "awaited";
     };
     // The leader's own hash says whether it can send the repairs.
-    const own = this.reports.get(this.#context.id);
+    const own = this.reports.get(this.context.id);
     if (own === undefined || answerIn(0n, own) === "awaited") return undefined;
-    const nowMs = this.#context.clock.monotonicMs();
+    const nowMs = this.context.clock.monotonicMs();
     round.endMs ??= nowMs + SCRUB_WAIT_MIN_MS + 10 * (nowMs - atMs);
     const decision = this.#decide(index, nowMs >= round.endMs, this.#choice?.member, answerIn);
     if (decision === undefined) return undefined;
@@ -180,7 +176,7 @@ export class HashComparer {
     trusted: bigint | undefined,
     answerIn: (id: bigint, report: HashReport) => Answer,
   ): Decision | undefined {
-    const { membership } = this.#context.raft;
+    const { membership } = this.context.raft;
     const opinions: Opinion[] = [];
     const quarantined: bigint[] = [];
     let trustedBefore: bigint | undefined;
@@ -209,11 +205,11 @@ export class HashComparer {
       alarms.map((kind) => create(AlarmSchema, { member, kind })),
     );
     this.#told.clear();
-    this.#self.hear(this.#request);
+    this.self.hear(this.#request);
   }
 
   #answers(id: bigint): boolean {
-    return this.leader.followers.get(id)?.responsive ?? id === this.#context.id;
+    return this.leader.followers.get(id)?.responsive ?? id === this.context.id;
   }
 
   /** A new leader has yet to hear from anyone. */

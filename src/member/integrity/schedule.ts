@@ -5,19 +5,16 @@ const RETRY_FIRST_MS = 250;
 
 /** When a leader calls a scrub: at each interval, and sooner while something waits for one. */
 export class Schedule {
-  readonly #context: Context;
   #retry = { circumstances: "", afterMs: 0 };
 
-  constructor(context: Context) {
-    this.#context = context;
-  }
+  constructor(private readonly context: Context) {}
 
   /**
    * `circumstances` names who waits and who answers, and is empty if nobody waits. While they stay the same
    * another scrub will probably settle no more than the last, so the pauses double.
    */
   due(lastAtMs: number, circumstances: string): boolean {
-    const { clock, settings } = this.#context;
+    const { clock, settings } = this.context;
     const { scrubIntervalMs } = settings;
     const sinceMs = clock.monotonicMs() - lastAtMs;
     if (circumstances !== this.#retry.circumstances) this.#retry = { circumstances, afterMs: RETRY_FIRST_MS };

@@ -22,13 +22,10 @@ export interface Scrub {
 
 /** Hashes whole states, a slice at a time. */
 export class Scrubber {
-  readonly #context: Context;
   #latest: Scrub | undefined;
   #stopped = false;
 
-  constructor(context: Context) {
-    this.#context = context;
-  }
+  constructor(private readonly context: Context) {}
 
   get latest(): Readonly<Scrub> | undefined {
     return this.#latest;
@@ -40,7 +37,7 @@ export class Scrubber {
 
   /** Gives up the one before. */
   begin(header: SnapshotHeader, state: FrozenState, done: () => void): void {
-    const { clock, fail } = this.#context;
+    const { clock, fail } = this.context;
     const begun: Scrub = { header, state };
     this.#latest = begun;
     this.hash(header, state, () => this.#latest === begun)
@@ -61,7 +58,7 @@ export class Scrubber {
   tick(needed: boolean): void {
     const latest = this.#latest;
     if (latest?.neededAtMs === undefined) return;
-    const nowMs = this.#context.clock.monotonicMs();
+    const nowMs = this.context.clock.monotonicMs();
     if (needed) latest.neededAtMs = nowMs;
     else if (nowMs - latest.neededAtMs >= FROZEN_KEPT_MS) latest.state = undefined;
   }
@@ -82,7 +79,7 @@ export class Scrubber {
 
   /** Does work that yields what each step cost in bytes. Resolves to whether it got to the end. */
   async inSlices(work: Iterable<number>, wanted = (): boolean => true): Promise<boolean> {
-    const { clock, settings } = this.#context;
+    const { clock, settings } = this.context;
     let bytes = 0;
     for (const cost of work) {
       bytes += cost;

@@ -24,16 +24,16 @@ interface Facts {
 export class IntegrityStatus {
   /** The state is being held against the member's own files. A restart ends that, as it loads them. */
   rebuilding = false;
-  readonly #context: Context;
-  readonly #storage: Storage;
   #facts: Facts;
   /** Of a snapshot that may be on the disk without being in memory. A restart would make it the state. */
   #storedSources: readonly bigint[] = [];
   #retryAtMs = Number.POSITIVE_INFINITY;
 
-  constructor(context: Context, storage: Storage, note: Uint8Array | undefined) {
-    this.#context = context;
-    this.#storage = storage;
+  constructor(
+    private readonly context: Context,
+    private readonly storage: Storage,
+    note: Uint8Array | undefined,
+  ) {
     this.#facts = fromBinary(StandingSchema, note ?? new Uint8Array());
   }
 
@@ -80,11 +80,11 @@ export class IntegrityStatus {
   }
 
   tick(): void {
-    if (this.#context.clock.monotonicMs() >= this.#retryAtMs) this.#storeSoon();
+    if (this.context.clock.monotonicMs() >= this.#retryAtMs) this.#storeSoon();
   }
 
   #storeSoon(): void {
-    const { clock, logger, fail } = this.#context;
+    const { clock, logger, fail } = this.context;
     this.#retryAtMs = Number.POSITIVE_INFINITY;
     this.#store().catch((error) => {
       if (!(error instanceof StorageError && error.kind === "full")) return fail(error);
@@ -99,7 +99,7 @@ export class IntegrityStatus {
     const sources = union(this.#facts.sources, this.#storedSources);
     const copiedByChoice = this.#facts.copiedByChoice && this.#storedSources.length === 0;
     const note = create(StandingSchema, { quarantine, sources, copiedByChoice, disputed, recentRepairs });
-    return this.#storage.saveNote(toBinary(StandingSchema, note));
+    return this.storage.saveNote(toBinary(StandingSchema, note));
   }
 }
 

@@ -17,8 +17,6 @@ interface Timing {
  * deadline, and a new leader need not reset any.
  */
 export class LeaseClock {
-  readonly #clock: Clock;
-  readonly #noteAfterMs: number;
   readonly #timings = new Map<bigint, Timing>();
   readonly #byDue = new BTree<Timing, undefined>(
     undefined,
@@ -28,9 +26,10 @@ export class LeaseClock {
   #elapsedMs = 0;
   #readAtMs: number;
 
-  constructor(clock: Clock, noteAfterMs: number) {
-    this.#clock = clock;
-    this.#noteAfterMs = noteAfterMs;
+  constructor(
+    private readonly clock: Clock,
+    private readonly noteAfterMs: number,
+  ) {
     this.#readAtMs = clock.monotonicMs();
   }
 
@@ -55,7 +54,7 @@ export class LeaseClock {
     const timing = {
       id,
       deadlineMs: nowMs + durationMs,
-      dueMs: nowMs + Math.min(durationMs, this.#noteAfterMs),
+      dueMs: nowMs + Math.min(durationMs, this.noteAfterMs),
     };
     this.#timings.set(id, timing);
     this.#byDue.set(timing, undefined);
@@ -95,7 +94,7 @@ export class LeaseClock {
   }
 
   #nowMs(): number {
-    const atMs = this.#clock.monotonicMs();
+    const atMs = this.clock.monotonicMs();
     if (this.#running) this.#elapsedMs += Math.min(atMs - this.#readAtMs, STEP_MAX_MS);
     this.#readAtMs = atMs;
     return this.#elapsedMs;

@@ -14,15 +14,13 @@ type Renewed = Results["renewLeases"];
 
 /** Gathers the renewals of one turn of the loop into one entry. */
 export class Renewals {
-  readonly #context: Context;
-  readonly #proposals: Proposals;
   #batch: (Deferred<Renewed> & { readonly ids: bigint[]; readonly actors: Actor[] }) | undefined;
   #pending = 0;
 
-  constructor(context: Context, proposals: Proposals) {
-    this.#context = context;
-    this.#proposals = proposals;
-  }
+  constructor(
+    private readonly context: Context,
+    private readonly proposals: Proposals,
+  ) {}
 
   get crowded(): boolean {
     return this.#pending >= RENEWALS_PENDING_MAX;
@@ -35,7 +33,7 @@ export class Renewals {
     actors.push(actor);
     const count = ids.push(lease);
     if (count === BATCH_MAX) this.flush();
-    this.#context.wake();
+    this.context.wake();
     this.#pending++;
     try {
       return (await promise).ttlSeconds[count - 1] ?? 0;
@@ -57,7 +55,7 @@ export class Renewals {
     if (this.#batch === undefined) return;
     const { ids, actors, resolve, reject } = this.#batch;
     this.#batch = undefined;
-    this.#proposals
+    this.proposals
       .add({ case: "renewLeases", value: create(RenewLeasesSchema, { ids, actors }) })
       .then(resolve, reject);
   }

@@ -27,25 +27,21 @@ interface Attempt extends Deferred<boolean> {
  * request that is repeated or comes late can never undo a later decision.
  */
 export class Changes {
-  readonly #context: Context;
-  readonly #reads: Reads;
-  readonly #validator: ChangeValidator;
-  readonly #random: Random;
   readonly #attempts = new Map<bigint, Attempt>();
   #stopped = false;
 
-  constructor(context: Context, reads: Reads, validator: ChangeValidator, random: Random) {
-    this.#context = context;
-    this.#reads = reads;
-    this.#validator = validator;
-    this.#random = random;
-  }
+  constructor(
+    private readonly context: Context,
+    private readonly reads: Reads,
+    private readonly validator: ChangeValidator,
+    private readonly random: Random,
+  ) {}
 
   /** Resolves to the committed result. Rejects with `ChangeRefused` or `Unavailable`. */
   async make(edit: Edit): Promise<Configuration> {
-    const { raft, clock } = this.#context;
+    const { raft, clock } = this.context;
     const deadlineMs = clock.monotonicMs() + REQUEST_TIMEOUT_MS;
-    await this.#reads.confirm();
+    await this.reads.confirm();
     for (;;) {
       if (this.#stopped) throw new Unavailable("stopped");
       if (this.#attempts.size >= PENDING_MAX) throw new Unavailable("overloaded");
@@ -53,7 +49,7 @@ export class Changes {
       const configuration = edit(current);
       if (configuration === current) return current;
 
-      const id = randomId(this.#random);
+      const id = randomId(this.random);
       const attempt = { ...deferred<boolean>(), configuration, deadlineMs, sent: { term: 0, atMs: 0 } };
       this.#attempts.set(id, attempt);
       this.#ask(id, attempt);
@@ -63,13 +59,10 @@ export class Changes {
   }
 
   tick(): void {
-    const nowMs = this.#context.clock.monotonicMs();
+    const nowMs = this.context.clock.monotonicMs();
     for (const [id, attempt] of this.#attempts) {
       if (nowMs >= attempt.deadlineMs) attempt.reject(new Unavailable("timeout"));
-      else if (
-        attempt.sent.term !== this.#context.raft.term ||
-        nowMs - attempt.sent.atMs >= RESEND_AFTER_MS
-      ) {
+      else if (attempt.sent.term !== this.context.raft.term || nowMs - attempt.sent.atMs >= RESEND_AFTER_MS) {
         this.#ask(id, attempt);
       }
     }
@@ -86,7 +79,7 @@ export class Changes {
   }
 
   requested(from: bigint, term: number, { id, configuration }: ChangeRequest): void {
-    const { raft, send, fail } = this.#context;
+    const { raft, send, fail } = this.context;
     if (configuration === undefined) throw new MalformedFrame("it asks for no configuration");
     if (term !== raft.term) return;
     const answer = (refusal: ChangeRefused | undefined): void => {
@@ -96,7 +89,7 @@ export class Changes {
         value: { id, behind: refusal.kind === "behind", cause: refusal.message },
       });
     };
-    this.#validator.consider(id, configuration).then(answer, fail);
+    this.validator.consider(id, configuration).then(answer, fail);
   }
 
   refused(term: number, { id, behind, cause }: ChangeRefusal): void {
@@ -109,18 +102,18 @@ export class Changes {
   stop(removed: boolean): void {
     this.#stopped = true;
     for (const attempt of this.#attempts.values()) {
-      if (removed && !recordIn(attempt.configuration, this.#context.id)) attempt.resolve(true);
+      if (removed && !recordIn(attempt.configuration, this.context.id)) attempt.resolve(true);
       else attempt.reject(new Unavailable("stopped"));
     }
   }
 
   #ask(id: bigint, attempt: Attempt): void {
-    const { raft, clock, send, fail } = this.#context;
+    const { raft, clock, send, fail } = this.context;
     if (raft.leader === NOBODY) return;
     const { configuration } = attempt;
     attempt.sent = { term: raft.term, atMs: clock.monotonicMs() };
     if (raft.leadership)
-      this.#validator.consider(id, configuration).then((no) => no && attempt.reject(no), fail);
+      this.validator.consider(id, configuration).then((no) => no && attempt.reject(no), fail);
     else send(raft.leader, { case: "changeRequest", value: { id, configuration } });
   }
 }

@@ -21,7 +21,6 @@ interface Observed {
  * a leader that was paused has observed nothing, and it starts afresh with each term.
  */
 export class Health {
-  readonly #context: Context;
   readonly #observed = new Map<bigint, Observed>();
   /** The commit index at each recent tick, oldest first. */
   #commits: number[] = [];
@@ -29,9 +28,7 @@ export class Health {
   /** Those that are quarantined or in doubt. */
   readonly #withdrawn = new Set<bigint>();
 
-  constructor(context: Context) {
-    this.#context = context;
-  }
+  constructor(private readonly context: Context) {}
 
   heard(from: bigint): void {
     const observed = this.#observed.get(from);
@@ -44,7 +41,7 @@ export class Health {
   }
 
   tick(): void {
-    const { leadership: leader, log } = this.#context.raft;
+    const { leadership: leader, log } = this.context.raft;
     if (leader !== this.#leader) {
       this.#leader = leader;
       this.#observed.clear();
@@ -65,7 +62,7 @@ export class Health {
 
   /** Responsive, caught up and not withdrawn. The leader has the first two, or it would have stepped down. */
   healthy(id: bigint): boolean {
-    const { raft, id: self } = this.#context;
+    const { raft, id: self } = this.context;
     const leader = raft.leadership;
     if (this.#withdrawn.has(id)) return false;
     if (leader === undefined || id === self) return leader !== undefined;
@@ -87,7 +84,7 @@ export class Health {
    * Undefined unless this member leads throughout.
    */
   async survey(): Promise<ReadonlySet<bigint> | undefined> {
-    const { raft, clock, id: self, wake } = this.#context;
+    const { raft, clock, id: self, wake } = this.context;
     const leader = raft.leadership;
     if (leader === undefined) return undefined;
     const round = leader.requestRound();
@@ -104,6 +101,6 @@ export class Health {
   }
 
   #current(id: bigint): Observed | undefined {
-    return this.#context.raft.leadership === this.#leader ? this.#observed.get(id) : undefined;
+    return this.context.raft.leadership === this.#leader ? this.#observed.get(id) : undefined;
   }
 }

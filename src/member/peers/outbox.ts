@@ -16,29 +16,18 @@ export type Piggyback = Pick<Frame, "hashRequest" | "hashReport">;
 
 /** Signs this member's frames and finds where to send them. */
 export class Outbox {
-  readonly #self: Description & { readonly run: bigint };
-  readonly #formation: Formation;
-  readonly #raft: Raft;
-  readonly #network: PeerNetwork;
-  readonly #clock: Clock;
   /** Where each peer last said that it is, least recently heard first. */
   readonly #heard = new Map<bigint, PeerAddress>();
   readonly #toldAbout = new Set<bigint>();
   #periodEndMs = 0;
 
   constructor(
-    self: Description & { readonly run: bigint },
-    formation: Formation,
-    raft: Raft,
-    network: PeerNetwork,
-    clock: Clock,
-  ) {
-    this.#self = self;
-    this.#formation = formation;
-    this.#raft = raft;
-    this.#network = network;
-    this.#clock = clock;
-  }
+    private readonly self: Description & { readonly run: bigint },
+    private readonly formation: Formation,
+    private readonly raft: Raft,
+    private readonly network: PeerNetwork,
+    private readonly clock: Clock,
+  ) {}
 
   /** A peer that has moved, or that joined while this member was behind, can only be found this way. */
   learn({ from: id, about }: Frame): void {
@@ -52,7 +41,7 @@ export class Outbox {
   }
 
   send(to: bigint, term: number, body: Body, piggyback?: Piggyback): void {
-    const record = recordIn(this.#raft.membership.configuration, to);
+    const record = recordIn(this.raft.membership.configuration, to);
     const heard = this.#heard.get(to);
     if (record === undefined || record.incarnation === 0n) {
       if (heard) this.sendTo(heard, term, body, piggyback);
@@ -70,27 +59,27 @@ export class Outbox {
   }
 
   sendTo(peer: PeerAddress, term: number, body: Body, piggyback?: Piggyback): void {
-    const nowMs = this.#clock.monotonicMs();
+    const nowMs = this.clock.monotonicMs();
     if (nowMs >= this.#periodEndMs) {
       this.#periodEndMs = nowMs + ABOUT_PERIOD_MS;
       this.#toldAbout.clear();
     }
     const withAbout = !this.#toldAbout.has(peer.id) || ALWAYS_ABOUT.includes(body.case);
     this.#toldAbout.add(peer.id);
-    this.#network.send(peer, this.encode(peer.id, term, body, withAbout, piggyback));
+    this.network.send(peer, this.encode(peer.id, term, body, withAbout, piggyback));
   }
 
   encode(to: bigint, term: number, body: Body, withAbout = false, piggyback?: Piggyback): Uint8Array {
-    const { id: from, identity } = this.#formation;
+    const { id: from, identity } = this.formation;
     const { cluster, incarnation, configuration } = identity;
-    const { name, version, peerUrls, featureLevel, run } = this.#self;
+    const { name, version, peerUrls, featureLevel, run } = this.self;
     const about = withAbout
       ? {
           name,
           version,
           peerUrls: [...peerUrls],
           since: configuration?.version,
-          wallMs: BigInt(stampOf(this.#clock)),
+          wallMs: BigInt(stampOf(this.clock)),
         }
       : undefined;
     return encodeFrame({

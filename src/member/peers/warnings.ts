@@ -7,14 +7,12 @@ const CHARACTERS_MAX = 2000;
 
 /** Troubles that repeat many times a second. Each is logged once a period, and shown in the status meanwhile. */
 export class RepeatedWarnings {
-  readonly #clock: Clock;
-  readonly #logger: Logger;
   readonly #loggedAtMs = new Map<string, number>();
 
-  constructor(clock: Clock, logger: Logger) {
-    this.#clock = clock;
-    this.#logger = logger;
-  }
+  constructor(
+    private readonly clock: Clock,
+    private readonly logger: Logger,
+  ) {}
 
   get current(): string[] {
     this.#expire();
@@ -25,13 +23,13 @@ export class RepeatedWarnings {
     this.#expire();
     const warning = text.slice(0, CHARACTERS_MAX);
     if (this.#loggedAtMs.has(warning) || this.#loggedAtMs.size >= COUNT_MAX) return;
-    this.#loggedAtMs.set(warning, this.#clock.monotonicMs());
-    this.#logger.warn({}, warning);
+    this.#loggedAtMs.set(warning, this.clock.monotonicMs());
+    this.logger.warn({}, warning);
   }
 
   #expire(): void {
     for (const [warning, atMs] of this.#loggedAtMs) {
-      if (this.#clock.monotonicMs() - atMs >= PERIOD_MS) this.#loggedAtMs.delete(warning);
+      if (this.clock.monotonicMs() - atMs >= PERIOD_MS) this.#loggedAtMs.delete(warning);
     }
   }
 }

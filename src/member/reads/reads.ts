@@ -32,32 +32,29 @@ interface Question {
 export class Reads {
   /** Whether the state has been shown to be up to date at any time since the start. */
   everConfirmed = false;
-  readonly #context: Context;
   /** Oldest first. */
   readonly #batches: Batch[] = [];
   #asked = { sequence: 0n, term: 0, atMs: 0, answered: true };
   readonly #questions: Question[] = [];
 
-  constructor(context: Context) {
-    this.#context = context;
-  }
+  constructor(private readonly context: Context) {}
 
   confirm(): Promise<void> {
     const sequence = this.#asked.sequence + 1n;
-    const nowMs = this.#context.clock.monotonicMs();
+    const nowMs = this.context.clock.monotonicMs();
     let batch = this.#batches.at(-1);
     // While there is no leader to ask, a late arrival must not inherit an early deadline.
     if (batch?.sequence !== sequence || batch.deadlineMs - nowMs < REQUEST_TIMEOUT_MS - RESEND_AFTER_MS) {
       batch = { ...deferred(), sequence, deadlineMs: nowMs + REQUEST_TIMEOUT_MS };
       this.#batches.push(batch);
-      this.#context.wake();
+      this.context.wake();
     }
     return batch.promise;
   }
 
   /** Asks the leader, if a batch is new or its question may be lost. A repeat is a new question. */
   ask(): void {
-    const { raft, clock, id, origin, send } = this.#context;
+    const { raft, clock, id, origin, send } = this.context;
     const newest = this.#batches.at(-1);
     if (newest === undefined || newest.index !== undefined || raft.leader === NOBODY) return;
     const atMs = clock.monotonicMs();
@@ -74,14 +71,14 @@ export class Reads {
   }
 
   questioned(from: bigint, origin: bigint, sequence: bigint): void {
-    const leader = this.#context.raft.leadership;
+    const leader = this.context.raft.leadership;
     if (leader === undefined || this.#questions.length >= QUESTIONS_MAX) return;
     this.#questions.push({ from, origin, sequence, term: leader.term, round: leader.requestRound() });
   }
 
   /** Answers the questions whose round a quorum has confirmed. */
   answer(): void {
-    const { raft, id, send } = this.#context;
+    const { raft, id, send } = this.context;
     const leader = raft.leadership;
     for (let question = this.#questions[0]; question; question = this.#questions[0]) {
       const { from, origin, sequence, term, round } = question;
@@ -98,14 +95,14 @@ export class Reads {
   }
 
   answered(origin: bigint, sequence: bigint, index: number): void {
-    if (origin !== this.#context.origin) return;
+    if (origin !== this.context.origin) return;
     if (sequence === this.#asked.sequence) this.#asked.answered = true;
     for (const batch of this.#batches) if (batch.sequence <= sequence) batch.index ??= index;
   }
 
   /** Lets go the reads whose index has been applied. */
   release(): void {
-    const { appliedIndex } = this.#context.raft.log;
+    const { appliedIndex } = this.context.raft.log;
     while ((this.#batches[0]?.index ?? Number.POSITIVE_INFINITY) <= appliedIndex) {
       this.everConfirmed = true;
       this.#batches.shift()?.resolve();
@@ -113,7 +110,7 @@ export class Reads {
   }
 
   tick(): void {
-    const { clock, raft } = this.#context;
+    const { clock, raft } = this.context;
     while ((this.#batches[0]?.deadlineMs ?? Number.POSITIVE_INFINITY) <= clock.monotonicMs()) {
       this.#batches.shift()?.reject(new Unavailable(raft.leader === NOBODY ? "no-leader" : "timeout"));
     }

@@ -14,8 +14,6 @@ export const COMPACTION_GRACE_MS = 1000;
 
 /** Follows the state's history, and tells each topic of the changes in its range. */
 export class Feed {
-  readonly #clock: Clock;
-  readonly #source: () => State;
   readonly #topics = new Set<Topic>();
   readonly #index = new RangeIndex<Topic>();
   #state: State;
@@ -26,9 +24,10 @@ export class Feed {
   /** Of the first change after `#revision`. */
   #position: number;
 
-  constructor(clock: Clock, source: () => State) {
-    this.#clock = clock;
-    this.#source = source;
+  constructor(
+    private readonly clock: Clock,
+    private readonly source: () => State,
+  ) {
     this.#state = source();
     this.#oldest = this.present;
     this.#revision = this.present.revision;
@@ -50,7 +49,7 @@ export class Feed {
 
   /** Notices a new state or a compaction. */
   refresh(): void {
-    const state = this.#source();
+    const state = this.source();
     // A restored state begins a history that succeeds none.
     const replaced = state !== this.#state || (state.history !== this.#oldest && !this.#oldest.successor);
     this.#state = state;
@@ -132,7 +131,7 @@ export class Feed {
 
   #startGrace(): void {
     const survivor = this.present;
-    this.#graceTimer ??= this.#clock.after(COMPACTION_GRACE_MS, () => {
+    this.#graceTimer ??= this.clock.after(COMPACTION_GRACE_MS, () => {
       this.#graceTimer = undefined;
       this.#oldest = survivor;
       if (survivor.successor) this.#startGrace();

@@ -17,15 +17,16 @@ interface Round {
  * once every watch has reached the revision of the request, they are all brought to one barrier.
  */
 export class ProgressRequests {
-  readonly #feed: Feed;
   /** The stream's other watches are up to date. */
   readonly #awake: ReadonlySet<Watch>;
   /** Requests that wait for the next round, so that a flood of them cannot put this one off. */
   #waiting = 0;
   #round: Round | undefined;
 
-  constructor(feed: Feed, awake: ReadonlySet<Watch>) {
-    this.#feed = feed;
+  constructor(
+    private readonly feed: Feed,
+    awake: ReadonlySet<Watch>,
+  ) {
     this.#awake = awake;
   }
 
@@ -35,7 +36,7 @@ export class ProgressRequests {
 
   /** No watch of the stream may read past this revision. */
   get limit(): number {
-    return Math.min(this.#round?.barrier ?? Infinity, this.#feed.revision);
+    return Math.min(this.#round?.barrier ?? Infinity, this.feed.revision);
   }
 
   add(): void {
@@ -52,14 +53,14 @@ export class ProgressRequests {
   take(): number | undefined {
     if (!this.pending) return undefined;
     if (this.#round === undefined) {
-      this.#round = { count: this.#waiting, revision: this.#feed.present.revision };
+      this.#round = { count: this.#waiting, revision: this.feed.present.revision };
       this.#waiting = 0;
     }
     const round = this.#round;
     if (round.barrier === undefined) {
-      if (this.#feed.behind && this.#feed.revision < round.revision) return undefined;
+      if (this.feed.behind && this.feed.revision < round.revision) return undefined;
       if (!this.#reached(round, Math.min(round.revision, this.limit))) return undefined;
-      round.barrier = this.#feed.revision;
+      round.barrier = this.feed.revision;
       round.laggards = undefined;
     }
     const { limit } = this;

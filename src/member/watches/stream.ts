@@ -56,8 +56,6 @@ export interface StreamHost {
 
 /** The watches of one client stream, and the order in which their responses go out. */
 export class Stream implements WatchStream {
-  readonly #host: StreamHost;
-  readonly #sink: WatchSink;
   readonly #watches = new Map<bigint, Watch>();
   /** Watches that may have something to send. The others sleep in their topics. */
   readonly #awake = new Rotation<Watch>();
@@ -74,9 +72,10 @@ export class Stream implements WatchStream {
   #stalled = false;
   #closed = false;
 
-  constructor(host: StreamHost, sink: WatchSink) {
-    this.#host = host;
-    this.#sink = sink;
+  constructor(
+    private readonly host: StreamHost,
+    private readonly sink: WatchSink,
+  ) {
     this.#progress = new ProgressRequests(host.feed, this.#awake);
   }
 
@@ -95,34 +94,34 @@ export class Stream implements WatchStream {
 
   request({ requestUnion: { case: kind, value } }: WatchRequest): void {
     if (this.#closed) return;
-    this.#host.feed.refresh();
+    this.host.feed.refresh();
     if (kind === "createRequest") this.#create(value);
     else if (kind === "cancelRequest") this.#cancel(value.watchId);
     else if (kind === "progressRequest") this.#progress.add();
-    this.#host.schedule(this);
+    this.host.schedule(this);
   }
 
   resume(): void {
     this.#stalled = false;
-    this.#host.schedule(this);
+    this.host.schedule(this);
   }
 
   close(): void {
     this.#closed = true;
     this.#noticeTimer?.cancel();
     for (const watch of this.#watches.values()) this.#remove(watch);
-    this.#host.forget(this);
+    this.host.forget(this);
   }
 
   /** Cancels the watches that are no longer permitted. */
   review(): void {
     for (const watch of this.#watches.values()) {
-      const cancelReason = this.#sink.forbids?.(watch.topic.range);
+      const cancelReason = this.sink.forbids?.(watch.topic.range);
       if (cancelReason === undefined) continue;
       mark("watch: cancelled for want of permission");
       this.#remove(watch);
       this.#answers.add(response(watch.id, 0, { canceled: true, cancelReason }));
-      this.#host.schedule(this);
+      this.host.schedule(this);
     }
   }
 
@@ -135,7 +134,7 @@ export class Stream implements WatchStream {
   }
 
   get #revision(): number {
-    return this.#host.feed.present.revision;
+    return this.host.feed.present.revision;
   }
 
   #create(request: WatchCreateRequest): void {
@@ -144,17 +143,17 @@ export class Stream implements WatchStream {
     const reason =
       request.startRevision < 0n
         ? ETCD_ERRORS.compacted[1]
-        : (this.#sink.forbids?.(range) ?? this.#reasonToRefuse(range, request.watchId));
+        : (this.sink.forbids?.(range) ?? this.#reasonToRefuse(range, request.watchId));
     if (reason) {
       this.#answers.add(refusal(this.#revision, reason));
       return;
     }
-    const { feed } = this.#host;
+    const { feed } = this.host;
     const id = request.watchId || this.#freeId();
     this.#answers.add(response(id, this.#revision, { created: true }));
     // The grace after a compaction is only for watches that were open before it.
     if (request.startRevision !== 0n && request.startRevision < feed.present.compactRevision) {
-      this.#sink.limits?.release(range);
+      this.sink.limits?.release(range);
       this.#answers.add(this.#lapse(id));
       return;
     }
@@ -169,7 +168,7 @@ export class Stream implements WatchStream {
   #reasonToRefuse(range: KeyRange, id: bigint): string | undefined {
     if (range.start >= range.end) return EMPTY_RANGE;
     if (id !== 0n && this.#taken(id)) return DUPLICATE_ID;
-    return this.#watches.size >= STREAM_WATCHES_MAX ? TOO_MANY : this.#sink.limits?.take(range);
+    return this.#watches.size >= STREAM_WATCHES_MAX ? TOO_MANY : this.sink.limits?.take(range);
   }
 
   #taken(id: bigint): boolean {
@@ -193,28 +192,28 @@ export class Stream implements WatchStream {
   /** Returns the notice for the client. */
   #lapse(id: bigint, earliest = 0): WatchResponse {
     if (this.#lapsed.size < STREAM_WATCHES_MAX) this.#lapsed.add(id);
-    return compacted(id, Math.max(earliest, this.#host.feed.present.compactRevision));
+    return compacted(id, Math.max(earliest, this.host.feed.present.compactRevision));
   }
 
   #remove(watch: Watch): void {
-    if (this.#watches.delete(watch.id)) this.#sink.limits?.release(watch.topic.range);
+    if (this.#watches.delete(watch.id)) this.sink.limits?.release(watch.topic.range);
     this.#awake.delete(watch);
     this.#early.delete(watch);
     watch.topic.sleepers.delete(watch);
-    this.#host.feed.unsubscribe(watch.topic);
+    this.host.feed.unsubscribe(watch.topic);
   }
 
   readonly #onWake = (watch: Watch): void => {
     this.#awake.add(watch);
-    this.#host.schedule(this);
+    this.host.schedule(this);
   };
 
   #armNotices(): void {
-    this.#noticeTimer ??= this.#host.clock.after(this.#host.progressIntervalMs, () => {
+    this.#noticeTimer ??= this.host.clock.after(this.host.progressIntervalMs, () => {
       this.#noticeTimer = undefined;
       for (const watch of this.#watches.values()) {
         if (!watch.progressNotify) continue;
-        watch.endInterval(this.#host.feed.revision);
+        watch.endInterval(this.host.feed.revision);
         this.#armNotices();
       }
     });
@@ -238,7 +237,7 @@ export class Stream implements WatchStream {
   }
 
   #serve(watch: Watch): number {
-    const { feed } = this.#host;
+    const { feed } = this.host;
     const jump = watch.lostStart(feed.present);
     if (jump) {
       mark("watch: began at a revision of another history");
@@ -255,7 +254,7 @@ export class Stream implements WatchStream {
     }
     const { limit } = this.#progress;
     const { matches, scanned } = watch.read(history, limit);
-    const cancelReason = this.#sink.limits?.refusesEvents(matches.length);
+    const cancelReason = this.sink.limits?.refusesEvents(matches.length);
     if (cancelReason) {
       this.#remove(watch);
       return scanned + this.#send(response(watch.id, 0, { canceled: true, cancelReason }));
@@ -273,7 +272,7 @@ export class Stream implements WatchStream {
     const cost = costOf(next);
     // Stalled first, in case the sink resumes the stream before it returns.
     this.#stalled = true;
-    if (this.#sink.send(next)) this.#stalled = false;
+    if (this.sink.send(next)) this.#stalled = false;
     return cost;
   }
 }

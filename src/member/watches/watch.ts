@@ -29,7 +29,6 @@ export class Watch implements Sleeper {
   readonly #deletes: boolean;
   /** Only events after this revision carry the previous value. */
   readonly #previousAfter: number;
-  readonly #onWake: (watch: Watch) => void;
   /** Where it was asked to start, until the store is known to have made that revision. */
   #unchecked: number | undefined;
   /** It has had no events in this progress interval. */
@@ -41,7 +40,7 @@ export class Watch implements Sleeper {
     readonly topic: Topic,
     request: WatchCreateRequest,
     present: History,
-    onWake: (watch: Watch) => void,
+    private readonly onWake: (watch: Watch) => void,
   ) {
     this.next = Number(request.startRevision) || present.revision + 1;
     this.#unchecked = this.next;
@@ -50,7 +49,6 @@ export class Watch implements Sleeper {
     this.#puts = !request.filters.includes(Filter.NOPUT);
     this.#deletes = !request.filters.includes(Filter.NODELETE);
     this.#previousAfter = request.prevKv ? present.compactRevision : Infinity;
-    this.#onWake = onWake;
   }
 
   /** The jump that passed over its start, if one did. Its client has then seen writes that this store never had. */
@@ -63,7 +61,7 @@ export class Watch implements Sleeper {
 
   wake(revision: number): void {
     this.next = Math.max(this.next, revision);
-    this.#onWake(this);
+    this.onWake(this);
   }
 
   /** A watch that was quiet for the whole progress interval is owed a notice, and wakes to send it. */

@@ -17,26 +17,23 @@ export interface NumberedCommand {
  * for and only in rising sequence, so none is appended twice and the origin can tell which were lost.
  */
 export class Appender {
-  readonly #raft: Raft;
   readonly #lastSequence = new Map<bigint, bigint>();
-  readonly #clock: Clock;
-  readonly #jump: RevisionJump;
   #term = 0;
   /** The time in the last command that was given one. It holds for those that follow. */
   #stampMs = 0;
 
-  constructor(raft: Raft, clock: Clock, jump: RevisionJump) {
-    this.#jump = jump;
-    this.#clock = clock;
-    this.#raft = raft;
-  }
+  constructor(
+    private readonly raft: Raft,
+    private readonly clock: Clock,
+    private readonly jump: RevisionJump,
+  ) {}
 
   accept(term: number, origin: bigint, offers: readonly NumberedCommand[]): void {
-    const leader = this.#raft.leadership;
-    if (leader?.term !== term || !this.#jump.propose(leader)) return;
+    const leader = this.raft.leadership;
+    if (leader?.term !== term || !this.jump.propose(leader)) return;
     if (this.#term !== term) this.#lastSequence.clear();
     this.#term = term;
-    const timeMs = stampOf(this.#clock);
+    const timeMs = stampOf(this.clock);
 
     let last = this.#lastSequence.get(origin) ?? 0n;
     for (const { sequence, command } of offers) {
@@ -47,6 +44,6 @@ export class Appender {
       }
     }
     this.#lastSequence.set(origin, last);
-    if (this.#lastSequence.size > ORIGINS_MAX) this.#raft.stepDown("peers restarted too often in this term");
+    if (this.#lastSequence.size > ORIGINS_MAX) this.raft.stepDown("peers restarted too often in this term");
   }
 }

@@ -8,25 +8,22 @@ import { stamped, stampOf } from "../timeline/stamp.js";
  * forwarded or retried, so they die with the term that decided them.
  */
 export class OwnEntries {
-  readonly #context: Context;
   #last = { term: 0, index: 0 };
 
-  constructor(context: Context) {
-    this.#context = context;
-  }
+  constructor(private readonly context: Context) {}
 
   /**
    * Present while this member leads, and its state shows all earlier terms and what it last decided here.
    * Its log must also take an entry, as what is logged once in a term is not decided again.
    */
   get decider(): Leader | undefined {
-    const { leadership: leader, log } = this.#context.raft;
+    const { leadership: leader, log } = this.context.raft;
     if (!leader?.mayPropose || log.termAt(log.appliedIndex) !== leader.term) return undefined;
     return this.#last.term === leader.term && this.#last.index > log.appliedIndex ? undefined : leader;
   }
 
   propose(leader: Leader, command: CommandInit): void {
-    const { raft, clock } = this.#context;
+    const { raft, clock } = this.context;
     if (leader.propose(stamped(CommandCodec.encode(command), stampOf(clock)))) this.#last = raft.log.last;
   }
 }
