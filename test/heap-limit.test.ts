@@ -6,7 +6,7 @@ import { scratchDirectory } from "./support/scratch.js";
 const MIB = 2 ** 20;
 
 const ON_MAIN_THREAD = `
-  import { measureMemory } from "./dist/server/memory.js";
+  import { measureMemory } from "./dist/server/config/memory.js";
   console.log(measureMemory().heapLimitBytes);`;
 
 const EMBEDDED = `
