@@ -3,8 +3,6 @@ import { OptionError } from "../base/errors.js";
 import type { Credentials } from "../net/access.js";
 import { readPasswordFile } from "../net/password-file.js";
 
-export { readPasswordFile };
-
 export interface CredentialFlags {
   /** NAME, or NAME:PASSWORD as etcdctl takes it. */
   readonly user?: string | undefined;

@@ -2,8 +2,8 @@ import type { X509Certificate } from "node:crypto";
 import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
 import { createSecureContext, type SecureContext, type SecureContextOptions, type TLSSocket } from "node:tls";
 import { messageOf, OptionError } from "../../base/errors.js";
-import type { TlsOptions } from "../access.js";
 import { isDistrusted, type Trust, trustOf } from "./distrust.js";
+import type { TlsOptions } from "./options.js";
 import { certificatesIn, keyIn, lacksRoot, lapseOf, type Pem, readPem } from "./pem.js";
 
 /** A certificate and its key are two files, and are not replaced at one instant. */

@@ -33,7 +33,7 @@ function hasKeyOf(authorities: readonly X509Certificate[], { publicKey }: X509Ce
   return authorities.some((each) => each.publicKey.equals(publicKey));
 }
 
-/** Parsing a long list would hold up the member, so this looks for the serial number with a time after it. */
+/** Parsing a long list would hold up the event loop, so this looks for the serial number with a time after it. */
 function lists({ revocations }: Trust, { serialNumber }: X509Certificate): boolean {
   const serial = Buffer.from(/^[89A-F]/.test(serialNumber) ? `00${serialNumber}` : serialNumber, "hex");
   return DER_TIMES.some((time) =>

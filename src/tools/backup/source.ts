@@ -19,17 +19,11 @@ import { ETCD_ERRORS, type EtcdErrorName } from "../../protocol/etcd-errors.js";
 import { Auth } from "../../protocol/generated/auth_pb.js";
 import { Maintenance } from "../../protocol/generated/etcd_pb.js";
 import { GrpcError, Status } from "../../protocol/grpc.js";
+import type { Rpc } from "../rpc.js";
 
 const GREETING_MAX_MS = 5000;
 const SILENCE_MAX_MS = 60_000;
 const LOGINS_MAX = 2;
-
-interface Rpc<In extends DescMessage, Out extends DescMessage> {
-  readonly name: string;
-  readonly parent: { readonly typeName: string };
-  readonly input: In;
-  readonly output: Out;
-}
 
 export interface SourceOptions {
   readonly target: Pick<Target, "origins" | "dial" | "auth">;

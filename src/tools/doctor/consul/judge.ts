@@ -1,4 +1,5 @@
-import { counted, listOf } from "../judge/words.js";
+import { electionsOmitted, foreignEndpoint } from "../findings.js";
+import { listOf } from "../judge/words.js";
 import { bySeverity, type Finding, type MemberSummary, type Report, verdictOf } from "../report.js";
 import type { Facts, Peer } from "./facts.js";
 import {
@@ -56,27 +57,16 @@ function* judgeReachability(facts: Facts): Generator<Finding> {
       message: `Could not read ${what}: ${reason}.`,
       next: NEXT[code],
     };
-  for (const endpoint of facts.foreign) {
-    const message = `${endpoint} knows none of this cluster's servers.`;
-    const next = "Take it out of every client's endpoints, or they will see two different stores.";
-    yield { code: "foreign-endpoint", severity: "problem", members: [], message, next };
-  }
+  for (const endpoint of facts.foreign)
+    yield foreignEndpoint(`${endpoint} knows none of this cluster's servers.`);
   const members = facts.peers.filter((peer) => agentsOf(facts, peer).length === 0).map(nameOf);
   if (members.length > 0) {
     const message = `Gossip does not show ${listOf(members)}, so marks, ids and versions were not checked there.`;
     const next = "With ACLs on, give a token that may read every node. Otherwise see `consul members`.";
     yield { code: "unread", severity: "unknown", members, message, next };
   }
-  if (facts.electionsOmitted > 0) {
-    const message = `${counted(facts.electionsOmitted, "more election or lock is", "more elections and locks are")} not listed.`;
-    yield {
-      code: "elections-omitted",
-      severity: "note",
-      members: [],
-      message,
-      next: "Ask for one with `tenure leader`.",
-    };
-  }
+  if (facts.electionsOmitted > 0)
+    yield electionsOmitted(facts.electionsOmitted, "Ask for one with `tenure leader`.");
 }
 
 function summarise(facts: Facts, peer: Peer, findings: readonly Finding[]): MemberSummary {

@@ -1,4 +1,5 @@
 // Who votes, who leads, and how many may fail.
+import { mixedVersions, noTolerance } from "../findings.js";
 import { counted, listOf } from "../judge/words.js";
 import type { Finding } from "../report.js";
 import { type Agent, type Facts, type Peer, STATUS } from "./facts.js";
@@ -63,17 +64,12 @@ export function* judgeIds(facts: Facts): Generator<Finding> {
 
 export function* judgeVersions(facts: Facts): Generator<Finding> {
   const servers = facts.peers.flatMap((peer) => agentsOf(facts, peer));
-  const versions = [...new Set(servers.flatMap((agent) => versionOf(agent) ?? []))];
-  if (versions.length < 2) return;
-  const on = (version: string): string =>
-    listOf(servers.filter((agent) => versionOf(agent) === version).map(({ Name }) => Name));
-  yield {
-    code: "mixed-versions",
-    severity: "problem",
-    members: [],
-    message: `The servers run different versions: ${versions.map((each) => `${each} on ${on(each)}`).join("; ")}.`,
-    next: "Finish the upgrade, one server at a time, and run one edition on all.",
-  };
+  const versions = servers.map((agent) => ({ name: agent.Name, version: versionOf(agent) }));
+  yield* mixedVersions(
+    "servers",
+    versions,
+    "Finish the upgrade, one server at a time, and run one edition on all.",
+  );
 }
 
 /** Undefined if neither gossip nor autopilot has said enough. */
@@ -119,16 +115,7 @@ export function* judgeTolerance(facts: Facts): Generator<Finding> {
     const message = `Only ${counted(voters.length, "voter")} of the ${expected} in bootstrap_expect remain${takes}.`;
     const next = "Autopilot removes a dead server without a word. Replace it, or lower bootstrap_expect.";
     yield { code: "tolerance-lost", severity: "problem", members, message, next };
-  } else if (voters.length < 3) {
-    const message = `With ${counted(voters.length, "voter")}, the cluster can take no failure.`;
-    yield {
-      code: "no-tolerance",
-      severity: "note",
-      members,
-      message,
-      next: "Run three if it must survive one.",
-    };
-  }
+  } else if (voters.length < 3) yield noTolerance(voters.length);
 }
 
 /** The servers that failure tolerance does not count: those with no vote, and those outside Raft. */

@@ -1,6 +1,8 @@
 // What gathering needs of the world. `session.ts` is the real one.
+
 import type { DescMessage, MessageInitShape, MessageShape } from "@bufbuild/protobuf";
 import type { StatusReport } from "../../../protocol/admin.js";
+import type { Rpc } from "../../rpc.js";
 
 export const ANSWER_MAX_MS = 5000;
 /** For a hash or a page of keys. */
@@ -8,14 +10,6 @@ export const WORK_MAX_MS = 60_000;
 
 /** The examination's own time is up, which says nothing of the member. */
 export class OutOfTime extends Error {}
-
-/** A method as the generated code describes it. */
-export interface Rpc<I extends DescMessage, O extends DescMessage> {
-  readonly name: string;
-  readonly parent: { readonly typeName: string };
-  readonly input: I;
-  readonly output: O;
-}
 
 /** One member. A call never fails over to another. */
 export interface MemberClient {

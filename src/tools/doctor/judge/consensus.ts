@@ -1,6 +1,7 @@
 import { isDenied, wantsLogin } from "../../../client/engines/etcd/denials.js";
 import { isDuplicate } from "../duplicate.js";
 import type { BadEndpoint, Facts, MemberFacts } from "../facts.js";
+import { foreignEndpoint, mixedVersions, noTolerance } from "../findings.js";
 import type { Finding } from "../report.js";
 import { counted, listOf, namesOf } from "./words.js";
 
@@ -31,11 +32,7 @@ function judgeBadEndpoint(bad: BadEndpoint): Finding {
       next: "Stop the copy, and take it out of every client's endpoints. Until then, each can give the same lock to a different holder.",
     };
   }
-  if (foreign) {
-    const message = `${endpoint} is not one of this cluster's members: ${reason}.`;
-    const next = "Take it out of every client's endpoints, or they will see two different stores.";
-    return { code: "foreign-endpoint", severity: "problem", members: [], message, next };
-  }
+  if (foreign) return foreignEndpoint(`${endpoint} is not one of this cluster's members: ${reason}.`);
   const message = `${endpoint} could not be used: ${reason}.`;
   if (wantsLogin(reason) || isDenied(reason) || reason.startsWith("cannot log in")) {
     const next = "Give --user, or a certificate, of a user with the role root.";
@@ -116,16 +113,7 @@ export function* judgeTolerance({ members, cluster }: Facts): Generator<Finding>
       message: `The cluster has a leader, but only ${working} of ${voters.length} voters are seen to work from here.`,
       next: "Stop no member. Run doctor from where it can reach them all.",
     };
-  } else if (voters.length < 3) {
-    const message = `With ${counted(voters.length, "voter")}, the cluster can take no failure.`;
-    yield {
-      code: "no-tolerance",
-      severity: "note",
-      members: [],
-      message,
-      next: "Run three if it must survive one.",
-    };
-  }
+  } else if (voters.length < 3) yield noTolerance(voters.length);
 }
 
 function furthestIndex(members: readonly MemberFacts[]): number {
@@ -156,15 +144,6 @@ export function* judgeLag({ members }: Facts): Generator<Finding> {
 }
 
 export function* judgeVersions({ members }: Facts): Generator<Finding> {
-  const versions = new Set(members.flatMap(({ seen }) => seen?.version ?? []));
-  if (versions.size < 2) return;
-  const on = (version: string): string[] =>
-    members.filter(({ seen }) => seen?.version === version).map(({ name }) => name);
-  yield {
-    code: "mixed-versions",
-    severity: "problem",
-    members: [],
-    message: `The members run different versions: ${[...versions].map((each) => `${each} on ${listOf(on(each))}`).join("; ")}.`,
-    next: "Finish the upgrade, one member at a time.",
-  };
+  const versions = members.map(({ name, seen }) => ({ name, version: seen?.version }));
+  yield* mixedVersions("members", versions, "Finish the upgrade, one member at a time.");
 }

@@ -1,5 +1,6 @@
 import { looksLikeContenderKey } from "../../../protocol/lock-keys.js";
 import type { Facts, Queue, QueueKey } from "../facts.js";
+import { electionsOmitted } from "../findings.js";
 import type { ElectionSummary, Finding } from "../report.js";
 import { counted, cut, keyText, listedKey } from "./words.js";
 
@@ -38,16 +39,7 @@ export function* judgeElections({ queues, members }: Facts): Generator<Finding> 
       next: "See to that cause, and run doctor again.",
     };
   }
-  if (queues.omitted > 0) {
-    const message = `${counted(queues.omitted, "more election or lock is", "more elections and locks are")} not listed.`;
-    yield {
-      code: "elections-omitted",
-      severity: "note",
-      members: [],
-      message,
-      next: "Ask for one with `tenure leader NAME`.",
-    };
-  }
+  if (queues.omitted > 0) yield electionsOmitted(queues.omitted, "Ask for one with `tenure leader NAME`.");
 }
 
 /** Ordinary data can share a name's prefix, so it is a problem only if it looks like a candidate, or blocks one. */
