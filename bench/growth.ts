@@ -1,7 +1,8 @@
 // What the measures of growth share: one job at two sizes, on members whose event loop is watched.
+
 import { type ServerProcess, startCluster } from "../harness/servers.js";
+import { until } from "../harness/until.js";
 import { alwaysUnder, type Figure, type Measure } from "./measure.js";
-import { until } from "./probe.js";
 
 const METER = new URL("hold-meter.js", import.meta.url).href;
 const FACTOR = 10;
@@ -73,7 +74,7 @@ export async function longestHoldMs(members: readonly ServerProcess[]): Promise<
     const from = member.output.length;
     member.child.kill("SIGUSR2");
     const report = () => /longest hold: (\S+) ms\n/.exec(member.output.slice(from))?.[1];
-    return Number(await until("a member to report its longest hold", report));
+    return Number(await until(report, { what: "a member to report its longest hold" }));
   });
   return Math.max(...(await Promise.all(holds)));
 }

@@ -1,9 +1,10 @@
 import { randomBytes, randomUUID } from "node:crypto";
 import type { ServerProcess } from "../harness/servers.js";
+import { until } from "../harness/until.js";
 import type { Link } from "../src/client/engines/etcd/link.js";
 import { PUT, RANGE } from "../src/client/engines/etcd/methods.js";
 import { check, VALUE_BYTES } from "./measure.js";
-import { ask, linkTo, under, until } from "./probe.js";
+import { ask, linkTo, under } from "./probe.js";
 
 interface Write {
   readonly key: string;
@@ -39,10 +40,9 @@ export class Writer {
   /** Waits until this many puts, sent from now on, are acknowledged. */
   async progress(count: number): Promise<void> {
     const fromMs = performance.now();
-    await until(
-      "puts to be acknowledged",
-      () => this.#acknowledged.filter(({ sentMs }) => sentMs > fromMs).length >= count,
-    );
+    await until(() => this.#acknowledged.filter(({ sentMs }) => sentMs > fromMs).length >= count, {
+      what: "puts to be acknowledged",
+    });
   }
 
   /** The longest wait between two acknowledgements that ended after `fromMs`. */

@@ -10,7 +10,7 @@ import type { Judge } from "./judge/judge.js";
 import type { Seat, Surroundings } from "./member.js";
 import { nodeFlagsFor } from "./planted/defects.js";
 import { isFrozen } from "./proc.js";
-import { until } from "./time.js";
+import { retry } from "./time.js";
 
 export const CLIENT_NAMES = ["p", "q", "r", "s"];
 
@@ -66,10 +66,10 @@ export class Clients {
     const child = present(this.#children.get(name), "the clients have started");
     const { locks } = this.judge;
     this.#order(name, { type: "freeze", lock });
-    await until(`${name} to win ${lock}`, options.patienceMs, () => isFrozen(child.pid));
+    await retry(`${name} to win ${lock}`, options.patienceMs, () => isFrozen(child.pid));
     await journal.during([name], "freeze-holder", `${name} frozen while it holds ${lock}`, async () => {
       const frozenAtMs = journal.nowMs;
-      await until(`a successor to ${name}`, options.patienceMs, () =>
+      await retry(`a successor to ${name}`, options.patienceMs, () =>
         locks.usedSince(lock, name, frozenAtMs),
       );
       child.kill("SIGCONT");
@@ -79,7 +79,7 @@ export class Clients {
   async finish(): Promise<void> {
     for (const name of this.names) this.#order(name, { type: "finish" });
     const { patienceMs } = this.surroundings.options;
-    await until("the clients to finish", patienceMs, () => this.#finished.size === this.names.length);
+    await retry("the clients to finish", patienceMs, () => this.#finished.size === this.names.length);
   }
 
   #order(name: string, order: Order): void {

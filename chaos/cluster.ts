@@ -3,7 +3,7 @@ import { present } from "../src/base/assert.js";
 import { Cluster as ClusterService, KV, Maintenance } from "../src/protocol/generated/etcd_pb.js";
 import type { MemberClient } from "../src/tools/doctor/etcd/member-client.js";
 import { Member, reserveSeat, type Seat, type Surroundings } from "./member.js";
-import { until } from "./time.js";
+import { retry } from "./time.js";
 
 const FOUNDERS = 5;
 const STATUS_MAX_MS = 900;
@@ -44,7 +44,7 @@ export class Cluster {
     const read = (client: MemberClient) => client.call(KV.method.range, { key: Uint8Array.of(1) });
     const { patienceMs } = this.surroundings.options;
     await Promise.all(
-      this.members.map((member) => until(`${member.name} to serve`, patienceMs, () => member.ask(read))),
+      this.members.map((member) => retry(`${member.name} to serve`, patienceMs, () => member.ask(read))),
     );
   }
 
@@ -111,7 +111,7 @@ export class Cluster {
     request: (client: MemberClient) => Promise<T | false>,
     except?: Member,
   ): Promise<T> {
-    return until(what, this.surroundings.options.patienceMs, () => {
+    return retry(what, this.surroundings.options.patienceMs, () => {
       const members = this.members.filter((member) => member.running && member !== except);
       return members[this.#turn++ % members.length]?.ask(request) ?? false;
     });

@@ -10,7 +10,7 @@ import type { Journal } from "./journal.js";
 import type { Network } from "./network.js";
 import type { Options } from "./options.js";
 import { DEFECTS, nodeFlagsFor } from "./planted/defects.js";
-import { machineMs, until } from "./time.js";
+import { machineMs, retry } from "./time.js";
 
 /** `--join` gives up after this long, which a starved machine can cause. */
 const JOIN_MAX_MS = 60_000;
@@ -90,7 +90,7 @@ export class Member {
   async stop(signal: NodeJS.Signals): Promise<void> {
     this.#signalled = true;
     void this.server.kill(signal);
-    await until(`${this.name} to exit`, this.surroundings.options.patienceMs, () => !this.running);
+    await retry(`${this.name} to exit`, this.surroundings.options.patienceMs, () => !this.running);
   }
 
   /** As an operator does: on its own port, which no partition touches. */

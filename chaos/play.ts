@@ -10,7 +10,7 @@ import { checkWork } from "./judge/work.js";
 import type { Surroundings } from "./member.js";
 import { keepSampling } from "./sampler.js";
 import { scheduleOf } from "./schedule.js";
-import { until } from "./time.js";
+import { retry } from "./time.js";
 import { Witness } from "./witness.js";
 
 const PROGRESS_SPACING_MS = 60_000;
@@ -32,7 +32,7 @@ export async function play(surroundings: Surroundings, cluster: Cluster): Promis
   const recover = async (): Promise<void> => {
     const healedAtMs = journal.nowMs;
     await cluster.serving();
-    await until("the clients to work", options.patienceMs, () => {
+    await retry("the clients to work", options.patienceMs, () => {
       const idle = judge.idleSince(healedAtMs);
       if (idle.length > 0) throw new Error(idle.join(", "));
     });
@@ -74,7 +74,7 @@ export async function play(surroundings: Surroundings, cluster: Cluster): Promis
 async function checkIntegrity({ journal, options }: Surroundings, cluster: Cluster): Promise<void> {
   for (const member of cluster.members) {
     const status = () => member.ask((contact) => contact.tenureStatus());
-    const { quarantined, repairs, alarms } = (await until("a status", options.patienceMs, status)).integrity;
+    const { quarantined, repairs, alarms } = (await retry("a status", options.patienceMs, status)).integrity;
     if (quarantined || repairs > 0 || alarms.length > 0)
       journal.report(
         "no quarantine",

@@ -1,7 +1,9 @@
 // The process of a run, which main.ts starts. However it ends, it gives a verdict and writes its timeline.
+
 import { cpSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { constants } from "node:os";
 import { join } from "node:path";
+import { WaitTimeoutError } from "../harness/until.js";
 import { present } from "../src/base/assert.js";
 import { Cluster } from "./cluster.js";
 import { Journal } from "./journal.js";
@@ -10,7 +12,6 @@ import type { Options } from "./options.js";
 import { play } from "./play.js";
 import { pageOf } from "./report/page.js";
 import { summaryOf } from "./report/summary.js";
-import { OutOfPatience } from "./time.js";
 
 const EXIT_CODES = { ok: 0, illegal: 1, unknown: 3 };
 const HALT_CHECK_SPACING_MS = 500;
@@ -62,7 +63,8 @@ console.error(`Running against ${options.program} with seed ${options.seed}. Ctr
 try {
   await play(surroundings, cluster);
 } catch (error) {
-  if (!(error instanceof OutOfPatience)) throw error;
+  // On a slow machine a time-out proves nothing, so it is never more than "unknown".
+  if (!(error instanceof WaitTimeoutError)) throw error;
   journal.doubt("recovery", error.message);
 }
 conclude();

@@ -8,7 +8,7 @@ import { BALLAST, epochOfKey, HEIRLOOM, MARK, prefixOfEpoch, REGISTERS, WATCHED 
 import type { Journal } from "./journal.js";
 import type { Judge } from "./judge/judge.js";
 import type { Seat } from "./member.js";
-import { until } from "./time.js";
+import { retry } from "./time.js";
 
 /** 256 KiB a second fill a log segment, and so cause a snapshot, about every two minutes. */
 const BALLAST_BYTES = 64 * 1024;
@@ -26,8 +26,8 @@ export class Witness {
 
   static async connect(seats: readonly Seat[], journal: Journal, judge: Judge): Promise<Witness> {
     const { patienceMs } = journal.options;
-    const client = await until("a connection", patienceMs, () => connect(seats.map(({ own }) => own.url)));
-    const { revision } = await until("a write", patienceMs, () => client.kv.put(HEIRLOOM, "as it was"));
+    const client = await retry("a connection", patienceMs, () => connect(seats.map(({ own }) => own.url)));
+    const { revision } = await retry("a write", patienceMs, () => client.kv.put(HEIRLOOM, "as it was"));
     return new Witness(client, journal, judge, revision + 1n);
   }
 
@@ -48,7 +48,7 @@ export class Witness {
     const { journal, judge } = this;
     const { kv } = this.client;
     const insist = <T>(what: string, attempt: () => Promise<T> | T | false) =>
-      until(what, journal.options.patienceMs, attempt);
+      retry(what, journal.options.patienceMs, attempt);
 
     const beforeEpoch = judge.registers.openEpoch;
     const invokedAt = journal.nowMs;

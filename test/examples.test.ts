@@ -1,11 +1,10 @@
-import { spawn } from "node:child_process";
-import { once } from "node:events";
 import { readdirSync, readFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
-import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { afterAll, beforeAll, expect, test } from "vitest";
 import { startServer } from "../harness/servers.js";
 import { connect } from "../src/client/index.js";
 import { until } from "./engine-suite/scene.js";
+import { launch } from "./support/child.js";
 
 const ROOT = fileURLToPath(new URL("..", import.meta.url));
 const shared = {};
@@ -15,22 +14,18 @@ beforeAll(async () => {
 afterAll(() => shared.server?.remove());
 
 function node(...args) {
-  const child = spawn(process.execPath, args, {
+  const run = launch([process.execPath, ...args], {
     cwd: ROOT,
     env: { ...process.env, FORCE_COLOR: "0", TENURE_ENDPOINTS: shared.server.url },
     stdio: ["ignore", "pipe", "inherit"],
   });
-  onTestFinished(() => void child.kill("SIGKILL"));
-  const closed = once(child, "close");
-  let output = "";
-  child.stdout.on("data", (text) => (output += text));
   return {
-    prints: (pattern) => until(() => output.match(pattern)),
+    prints: (pattern) => until(() => run.output.match(pattern)),
     /** Waits for a clean exit, and resolves to all that it printed. */
     async finish(signal) {
-      if (signal) child.kill(signal);
-      expect(await closed).toEqual([0, null]);
-      return output;
+      if (signal) run.child.kill(signal);
+      expect(await run.closed).toBe(0);
+      return run.output;
     },
   };
 }

@@ -15,7 +15,7 @@ const MIB = 1024 * 1024;
 const HOST = "127.0.0.1";
 const HELLO = Buffer.from("hello");
 
-const until = (check) => vi.waitFor(check, { timeout: 30_000, interval: 5 });
+const eventually = (check) => vi.waitFor(check, { timeout: 30_000, interval: 5 });
 const unary = (reply) => ({ kind: "unary", call: async (request, metadata) => reply(request, metadata) });
 const echo = unary((request) => () => request);
 
@@ -100,7 +100,7 @@ describe("one port", () => {
       socket.write(PREFACE);
       await once(socket, "data");
       for (const each of when === "before" ? [...calls, ack] : [ack, ...calls]) socket.write(each);
-      await until(() => expect(authorities).toEqual(["http://a", "http://a"]));
+      await eventually(() => expect(authorities).toEqual(["http://a", "http://a"]));
     },
   );
 
@@ -152,13 +152,13 @@ describe("back-pressure", () => {
     );
     const calls = Array.from({ length: 20 }, () => start(client, "/large"));
     for (const { stream } of calls) stream.pause();
-    await until(() => expect(called).toBe(20));
+    await eventually(() => expect(called).toBe(20));
     expect((await start(connectClient(), "/echo").ended).status).toBe(Status.OK);
     expect(built).toBe(3);
 
     // One that had taken room, and one that was waiting for it.
     for (const { stream } of [calls.shift(), calls.pop()]) stream.destroy(new Error("cancelled"));
-    await until(() => expect(built).toBe(4));
+    await eventually(() => expect(built).toBe(4));
     for (const { stream } of calls) stream.resume();
     for (const call of calls) expect((await call.next()).length).toBe(MIB);
     expect(built).toBe(19);
@@ -177,7 +177,7 @@ describe("back-pressure", () => {
     const { client } = await listen({ "/fill": method });
     const call = start(client, "/fill");
     call.stream.pause();
-    await until(() => expect(sent).toBeGreaterThan(0));
+    await eventually(() => expect(sent).toBeGreaterThan(0));
     for (let round = 0; round < 50; round++) await start(client, "/echo").ended;
     expect(sent).toBeLessThan(30);
 
@@ -221,7 +221,7 @@ describe("bounds", () => {
     const { client } = await listen({}, { limits: { heldMaxBytes: 8 * MIB } });
     const calls = Array.from({ length: 20 }, () => client.raw("/echo"));
     for (const { stream } of calls) stream.write(frame(Buffer.alloc(MIB)).subarray(0, -1));
-    await until(() => expect(calls.filter(({ outcome }) => outcome).length).toBeGreaterThan(13));
+    await eventually(() => expect(calls.filter(({ outcome }) => outcome).length).toBeGreaterThan(13));
     const outcomes = new Set(calls.map(({ outcome }) => outcome?.text));
     expect(outcomes).toEqual(new Set([undefined, "etcdserver: too many requests"]));
     expect((await start(client, "/echo").ended).status).toBe(Status.OK);
@@ -232,7 +232,7 @@ describe("bounds", () => {
     const keep = { kind: "unary", call: (request) => new Promise(() => requests.push(request)) };
     const { client } = await listen({ "/keep": keep });
     start(client, "/keep", Buffer.alloc(MIB));
-    await until(() => expect(requests).toHaveLength(1));
+    await eventually(() => expect(requests).toHaveLength(1));
     expect(requests[0].buffer.byteLength).toBe(frame(requests[0]).length);
   });
 
@@ -325,7 +325,7 @@ describe("bounds", () => {
       expect([response.status, await response.text()]).toEqual([503, why]);
       expect((await start(client, "/echo").ended).status).toBe(Status.OK);
       for (const each of [client, surplus]) each.close();
-      await until(async () => expect((await fetch(url)).status).toBe(200));
+      await eventually(async () => expect((await fetch(url)).status).toBe(200));
     },
   );
 
@@ -333,12 +333,12 @@ describe("bounds", () => {
     const method = streaming();
     const { client } = await listen({ "/open": method });
     const calls = [client.raw("/open"), client.raw("/open")];
-    await until(() => expect(method.calls).toHaveLength(2));
+    await eventually(() => expect(method.calls).toHaveLength(2));
     const closes = () => method.calls.map(({ handler }) => handler.close.mock.calls.length);
     calls[0].stream.destroy(new Error("cancelled"));
-    await until(() => expect(closes()).toEqual([1, 0]));
+    await eventually(() => expect(closes()).toEqual([1, 0]));
     client.close();
-    await until(() => expect(closes()).toEqual([1, 1]));
+    await eventually(() => expect(closes()).toEqual([1, 1]));
   });
 });
 
@@ -355,7 +355,7 @@ describe("close", () => {
     await start(connectClient(), "/echo").ended;
     (await rawSocket(listener)).socket.resume();
     const [stream, call] = [client.raw("/open"), start(client, "/slow")];
-    await until(() => expect(finish).toBeDefined());
+    await eventually(() => expect(finish).toBeDefined());
 
     const closed = listener.close();
     expect(await stream.ended).toEqual({ status: Status.UNAVAILABLE, text: "etcdserver: server stopped" });
@@ -374,7 +374,7 @@ describe("close", () => {
     await once(start(client, "/push").stream.pause(), "readable");
     const call = start(client, "/never");
     const page = fetch(url).catch(() => "cut off");
-    await until(() => expect(never).toHaveBeenCalledTimes(2));
+    await eventually(() => expect(never).toHaveBeenCalledTimes(2));
 
     await listener.close();
     expect((await call.ended).status).toBeUndefined();

@@ -1,4 +1,5 @@
 // Consul may probe the network as it starts, so it runs only where there is nothing but loopback.
+
 import { type ChildProcess, spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { writeFileSync } from "node:fs";
@@ -6,8 +7,8 @@ import { homedir, networkInterfaces } from "node:os";
 import { join } from "node:path";
 import { makeDirectory } from "../../harness/directory.js";
 import { reservePort } from "../../harness/ports.js";
+import { until } from "../../harness/until.js";
 import { check } from "../measure.js";
-import { until } from "../probe.js";
 
 const { TEST_TENURE_PROGRAMS, XDG_CACHE_HOME, PATH } = process.env;
 /** Where .ci/install puts it. */
@@ -88,12 +89,15 @@ export function leaderAmong({ members }: Servers): Promise<Server> {
     fetch(`${url}/v1/${path}`)
       .then((response) => response.text())
       .catch(() => "");
-  return until("a leader of all", async () => {
-    for (const member of members) {
-      if (!(await read(member.url, "agent/self")).includes('"leader":"true"')) continue;
-      const voters = (await read(member.url, "operator/raft/configuration")).match(/"Voter":true/g);
-      if (voters?.length === members.length) return member;
-    }
-    return undefined;
-  });
+  return until(
+    async () => {
+      for (const member of members) {
+        if (!(await read(member.url, "agent/self")).includes('"leader":"true"')) continue;
+        const voters = (await read(member.url, "operator/raft/configuration")).match(/"Voter":true/g);
+        if (voters?.length === members.length) return member;
+      }
+      return undefined;
+    },
+    { what: "a leader of all" },
+  );
 }

@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { reservePort } from "../../harness/ports.js";
+import { until } from "../../harness/until.js";
 import { HEARTBEAT_MS } from "../../src/curator/agent/heartbeat-loop.js";
 import { HEARTBEAT_TIMEOUT_MS } from "../../src/curator/registry/health.js";
 import { CuratorProcess, Fleet } from "../fleet.js";
 import { alwaysUnder, check, type Measure, NEVER } from "../measure.js";
-import { until } from "../probe.js";
 
 const QUIET_MS = 60_000;
 const QUICK = { nodes: 30, flags: ["--ttl", "4s"] };
@@ -17,7 +17,7 @@ const MEMORY = "process_resident_memory_bytes";
 const HEARTBEATS = "tenure_curator_heartbeats_total";
 
 function leaderAmong(copies: readonly CuratorProcess[]): Promise<CuratorProcess> {
-  return until("a curator to lead", () => copies.find(({ wonAtMs }) => wonAtMs !== undefined));
+  return until(() => copies.find(({ wonAtMs }) => wonAtMs !== undefined), { what: "a curator to lead" });
 }
 
 /** Log lines a minute from all copies, and the leader's cores and memory. */
@@ -62,11 +62,11 @@ function fleetOf(size: number): Measure {
       }
       const fleet = new Fleet(copies.map(({ url }) => url));
       try {
-        await until("every curator to start", () => copies.every(({ lines }) => lines.length > 0));
+        await until(() => copies.every(({ lines }) => lines.length > 0), { what: "every curator to start" });
         const first = await leaderAmong(copies);
         while (fleet.size < nodes) {
           for (let count = Math.min(JOINING_AT_ONCE, nodes - fleet.size); count > 0; count--) fleet.add();
-          await until("agents to be UP", () => fleet.up === fleet.size);
+          await until(() => fleet.up === fleet.size, { what: "agents to be UP" });
         }
         const quiet = await quietly(copies, first, nodes, quick ? 0 : QUIET_MS);
 
@@ -74,11 +74,14 @@ function fleetOf(size: number): Measure {
         const next = await leaderAmong(copies.filter((copy) => copy !== first));
         const atStart = await next.scrape();
         let bytes = quiet.bytes;
-        const atEnd = await until("every node to be HEALTHY", async () => {
-          const read = await next.scrape();
-          bytes = Math.max(bytes, read(MEMORY));
-          return read(HEALTHY) === nodes ? read : sleep(SCRAPE_INTERVAL_MS, undefined);
-        });
+        const atEnd = await until(
+          async () => {
+            const read = await next.scrape();
+            bytes = Math.max(bytes, read(MEMORY));
+            return read(HEALTHY) === nodes ? read : sleep(SCRAPE_INTERVAL_MS, undefined);
+          },
+          { what: "every node to be HEALTHY" },
+        );
         const recoveryS = (Date.now() - Number(next.wonAtMs)) / 1000;
         const later = await quietly(copies, next, nodes, quick ? 0 : HEARTBEAT_TIMEOUT_MS + HEARTBEAT_MS);
         check(fleet.failures.length === 0, `an agent gave up: ${fleet.failures[0]}`);

@@ -1,8 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { until } from "../../harness/until.js";
 import { checkFilled, fill } from "../fill.js";
 import { residentBytes } from "../machine.js";
 import { BOTH, type Measure, ratioAtMost, VALUE_BYTES } from "../measure.js";
-import { leaderOf, revisionAt, until } from "../probe.js";
+import { leaderOf, revisionAt } from "../probe.js";
 
 const KEYS = 200_000;
 const QUICK_KEYS = 1000;
@@ -28,7 +29,7 @@ export const FOOTPRINT: Measure = {
     await member.kill();
     const beganMs = performance.now();
     member.spawn();
-    await until("a linearizable read", () => revisionAt(member).catch(() => undefined));
+    await until(() => revisionAt(member).catch(() => undefined), { what: "a linearizable read" });
     const restartMs = performance.now() - beganMs;
     await checkFilled(member, keys);
     return [bytes / 1e6, restartMs];

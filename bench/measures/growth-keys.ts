@@ -1,4 +1,5 @@
 import { reserveAddress, ServerProcess } from "../../harness/servers.js";
+import { until } from "../../harness/until.js";
 import { method, RANGE } from "../../src/client/engines/etcd/methods.js";
 import { STATUS_PATH, type StatusReport } from "../../src/protocol/admin.js";
 import { KVMethods } from "../../src/protocol/generated/etcd_codec.js";
@@ -6,7 +7,7 @@ import { checkFilled, dataKey, fill } from "../fill.js";
 import { addMeter, growthMeasure, holdFigure, longestHoldMs, secondsFor } from "../growth.js";
 import { residentBytes } from "../machine.js";
 import { check, VALUE_BYTES } from "../measure.js";
-import { ask, revisionAt, under, until } from "../probe.js";
+import { ask, revisionAt, under } from "../probe.js";
 
 const COMPACT = method(KVMethods.compact);
 const WAIT_LIMIT_MS = 120_000;
@@ -31,7 +32,7 @@ export const GROWTH_KEYS = growthMeasure({
     const [member] = members;
     check(member, "there is no member");
     const fillS = await secondsFor(() => fill(member, keys, VALUE_BYTES));
-    if (!quick) await until("a snapshot", () => member.output.includes("saved a snapshot"));
+    if (!quick) await until(() => member.output.includes("saved a snapshot"), { what: "a snapshot" });
     const filling = [fillS, residentBytes(member) / 1e6, await longestHoldMs(members)];
 
     await fill(member, keys / 10, VALUE_BYTES, keys);
@@ -74,12 +75,14 @@ async function holdOfJoining(member: ServerProcess, keys: number): Promise<numbe
   addMeter(joiner);
   joiner.spawn();
   try {
-    await until("the new member to listen", () => fetch(joiner.url + STATUS_PATH).catch(() => undefined));
+    await until(() => fetch(joiner.url + STATUS_PATH).catch(() => undefined), {
+      what: "the new member to listen",
+    });
     // Starting the program is not counted.
     await longestHoldMs([joiner]);
     await joiner.healthy(WAIT_LIMIT_MS);
     await checkFilled(joiner, keys);
-    await until("a scrub to agree", () => hasScrubbed(joiner), WAIT_LIMIT_MS);
+    await until(() => hasScrubbed(joiner), { what: "a scrub to agree", limitMs: WAIT_LIMIT_MS });
     return await longestHoldMs([member, joiner]);
   } finally {
     await joiner.remove();

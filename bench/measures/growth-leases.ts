@@ -1,11 +1,12 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { ServerProcess } from "../../harness/servers.js";
+import { until } from "../../harness/until.js";
 import { BATCH, GRANT, KEEP_ALIVE, RANGE, TXN } from "../../src/client/engines/etcd/methods.js";
 import { BatchedMethod } from "../../src/protocol/generated/library_codec.js";
 import { growthMeasure, holdFigure, longestHoldMs, secondsFor } from "../growth.js";
 import { cpuMs, residentBytes } from "../machine.js";
 import { check } from "../measure.js";
-import { ask, leadershipOf, linkTo, under, until } from "../probe.js";
+import { ask, leadershipOf, linkTo, under } from "../probe.js";
 
 const PREFIX = "leased/";
 const FULL = { ttlMs: 60_000, pacedMs: 10_000 };
@@ -58,7 +59,7 @@ export const GROWTH_LEASES = growthMeasure({
       check(kept === count || performance.now() > sentMs + ttlMs, `only ${kept} of ${count} leases lasted`);
       return kept === 0;
     };
-    await until("the leases to expire", expired, LIMIT_MS);
+    await until(expired, { what: "the leases to expire", limitMs: LIMIT_MS });
     const lateS = Math.max(0, performance.now() - renewedMs - ttlMs) / 1000;
     return [...steady, ...takeover, lateS, await longestHoldMs(survivors)];
   },
@@ -106,7 +107,7 @@ export async function renew(member: ServerProcess, count: number, perMs: number)
       const due = Math.min(count, (performance.now() - beganMs + 1) * perMs);
       while (sent < due) stream.send(KEEP_ALIVE.encode({ ID: BigInt(++sent) }));
     }
-    await until("the answers to the renewals", () => fault ?? answered >= count);
+    await until(() => fault ?? answered >= count, { what: "the answers to the renewals" });
     check(!fault, fault ?? "");
   } finally {
     link.close();

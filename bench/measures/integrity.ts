@@ -4,12 +4,13 @@ import type { Profiler } from "node:inspector";
 import { join } from "node:path";
 import { flipInMemory } from "../../harness/memory.js";
 import type { ServerProcess } from "../../harness/servers.js";
+import { until } from "../../harness/until.js";
 import { PUT, RANGE } from "../../src/client/engines/etcd/methods.js";
 import { type IntegrityReport, STATUS_PATH, type StatusReport } from "../../src/protocol/admin.js";
 import { dataKey, fill } from "../fill.js";
 import { h2load } from "../h2load.js";
 import { alwaysUnder, check, type Measure, VALUE_BYTES } from "../measure.js";
-import { ask, leadershipOf, until } from "../probe.js";
+import { ask, leadershipOf } from "../probe.js";
 
 /** Just long enough to take in one scrub at the default interval. */
 const FULL = { keys: 100_000, durationMs: 310_000 };
@@ -80,7 +81,7 @@ export const REPAIR: Measure = {
     const { leader } = await leadershipOf(members);
     check((await flipInMemory(leader, value)) > 0, "the value was not found in the leader's memory");
     const startMs = performance.now();
-    await until("the repair", async () => (await integrityOf(leader)).repairs > 0);
+    await until(async () => (await integrityOf(leader)).repairs > 0, { what: "the repair" });
     check((await read(leader)) === value, "the repaired member has a wrong value");
     return [(performance.now() - startMs) / 1000];
   },
@@ -114,7 +115,9 @@ async function integrityOf({ url }: ServerProcess): Promise<IntegrityReport> {
 }
 
 function scrubbed(members: readonly ServerProcess[]): Promise<boolean> {
-  return until("a scrub to agree on every member", async () =>
-    (await Promise.all(members.map(integrityOf))).every(({ scrub }) => scrub?.result === "agreed"),
+  return until(
+    async () =>
+      (await Promise.all(members.map(integrityOf))).every(({ scrub }) => scrub?.result === "agreed"),
+    { what: "a scrub to agree on every member" },
   );
 }

@@ -1,8 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { ServerProcess } from "../../harness/servers.js";
+import { until } from "../../harness/until.js";
 import { GRANT, PUT, RANGE } from "../../src/client/engines/etcd/methods.js";
 import { BOTH, check, type Measure } from "../measure.js";
-import { ask, leadershipOf, until } from "../probe.js";
+import { ask, leadershipOf } from "../probe.js";
 
 const KEY = Buffer.from("leased");
 const FULL = { ttlS: 5, periodMs: 2000, limitS: 20 };
@@ -60,10 +61,13 @@ function lifeOf(members: readonly ServerProcess[], startMs: number, limitS: numb
     const { kvs } = await ask(member, RANGE, { key: KEY });
     if (kvs.length === 0 || sentS >= limitS) lifeS ??= Math.min(elapsedS(), limitS);
   };
-  return until("a read of the leased key", async () => {
-    // No read waits for another, and one fails if its member is down or has no leader.
-    for (const member of members) read(member).catch(() => {});
-    await sleep(POLL_MS);
-    return lifeS;
-  });
+  return until(
+    async () => {
+      // No read waits for another, and one fails if its member is down or has no leader.
+      for (const member of members) read(member).catch(() => {});
+      await sleep(POLL_MS);
+      return lifeS;
+    },
+    { what: "a read of the leased key" },
+  );
 }

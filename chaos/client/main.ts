@@ -1,7 +1,7 @@
 // A client's process. It is one of its own so that it can be frozen, and cut off by itself.
 import { Dice } from "../../sim/random.js";
 import { connect } from "../../src/client/index.js";
-import { machineMs, until } from "../time.js";
+import { machineMs, retry } from "../time.js";
 import type { Actor } from "./actor.js";
 import { contend } from "./locks.js";
 import { type Brief, LOCKS, type News, type Order } from "./protocol.js";
@@ -20,7 +20,7 @@ function tell(news: News): void {
 }
 
 async function work(brief: Brief): Promise<void> {
-  const client = await until("a connection", Number.POSITIVE_INFINITY, () =>
+  const client = await retry("a connection", Number.POSITIVE_INFINITY, () =>
     connect(brief.endpoints, { timeout: REQUEST_MAX_MS }),
   );
   const actor: Actor = {

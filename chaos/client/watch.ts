@@ -1,5 +1,5 @@
 import { CompactedError } from "../../src/client/index.js";
-import { until } from "../time.js";
+import { retry } from "../time.js";
 import type { Actor } from "./actor.js";
 import { MARK, WATCHED } from "./protocol.js";
 
@@ -14,7 +14,7 @@ export async function watch({ client, fromRevision, tell }: Actor): Promise<neve
     } catch (error) {
       if (!(error instanceof CompactedError)) throw error;
     }
-    fromRevision = (await until("a read", Number.POSITIVE_INFINITY, () => client.kv.list(MARK))).revision;
+    fromRevision = (await retry("a read", Number.POSITIVE_INFINITY, () => client.kv.list(MARK))).revision;
     tell({ type: "rewatch", fromRevision });
   }
 }

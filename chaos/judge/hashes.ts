@@ -1,6 +1,6 @@
 import { Maintenance } from "../../src/protocol/generated/etcd_pb.js";
 import type { Member } from "../member.js";
-import { until } from "../time.js";
+import { retry } from "../time.js";
 
 /** Every member has the same hash of its keys and their history, at one revision. */
 export function checkHashes(members: readonly Member[], patienceMs: number): Promise<string | undefined> {
@@ -8,7 +8,7 @@ export function checkHashes(members: readonly Member[], patienceMs: number): Pro
     Promise.all(
       members.map((member) => member.ask((contact) => contact.call(Maintenance.method.hashKV, { revision }))),
     );
-  return until("hashes of the same history", patienceMs, async () => {
+  return retry("hashes of the same history", patienceMs, async () => {
     const [latest] = await hashes(0n);
     const revision = latest?.header?.revision ?? 0n;
     const answers = await hashes(revision);

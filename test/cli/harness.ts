@@ -1,14 +1,12 @@
-import { execFileSync, spawn } from "node:child_process";
-import { once } from "node:events";
+import { execFileSync } from "node:child_process";
 import { existsSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { setTimeout } from "node:timers/promises";
 import { afterAll, beforeAll } from "vitest";
 import { type ServerProcess, startServer, TENURE } from "../../harness/servers.js";
+import { until } from "../../harness/until.js";
 import { readProcesses } from "../../src/tools/guard/processes.js";
+import { Child } from "../support/child.js";
 import { makeDirectory } from "../support/scratch.js";
-
-const WAIT_LIMIT_MS = 40_000;
 
 /** Logs "who token pid" ten times a second, from a shell and from its grandchild. Both ignore SIGTERM. */
 const STUBBORN_JOB = `#!/bin/sh
@@ -37,27 +35,6 @@ export function overlapOf(beats, who) {
   return takeover < 0 ? [] : beats.slice(takeover).filter((beat) => beat.who === who);
 }
 
-class Program {
-  stderr = "";
-  bytes = Buffer.alloc(0);
-
-  constructor(command, options) {
-    this.child = spawn(command[0], command.slice(1), options);
-    this.child.stdout.on("data", (bytes) => (this.bytes = Buffer.concat([this.bytes, bytes])));
-    this.child.stderr.on("data", (text) => (this.stderr += text));
-    this.child.stdin.on("error", () => {});
-    this.closed = once(this.child, "close").then(([code, signal]) => code ?? signal);
-  }
-
-  get stdout() {
-    return String(this.bytes);
-  }
-
-  async result() {
-    return { code: await this.closed, stdout: this.stdout, stderr: this.stderr };
-  }
-}
-
 /** One test's directory, processes and lock name. It takes the test's context, so tests can run at once. */
 export class Scene {
   static #count = 0;
@@ -80,7 +57,7 @@ export class Scene {
   }
 
   spawn(command, { env, cwd = this.path } = {}) {
-    const program = new Program(command, { cwd, env: { ...this.env, ...env } });
+    const program = new Child(command, { cwd, env: { ...this.env, ...env } });
     this.#programs.push(program);
     return program;
   }
@@ -132,12 +109,12 @@ export class Scene {
     return { token: beats()[0].token, pids: pids(), running };
   }
 
-  async until(condition, limitMs = WAIT_LIMIT_MS) {
-    for (const endMs = Date.now() + limitMs; !(await condition()); await setTimeout(25)) {
-      if (Date.now() < endMs) continue;
-      const output = this.#programs.map(({ stdout, stderr }) => stdout + stderr).join("---\n");
-      throw new Error(`still waiting for ${condition}\n${output}`);
-    }
+  /** A failure shows what the scene's programs have printed. */
+  until(condition, limitMs = undefined) {
+    return until(condition, { limitMs, intervalMs: 25 }).catch((error) => {
+      error.message += `\n${this.#programs.map(({ output }) => output).join("---\n")}`;
+      throw error;
+    });
   }
 
   says(program, text) {

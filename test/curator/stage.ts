@@ -3,9 +3,10 @@ import { once } from "node:events";
 import http from "node:http";
 import { text } from "node:stream/consumers";
 import { Etcd3 } from "etcd3";
-import { afterAll, beforeAll, test, vi } from "vitest";
+import { afterAll, beforeAll, test } from "vitest";
 import { makeDirectory } from "../../harness/directory.js";
 import { startServer } from "../../harness/servers.js";
+import { until } from "../../harness/until.js";
 import { systemClock } from "../../src/base/clock.js";
 import { Agent } from "../../src/curator/index.js";
 import { Log } from "../../src/curator/log.js";
@@ -14,7 +15,8 @@ import { startCuratorOn } from "../../src/curator/registry/curator.js";
 import { startCopy } from "../../src/curator/service/service.js";
 import { LONG, Scene } from "../engine-suite/scene.js";
 
-export const until = (condition) => vi.waitUntil(condition, { timeout: 50_000, interval: 20 });
+export { until };
+
 export const STATUS = { address: "10.0.0.1", version: "1" };
 
 /** A clock on which no limit runs out, however slow the machine is. Short pauses still end. */

@@ -2,8 +2,9 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
-import { expect, vi } from "vitest";
+import { expect } from "vitest";
 import { startRelay } from "../../harness/relay.js";
+import { until } from "../../harness/until.js";
 import { connect } from "../../src/client/index.js";
 
 /** For a lease that the test lets run out. */
@@ -13,7 +14,7 @@ export const LONG = { ttl: 300_000 };
 
 const CONTENDER = fileURLToPath(new URL("contender.js", import.meta.url));
 
-export const until = (condition) => vi.waitUntil(condition, { timeout: 50_000, interval: 10 });
+export { until };
 
 /** Resolves to the reason of a tenure's signal. */
 export async function ended({ signal }) {

@@ -1,9 +1,8 @@
-import { spawn } from "node:child_process";
-import { once } from "node:events";
-import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { startServer } from "../../harness/servers.js";
 import { connect } from "../../src/client/index.js";
 import { campaign, LONG, queueUp, until } from "../engine-suite/scene.js";
+import { launch } from "../support/child.js";
 import { isolated } from "../support/isolated.js";
 
 isolated(import.meta.url, () => {
@@ -19,14 +18,10 @@ isolated(import.meta.url, () => {
     });
 
     function etcdctl(...args) {
-      const child = spawn("etcdctl", ["--endpoints", shared.server.url, ...args], {
+      const run = launch(["etcdctl", "--endpoints", shared.server.url, ...args], {
         env: { ...process.env, ETCDCTL_API: "3" },
         stdio: ["ignore", "pipe", "inherit"],
       });
-      onTestFinished(() => void child.kill("SIGKILL"));
-      const closed = once(child, "close");
-      const run = { output: "", stop: () => child.kill("SIGINT") && closed };
-      child.stdout.on("data", (text) => (run.output += text));
       run.lines = async (count) => {
         await until(() => run.output.split("\n").length > count);
         return run.output.split("\n").slice(0, count);
@@ -48,7 +43,7 @@ isolated(import.meta.url, () => {
       const [key] = await theirs.lines(1);
       expect(await client.election("lock").leader()).toMatchObject({ id: key, value: "" });
       expect([await client.tryLock("lock"), last.tenure]).toEqual([undefined, undefined]);
-      await theirs.stop();
+      await theirs.stop("SIGINT");
       expect((await last.outcome).token).toBeGreaterThan(first.token);
     });
 
@@ -60,7 +55,7 @@ isolated(import.meta.url, () => {
       expect(ours.followed).toMatchObject([{ id: key, value: '{"id":7}' }]);
       expect(ours.tenures).toEqual([]);
 
-      await theirs.stop();
+      await theirs.stop("SIGINT");
       const tenure = await ours.tenure();
       expect(await etcdctl("elect", "-l", "vote").lines(2)).toEqual([
         tenure.key,

@@ -41,8 +41,15 @@ export async function refused(command, expectedCode = 1) {
   return stderr;
 }
 
-export async function clientOf(members) {
-  const client = await connect(urlsOf(members).join());
+/** Takes members, or their URLs. */
+export async function clientOf(members, options = {}) {
+  const client = await connect(
+    [members]
+      .flat()
+      .map((each) => each.url ?? each)
+      .join(),
+    options,
+  );
   onTestFinished(() => client.close());
   return client;
 }

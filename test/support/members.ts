@@ -1,12 +1,13 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished } from "vitest";
 import { reservePort } from "../../harness/ports.js";
 import { ServerProcess, startCluster } from "../../harness/servers.js";
+import { until } from "../../harness/until.js";
 import { STATUS_PATH } from "../../src/protocol/admin.js";
 import { KV } from "../../src/protocol/generated/etcd_pb.js";
 import { dial } from "./grpc.js";
 
-const WAIT_MAX_MS = 30_000;
+export { until };
+
 /** For a test that starts many processes in turn. Like the default, it only catches a hang. */
 export const MANY_STARTS = { timeout: 180_000 };
 
@@ -25,15 +26,6 @@ export async function prepared(name, flags = [], peerUrl = undefined) {
   const member = new ServerProcess("tenure", address, flags);
   onTestFinished(() => (member.child ? member.remove() : member.directory.remove()));
   return member;
-}
-
-/** Resolves to the first truthy result. */
-export async function until(check) {
-  for (const endMs = Date.now() + WAIT_MAX_MS; Date.now() < endMs; await sleep(10)) {
-    const result = await check();
-    if (result) return result;
-  }
-  throw new Error(`still waiting after ${WAIT_MAX_MS} ms for ${check}`);
 }
 
 /** One call on a connection of its own. */

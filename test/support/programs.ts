@@ -1,14 +1,16 @@
 // Other people's programs, which .ci/install installs. They run only within `isolated`.
-import { spawn } from "node:child_process";
+
 import { once } from "node:events";
 import { existsSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import { PREFIX } from "../../harness/installed.js";
+import { until } from "../../harness/until.js";
+import { Child } from "./child.js";
 import { assertIsolated } from "./isolated.js";
 
 const { PATH } = process.env;
 const WAIT_MAX_MS = 120_000;
+const EXITED = Symbol();
 
 /** The path of a program. A missing one fails the test. */
 export function programPath(name, directories = [join(PREFIX, "bin"), ...PATH.split(":")]) {
@@ -18,16 +20,11 @@ export function programPath(name, directories = [join(PREFIX, "bin"), ...PATH.sp
 }
 
 /** A running program. `options` are those of `spawn`. The caller must `kill()` it. */
-export class Program {
-  /** All that it has printed. */
-  output = "";
-
+export class Program extends Child {
   constructor(name, args, options = {}) {
     assertIsolated();
+    super([programPath(name), ...args], { stdio: ["ignore", "pipe", "pipe"], ...options });
     this.name = basename(name);
-    this.child = spawn(programPath(name), args, { stdio: ["ignore", "pipe", "pipe"], ...options });
-    for (const stream of [this.child.stdout, this.child.stderr])
-      stream.on("data", (text) => (this.output += text));
     this.exited = once(this.child, "exit");
   }
 
@@ -37,17 +34,14 @@ export class Program {
 
   /** Resolves to the first truthy result of `check`, which may throw meanwhile. Fails if the program exits. */
   async until(check) {
-    let cause: unknown;
-    for (const endMs = Date.now() + WAIT_MAX_MS; this.running && Date.now() < endMs; await sleep(100)) {
-      try {
-        const result = await check();
-        if (result) return result;
-      } catch (error) {
-        cause = error;
-      }
+    const options = { what: String(check), limitMs: WAIT_MAX_MS, intervalMs: 100, retryErrors: true };
+    try {
+      const result = await until(() => (this.running ? check() : EXITED), options);
+      if (result === EXITED) throw new Error(`it exited without ${check}`);
+      return result;
+    } catch (cause) {
+      throw new Error(`${this.name}: ${cause.message}\n${this.output.slice(-6000)}`, { cause });
     }
-    const state = this.running ? `ran for ${WAIT_MAX_MS} ms` : "exited";
-    throw new Error(`${this.name} ${state} without ${check}\n${this.output.slice(-6000)}`, { cause });
   }
 
   async kill(signal = "SIGKILL") {

@@ -1,6 +1,4 @@
-import { spawn } from "node:child_process";
-import { once } from "node:events";
-import { onTestFinished } from "vitest";
+import { launch } from "../../support/child.js";
 import { CONSUL_ENV } from "../../support/consul.js";
 import { assertIsolated } from "../../support/isolated.js";
 import { programPath } from "../../support/programs.js";
@@ -20,13 +18,9 @@ export async function ask({ url }, method, path, body = undefined, options = {})
 export function shell({ url }, script, { env = {}, cwd = undefined } = {}) {
   assertIsolated();
   const PATH = `${programPath("consul").replace(/\/consul$/, "")}:${env.PATH ?? process.env.PATH}`;
-  const child = spawn("sh", ["-ec", script], {
+  const run = launch(["sh", "-ec", script], {
     cwd,
     env: { ...CONSUL_ENV, CONSUL_HTTP_ADDR: url, ...env, PATH },
   });
-  onTestFinished(() => void child.kill("SIGKILL"));
-  const run = { child, output: "" };
-  for (const stream of [child.stdout, child.stderr]) stream.on("data", (text) => (run.output += text));
-  run.ended = once(child, "close").then(([code]) => ({ code, output: run.output }));
-  return run;
+  return Object.assign(run, { ended: run.closed.then((code) => ({ code, output: run.output })) });
 }

@@ -4,10 +4,11 @@ import { serve } from "../../../dist/server/index.js";
 import { makeDirectory } from "../../../harness/directory.js";
 import { LOOPBACK, makePki, serverFlags } from "../../../harness/pki.js";
 import { ANN, ROOT, secured } from "../../support/auth.js";
+import { clientOf } from "../../support/commands.js";
 import { callConsul } from "../../support/consul.js";
 import { isolated } from "../../support/isolated.js";
 import { freeUrl, leaderOf, started } from "../../support/members.js";
-import { clientOf, focused, shown, tabTo, useBrowser } from "./harness.js";
+import { focused, shown, tabTo, useBrowser } from "./harness.js";
 
 const MARKUP = '<img src=x onerror="alert(1)">';
 /** Like the default, it only catches a hang. */
@@ -59,7 +60,7 @@ isolated(import.meta.url, () => {
     const members = await started(3);
     const leader = await leaderOf(members);
     const [viewer, other] = members.filter((each) => each !== leader);
-    const client = await clientOf(members.map(({ url }) => url));
+    const client = await clientOf(members);
     const { token } = await client.lock("scheduler", { id: "web-1", ttl: 120_000 });
     client.lock("scheduler", { id: "web-2", ttl: 120_000 }).catch(() => {});
     const page = await open(`${viewer.url}/ui`);

@@ -1,6 +1,5 @@
 import { type Browser, chromium } from "playwright-core";
 import { afterAll, beforeAll, expect, onTestFinished } from "vitest";
-import { connect } from "../../../src/client/index.js";
 import { assertIsolated } from "../../support/isolated.js";
 import { programPath } from "../../support/programs.js";
 
@@ -39,12 +38,6 @@ export function useBrowser() {
     await page.goto(url);
     return page;
   };
-}
-
-export async function clientOf(endpoints, options = {}) {
-  const client = await connect(endpoints, options);
-  onTestFinished(() => client.close());
-  return client;
 }
 
 /** For matchers on the visible text of all that a selector finds, which wait until they hold. */

@@ -1,11 +1,11 @@
-import { execFile, spawn } from "node:child_process";
-import { once } from "node:events";
+import { execFile } from "node:child_process";
 import { readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import { expect, onTestFinished } from "vitest";
 import { TENURE } from "../../../harness/servers.js";
+import { Child } from "../../support/child.js";
 import { scratchDirectory } from "../../support/scratch.js";
 
 export const ROOT = fileURLToPath(new URL("../../..", import.meta.url));
@@ -33,18 +33,11 @@ export function makeShell(variables = {}) {
   return { cwd, env, sh };
 }
 
-/** A process that ends with the test. */
-export function launch([program, ...args], options) {
-  const child = spawn(program, args, options);
-  const exited = once(child, "close").then(([code]) => code);
-  const stop = (signal = "SIGTERM") => {
-    child.kill(signal);
-    return exited;
-  };
-  const running = { child, exited, output: "", stop };
-  for (const stream of [child.stdout, child.stderr]) stream.on("data", (text) => (running.output += text));
-  onTestFinished(() => running.stop("SIGKILL"));
-  return running;
+/** A process that is gone before the next test, which may need its port. */
+export function launch(command, options) {
+  const launched = new Child(command, options);
+  onTestFinished(() => launched.stop("SIGKILL"));
+  return launched;
 }
 
 /** Waits until a URL answers so, and resolves to the body. */

@@ -54,7 +54,7 @@ test(
         linkPackages(cwd, !words.includes("--omit=dev"));
       } else if (instruction === "RUN") {
         const step = launch([...AS_ITS_USER, "sh", "-ec", image.RUN.replaceAll(" /", ` ${root}/`)], { cwd });
-        expect(await step.exited, step.output).toBe(0);
+        expect(await step.closed, step.output).toBe(0);
       } else expect(["USER", "VOLUME", "EXPOSE", "ENTRYPOINT", "CMD"]).toContain(instruction);
     }
 
@@ -72,7 +72,7 @@ test(
     const member = Number(readFileSync(`/proc/${pid}/task/${pid}/children`, "utf8"));
     expect(readFileSync(`/proc/${member}/status`, "utf8")).toMatch(/^NSpid:.*\s1$/m);
     process.kill(member, "SIGTERM");
-    expect(await container.exited).toBe(0);
+    expect(await container.closed).toBe(0);
     expect(container.output).toMatch(/"stopped"/);
   },
 );

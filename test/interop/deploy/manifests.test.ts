@@ -54,7 +54,7 @@ isolated(import.meta.url, () => {
     await report("tenure-2", "True");
     await heldAt(old, "NEW", "NEW");
     await report("tenure-1", "True");
-    expect(await upgrade.exited).toBe(0);
+    expect(await upgrade.closed).toBe(0);
     await expect.poll(images, PATIENTLY).toEqual(["NEW", "NEW", "NEW"]);
   });
 });

@@ -55,7 +55,7 @@ isolated(import.meta.url, () => {
     expect(await members[0].stop()).toBe(0);
 
     writeFileSync(join(cwd, "a/etc/tenure/tenure.yaml"), "nmae: a");
-    expect(String(await start(join(cwd, "a")).exited)).toBe(directive("RestartPreventExitStatus"));
+    expect(String(await start(join(cwd, "a")).closed)).toBe(directive("RestartPreventExitStatus"));
   });
 
   test("the pods form a cluster, stay alive without a quorum, and replace a lost volume", SLOW, async () => {

@@ -1,7 +1,9 @@
 // Consul ending a session before its time, on real clusters.
+
 import { setTimeout as sleep } from "node:timers/promises";
-import { expect, test, vi } from "vitest";
+import { expect, test } from "vitest";
 import { startRelay } from "../../../harness/relay.js";
+import { until } from "../../../harness/until.js";
 import { connect } from "../../../src/client/index.js";
 import { overlapOf, Scene } from "../../cli/harness.js";
 import { asConsul } from "../../engine-suite/consul-driver.js";
@@ -9,7 +11,7 @@ import { callConsul, startConsul } from "../../support/consul.js";
 import { isolated } from "../../support/isolated.js";
 
 const LIMIT = { timeout: 200_000 };
-const until = (condition) => vi.waitUntil(condition, { timeout: 100_000, interval: 100 });
+const PATIENTLY = { limitMs: 100_000, intervalMs: 100 };
 
 async function leaderFirst(members) {
   const { Servers } = await callConsul(members[0], "GET", "operator/raft/configuration");
@@ -44,7 +46,7 @@ isolated(import.meta.url, () => {
     async (context) => {
       const { members, remove } = await startConsul(5);
       context.onTestFinished(remove);
-      await until(async () => (await callConsul(members[0], "GET", "status/peers")).length === 5);
+      await until(async () => (await callConsul(members[0], "GET", "status/peers")).length === 5, PATIENTLY);
       const [far, , , other, near] = await leaderFirst(members);
       const scene = new Scene(context, asConsul(near.url));
       const flags = ["--ttl", "30s"];
@@ -63,8 +65,8 @@ isolated(import.meta.url, () => {
 
       // The outage itself: Consul ends both sessions, and gives the plain lock away, within their TTL.
       const gone = async (id) => (await callConsul(far, "GET", `session/info/${id}`)).length === 0;
-      await until(async () => (await gone(Session)) && (await gone(plain.ID)));
-      await until(async () => (await acquire(far, "plain")).won);
+      await until(async () => (await gone(Session)) && (await gone(plain.ID)), PATIENTLY);
+      await until(async () => (await acquire(far, "plain")).won, PATIENTLY);
       expect(old.held).toBe(true);
 
       const { tenure, overlap } = await winning;
@@ -87,13 +89,13 @@ isolated(import.meta.url, () => {
     const { ID } = await acquire(follower, "plain", { LockDelay: "60s" });
     await callConsul(follower, "PUT", `session/destroy/${ID}`);
     await leader.kill();
-    expect((await until(() => acquire(follower, "plain").catch(() => {}))).won).toBe(false);
+    expect((await until(() => acquire(follower, "plain").catch(() => {}), PATIENTLY)).won).toBe(false);
     await new Promise((resolve) => {
       kept.onRenew(resolve);
       kept.defer(resolve);
     });
     await kept.kv.put("data", "mine");
-    await until(() => tenure.signal.aborted);
+    await until(() => tenure.signal.aborted, PATIENTLY);
     expect(tenure.signal.reason.kind).toBe("revoked");
   });
 
@@ -119,7 +121,7 @@ isolated(import.meta.url, () => {
         await sleep(500);
         const { raft } = (await callConsul(server, "GET", "agent/self")).Stats;
         return raft.last_snapshot_index === raft.applied_index;
-      });
+      }, PATIENTLY);
       await server.kill();
       await server.start();
 

@@ -1,5 +1,5 @@
 // The commands and the curator on a real member that loses its data. The rules are in sim/scenarios/lost-history.
-import { spawn } from "node:child_process";
+
 import { once } from "node:events";
 import { expect, onTestFinished, test } from "vitest";
 import { startRelay } from "../../../harness/relay.js";
@@ -7,19 +7,18 @@ import { endOnExit, TENURE } from "../../../harness/servers.js";
 import { startCurator } from "../../../src/curator/index.js";
 import { follow, ManualNode } from "../../curator/stage.js";
 import { LONG, until } from "../../engine-suite/scene.js";
+import { Child } from "../../support/child.js";
 import { clientOf, wipe } from "../../support/commands.js";
 import { doctor, findingsOf } from "../../support/doctor.js";
 import { copyOf, putBack, serverOf } from "../../support/lost-history.js";
 import { prepared } from "../../support/members.js";
 
 function command({ url }, name, ...args) {
-  const child = spawn(process.execPath, [TENURE, name, "--endpoints", url, ...args]);
-  const printed = { stdout: "", stderr: "" };
-  for (const stream of ["stdout", "stderr"]) child[stream].on("data", (text) => (printed[stream] += text));
-  endOnExit(child);
-  const exited = once(child, "exit");
-  onTestFinished(() => Promise.all([exited, child.kill()]));
-  return printed;
+  const run = new Child([process.execPath, TENURE, name, "--endpoints", url, ...args]);
+  endOnExit(run.child);
+  const exited = once(run.child, "exit");
+  onTestFinished(() => Promise.all([exited, run.child.kill()]));
+  return run;
 }
 
 test.each(["wiped", "put back from a copy"])(
