@@ -3,7 +3,7 @@ import type { DiskScrubber } from "./disk/scrubber.js";
 import type { IntegrityStatus } from "./integrity/status.js";
 import { type OutOfService, Unavailable } from "./unavailable.js";
 
-/** Whether the member serves clients. A withdrawn one still stores entries and votes, as neither depends on its state. */
+/** Whether the member serves. A withdrawn one still stores entries and votes, as neither depends on its state. */
 export class Availability {
   readonly #listeners = new Set<(withdrawn: boolean) => void>();
   #withdrawn = false;

@@ -25,7 +25,7 @@ import type { Watches } from "./watches/watches.js";
 
 /**
  * One replica, as the APIs and the server see it. Any member takes any request. Calls reject with a
- * `Refusal` from the state, or with `Unavailable`. It only passes calls on: the parts do the work, and `Replica` drives them.
+ * `Refusal` from the state, or with `Unavailable`. It only passes calls on to the parts.
  */
 export class Member {
   readonly #options: MemberOptions;
@@ -79,7 +79,7 @@ export class Member {
 
   /** An entry that needs a higher level than this must not be written. */
   get featureLevel(): number {
-    return this.raft.log.committedConfiguration.featureLevel;
+    return this.committedConfiguration.featureLevel;
   }
 
   get clock(): Clock {
@@ -216,10 +216,9 @@ export class Member {
 
   /** Resolves once the operation is on a quorum's disks and applied here. */
   write<Case extends Operation["case"]>(operation: Operation & { case: Case }): Promise<Results[Case]> {
+    const { availability, admission } = this.#parts;
     // The state answers each kind of operation with its own kind of result.
-    return this.#parts.availability.serve(() => this.#parts.admission.write(operation)) as Promise<
-      Results[Case]
-    >;
+    return availability.serve(() => admission.write(operation)) as Promise<Results[Case]>;
   }
 
   /** Once this resolves, `state` shows every write that was acknowledged anywhere before the call. */
@@ -257,7 +256,7 @@ export class Member {
   }
 
   /** By the committed configuration, unless another is given. */
-  members(configuration = this.raft.log.committedConfiguration): Listed[] {
+  members(configuration = this.committedConfiguration): Listed[] {
     const clientUrlsOf = (id: bigint): readonly string[] =>
       id === this.id ? this.#clientUrls : this.state.clientUrls(id);
     return listOf(this.formed ? configuration : this.#formation.expected, clientUrlsOf);

@@ -83,3 +83,6 @@ export const REQUEST_TIMEOUT_MS = 5000;
 
 /** How long a member waits for a peer's answer before it takes the message for lost. */
 export const RESEND_AFTER_MS = 250;
+
+/** Repairs, of the state or of files, count as repeated until there has been none for this long. */
+export const REPAIRS_FORGOTTEN_AFTER_MS = 60 * 60_000;

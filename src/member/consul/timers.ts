@@ -13,7 +13,7 @@ export interface Readings {
 }
 
 /** What a leader logs once in each term, as a restart may have given its own clock the full times. */
-interface Roll {
+interface Pass {
   readonly term: number;
   /** Those whose remaining time it has yet to log. */
   readonly timers: Iterator<[string, Timer]>;
@@ -30,7 +30,7 @@ export class Timers {
   readonly #clock: LeaseClock;
   readonly #ids = new Map<bigint, string>();
   readonly #silences: Silences;
-  #roll: Roll | undefined;
+  #pass: Pass | undefined;
 
   constructor(context: Context) {
     this.#clock = new LeaseClock(context.clock, context.settings.noteRemainingAfterMs);
@@ -46,7 +46,7 @@ export class Timers {
     this.#clock.clear();
     this.#ids.clear();
     this.#silences.ids.clear();
-    this.#roll = undefined;
+    this.#pass = undefined;
     for (const [id] of tables.timers.under()) this.update(tables, id);
   }
 
@@ -78,11 +78,11 @@ export class Timers {
     if (this.#ids.size + heard.length === 0) return undefined;
     const ids = new Set(this.#clock.due(VERDICTS_MAX).map((number) => this.#ids.get(number) ?? ""));
     // Whoever led before may restart with full times and lead again, so each term logs every timer once.
-    if (this.#roll?.term !== leader.term)
-      this.#roll = { term: leader.term, timers: tables.timers.clone().under() };
-    const roll = this.#roll;
+    if (this.#pass?.term !== leader.term)
+      this.#pass = { term: leader.term, timers: tables.timers.clone().under() };
+    const pass = this.#pass;
     while (ids.size < VERDICTS_MAX) {
-      const next = roll.timers.next();
+      const next = pass.timers.next();
       if (next.done) break;
       if (this.#ids.has(numberOf(next.value[0]))) ids.add(next.value[0]);
     }

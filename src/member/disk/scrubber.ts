@@ -1,15 +1,15 @@
+import { backoffMs } from "../../base/backoff.js";
 import { mark } from "../../base/coverage.js";
 import { messageOf } from "../../base/errors.js";
 import type { DiskReport, DiskResult } from "../../protocol/disk-report.js";
 import type { Damage } from "../../storage/errors.js";
 import type { Storage } from "../../storage/storage.js";
 import type { Context } from "../context.js";
+import { REPAIRS_FORGOTTEN_AFTER_MS } from "../settings.js";
 import type { EventRecorder } from "../timeline/recorder.js";
 import { BackgroundTask } from "./background-task.js";
 import { CatchUp } from "./catch-up.js";
 
-/** Repairs count as repeated until none has been needed for this long. */
-export const REPAIRS_FORGOTTEN_AFTER_MS = 60 * 60_000;
 const REPAIRS_BEFORE_ALARM = 3;
 const BACKOFF_MAX_MS = 10 * 60_000;
 
@@ -95,9 +95,8 @@ export class DiskScrubber {
 
   get #backoffMs(): number {
     const count = this.#recentRepairs;
-    return count === 0
-      ? 0
-      : Math.min(BACKOFF_MAX_MS, this.context.settings.repairBackoffMs * 2 ** (count - 1));
+    const range = { firstMs: this.context.settings.repairBackoffMs, maxMs: BACKOFF_MAX_MS };
+    return count === 0 ? 0 : backoffMs(range, count - 1);
   }
 
   async #scrub(): Promise<void> {

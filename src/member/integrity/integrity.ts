@@ -25,7 +25,7 @@ import type { Scrubber } from "./scrubber.js";
 import type { IntegrityStatus } from "./status.js";
 import type { HashChecker } from "./verdicts.js";
 
-/** Keeps a member's state the same as the majority's. It drives the comparing of hashes, and carries it to the peers. */
+/** Keeps a member's state the same as the majority's. It drives the comparing of hashes, and speaks to the peers. */
 export class Integrity {
   #comparer: HashComparer | undefined;
   /** The leader's question, until it has been answered. */
@@ -126,7 +126,7 @@ export class Integrity {
     const scrub = this.scrubber.latest;
     const { disputed, rebuilding } = this.status;
     // The leader calls a scrub at once when the members that want one change, and so after each rebuild.
-    const doubted = quarantine ? wantsRepair : !rebuilding && (sources.length > 0 || disputed);
+    const wantsScrub = quarantine ? wantsRepair : !rebuilding && (sources.length > 0 || disputed);
     return create(HashReportSchema, {
       appliedIndex: BigInt(this.context.raft.log.appliedIndex),
       digestIndex: BigInt(digestIndex),
@@ -137,7 +137,7 @@ export class Integrity {
       copiedByChoice,
       quarantined: quarantine !== undefined,
       trusted: quarantine?.trusted,
-      wantsScrub: doubted,
+      wantsScrub,
       wantsRepair,
       rebuilding,
       repairIndex: BigInt(repairIndex),

@@ -5,12 +5,11 @@ import type { FrozenState } from "../../state/snapshot.js";
 import type { Applier } from "../applier.js";
 import type { Availability } from "../availability.js";
 import type { Context } from "../context.js";
+import { REPAIRS_FORGOTTEN_AFTER_MS } from "../settings.js";
 import type { EventRecorder } from "../timeline/recorder.js";
 import type { Scrubber } from "./scrubber.js";
 import type { IntegrityStatus } from "./status.js";
 
-/** Repairs count as repeated until there has been none for this long. */
-export const REPAIRS_FORGOTTEN_AFTER_MS = 60 * 60_000;
 const BACKOFF_DOUBLINGS_MAX = 7;
 
 /** A member's way out of service and back: its state is known to be wrong until a vouched one replaces it. */

@@ -1,11 +1,13 @@
+import { Backoff } from "../../base/backoff.js";
 import type { Context } from "../context.js";
 import { DEFAULT_SETTINGS } from "../settings.js";
 
-const RETRY_FIRST_MS = 250;
+const RETRY = { firstMs: 250, maxMs: DEFAULT_SETTINGS.scrubIntervalMs };
 
 /** When a leader calls a scrub: at each interval, and sooner while something waits for one. */
 export class Schedule {
-  #retry = { circumstances: "", afterMs: 0 };
+  readonly #retry = new Backoff(RETRY);
+  #circumstances = "";
 
   constructor(private readonly context: Context) {}
 
@@ -17,10 +19,11 @@ export class Schedule {
     const { clock, settings } = this.context;
     const { scrubIntervalMs } = settings;
     const sinceMs = clock.monotonicMs() - lastAtMs;
-    if (circumstances !== this.#retry.circumstances) this.#retry = { circumstances, afterMs: RETRY_FIRST_MS };
+    if (circumstances !== this.#circumstances) this.#retry.reset();
+    this.#circumstances = circumstances;
     if (scrubIntervalMs > 0 && sinceMs >= scrubIntervalMs) return true;
-    if (circumstances === "" || sinceMs < this.#retry.afterMs) return false;
-    this.#retry.afterMs = Math.min(2 * this.#retry.afterMs, DEFAULT_SETTINGS.scrubIntervalMs);
+    if (circumstances === "" || sinceMs < this.#retry.delayMs) return false;
+    this.#retry.next();
     return true;
   }
 }

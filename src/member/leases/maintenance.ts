@@ -22,7 +22,7 @@ export class Maintenance {
   readonly #samples: { readonly atMs: number; readonly revision: bigint }[] = [];
   #agedRevision = 0n;
   /** The leases whose remaining time this term has yet to log. */
-  #roll: { readonly term: number; readonly leases: Iterator<Lease> } | undefined;
+  #pass: { readonly term: number; readonly leases: Iterator<Lease> } | undefined;
 
   constructor(
     private readonly context: Context,
@@ -45,17 +45,17 @@ export class Maintenance {
   withdraw(): void {
     this.#samples.length = 0;
     this.#agedRevision = 0n;
-    this.#roll = undefined;
+    this.#pass = undefined;
   }
 
   #judgeLeases(leader: Leader): void {
     const { state, leaseClock } = this.applier;
     const ids = new Set(leaseClock.due(VERDICTS_MAX));
     // Whoever led before may restart with full TTLs and lead again, so each term logs every lease once.
-    if (this.#roll?.term !== leader.term)
-      this.#roll = { term: leader.term, leases: state.leases()[Symbol.iterator]() };
+    if (this.#pass?.term !== leader.term)
+      this.#pass = { term: leader.term, leases: state.leases()[Symbol.iterator]() };
     while (ids.size < VERDICTS_MAX) {
-      const next = this.#roll.leases.next();
+      const next = this.#pass.leases.next();
       if (next.done) break;
       if (state.lease(next.value.id)) ids.add(next.value.id);
     }

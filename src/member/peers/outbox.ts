@@ -49,12 +49,8 @@ export class Outbox {
       this.sendTo(record, term, body, piggyback);
     } else {
       // Either may be the newer, so the network tries each in turn.
-      this.sendTo(
-        { ...heard, peerUrls: [...new Set([...heard.peerUrls, ...record.peerUrls])] },
-        term,
-        body,
-        piggyback,
-      );
+      const peerUrls = [...new Set([...heard.peerUrls, ...record.peerUrls])];
+      this.sendTo({ ...heard, peerUrls }, term, body, piggyback);
     }
   }
 

@@ -155,7 +155,7 @@ export class Peers {
       if (elsewhere !== undefined) this.#neverFound(elsewhere);
       const cause = entry === "found" ? this.#formation.hear(frame) : undefined;
       this.#found();
-      return cause === undefined ? undefined : this.#turnAway(frame, { kind: Kind.MISMATCH, cause });
+      return cause === undefined ? undefined : this.#reject(frame, { kind: Kind.MISMATCH, cause });
     }
     if (body.case === "joinRequest")
       return about && this.#joinRequested(frame, about, body.value.nonVoter, handler);
@@ -164,14 +164,14 @@ export class Peers {
     const isSelf = frame.from === identity.member && frame.incarnation === identity.incarnation;
     if (isSelf && frame.run !== this.#context.origin && !this.#addressLeft) return this.#refuseCopy(frame);
     const reason = reasonToReject(frame, identity, this.#context.raft.log.committedConfiguration);
-    if (reason && !reason.misaddressed) return about && this.#turnAway(frame, reason);
+    if (reason && !reason.misaddressed) return about && this.#reject(frame, reason);
     if (body.case === "runQuery" && !reason)
       this.#context.send(frame.from, { case: "runAnswer", value: body.value });
     const verdict = this.#runs.judge(frame);
     if (verdict === "copy") return this.#refuseCopy(frame);
     if (verdict === "wait") return undefined;
     this.#outbox.learn(frame);
-    if (reason) return about && this.#turnAway(frame, reason);
+    if (reason) return about && this.#reject(frame, reason);
     if (body.case === "runQuery" || body.case === "runAnswer") return undefined;
     handler.deliver(frame);
     if (body.case === "hello" && !body.value.formed)
@@ -185,14 +185,14 @@ export class Peers {
     const newcomer = { ...about, incarnation: frame.incarnation, featureLevel: frame.featureLevel, nonVoter };
     if (frame.incarnation === 0n) return undefined;
     const reason = outdated(frame, configuration);
-    if (reason) return this.#turnAway(frame, reason);
+    if (reason) return this.#reject(frame, reason);
     if (configuration.members.some(({ incarnation }) => incarnation === frame.incarnation)) {
       return { case: "welcome", value: { configuration } };
     }
     if (placeFor(configuration, newcomer)) return void handler.claim(newcomer);
     // Any other member may just not have heard of the addition yet.
     if (!leadership?.mayReconfigure) return undefined;
-    return this.#turnAway(frame, stranger(about, configuration, this.#formation.identity.cluster));
+    return this.#reject(frame, stranger(about, configuration, this.#formation.identity.cluster));
   }
 
   #refuseCopy(frame: Frame): Body {
@@ -205,7 +205,7 @@ export class Peers {
     return this.#rejection(frame.incarnation, reason, frame.run);
   }
 
-  #turnAway({ incarnation }: Frame, reason: RejectionReason): Body {
+  #reject({ incarnation }: Frame, reason: RejectionReason): Body {
     mark("peers: turned away");
     this.warnings.add(`turned a peer away: ${reason.cause}`);
     return this.#rejection(incarnation, reason);

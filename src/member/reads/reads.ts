@@ -26,7 +26,7 @@ interface Question {
 }
 
 /**
- * Linearizable reads. The member asks the leader for its commit index, the leader confirms with a
+ * Linearizable reads, by Raft's ReadIndex. The member asks the leader for its commit index, the leader confirms with a
  * quorum that it still leads, and the reads go ahead once that index is applied. No clock is trusted.
  */
 export class Reads {

@@ -1,4 +1,5 @@
 import { mark } from "../../base/coverage.js";
+import { SerialQueue } from "../../base/serial-queue.js";
 import type { SnapshotChunk } from "../../protocol/generated/peer_pb.js";
 import { MalformedSnapshotError, StateLoader } from "../../state/loader.js";
 import type { SnapshotHeader, SnapshotWriter, Storage } from "../../storage/storage.js";
@@ -27,8 +28,7 @@ interface Transfer {
 export class SnapshotReceiver {
   #transfer: Transfer | undefined;
   /** Disk work runs in order of arrival. */
-  #work: Promise<void> = Promise.resolve();
-  #queued = 0;
+  readonly #work = new SerialQueue();
 
   constructor(
     private readonly context: Context,
@@ -39,7 +39,7 @@ export class SnapshotReceiver {
   receive(from: bigint, term: number, chunk: SnapshotChunk): void {
     const { raft, clock, send } = this.context;
     raft.heardFrom(from, term);
-    if (term !== raft.term || this.#queued > WINDOW_CHUNKS) return;
+    if (term !== raft.term || this.#work.size > WINDOW_CHUNKS) return;
     const current = this.#transfer?.term === term ? this.#transfer : undefined;
     if (current && current.id > chunk.transfer) return;
     const known = current?.id === chunk.transfer ? current : undefined;
@@ -66,9 +66,9 @@ export class SnapshotReceiver {
     if (this.context.clock.monotonicMs() - heardAtMs >= TRANSFER_IDLE_MAX_MS) this.#abandon();
   }
 
-  async stop(): Promise<void> {
+  stop(): Promise<void> {
     this.#abandon();
-    await this.#work;
+    return this.#work.drained();
   }
 
   #begin(from: bigint, term: number, { transfer: id, position, configuration }: SnapshotChunk): Transfer {
@@ -124,17 +124,15 @@ export class SnapshotReceiver {
 
   /** A transfer that fails goes quiet, so the leader waits before it tries again. */
   #enqueue(transfer: Transfer, step: () => Promise<void>): void {
-    this.#queued++;
-    this.#work = this.#work
-      .then(step)
-      .catch(async (error) => {
+    void this.#work.run(() =>
+      step().catch(async (error) => {
         transfer.loader = undefined;
         // Frames have checksums, so the fault is in the sender's state, and no reason for this member to stop.
         if (error instanceof MalformedSnapshotError)
           this.context.logger.warn({ cause: error.message }, "dropped a snapshot from the leader");
         else snapshotFailed(this.context, error);
         await transfer.writer?.abort();
-      })
-      .finally(() => this.#queued--);
+      }),
+    );
   }
 }

@@ -1,4 +1,5 @@
 import type { MessageInitShape } from "@bufbuild/protobuf";
+import { Backoff } from "../../base/backoff.js";
 import { mark } from "../../base/coverage.js";
 import { hex } from "../../base/hex.js";
 import type { SnapshotAck, SnapshotChunkSchema } from "../../protocol/generated/peer_pb.js";
@@ -27,7 +28,7 @@ interface Transfer extends OutgoingSnapshot {
   ended: boolean;
   movedAtMs: number;
   sentAtMs: number;
-  resendAfterMs: number;
+  readonly resend: Backoff;
 }
 
 /** Streams the leader's state to each follower that its log can no longer serve, or that needs a repair. */
@@ -62,8 +63,8 @@ export class SnapshotSender {
         transfer.window.length === 0 &&
         (repair || transfer.header.index < raft.log.base.index);
       if (!needed || outrun || nowMs - transfer.movedAtMs >= TRANSFER_IDLE_MAX_MS) this.#transfers.delete(to);
-      else if (nowMs - transfer.sentAtMs >= transfer.resendAfterMs) {
-        transfer.resendAfterMs = Math.min(2 * transfer.resendAfterMs, RESEND.maxMs);
+      else if (nowMs - transfer.sentAtMs >= transfer.resend.delayMs) {
+        transfer.resend.next();
         transfer.sentAtMs = nowMs;
         this.#send(to, transfer, transfer.window);
       }
@@ -106,18 +107,16 @@ export class SnapshotSender {
     const { raft, logger } = this.context;
     const transfer: Transfer = {
       ...state,
-      ...{
-        id: ++this.#count,
-        term: raft.term,
-        sources,
-        vouchedHash,
-        window: [],
-        storedCount: 0,
-        ended: false,
-        movedAtMs: 0,
-        sentAtMs: 0,
-        resendAfterMs: RESEND.firstMs,
-      },
+      id: ++this.#count,
+      term: raft.term,
+      sources,
+      vouchedHash,
+      window: [],
+      storedCount: 0,
+      ended: false,
+      movedAtMs: 0,
+      sentAtMs: 0,
+      resend: new Backoff(RESEND),
     };
     this.#transfers.set(to, transfer);
     logger.info(
