@@ -1,5 +1,5 @@
 import { fork } from "node:child_process";
-import { until } from "../build/bench/probe.js";
+import { until } from "../build/harness/until.js";
 import { openRoute } from "./route.js";
 
 /** A contender's process, and all that it has reported. */
@@ -26,7 +26,7 @@ export class Contender {
   }
 
   awaitReport(types, sinceMs) {
-    return until(`${this.id} to report ${types.join(" or ")}`, () => this.reported(types, sinceMs));
+    return until(() => this.reported(types, sinceMs), { what: `${this.id} to report ${types.join(" or ")}` });
   }
 
   /** Has it put the key "report" through its latest tenure. Resolves to its report of the outcome. */

@@ -1,8 +1,10 @@
 // npm run demo. Each line is printed once what it tells has been seen to happen.
+
 import { setTimeout as sleep } from "node:timers/promises";
 import { connect } from "tenure";
 import { check } from "../build/bench/measure.js";
-import { leadershipOf, until } from "../build/bench/probe.js";
+import { leadershipOf } from "../build/bench/probe.js";
+import { until } from "../build/harness/until.js";
 import { formatDuration } from "../build/src/base/duration.js";
 import { cleanUpOnExit } from "../build/test/support/directory.js";
 import { startCluster } from "../build/test/support/servers.js";
@@ -17,7 +19,7 @@ const between = (fromMs, toMs = performance.now()) => formatDuration(toMs - from
 /** Waits for one of these contenders to win, with a token above the last holder's. */
 async function winnerAmong(contenders, lastToken = 0n) {
   const hasWon = (contender) => contender.reported(["elected"]);
-  const contender = await until("a contender to be elected", () => contenders.find(hasWon));
+  const contender = await until(() => contenders.find(hasWon), { what: "a contender to be elected" });
   const { token, atMs } = hasWon(contender);
   check(contenders.filter(hasWon).length === 1, "two contenders were elected");
   check(token > lastToken, `token ${token} came after token ${lastToken}`);
@@ -82,7 +84,7 @@ async function delayWrite(endpoints, holder) {
   const heldMs = performance.now();
   contender.route.hold();
   const stale = contender.write("stale");
-  await until(`the write of ${id} to leave it`, () => contender.route.holds("stale"));
+  await until(() => contender.route.holds("stale"), { what: `the write of ${id} to leave it` });
   say(`${id} sends "stale" with token ${token}; the network holds it up, and its renewals too`);
 
   const ended = await contender.awaitReport(["ended"]);
