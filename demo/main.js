@@ -4,10 +4,10 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { connect } from "tenure";
 import { check } from "../build/bench/measure.js";
 import { leadershipOf } from "../build/bench/probe.js";
+import { cleanUpOnExit } from "../build/harness/directory.js";
+import { startCluster } from "../build/harness/servers.js";
 import { until } from "../build/harness/until.js";
 import { formatDuration } from "../build/src/base/duration.js";
-import { cleanUpOnExit } from "../build/test/support/directory.js";
-import { startCluster } from "../build/test/support/servers.js";
 import { Contender } from "./cast.js";
 
 const TTL_MS = 3000;
