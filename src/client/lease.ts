@@ -44,6 +44,9 @@ export interface LeaseTerms {
   renew(signal: Signal): Promise<Renewal>;
 }
 
+/** Without a revision, it is the last at which the server confirmed the lease. */
+type EndOfLease = Omit<Ending, "revision"> & Partial<Ending>;
+
 /** The reason of a lease's signal. Users never see it: it becomes the end of a tenure or a candidacy. */
 export class LeaseEndedError extends Error {
   constructor(readonly ending: Ending) {
@@ -97,13 +100,19 @@ export class Lease {
     if (this.ending) throw this.signal.reason;
   }
 
+  /** Ends the lease over a loss that a request found, and throws `LeaseEndedError`. */
+  fail(why: EndOfLease): never {
+    this.end(why);
+    throw this.signal.reason;
+  }
+
   /** Stops renewing. Only the first call counts. */
-  end(ending: Ending): void {
+  end({ kind, detail, revision = this.#revision }: EndOfLease): void {
     if (this.#ending) return;
-    this.#ending = ending;
+    this.#ending = { kind, detail, revision };
     this.#wakeUp?.timer.cancel();
     this.renewListeners.clear();
-    this.#life.abort(new LeaseEndedError(ending));
+    this.#life.abort(new LeaseEndedError(this.#ending));
   }
 
   #tick(): void {
@@ -123,8 +132,7 @@ export class Lease {
     this.terms.renew(this.signal).then(
       (renewal) => this.#answered(sent, renewal),
       (error) => {
-        const detail = `its lease could not be renewed: ${messageOf(error)}`;
-        this.end({ kind: "expired", detail, revision: this.#revision });
+        this.end({ kind: "expired", detail: `its lease could not be renewed: ${messageOf(error)}` });
       },
     );
   }
@@ -154,6 +162,6 @@ export class Lease {
     const detail =
       `its lease of ${formatDuration(this.terms.ttlMs)} was last renewed ${formatDuration(elapsedMs)} ago, ` +
       `at revision ${this.#revision}; ${cause}`;
-    this.end({ kind: "expired", detail, revision: this.#revision });
+    this.end({ kind: "expired", detail });
   }
 }

@@ -157,10 +157,10 @@ export async function* iterateUntil<T>(
   }
 }
 
-/** A promise that the signal rejects. `start` returns what undoes it in that case. */
+/** A promise that the signal rejects. `start` returns what undoes it in that case, if anything need be. */
 export function abortable<T>(
   signal: Signal,
-  start: (resolve: (value: T) => void, reject: (error: unknown) => void) => () => void,
+  start: (resolve: (value: T) => void, reject: (error: unknown) => void) => (() => void) | undefined,
 ): Promise<T> {
   return new Promise<T>((resolve, reject) => {
     signal.throwIfAborted();
@@ -176,10 +176,15 @@ export function abortable<T>(
     const undo = start(settle(resolve), settle(reject));
     unsubscribe = onAbort(signal, () => {
       reject(signal.reason);
-      undo();
+      undo?.();
     });
     if (settled) unsubscribe();
   });
+}
+
+/** Stops waiting when the signal aborts. The work behind the promise goes on. */
+export function unlessAborted<T>(signal: Signal, promise: Promise<T>): Promise<T> {
+  return abortable<T>(signal, (resolve, reject) => void promise.then(resolve, reject));
 }
 
 /** Ends early, without an error, if the signal aborts. */

@@ -136,11 +136,7 @@ export class TenureController {
     const reason: TenureEndedError = this.#controller.signal.reason;
     const settled = this.#settle();
     const inTime = await settlesWithin(this.context.clock, cleanupTimeoutMs, settled);
-    this.acquired.lease.end({
-      kind: "released",
-      detail: "it was released",
-      revision: this.acquired.lease.revision,
-    });
+    this.acquired.lease.end({ kind: "released", detail: "it was released" });
     if (inTime) return this.acquired.release();
     // The work may be acting on what `remainingMs` last promised it, so the lease is not cut short.
     mark("client: cleanup outlasted its bound");

@@ -96,6 +96,6 @@ async function queue(
 }
 
 function abandon(lease: Lease | undefined, release: () => Promise<void>): Promise<void> {
-  lease?.end({ kind: "released", detail: "its campaign was over", revision: lease.revision });
+  lease?.end({ kind: "released", detail: "its campaign was over" });
   return release();
 }

@@ -133,8 +133,7 @@ export class ConsulClaim implements Claim {
     if (!refused || operations[refused.at]?.Verb.startsWith("check")) return committed;
     if (/lock delay|already held/.test(refused.why)) return committed;
     if (/invalid session/.test(refused.why)) {
-      lease.end({ kind: "revoked", detail: "Consul had ended its session", revision: lease.revision });
-      lease.check();
+      lease.fail({ kind: "revoked", detail: "Consul had ended its session" });
     }
     throw new RequestError(`Consul refused to let ${this.key} be acquired: ${refused.why}`);
   }

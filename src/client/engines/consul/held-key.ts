@@ -21,8 +21,7 @@ export function watchHeldKey(requests: Requests, session: Session, entry: Stored
   };
   endIfLost({ entries: [entry], index: entry.modRevision });
   watchKey().catch((error) => {
-    const detail = `its key could not be watched: ${messageOf(error)}`;
-    lease.end({ kind: "refused", detail, revision: lease.revision });
+    lease.end({ kind: "refused", detail: `its key could not be watched: ${messageOf(error)}` });
   });
   const checks = [
     { Verb: "check-session", Key: key, Session: session.id },

@@ -7,6 +7,7 @@ import { Certificates } from "../../../net/tls/certificates.js";
 import { handshakeCut, mayHaveArrived } from "../../../net/tls/dial.js";
 import { dialFault } from "../../../net/tls/faults.js";
 import { onAbort, type Signal } from "../../signals.js";
+import { RELOAD_LISTENER } from "../certificate-reload.js";
 import { Failure, type Request, type Response, type Transport } from "./transport.js";
 
 const BODY_MAX_BYTES = 256 * 1024 * 1024;
@@ -14,10 +15,6 @@ const CONNECT_MAX_MS = 3000;
 /** A write on a connection that the server is just closing has an unknown outcome, so this side closes first. */
 const IDLE_MAX_MS = 4000;
 const IDLE_MAX_SOCKETS = 16;
-
-const RELOAD_LISTENER = {
-  kept: (why: string) => process.emitWarning(`Tenure keeps the certificates that it had: ${why}`),
-};
 
 /** Reads the certificates, and sends nothing. */
 export async function openTransport({ tls, aclToken }: Access): Promise<Transport> {

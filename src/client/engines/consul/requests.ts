@@ -146,7 +146,6 @@ export class Requests {
         if (number === attempts) void launch().catch(reject);
       };
       launch().catch(reject);
-      return () => {};
     });
   }
 

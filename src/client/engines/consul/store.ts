@@ -148,9 +148,7 @@ export class ConsulStore implements Store {
     const { results, refused } = committedOf(operations, response);
     if (!refused) return results;
     if (fence && refused.at < checks.length) {
-      const detail = `Consul refused a request: ${refused.why}`;
-      fence.lease.end({ kind: "refused", detail, revision: fence.lease.revision });
-      fence.lease.check();
+      fence.lease.fail({ kind: "refused", detail: `Consul refused a request: ${refused.why}` });
     }
     if (refused.at < checks.length + guards.length) return undefined;
     throw new RequestError(`Consul refused the transaction: ${refused.why}`);

@@ -24,14 +24,13 @@ export class AwaitTurnCalls {
   async wait(contender: AwaitTurnRequestInit, signal: Signal): Promise<boolean> {
     const link = this.failover.trusted;
     if (!link || this.#lacking.has(link) || this.#open >= CALLS_OPEN_MAX) return false;
+    // An abort leaves the call open: it ends when the key goes, and servers limit how often a client may reset one.
     return abortable<boolean>(signal, (resolve) => {
       this.#ask(link, contender).then(resolve, (error) => {
         mark("client: the server did not see a wait through");
         if (lacksMethod(error)) this.#lacking.add(link);
         resolve(false);
       });
-      // The call ends when the contender's key goes, and servers limit how often a client may reset one.
-      return () => {};
     });
   }
 

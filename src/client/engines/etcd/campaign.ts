@@ -31,8 +31,7 @@ export async function grant(services: Services, { ttlMs, signal }: GrantRequest)
     renew: (renewing) => renewals.renew(granted.ID, grantedMs, renewing),
   });
   const { sameStore } = services.continuity;
-  const replaced = (): void =>
-    lease.end({ kind: "revoked", detail: String(sameStore.reason), revision: lease.revision });
+  const replaced = (): void => lease.end({ kind: "revoked", detail: String(sameStore.reason) });
   onAbort(lease.signal, onAbort(sameStore, replaced));
   return {
     lease,
@@ -94,7 +93,7 @@ class EtcdClaim implements Claim {
     const { name } = this.request;
     const fence = this.#fence;
     const { key, token } = fence;
-    const read: ReadPage = (page) => this.#readStanding(fence, page, signal);
+    const read: ReadPage = (page) => this.#readFenced(fence, page, signal);
     const first =
       wait && !onWait && (await services.awaitTurn.wait({ name: Buffer.from(name), key, token }, signal));
     while (!first) {
@@ -124,12 +123,7 @@ class EtcdClaim implements Claim {
     };
     const response = await this.services.requests.sendUntilAnswered(TXN, txn, signal).catch((error) => {
       if (!refusedWith(error, "leaseNotFound")) throw error;
-      lease.end({
-        kind: "revoked",
-        detail: "its lease was gone before it could queue",
-        revision: lease.revision,
-      });
-      throw lease.signal.reason;
+      return lease.fail({ kind: "revoked", detail: "its lease was gone before it could queue" });
     });
     const found = response.responses[0]?.response;
     const earlier = found?.case === "responseRange" ? found.value.kvs[0] : undefined;
@@ -138,7 +132,7 @@ class EtcdClaim implements Claim {
   }
 
   /** Reads in the same step as it proves that our own key stands, so a win is never assumed. */
-  async #readStanding(fence: Fence, value: RequestOf<typeof RANGE>, signal: Signal): Promise<RangeResponse> {
+  async #readFenced(fence: Fence, value: RequestOf<typeof RANGE>, signal: Signal): Promise<RangeResponse> {
     const response = await this.services.requests.sendUntilAnswered(
       TXN,
       { compare: [standing(fence)], success: [{ request: { case: "requestRange", value } }] },
@@ -147,7 +141,7 @@ class EtcdClaim implements Claim {
     const page = response.responses[0]?.response;
     if (response.succeeded && page?.case === "responseRange")
       return { ...page.value, header: response.header };
-    throw this.#keyGone(revisionOf(response));
+    return this.#keyGone(revisionOf(response));
   }
 
   async #watchOwnKey(fence: Fence, joined: Since): Promise<void> {
@@ -164,8 +158,7 @@ class EtcdClaim implements Claim {
       }
     } catch (error) {
       // Unless the lease is over anyway, the server refuses the watch, and a loss would go unseen.
-      const detail = `that key could not be watched: ${messageOf(error)}`;
-      lease.end({ kind: "refused", detail, revision: lease.revision });
+      lease.end({ kind: "refused", detail: `that key could not be watched: ${messageOf(error)}` });
     }
   }
 
@@ -182,24 +175,25 @@ class EtcdClaim implements Claim {
       this.#won ? findAhead(this.request.name, read, token) : undefined,
     ]);
     const revision = revisionOf(own);
-    if (own.kvs[0]?.modRevision !== token) throw this.#keyGone(revision);
+    if (own.kvs[0]?.modRevision !== token) return this.#keyGone(revision);
     if (!ahead?.contender) return { revision, sameProcess };
     mark("client: a holder found an earlier one back");
     const detail = `the store has gone back in time, and tenure ${ahead.contender.createRevision} is ahead of it again`;
-    lease.end({ kind: "revoked", detail, revision });
-    throw lease.signal.reason;
+    return lease.fail({ kind: "revoked", detail, revision });
   }
 
-  /** Ends the lease, and gives what to throw. */
-  #keyGone(revision: bigint): unknown {
-    this.lease.end({ kind: "deleted", detail: `that key was gone at revision ${revision}`, revision });
-    return this.lease.signal.reason;
+  #keyGone(revision: bigint): never {
+    return this.lease.fail({
+      kind: "deleted",
+      detail: `that key was gone at revision ${revision}`,
+      revision,
+    });
   }
 
   async #evictStale(signal: Signal): Promise<void> {
     const { name, id } = this.request;
     const { token } = this.#fence;
-    const read: ReadPage = (page) => this.#readStanding(this.#fence, page, signal);
+    const read: ReadPage = (page) => this.#readFenced(this.#fence, page, signal);
     for (;;) {
       const { contender } = await findAhead(name, read, token, (each) => holderOf(each).id === id);
       if (!contender) return;

@@ -9,7 +9,7 @@ import { DELETE, PUT, RANGE, REVOKE, TXN } from "./methods.js";
 
 const NEEDS_SHOWN_MAX = 4;
 
-/** A request that gets one of these had no effect, and a new token may mend it. */
+/** A request that gets one of these had no effect, and a new token may fix it. */
 const LOGIN_NEEDED = [
   ETCD_ERRORS.invalidToken[1],
   ETCD_ERRORS.userEmpty[1],

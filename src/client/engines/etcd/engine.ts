@@ -1,7 +1,9 @@
+import { splitKey } from "../../../protocol/lock-keys.js";
 import type { Capabilities, Client, Holder } from "../../api.js";
 import { createClient } from "../../client.js";
 import { type Engine, type Following, TIMEOUT_DEFAULT_MS } from "../../engine.js";
 import type { UnavailableError } from "../../errors.js";
+import { textOf } from "../../kv.js";
 import { type MaybeSignal, scoped } from "../../signals.js";
 import { AwaitTurnCalls } from "./await-turn.js";
 import { grant } from "./campaign.js";
@@ -16,7 +18,6 @@ import { Watches } from "./watches.js";
 
 /** The rest wait with no lease and no time-out. Thousands that began together would otherwise run out together. */
 const JOINING_MAX = 128;
-const SLASH = "/".charCodeAt(0);
 
 const CAPABILITIES: Capabilities = Object.freeze({
   fairQueue: true,
@@ -95,7 +96,7 @@ async function* holders(
 ): AsyncGenerator<Holder | undefined> {
   const { signal } = following;
   const onStale = (error: UnavailableError): void => following.onStale?.(error);
-  const queue = queueRange(name);
+  const isInQueue = ({ key }: { key: Uint8Array }): boolean => splitKey(textOf(key))?.name === name;
   for (;;) {
     const { sameProcess } = services.continuity;
     const { contender, revision } = await findOldest(name, (page) =>
@@ -104,13 +105,6 @@ async function* holders(
     yield contender && holderOf(contender);
     const since = { revision, sameProcess };
     if (contender) await nextChange(services, { key: contender.key }, since, following);
-    else
-      await nextChange(
-        services,
-        queue,
-        since,
-        following,
-        ({ key }) => !key.includes(SLASH, queue.key.length),
-      );
+    else await nextChange(services, queueRange(name), since, following, isInQueue);
   }
 }

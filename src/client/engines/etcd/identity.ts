@@ -89,7 +89,6 @@ async function headerWithoutPermission(
       const stream = connection.stream(WATCH.path, { message, end });
       scope.onAbort(() => stream.cancel());
       stream.send(WATCH.encode(EMPTY_WATCH));
-      return () => {};
     }),
   ).then(WATCH.decode, unlessForbidden);
   if (refusal?.header?.clusterId || !auth) return refusal?.header;

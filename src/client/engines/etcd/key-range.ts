@@ -1,4 +1,5 @@
 import type { Keys } from "../../engine.js";
+import { textOf } from "../../kv.js";
 
 /** Keys as etcd names them: without an end it is the one key, and an end of "\0" is no limit. */
 export interface KeyRange {
@@ -24,7 +25,6 @@ function endOf(prefix: Uint8Array): Uint8Array {
 
 /** For a message. */
 export function describeKeys({ key, rangeEnd }: KeyRange): string {
-  const textOf = (bytes: Uint8Array): string => Buffer.from(bytes).toString();
   const quote = (bytes: Uint8Array): string => JSON.stringify(textOf(bytes));
   if (!rangeEnd?.length) return `the key ${quote(key)}`;
   if (textOf(rangeEnd) === "\0") return textOf(key) === "\0" ? "every key" : `the keys from ${quote(key)} on`;

@@ -5,7 +5,7 @@ import type { Credentials } from "../../../net/access.js";
 import { ETCD_ERRORS } from "../../../protocol/etcd-errors.js";
 import { LAST_TOKEN } from "../../../protocol/login.js";
 import { AuthError } from "../../errors.js";
-import { abortable, type Signal } from "../../signals.js";
+import { type Signal, unlessAborted } from "../../signals.js";
 import type { Metadata } from "./connection.js";
 import { isDenied, isWrongPassword, wantsLogin } from "./denials.js";
 import type { Link } from "./link.js";
@@ -67,12 +67,8 @@ export class Login {
       );
     }
     if (this.#wrong && this.clock.monotonicMs() < this.#wrong.untilMs) throw this.#wrong.error;
-    const attempt = this.#attempt ?? this.#logIn(this.auth);
-    this.#attempt = attempt;
-    await abortable<void>(signal, (resolve, reject) => {
-      attempt.then(resolve, reject);
-      return () => {};
-    });
+    this.#attempt ??= this.#logIn(this.auth);
+    await unlessAborted(signal, this.#attempt);
   }
 
   /** For a store that may never have issued the token. The next call that needs one logs in. */
@@ -89,9 +85,7 @@ export class Login {
     return new AuthError(
       "permission",
       `permission denied for ${who}: it needs ${needs}; see \`tenure role grant-permission\``,
-      {
-        cause,
-      },
+      { cause },
     );
   }
 

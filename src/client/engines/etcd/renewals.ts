@@ -1,3 +1,4 @@
+import { backoffMs } from "../../../base/backoff.js";
 import type { Timer } from "../../../base/clock.js";
 import { mark } from "../../../base/coverage.js";
 import type { LeaseKeepAliveResponse } from "../../../protocol/generated/etcd_pb.js";
@@ -13,7 +14,7 @@ import { SharedStream } from "./shared-stream.js";
 const STALL_SHARE = 1 / 8;
 const STALL_MAX_MS = 500;
 /** The wait doubles with each stall in a row, so that a server that is merely slow gets to answer. */
-const DOUBLINGS_MAX = 4;
+const STALL_GROWTH_MAX = 16;
 /** Giving up on a stream loses the renewals on it. So after a slow answer, the next may take longer still. */
 const SLOW = { factor: 3, shareMax: 1 / 3 };
 
@@ -105,9 +106,10 @@ export class Renewals {
       Math.min(this.#ttlMs * STALL_SHARE, STALL_MAX_MS),
       Math.min(this.#ttlMs * SLOW.shareMax, this.#waitedMs * SLOW.factor),
     );
-    this.#watchdog = this.runtime.clock.after(stallMs * 2 ** this.#stalls, () => {
+    const waitMs = backoffMs({ firstMs: stallMs, maxMs: STALL_GROWTH_MAX * stallMs }, this.#stalls);
+    this.#watchdog = this.runtime.clock.after(waitMs, () => {
       mark("client: renewals stalled");
-      this.#stalls = Math.min(this.#stalls + 1, DOUBLINGS_MAX);
+      this.#stalls++;
       // A second silent stream in a row means a slow server, and a third would only queue behind it.
       void this.#stream.stalled(this.#stalls === 2);
     });

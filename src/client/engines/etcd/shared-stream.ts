@@ -54,8 +54,8 @@ export class SharedStream<Request, Response> {
     this.#open?.stream.send(this.method.encode(request));
   }
 
-  /** If a new token may mend this refusal, starts on a new stream that has one, and returns true. */
-  mend(refusal: Error): boolean {
+  /** If a new token may fix this refusal, starts on a new stream that has one, and returns true. */
+  retryWithNewToken(refusal: Error): boolean {
     if (!this.#open || !this.login.mends(refusal, this.#open.pass)) return false;
     this.#open.scope.abort(refusal);
     return true;

@@ -119,8 +119,7 @@ export class EtcdStore implements Store {
     if (!response.succeeded) {
       mark("client: the store refused a fenced request");
       const detail = `the store refused a request at revision ${revision}, because that key was gone`;
-      lease.end({ kind: "refused", detail, revision });
-      lease.check();
+      lease.fail({ kind: "refused", detail, revision });
     }
     const inner = response.responses[0]?.response;
     return outcomeOf(inner?.case === "responseTxn" ? inner.value : response, revision);

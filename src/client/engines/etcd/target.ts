@@ -2,6 +2,7 @@ import { isSecure } from "../../../base/urls.js";
 import type { Access, Credentials } from "../../../net/access.js";
 import { type AdminOptions, callAdmin } from "../../../net/admin-call.js";
 import { Certificates } from "../../../net/tls/certificates.js";
+import { RELOAD_LISTENER } from "../certificate-reload.js";
 import type { Connection } from "./connection.js";
 import { type DialOptions, dialWith } from "./http2.js";
 
@@ -16,10 +17,6 @@ export interface Target {
   /** The credentials, unless a caller who chose TLS would be sending them in the clear to a URL that a member named. */
   authFor(origin: string): Credentials | undefined;
 }
-
-const RELOAD_LISTENER = {
-  kept: (why: string) => process.emitWarning(`Tenure keeps the certificates that it had: ${why}`),
-};
 
 /** Reads the certificates, and sends nothing. */
 export async function openTarget(origins: readonly string[], { tls, auth }: Access = {}): Promise<Target> {

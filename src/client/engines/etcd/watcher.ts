@@ -7,7 +7,7 @@ import { Notifier } from "../../signals.js";
 import { HistoryLostError } from "./continuity.js";
 import type { KeyRange } from "./key-range.js";
 
-/** A watch that holds this much for its consumer is put down, and later resumed from history. */
+/** A watch that holds this much for its consumer is cancelled, and later resumed from history. */
 const BUFFER_MAX_BYTES = 4 * 2 ** 20;
 const EVENT_OVERHEAD_BYTES = 256;
 /** How many of the revisions in which it saw no change a watch reads again, on a store that may have been restored. */
@@ -39,7 +39,7 @@ export class Watcher {
   }
 
   /** Whether it has room for more events, and a use for them. */
-  get hungry(): boolean {
+  get wantsEvents(): boolean {
     return this.#bufferedBytes < BUFFER_MAX_BYTES && !this.#failure;
   }
 

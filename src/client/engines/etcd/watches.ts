@@ -87,7 +87,7 @@ export class Watches {
     try {
       for (;;) {
         const events = await watcher.take();
-        this.#feed(watcher);
+        this.#subscribe(watcher);
         for (const event of events) {
           signal.throwIfAborted();
           yield event;
@@ -106,7 +106,7 @@ export class Watches {
       this.#stream.start();
       this.#askForProgressLater();
     }
-    this.#feed(watcher);
+    this.#subscribe(watcher);
   }
 
   #remove(watcher: Watcher): void {
@@ -118,8 +118,8 @@ export class Watches {
   }
 
   /** Has the server send it events, if it has room for them. */
-  #feed(watcher: Watcher): void {
-    if (watcher.hungry && this.#watchers.has(watcher)) this.#table?.add(watcher);
+  #subscribe(watcher: Watcher): void {
+    if (watcher.wantsEvents && this.#watchers.has(watcher)) this.#table?.add(watcher);
   }
 
   /** Carries the watches over to a new stream, which lasts until `open` aborts. */
@@ -137,7 +137,7 @@ export class Watches {
     }
     this.#ordersProgress = ordersProgress(identity);
     this.#table = new WatchTable(identity, (request) => this.#stream.send(request));
-    for (const watcher of this.#watchers) this.#feed(watcher);
+    for (const watcher of this.#watchers) this.#subscribe(watcher);
   }
 
   #receive(response: WatchResponse): void {
@@ -162,7 +162,7 @@ export class Watches {
     if (recheckedTooFar || response.cancelReason.endsWith(CREATE_AGAIN)) {
       if (recheckedTooFar) watcher.rechecks = false;
       table.remove(watcher);
-      this.#feed(watcher);
+      this.#subscribe(watcher);
     } else if (response.compactRevision > 0n) {
       mark("client: a watch fell behind compaction");
       watcher.fail(new CompactedError(watcher.nextRevision, response.compactRevision + table.margin));
@@ -171,13 +171,13 @@ export class Watches {
       watcher.accept(response.events, response.fragment);
       this.#lastSeen = laterOf(this.#lastSeen, response.events.at(-1));
     } else if (!response.created) watcher.progress(revisionOf(response));
-    if (!watcher.hungry) table.remove(watcher);
+    if (!watcher.wantsEvents) table.remove(watcher);
   }
 
   #refused(watcher: Watcher, reason: string): void {
     const error = new RequestError(`the server ended the watch: ${reason}`);
     // Every watch then resumes where it was.
-    if (this.#stream.mend(error)) return;
+    if (this.#stream.retryWithNewToken(error)) return;
     const needs = `read on ${describeKeys(watcher.range)}`;
     watcher.fail(isDenied(error) ? this.requests.login.denial(needs, error) : error);
   }
@@ -211,6 +211,6 @@ export class Watches {
     const error = new UnavailableError(
       `no server has reported changes for ${formatDuration(silentMs)} (${problems}); the client keeps trying`,
     );
-    for (const watcher of this.#watchers) if (watcher.hungry) watcher.setStale(error);
+    for (const watcher of this.#watchers) if (watcher.wantsEvents) watcher.setStale(error);
   }
 }

@@ -5,7 +5,7 @@ import { mark } from "../../../base/coverage.js";
 import type { AcquireOptions, Claim, ClaimRequest, Grant, GrantRequest, HeldClaim } from "../../engine.js";
 import { UnsupportedError } from "../../errors.js";
 import { pause } from "../../runtime.js";
-import { abortable, type Signal } from "../../signals.js";
+import { type Signal, unlessAborted } from "../../signals.js";
 import { confirm } from "./held-lease.js";
 import { LeaseWriter } from "./lease-writer.js";
 import type { LeaseRecord } from "./record.js";
@@ -85,10 +85,7 @@ class KubernetesClaim implements Claim {
     const acquiring = writer.acquire(seen);
     const vacate = (): Promise<void> => writer.vacate();
     this.undo = () => acquiring.then(vacate, vacate);
-    const acquired = await abortable<boolean>(signal, (resolve, reject) => {
-      acquiring.then(resolve, reject);
-      return () => {};
-    });
+    const acquired = await unlessAborted(signal, acquiring);
     const held = acquired ? await confirm(this.services, writer, signal) : undefined;
     this.undo = held && (() => writer.vacate(held.lease.ending?.kind === "deleted"));
     return held;

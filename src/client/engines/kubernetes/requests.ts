@@ -53,7 +53,6 @@ export class Requests {
           giveUp(` within ${formatDuration(this.timeoutMs)}`),
         );
         void this.#repeat(request, attempt, scope);
-        return () => {};
       }),
     );
   }
