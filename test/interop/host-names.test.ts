@@ -12,6 +12,7 @@ import { Passage } from "../../harness/relay.js";
 import { startCluster } from "../../harness/servers.js";
 import { connect } from "../../src/client/index.js";
 import { renewal } from "../engine-suite/scene.js";
+import { tenure } from "../support/commands.js";
 import { startConsul } from "../support/consul.js";
 import { assertIsolated, isolated } from "../support/isolated.js";
 import { scratchDirectory } from "../support/scratch.js";
@@ -69,14 +70,14 @@ isolated(import.meta.url, () => {
   async function expectToOutliveFreezes(open, { freeze }) {
     publish(ADDRESSES.slice(0, 2));
     await using client = await open();
-    const tenure = await client.lock("job", { ttl: 15_000 });
-    await renewal(tenure);
+    const lock = await client.lock("job", { ttl: 15_000 });
+    await renewal(lock);
     freeze();
-    await renewal(tenure);
+    await renewal(lock);
     publish(ADDRESSES.slice(1));
     for (const address of ADDRESSES.slice(0, 2)) freeze(address);
-    await renewal(tenure);
-    expect(tenure.held).toBe(true);
+    await renewal(lock);
+    expect(lock.held).toBe(true);
   }
 
   test("a holder on Tenure outlives frozen addresses, and the certificate must be for the name", async () => {
@@ -104,6 +105,29 @@ isolated(import.meta.url, () => {
     onTestFinished(() => consul.remove());
     const front = await fronts(consul.members.map(({ url }) => url));
     await expectToOutliveFreezes(() => connect(`consul://${NAME}:${front.port}`), front);
+  }, 120_000);
+
+  test("two Consul datacenters behind one name are refused, also when one is silent at first", async () => {
+    const datacenters = [await startConsul(), await startConsul()];
+    for (const { remove } of datacenters) onTestFinished(remove);
+    const [ours, stranger] = datacenters.map(({ members }) => members[0]);
+    const endpoint = `consul://${NAME}:${(await fronts([ours.url, stranger.url])).port}`;
+    publish(ADDRESSES.slice(0, 2));
+    await expect(connect(endpoint)).rejects.toThrow("different datacenters");
+    stranger.freeze();
+    await using client = await connect(endpoint, { timeout: 4000 });
+    stranger.thaw();
+    ours.freeze();
+    await expect(client.kv.get("k")).rejects.toThrow("it is of another datacenter");
+  }, 120_000);
+
+  test("doctor finds two clusters behind one name", async () => {
+    const clusters = [await startCluster("tenure", 1), await startCluster("tenure", 1)];
+    for (const { remove } of clusters) onTestFinished(remove);
+    const { port } = await fronts(clusters.map(({ endpoints }) => endpoints));
+    publish(ADDRESSES.slice(0, 2));
+    const { code, stdout } = await tenure({ url: `http://${NAME}:${port}` }, "doctor", "--json");
+    expect([code, stdout]).toEqual([3, expect.stringContaining("foreign-endpoint")]);
   }, 120_000);
 
   test("a holder on Kubernetes outlives frozen addresses", async () => {

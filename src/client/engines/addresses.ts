@@ -60,14 +60,14 @@ export class Addresses {
   }
 
   /**
-   * Whether most origins agree, where a name agrees if most of its addresses of one family do. A server often
-   * listens on only one of the two, as with `localhost`.
+   * Whether most origins agree, where a name agrees if most of its addresses of its larger family do. Either family
+   * will do in a tie, because a server often listens on only one of the two, as with `localhost`.
    */
   most(agrees: (endpoint: Endpoint) => boolean): boolean {
-    const families = (endpoints: readonly Endpoint[]): Endpoint[][] =>
-      [true, false].map((v6) => endpoints.filter(({ address = "" }) => address.includes(":") === v6));
     return mostOf([...this.#byOrigin.values()], (endpoints) =>
-      families(endpoints).some((family) => mostOf(family, agrees)),
+      [endpoints.filter(isV6), endpoints.filter((each) => !isV6(each))].some(
+        (family) => 2 * family.length >= endpoints.length && mostOf(family, agrees),
+      ),
     );
   }
 
@@ -88,4 +88,13 @@ export class Addresses {
 
 function mostOf<T>(all: readonly T[], agrees: (each: T) => boolean): boolean {
   return 2 * all.filter(agrees).length > all.length;
+}
+
+function isV6({ address = "" }: Endpoint): boolean {
+  return address.includes(":");
+}
+
+/** Whether two endpoints may be the IPv4 and the IPv6 address of one server. */
+export function areDualStack(one: Endpoint, other: Endpoint): boolean {
+  return one.origin === other.origin && isV6(one) !== isV6(other);
 }

@@ -84,9 +84,9 @@ export class TlsAcceptor {
     this.#loaded = current;
     // A resumed session would skip the check of a certificate that has since expired.
     this.#server.setSecureContext({ ...current.options, secureOptions: constants.SSL_OP_NO_TICKET });
-    // Node's server drops this one option. Should it also drop this field, such a chain is only refused.
+    // Node's server drops this one option. Where it lacks the method, as before 22.9, such a chain is only refused.
     if (current.options.allowPartialTrustChain)
-      Reflect.get(this.#server, "_sharedCreds")?.context.setAllowPartialTrustChain();
+      Reflect.get(this.#server, "_sharedCreds")?.context.setAllowPartialTrustChain?.();
   }
 
   async #secured(socket: TLSSocket): Promise<void> {

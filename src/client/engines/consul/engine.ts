@@ -4,7 +4,6 @@ import type { Context } from "../../context.js";
 import type { Engine, Following } from "../../engine.js";
 import type { MaybeSignal } from "../../signals.js";
 import { campaign } from "./campaign.js";
-import { checkOneDatacenter } from "./datacenter.js";
 import { follow } from "./follow.js";
 import { keyText } from "./keys.js";
 import { holderOf, lockSpan, TTL_RANGE_MS } from "./lock-key.js";
@@ -34,7 +33,6 @@ export async function connectConsul(settings: ConsulSettings): Promise<Client> {
   const requests = new Requests(settings);
   try {
     indexOf(await requests.greet(infoRequest(NO_SESSION), settings.signal));
-    await checkOneDatacenter(settings, settings.signal);
   } catch (error) {
     requests.close();
     throw error;

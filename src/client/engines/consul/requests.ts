@@ -6,6 +6,7 @@ import { ClosedError, RequestError, UnavailableError, UnknownOutcomeError } from
 import { abortable, type MaybeSignal, Scope, type Signal, scoped } from "../../signals.js";
 import { Timeouts } from "../../timeouts.js";
 import { Addresses, type Endpoint, type Resolve } from "../addresses.js";
+import { Datacenter } from "./datacenter.js";
 import { Failure, type Request, type Response, type Transport } from "./transport.js";
 import { Turns } from "./turns.js";
 import { verdictOf } from "./verdict.js";
@@ -37,6 +38,7 @@ export class Requests {
   readonly #timeouts: Timeouts;
   readonly #troubles = new WeakMap<Endpoint, Failure>();
   readonly #addresses: Addresses;
+  readonly #datacenter: Datacenter;
   /** Its scope ends when another endpoint takes its place. */
   #current: { readonly endpoint: Endpoint; readonly scope: Scope };
 
@@ -46,6 +48,7 @@ export class Requests {
   constructor(readonly network: Network) {
     this.#timeouts = new Timeouts(network.clock, network.timeoutMs);
     this.#addresses = new Addresses(network.origins, network.clock, network.resolve);
+    this.#datacenter = new Datacenter(network, this.#addresses);
     this.#current = { endpoint: this.#after(undefined), scope: new Scope(this.#life) };
   }
 
@@ -54,7 +57,7 @@ export class Requests {
     return this.#inTurn(signal, (scope) => this.#race(request, scope, guard));
   }
 
-  /** As `ask`, but fails at once if no endpoint takes a connection. */
+  /** As `ask`, but fails at once if no endpoint takes a connection, or if they are of two datacenters. */
   async greet(request: Request, signal: MaybeSignal): Promise<Response> {
     await this.#addresses.lookUp();
     this.#use(this.#after(undefined));
@@ -62,7 +65,10 @@ export class Requests {
       if (this.#addresses.endpoints.every((each) => this.#troubles.get(each)?.kind === "unsent"))
         throw this.#unavailable("");
     };
-    return this.ask(request, { signal, guard });
+    const response = await this.ask(request, { signal, guard });
+    await this.#datacenter.learn(signal);
+    signal?.throwIfAborted();
+    return response;
   }
 
   /** As `ask`, ahead of other requests and until the signal aborts. */
@@ -151,6 +157,7 @@ export class Requests {
   async #attempt(endpoint: Endpoint, request: Request, scope: Scope): Promise<Response | Failure> {
     const { origin, address } = endpoint;
     try {
+      if (this.#datacenter.isUnchecked(endpoint)) await this.#datacenter.check(endpoint, scope);
       const response = verdictOf(request, await this.network.transport.send(origin, request, scope, address));
       this.#troubles.delete(endpoint);
       this.#timeouts.answered();

@@ -1,6 +1,6 @@
 import { hex } from "../../../base/hex.js";
 import type { ResponseHeader } from "../../../protocol/generated/etcd_pb.js";
-import type { Endpoint } from "../addresses.js";
+import { areDualStack, type Endpoint } from "../addresses.js";
 import type { Identity } from "./identity.js";
 
 /** How an endpoint's store is not the one that the client knows. */
@@ -89,6 +89,7 @@ export class History {
   #originalOf(endpoint: Endpoint, identity: Identity, listed: readonly Endpoint[]): Endpoint | undefined {
     const servedMember = (each: Endpoint): boolean => this.#answers.get(each)?.member === identity.member;
     if (identity.member !== this.#member || servedMember(endpoint)) return undefined;
-    return identity.run === this.#members.get(identity.member)?.run ? undefined : listed.find(servedMember);
+    if (identity.run === this.#members.get(identity.member)?.run) return undefined;
+    return listed.find((each) => servedMember(each) && !areDualStack(each, endpoint));
   }
 }

@@ -31,6 +31,8 @@ export interface Contact {
 
 export interface Session {
   open(endpoint: string): Contact;
+  /** One for each address of those origins whose names have several. */
+  openAddresses(origins: readonly string[]): Promise<Contact[]>;
   nowMs(): number;
   pause(delayMs: number): Promise<void>;
 }

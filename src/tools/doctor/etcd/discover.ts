@@ -41,7 +41,9 @@ export async function discover(session: Session, origins: readonly string[]): Pr
   const answers: Answers = new Map();
   const ask = async (urls: readonly string[]): Promise<void> => {
     const fresh = [...new Set(urls)].filter((url) => !answers.has(url));
-    const results = await Promise.all(fresh.map(async (url) => [url, await greet(session, url)] as const));
+    const results = await Promise.all(
+      fresh.map(async (url) => [url, await greet(() => session.open(parseEndpoints([url]).join()))] as const),
+    );
     for (const [url, result] of results) answers.set(url, result);
   };
   const answered = (): Answer[] => [...answers.values()].filter((each) => typeof each !== "string");
@@ -56,20 +58,29 @@ export async function discover(session: Session, origins: readonly string[]): Pr
     members = latestList(ours());
   }
 
-  const strays = origins.flatMap((endpoint): Stray[] => {
-    const answer = answers.get(endpoint) ?? "";
-    if (typeof answer === "string") {
-      const explained = members.some((each) => !answerOf(each) && each.clientURLs.includes(endpoint));
-      return explained ? [] : [{ endpoint, foreign: false, reason: answer }];
-    }
-    if (members.some((member) => answerOf(member)?.id === answer.id && answer.cluster === cluster)) return [];
-    if (members.length > 0) return [{ endpoint, foreign: true, reason: strangerAt(answer, cluster) }];
-    return [{ endpoint, foreign: false, reason: `it would not list the members (${answer.members})` }];
-  });
   const listed = members.map((member) => ({
     member,
     reached: answerOf(member) ?? silence(member, answers, cluster),
   }));
+
+  // The library uses each address of a name. One that does not answer may be of a family that nobody listens on.
+  const greeted = await Promise.all((await session.openAddresses(origins)).map((each) => greet(() => each)));
+  const addresses = greeted.filter((each) => typeof each !== "string");
+  for (const answer of addresses) answers.set(answer.contact.endpoint, answer);
+
+  const strays = [...origins, ...addresses.map(({ contact }) => contact.endpoint)].flatMap(
+    (endpoint): Stray[] => {
+      const answer = answers.get(endpoint) ?? "";
+      if (typeof answer === "string") {
+        const explained = members.some((each) => !answerOf(each) && each.clientURLs.includes(endpoint));
+        return explained ? [] : [{ endpoint, foreign: false, reason: answer }];
+      }
+      if (members.some((member) => answerOf(member)?.id === answer.id && answer.cluster === cluster))
+        return [];
+      if (members.length > 0) return [{ endpoint, foreign: true, reason: strangerAt(answer, cluster) }];
+      return [{ endpoint, foreign: false, reason: `it would not list the members (${answer.members})` }];
+    },
+  );
   return {
     cluster: cluster === 0n ? null : hex(cluster),
     listed,
@@ -88,9 +99,9 @@ async function duplicatesAmong(answers: readonly Answer[], members: readonly Mem
   return (await Promise.all(found)).flat();
 }
 
-async function greet(session: Session, url: string): Promise<Answer | string> {
+async function greet(open: () => Contact): Promise<Answer | string> {
   try {
-    const contact = session.open(parseEndpoints([url]).join());
+    const contact = open();
     const status = await contact.call(Maintenance.method.status, {});
     const members = await contact.call(Cluster.method.memberList, {}).then((list) => list.members, messageOf);
     const { memberId = 0n, clusterId = 0n } = status.header ?? {};

@@ -2,6 +2,7 @@
 import { create, fromBinary, toBinary } from "@bufbuild/protobuf";
 import { sleep, systemClock } from "../../../base/clock.js";
 import { formatDuration } from "../../../base/duration.js";
+import { Addresses, type Endpoint } from "../../../client/engines/addresses.js";
 import type { Metadata } from "../../../client/engines/etcd/connection.js";
 import { isDenied, wantsLogin } from "../../../client/engines/etcd/denials.js";
 import { Link } from "../../../client/engines/etcd/link.js";
@@ -9,6 +10,7 @@ import { logInOn } from "../../../client/engines/etcd/login.js";
 import type { Target } from "../../../client/engines/etcd/target.js";
 import { AuthError } from "../../../client/errors.js";
 import { type Scope, scoped } from "../../../client/signals.js";
+import { resolveHost } from "../../../net/resolve.js";
 import { STATUS_PATH } from "../../../protocol/admin.js";
 import type { ResponseHeader } from "../../../protocol/generated/etcd_pb.js";
 import { ANSWER_MAX_MS, type Contact, OutOfTime, type Session } from "./contact.js";
@@ -33,16 +35,27 @@ export function withSession<T>(
     scope.after(systemClock, timeoutMs, () => scope.abort(late));
     const login: SharedLogin = { pass: {} };
     return work({
-      open: (endpoint) => open(target, endpoint, scope, login),
+      open: (origin) => open(target, { origin, label: origin }, scope, login),
+      async openAddresses(origins) {
+        const addresses = new Addresses(origins, systemClock, resolveHost);
+        await addresses.lookUp();
+        const several = scope.aborted ? [] : addresses.endpoints.filter(({ address }) => address);
+        return several.map((each) => open(target, each, scope, login));
+      },
       nowMs: () => systemClock.monotonicMs(),
       pause: (delayMs) => sleep(systemClock, delayMs, scope.signal).catch(() => {}),
     });
   });
 }
 
-function open(target: Target, endpoint: string, session: Scope, login: SharedLogin): Contact {
+function open(
+  target: Target,
+  { origin, address, label: endpoint }: Endpoint,
+  session: Scope,
+  login: SharedLogin,
+): Contact {
   session.throwIfAborted();
-  const connection = target.dial(endpoint, { requireLeader: false, messageMaxBytes: PAGE_MAX_BYTES });
+  const connection = target.dial(origin, { address, requireLeader: false, messageMaxBytes: PAGE_MAX_BYTES });
   const link = new Link(endpoint, connection, () => {});
   session.onAbort(() => link.close());
   const within = <T>(limitMs: number, work: (scope: Scope) => Promise<T>): Promise<T> =>
@@ -59,10 +72,10 @@ function open(target: Target, endpoint: string, session: Scope, login: SharedLog
     });
   const get = <T>(path: string, text: boolean): Promise<T> =>
     within(ANSWER_MAX_MS, ({ signal }) =>
-      target.admin<T>(endpoint, path, { timeoutMs: ANSWER_MAX_MS, signal, text }),
+      target.admin<T>(origin, path, { timeoutMs: ANSWER_MAX_MS, signal, text }),
     );
 
-  const auth = target.authFor(endpoint);
+  const auth = target.authFor(origin);
   // Only when a member asks for it, because etcd writes each login to its log.
   const loggedIn = async <T>(scope: Scope, attempt: (pass?: Metadata) => Promise<T>): Promise<T> => {
     if (!auth) return attempt();
