@@ -96,15 +96,40 @@ test.each([50, -50, 5000])("a leader whose clock is %i years off jumps by the ot
   }),
 );
 
-test.each([-50, 5000])("a lone member whose clock is %i years off makes no jump", (years) =>
+test.each([-50, 5000])("a lone member whose clock is %i years off jumps only once it is set right", (years) =>
   simulate({ members: 1 }, async (world) => {
     const [a] = world.machines;
     const revision = await world.put("k", "v");
     a.restart();
     a.clock.jumpWall(years * YEAR_MS);
     expect(await world.put("k", "v")).toBe(revision + 1n);
-    expect(logged(world, "is ahead of the clock")).not.toEqual([]);
+    expect(logged(world, "Set the clocks")).not.toEqual([]);
+    a.clock.jumpWall(-years * YEAR_MS);
+    await world.advance(100);
+    expect(byClock(a) - (await world.put("k", "v"))).toBeLessThan(200_000n);
   }),
+);
+
+test("a revision that a fast clock has moved ahead is warned of", () =>
+  simulate({ members: 1 }, async (world) => {
+    const [a] = world.machines;
+    a.clock.jumpWall(YEAR_MS);
+    await world.advance(100);
+    a.restart();
+    await world.put("k", "v");
+    expect(logged(world, "is ahead of the clock")).not.toEqual([]);
+  }));
+
+test.each([0, 1, 2])(
+  "founders begin at the right time though the clock of number %i is an hour slow",
+  (slow) =>
+    simulate({ members: 0 }, async (world) => {
+      const founders = world.addFounders(3);
+      for (const machine of founders) machine.start();
+      founders[slow].clock.jumpWall(-3_600_000);
+      await world.advance(1000);
+      expect(byClock(founders[(slow + 1) % 3]) - (await world.put("k", "v"))).toBeLessThan(1_100_000n);
+    }),
 );
 
 test("--initial-revision counts from there with no jump, whatever the flags of later leaders", () =>

@@ -140,6 +140,64 @@ test("a running copy of a lone member is refused by the original before it leads
     expect(await world.get("k")).toBe("v");
   }));
 
+test("when a lone member's copy has served while the original was frozen, the original's tokens pass the copy's", () =>
+  simulate({ members: 1 }, async (world) => {
+    world.expectLoss();
+    const [original] = world.machines;
+    original.pause();
+    const copy = startCopy(world, original);
+    expect(await world.until(() => copy.run?.member.raft.leadership)).toBeGreaterThan(MOVE_WAIT_MS - 100);
+    const revision = await world.put("k", "v", { via: copy });
+    await world.advance(10);
+    original.resume();
+    expect((await haltOf(world, copy)).message).toContain("has a copy");
+    expect(await world.put("k", "v", { via: original })).toBeGreaterThan(revision);
+  }));
+
+test.each([false, true])(
+  "a copy from before the cluster grew is stopped, and tokens pass its own (reachable: %s)",
+  (reachable) =>
+    simulate({ members: 1, settings }, async (world) => {
+      const [a] = world.machines;
+      const disk = a.disk.copy(world.dice.fork());
+      const { first } = await growAndWipe(world);
+      world.expectLoss();
+      const mend = reachable ? () => {} : world.isolate(first);
+      Object.assign(first, { disk, reachable }).start();
+      await world.until(() => first.run !== undefined);
+      const revision = reachable ? 0n : await world.put("k", "forked", { via: first });
+      mend();
+      expect((await haltOf(world, first)).message).toContain("only voter");
+      // One that others can reach listens first, and so never leads.
+      expect(first.lastRun.member.term > 1).toBe(!reachable);
+      await world.advance(10);
+      expect(await world.get("k")).toBe("v");
+      expect(await world.put("k", "v")).toBeGreaterThan(revision);
+      first.start();
+      expect((await haltOf(world, first)).message).toContain("only voter");
+    }),
+);
+
+test("founders that were all wiped stop for good once the leader of the cluster that they grew reaches them", () =>
+  simulate({ members: 2, settings }, async (world) => {
+    const founders = [...world.machines];
+    const rest = [await join(world), await join(world), await join(world)];
+    await world.until(() => rest.every((machine) => roleOf(world, machine) === "voter"));
+    await world.put("k", "v");
+    world.expectLoss();
+    world.halts.expected = (machine) => founders.includes(machine);
+    const mend = world.cut(founders, rest);
+    for (const machine of founders) machine.wipe();
+    await world.advance(100);
+    for (const machine of founders) machine.start();
+    await world.leader(founders);
+    await world.leader(rest);
+    mend();
+    for (const machine of founders)
+      expect((await haltOf(world, machine)).message).toContain("wiped or replaced");
+    expect(await world.get("k")).toBe("v");
+  }));
+
 test("an old copy that starts while the original is frozen is stopped, and the original goes on", () =>
   simulate({}, async (world) => {
     world.expectLoss();

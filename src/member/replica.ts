@@ -104,6 +104,7 @@ export class Replica implements PeerInbox {
     this.peers = new Peers(context, formation, post, storage, {
       deliver: (frame) => dispatch(frame, this),
       claim: (newcomer) => this.roster.claim(newcomer),
+      forkEnded: () => this.jump.repeat(),
       beginAt: (revision) => {
         this.applier.state.beginAt(revision);
         this.watches.notify();
@@ -241,7 +242,7 @@ export class Replica implements PeerInbox {
   #tick(): void {
     const { raft } = this.context;
     this.#timer = this.#loop.after(TICK_MS, () => this.#tick());
-    if (!this.peers.asksForOriginal) raft.tick(this.#options.random());
+    if (!this.peers.mayBeCopy) raft.tick(this.#options.random());
     this.applier.leaseClock.tick();
     this.peers.tick();
     this.proposals.tick();

@@ -21,6 +21,7 @@ test("the revisions on both sides of a jump can be read, and those within it cou
   const state = after(put("k", "old"), jump(100), put("k", "new"));
   const read = (revision) => outcome(() => String(state.range(range("k", "", { revision })).kvs[0].value));
   expect([2n, 3n, 99n, 100n, 101n].map(read)).toEqual(["old", "compacted", "compacted", "old", "new"]);
+  expect([outcome(() => state.apply(4, compact(99))), read(2n)]).toEqual(["compacted", "old"]);
 });
 
 test("only a cluster's first jump may choose consecutive revisions, and then none follows", () => {
@@ -30,9 +31,9 @@ test("only a cluster's first jump may choose consecutive revisions, and then non
   expect(after(put("a"), put("b"), jump(1000, 1), jump(2000)).revision).toBe(3n);
 });
 
-test("a snapshot keeps the choice and the jumps, also past a compaction into one", () => {
+test("a snapshot keeps the choice and the jumps, also past a compaction", () => {
   expect(load(after(jump(1000, 1)).snapshot()).apply(2, jump(2000)).revision).toBe(1n);
-  const state = after(jump(100), put("k"), jump(200), put("k"), compact(150));
+  const state = after(jump(100), put("k"), jump(200), put("k"), compact(200));
   const loaded = load(state.snapshot());
   expect(loaded.history.jumps).toEqual(state.history.jumps);
   expect([...loaded.snapshot()]).toEqual([...state.snapshot()]);

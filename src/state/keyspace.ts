@@ -131,7 +131,9 @@ export class Keyspace {
   }
 
   compact(revision: number): void {
-    if (revision <= this.#history.compactRevision) throw new Refusal("compacted");
+    // One that was found by subtraction would take all the history before the jump with it.
+    const skipped = this.#history.jumps.skippedRevision(revision);
+    if (skipped || revision <= this.#history.compactRevision) throw new Refusal("compacted");
     if (revision > this.revision) throw new Refusal("future-revision");
     this.#history = this.#history.compact(revision);
   }

@@ -44,6 +44,15 @@ export function copy({ about, from }: Frame, record: MemberRecord | undefined): 
   };
 }
 
+export function forked(name: string): Objection {
+  return {
+    kind: Kind.FORKED,
+    cause:
+      `the data directory of ${name} is an old copy, from when it was its cluster's only voter. Whatever was written ` +
+      `to it since it started is not in the cluster. ${howToRejoin(name)}`,
+  };
+}
+
 /** What a founder concludes when another cluster calls it by its id, which comes from its name and address. */
 export function wiped(name: string, cluster: bigint): string {
   return (

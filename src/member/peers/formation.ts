@@ -48,7 +48,7 @@ export class Formation {
     self: Newcomer,
     initialCluster: readonly Founder[],
     entry: EntryMode,
-    reachable: boolean,
+    readonly reachable: boolean,
   ) {
     this.identity = identity;
     this.entry = identity.configuration ? "found" : entry;

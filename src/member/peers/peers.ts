@@ -23,12 +23,23 @@ import { HaltError } from "../halt.js";
 import { type Newcomer, placeFor, recordIn } from "../membership/edits.js";
 import { type Body, decodeFrame, MalformedFrame } from "./codec.js";
 import { Complaints } from "./complaints.js";
-import { copy, lost, type Objection, objectionTo, outdated, removed, stranger, wiped } from "./door.js";
+import {
+  copy,
+  forked,
+  lost,
+  type Objection,
+  objectionTo,
+  outdated,
+  removed,
+  stranger,
+  wiped,
+} from "./door.js";
+import { ForkDetector } from "./forks.js";
 import type { Formation } from "./formation.js";
 import { sameSeat } from "./founders.js";
 import type { Post } from "./post.js";
 import { notRestored } from "./restoration.js";
-import { Runs } from "./runs.js";
+import { MOVE_WAIT_MS, Runs } from "./runs.js";
 
 const KEEP_DATA = "To go on with this directory's data instead, give it to `tenure snapshot restore`";
 
@@ -37,6 +48,8 @@ export interface Inside {
   deliver(frame: Frame): void;
   /** Asks the cluster to give a newcomer the place that was added for it. */
   claim(newcomer: Newcomer): void;
+  /** A copy of a directory has led beside this cluster, and its revision may be ahead. */
+  forkEnded(): void;
   /** Moves a restored state on to the revision that its founders have agreed on. */
   beginAt(revision: bigint): void;
 }
@@ -50,6 +63,7 @@ export class Peers {
   readonly #storage: Storage;
   readonly #inside: Inside;
   readonly #runs: Runs;
+  readonly #forks: ForkDetector;
   #storing = false;
   #ticks = 0;
 
@@ -61,6 +75,7 @@ export class Peers {
     this.#storage = storage;
     this.#inside = inside;
     this.#runs = new Runs(context);
+    this.#forks = new ForkDetector(context.raft);
   }
 
   /** Returns what to send back on the same connection: a rejection or a welcome. */
@@ -75,11 +90,15 @@ export class Peers {
     }
   }
 
-  /** A lone member at a new address may be a copy. It has no peer to say so, so it asks its old address before it leads. */
-  get asksForOriginal(): boolean {
+  /**
+   * A lone member may be a copy, and knows no peer that could say so. Before it leads, it asks its old address if it has
+   * moved, and listens for a cluster that has grown since if others can reach it.
+   */
+  get mayBeCopy(): boolean {
     const { raft, settings } = this.#context;
-    const early = this.#ticks * TICK_MS < settings.foundAfterMs;
-    return early && raft.membership.peers.length === 0 && this.#addressLeft !== undefined;
+    if (raft.membership.peers.length > 0 || settings.foundAfterMs === 0) return false;
+    const listenMs = this.#formation.reachable ? settings.foundAfterMs : 0;
+    return this.#ticks * TICK_MS < (this.#addressLeft ? MOVE_WAIT_MS : listenMs);
   }
 
   /** This member's record, if that has it at another address than its own. */
@@ -94,6 +113,7 @@ export class Peers {
     const formation = this.#formation;
     this.#ticks++;
     this.#runs.tick();
+    this.#forks.update();
     if (!formation.identity.formed) {
       for (const peer of formation.expected)
         if (peer.id !== self) this.#post.sendTo(peer, 0, formation.greeting);
@@ -104,8 +124,7 @@ export class Peers {
       for (const id of raft.membership.peers) send(id, hello);
       // A peer may have taken the address that this member left, as when two swap. Or the original is still there.
       const left = this.#addressLeft;
-      if (left && (raft.membership.peers.length > 0 || this.asksForOriginal))
-        this.#post.sendTo(left, 0, hello);
+      if (left && (raft.membership.peers.length > 0 || this.mayBeCopy)) this.#post.sendTo(left, 0, hello);
     }
     for (const record of raft.membership.configuration.members) {
       const progress = raft.leadership?.followers.get(record.id);
@@ -149,7 +168,12 @@ export class Peers {
 
     this.#checkNotWiped(frame);
     const isSelf = frame.from === identity.member && frame.incarnation === identity.incarnation;
-    if (isSelf && frame.run !== this.#context.origin && !this.#addressLeft) return this.#refuseCopy(frame);
+    if (isSelf && frame.run !== this.#context.origin && !this.#addressLeft) {
+      this.#inside.forkEnded();
+      return this.#refuseCopy(frame);
+    }
+    if (!isSelf && frame.cluster === identity.cluster && this.#forks.isShownBy(frame))
+      return this.#endFork(frame);
     const objection = objectionTo(frame, identity, this.#context.raft.log.committedConfiguration);
     if (objection && !objection.misaddressed) return about && this.#turnAway(frame, objection);
     if (body.case === "runQuery" && !objection)
@@ -180,6 +204,18 @@ export class Peers {
     // Any other member may just not have heard of the addition yet.
     if (!leadership?.mayReconfigure) return undefined;
     return this.#turnAway(frame, stranger(about, configuration, this.#formation.identity.cluster));
+  }
+
+  /** Answers before it halts, so that the cluster's tokens pass those that it gave. */
+  #endFork({ incarnation }: Frame): Body {
+    mark("peers: found to be an old copy of the only voter");
+    const objection = forked(this.#context.self.name);
+    try {
+      this.#endForGood(true, objection.cause);
+    } catch (error) {
+      this.#context.fail(error);
+    }
+    return this.#rejection(incarnation, objection);
   }
 
   #refuseCopy(frame: Frame): Body {
@@ -213,6 +249,7 @@ export class Peers {
     if (incarnation !== identity.incarnation || ![0n, this.#context.origin].includes(run)) return;
     // Were it only stopped, a supervisor would start it until the original happened to be down.
     if (kind === Kind.COPY) this.#endForGood(true, cause);
+    if (kind === Kind.FORKED) this.#inside.forkEnded();
     if (kind === Kind.REMOVED || kind === Kind.LOST) {
       mark(kind === Kind.LOST ? "peers: told of lost state" : "peers: told of removal");
       this.#endForGood(kind === Kind.LOST, cause);
@@ -241,14 +278,16 @@ export class Peers {
   }
 
   /**
-   * The first member of a cluster that grew, once wiped, founds an empty one unless the others reach it in
-   * time. It must not go on serving that beside them, now or after a restart.
+   * The founders of a cluster that grew, once all wiped, found an empty one unless the others reach them in
+   * time. They must not go on serving that beside them, now or after a restart.
    */
   #checkNotWiped({ cluster, from, to, about, body }: Frame): void {
     const { raft, self } = this.#context;
     const { identity } = this.#formation;
     // A member that has moved greets its own old address, whoever is there now.
-    if (from === to || !sameSeat(to, identity.member) || raft.membership.peers.length > 0) return;
+    if (from === to || !sameSeat(to, identity.member)) return;
+    // One member that is left of an earlier cluster must not end several. A leader shows that it has a quorum.
+    if (raft.membership.peers.length > 0 && body.case !== "append") return;
     // It was made to take the place of the caller's member.
     if (identity.restoration) return;
     const backup = body.case === "hello" ? body.value.restoration : undefined;
@@ -260,7 +299,8 @@ export class Peers {
 
   #found(): void {
     const formation = this.#formation;
-    const listening = formation.alone && this.#ticks * TICK_MS < this.#context.settings.foundAfterMs;
+    const listening =
+      (formation.alone || formation.reachable) && this.#ticks * TICK_MS < this.#context.settings.foundAfterMs;
     const identity = this.#storing || listening ? undefined : formation.nextStep();
     if (identity) this.#store(identity);
   }
