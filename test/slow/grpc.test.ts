@@ -293,7 +293,7 @@ describe("heavy use", () => {
 });
 
 test("hundreds of watchers whose client does not read cost bounded memory, and miss nothing silently", async () => {
-  const own = await startServer("tenure");
+  const own = await startServer("tenure", ["--initial-revision", "1"]);
   onTestFinished(() => own.remove());
   const residentMib = () => Number(execFileSync("ps", ["-o", "rss=", "-p", `${own.child.pid}`])) / 1024;
   const writer = connectClient(own.url);

@@ -1,6 +1,6 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { TENURE } from "../../../harness/servers.js";
@@ -61,7 +61,7 @@ test(
   MANY_STARTS,
   async () => {
     const [a, b, c] = await started(3);
-    await call(a, KV.method.put, pair("k", "v"));
+    const { revision } = (await call(a, KV.method.put, pair("k", "v"))).response.header;
     const before = await everything(a);
     await Promise.all([b.kill(), c.kill()]);
     const file = join(scratchDirectory(), "backup");
@@ -79,7 +79,7 @@ test(
     const inside = snapshot("restore", a.directory.path, "--data-dir", join(a.directory.path, "new"));
     expect(await refused(inside)).toContain("is inside");
     expect(await snapshotJson("status", a.directory.path)).toMatchObject({
-      revision: "2",
+      revision: String(revision),
       keys: 1,
       doubts: [],
     });
@@ -98,15 +98,16 @@ test(
   },
 );
 
-test("a failure leaves the last backup, and every directory, as it was", MANY_STARTS, async () => {
+test("a failure leaves the last backup and all data as they were", MANY_STARTS, async () => {
   const [member] = await started(1);
   const path = scratchDirectory();
   const [file, bad, target] = ["backup", "bad", "target"].map((name) => join(path, name));
   // Some are larger than a message of the stream.
   for (const key of "abcdef") await call(member, KV.method.put, pair(key, key.repeat(1_400_000)));
+  const { revision } = await statusOf(member);
   await ok(snapshot("save", file, "--endpoints", `${await freeUrl()},${member.url}`));
   expect(statSync(file).mode & 0o777).toBe(0o600);
-  expect(await snapshotJson("status", file)).toMatchObject({ revision: "7", keys: 6, leases: 0 });
+  expect(await snapshotJson("status", file)).toMatchObject({ revision, keys: 6, leases: 0 });
   const good = readFileSync(file);
   const limited = (...args) =>
     run("sh", ["-c", 'ulimit -f 2000; exec "$@"', "sh", process.execPath, TENURE, "snapshot", ...args]);
@@ -122,14 +123,15 @@ test("a failure leaves the last backup, and every directory, as it was", MANY_ST
   expect(readFileSync(file).equals(good)).toBe(true);
 
   expect(await refused(limited("restore", file, "--data-dir", target))).toContain("EFBIG");
-  expect(await refused(snapshot("restore", file, "--data-dir", target, "--revision", "7"), 2)).toContain(
+  expect(await refused(snapshot("restore", file, "--data-dir", target, "--revision", revision), 2)).toContain(
     "above",
   );
   expect(await refused(snapshot("restore", file, "--data-dir", path))).toContain("never overwrites");
-  expect(readdirSync(path)).toEqual(["backup"]);
+  expect(readdirSync(path)).toEqual(["backup", "target"]);
   writeFileSync(bad, good.subarray(0, -512));
   expect(await refused(snapshot("restore", bad, "--data-dir", target))).toContain("cut short or altered");
-  expect(existsSync(target)).toBe(false);
+  expect(readdirSync(target)).toEqual(["restore-unfinished"]);
+  rmSync(target, { recursive: true });
   mkdirSync(join(target, "lost+found"), { recursive: true });
   expect(await refused(snapshot("restore", target, "--data-dir", join(path, "x")))).toContain("not the data");
   // It goes where `serve` would look.
@@ -154,7 +156,9 @@ test("a failure leaves the last backup, and every directory, as it was", MANY_ST
 
   const joiner = await prepared("j", ["--join", member.url, "--data-dir", target]);
   expect((await failureOf(respawn(joiner))).message).toContain("cannot enter one");
-  const chosen = await restored(file, "--revision", "5000");
+  const chosen = await restored(file, "--revision", String(7n * 10n ** 15n));
   expect(await everything(chosen)).toEqual(await everything(member));
-  expect((await call(chosen, KV.method.put, pair("k", "v"))).response.header.revision).toBe(5001n);
+  expect((await call(chosen, KV.method.put, pair("k", "v"))).response.header.revision).toBe(
+    7n * 10n ** 15n + 1n,
+  );
 });

@@ -60,7 +60,7 @@ test(
 
     expect(image.USER).toBe("1000:1000");
     const shipped = JSON.parse(read("package.json")).files.filter(
-      (path) => !["docs", "deploy"].includes(path),
+      (path) => !["CHANGELOG.md", "docs", "deploy"].includes(path),
     );
     for (const path of shipped) expect(existsSync(join(root, "opt/tenure", path)), path).toBe(true);
     const command = [...JSON.parse(image.ENTRYPOINT), ...JSON.parse(image.CMD)];

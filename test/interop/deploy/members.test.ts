@@ -50,7 +50,9 @@ isolated(import.meta.url, () => {
     }
     for (const n of [1, 2, 3]) await answers(`http://10.0.0.${n}:2381/readyz`, 200);
     const access = "--cacert certs/ca.crt --cert certs/root.crt --key certs/root.key";
-    expect(await sh(`tenure put k v --endpoints 10.0.0.2:2379 ${access}`)).toMatch(/stored at revision 2/);
+    expect(await sh(`tenure put k v --endpoints 10.0.0.2:2379 ${access}`)).toMatch(
+      /stored at revision \d{16}/,
+    );
     expect(members[0].output).not.toMatch(WARNING);
     expect(await members[0].stop()).toBe(0);
 

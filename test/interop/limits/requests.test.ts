@@ -73,7 +73,7 @@ test.each([
 );
 
 test("a member takes large writes of twice its heap, or sheds them, and lives", async () => {
-  const [member] = await cappedCluster(1);
+  const [member] = await cappedCluster(1, ["--initial-revision", "1"]);
   const grpc = connectTo(member);
   const outcomes = [];
   const lane = async () => {

@@ -32,7 +32,7 @@ test("the examples of docs/security.md work, in the order of the page", LIMIT, a
   const library = `export TENURE_CACERT=$PWD/$TENURE_CACERT TENURE_CERT=$PWD/$TENURE_CERT TENURE_KEY=$PWD/$TENURE_KEY
     cd "$ROOT"; node --input-type=module --eval "$CODE"`;
   const printed = await inNamespace(blocks("sh") + library, { ROOT, CODE: blocks("js") });
-  expect(printed).toMatch(/ca\.crt.* serves, .*stored at revision 2.*root\.crt.*\nhello\n$/s);
+  expect(printed).toMatch(/ca\.crt.* serves, .*stored at revision \d{16}.*root\.crt.*\nhello\n$/s);
 });
 
 test("with TLS alone, other machines are served only while authentication is enabled", LIMIT, async () => {
