@@ -30,6 +30,7 @@ export class Replica implements PeerInbox {
     this.#handler = {
       deliver: (frame) => dispatch(frame, parts),
       claim: (newcomer) => parts.membership.claim(newcomer),
+      forkEnded: () => parts.jump.repeat(),
     };
   }
 
@@ -93,7 +94,7 @@ export class Replica implements PeerInbox {
   #tick(): void {
     const { context, peers, lifecycle } = this.parts;
     this.#timer = this.loop.after(TICK_MS, () => this.#tick());
-    if (!peers.asksForOriginal) context.raft.tick(this.random());
+    if (!peers.mayBeCopy) context.raft.tick(this.random());
     for (const part of lifecycle) part.tick?.();
     this.loop.wake();
   }

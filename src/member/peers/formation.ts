@@ -55,7 +55,7 @@ export class Formation {
     self: Newcomer,
     initialCluster: readonly Founder[],
     entry: EntryMode,
-    reachable: boolean,
+    readonly reachable: boolean,
   ) {
     this.identity = identity;
     this.entry = identity.configuration ? "found" : entry;

@@ -2,7 +2,6 @@ import type { Capabilities, Holder } from "../../api.js";
 import type { Engine, Following } from "../../engine.js";
 import type { MaybeSignal } from "../../signals.js";
 import { ConsulClaim } from "./claim.js";
-import { checkOneDatacenter } from "./datacenter.js";
 import { follow } from "./follow.js";
 import { keyText } from "./keys.js";
 import { holderOf, lockSpan, TTL_RANGE_MS } from "./lock-key.js";
@@ -31,7 +30,6 @@ export async function openConsul(settings: ConsulSettings): Promise<Engine> {
   const requests = new Requests(settings);
   try {
     indexOf(await requests.askFirst(infoRequest(NO_SESSION), settings.signal));
-    await checkOneDatacenter(settings, settings.signal);
   } catch (error) {
     requests.close();
     throw error;

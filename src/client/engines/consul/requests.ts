@@ -8,6 +8,7 @@ import { pause, type Runtime } from "../../runtime.js";
 import { abortable, acquirePermit, type MaybeSignal, Scope, type Signal, scoped } from "../../signals.js";
 import { Timeouts } from "../../timeouts.js";
 import { Addresses, type Endpoint, type Resolve } from "../addresses.js";
+import { Datacenter } from "./datacenter.js";
 import { Failure, type Request, type Response, type Transport } from "./transport.js";
 import { checkResponse } from "./verdict.js";
 
@@ -38,6 +39,7 @@ export class Requests {
   readonly #timeouts: Timeouts;
   readonly #failures = new WeakMap<Endpoint, Failure>();
   readonly #addresses: Addresses;
+  readonly #datacenter: Datacenter;
   /** Its scope ends when another endpoint takes its place. */
   #current: { readonly endpoint: Endpoint; readonly scope: Scope };
 
@@ -47,6 +49,7 @@ export class Requests {
   constructor(readonly network: Network) {
     this.#timeouts = new Timeouts(network.clock, network.timeoutMs);
     this.#addresses = new Addresses(network.origins, network.clock, network.resolve);
+    this.#datacenter = new Datacenter(network, this.#addresses);
     this.#current = { endpoint: this.#after(undefined), scope: new Scope(this.#life) };
   }
 
@@ -55,7 +58,7 @@ export class Requests {
     return this.#limited(signal, (scope) => this.#race(request, scope, guard));
   }
 
-  /** As `ask`, but fails at once if no endpoint takes a connection. */
+  /** As `ask`, but fails at once if no endpoint takes a connection, or if they are of two datacenters. */
   async askFirst(request: Request, signal: MaybeSignal): Promise<Response> {
     await this.#addresses.lookUp();
     this.#use(this.#after(undefined));
@@ -63,7 +66,10 @@ export class Requests {
       if (this.#addresses.endpoints.every((each) => this.#failures.get(each)?.kind === "unsent"))
         throw this.#unavailable("");
     };
-    return this.ask(request, { signal, guard });
+    const response = await this.ask(request, { signal, guard });
+    await this.#datacenter.learn(signal);
+    signal?.throwIfAborted();
+    return response;
   }
 
   /** As `ask`, ahead of other requests and until the signal aborts. */
@@ -152,6 +158,7 @@ export class Requests {
   async #attempt(endpoint: Endpoint, request: Request, scope: Scope): Promise<Response | Failure> {
     const { origin, address } = endpoint;
     try {
+      if (this.#datacenter.isUnchecked(endpoint)) await this.#datacenter.check(endpoint, scope);
       const response = checkResponse(
         request,
         await this.network.transport.send(origin, request, scope, address),

@@ -25,6 +25,8 @@ export interface MemberClient {
 
 export interface Session {
   open(endpoint: string): MemberClient;
+  /** One for each address of those origins whose names have several. */
+  openAddresses(origins: readonly string[]): Promise<MemberClient[]>;
   nowMs(): number;
   pause(delayMs: number): Promise<void>;
 }
