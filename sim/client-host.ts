@@ -1,7 +1,8 @@
 import { present } from "../src/base/assert.js";
 import { messageOf } from "../src/base/errors.js";
 import type { Client, Tenure } from "../src/client/api.js";
-import { connectEtcd } from "../src/client/engines/etcd/engine.js";
+import { createClient } from "../src/client/client.js";
+import { type EtcdSettings, openEtcd } from "../src/client/engines/etcd/engine.js";
 import type { Credentials } from "../src/net/access.js";
 import { SimulatedConnection } from "./connection.js";
 import type { Machine } from "./machine.js";
@@ -51,7 +52,7 @@ export class ClientHost {
   async connect(): Promise<Client> {
     const world = this.#world;
     const { endpoints = world.machines, timeoutMs, auth } = this.#options;
-    const client = await connectEtcd({
+    const settings: EtcdSettings & Parameters<typeof createClient>[1] = {
       auth,
       endpoints: endpoints.map(({ clientUrl }) => clientUrl),
       dial: (endpoint) => {
@@ -63,7 +64,8 @@ export class ClientHost {
         this.warnings.push(error);
         world.timeline.note(this.name, `warns: ${messageOf(error)}`);
       },
-    });
+    };
+    const client = createClient(await openEtcd(settings), settings);
     this.#record(client);
     this.#client = client;
     return client;

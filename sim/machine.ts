@@ -1,4 +1,4 @@
-import type { Gate } from "../src/api/auth/gate.js";
+import type { Authenticator } from "../src/api/auth/authenticator.js";
 import { etcdService } from "../src/api/etcd/index.js";
 import type { Service } from "../src/api/service.js";
 import { present } from "../src/base/assert.js";
@@ -8,9 +8,9 @@ import type { EntryMode } from "../src/member/peers/formation.js";
 import type { Founder } from "../src/member/peers/founders.js";
 import type { Settings } from "../src/member/settings.js";
 import { keepJoining } from "./admin.js";
+import { simulatedAuthenticator } from "./authenticator.js";
 import type { SimulatedConnection } from "./connection.js";
 import { SimulatedDisk } from "./disk.js";
-import { simulatedGate } from "./gate.js";
 import { observe } from "./observer.js";
 import type { Dice } from "./random.js";
 import type { SimulatedClock } from "./time.js";
@@ -23,7 +23,7 @@ export interface Run {
   readonly disk: SimulatedDisk;
   readonly settings: Settings;
   readonly member: Member;
-  readonly gate: Gate;
+  readonly authenticator: Authenticator;
   readonly service: Service;
   readonly connections: Set<SimulatedConnection>;
 }
@@ -189,15 +189,20 @@ export class Machine {
 
   /** Resolves as `member.ended` does. */
   #serve(clock: SimulatedClock, disk: SimulatedDisk, member: Member): Promise<unknown> {
-    const gate = simulatedGate(member, clock, this.#dice.random, this.#world.timeline.logger(this.name));
+    const authenticator = simulatedAuthenticator(
+      member,
+      clock,
+      this.#dice.random,
+      this.#world.timeline.logger(this.name),
+    );
     const run: Run = {
       machine: this,
       clock,
       disk,
       settings: this.settings,
       member,
-      gate,
-      service: etcdService(member, gate),
+      authenticator,
+      service: etcdService(member, authenticator),
       connections: new Set(),
     };
     observe(run, this.#world.observers);

@@ -78,7 +78,7 @@ export class Caretaker {
   /** Gives a machine whose directory is in no cluster the flags for one of the ways in. */
   enlist(machine: Machine): void {
     const { machines } = this.#world;
-    machine.entry = !this.calm && this.#dice.chance(0.4) ? "knock" : "wait";
+    machine.entry = !this.calm && this.#dice.chance(0.4) ? "ask" : "wait";
     machine.nonVoter = this.#dice.chance(0.25);
     machine.initialCluster = machines.map(({ name, peerUrl }) => ({ name, peerUrls: [peerUrl] }));
   }
@@ -113,7 +113,7 @@ export class Caretaker {
         this.enlist(machine);
         machine.crash();
       }
-      if (entry !== "knock") continue;
+      if (entry !== "ask") continue;
       void addMember(via, {
         peerUrls: [peerUrl],
         role: this.#dice.pick(["voter", "voter", "learner", "non-voter"]),

@@ -109,14 +109,14 @@ const CLIENT = {
     "this.#confirmed = new Stopwatch(this.clock);",
   ),
   "keep the old key after re-election": edit(
-    "client/engines/etcd/campaign.js",
+    "client/engines/etcd/claim.js",
     "new EtcdStore(services.requests, services.watches, fence)",
     "new EtcdStore(services.requests, services.watches, (services.fence ??= fence))",
   ),
   "trust the monotonic clock alone": edit("client/lease.js", "this.clock.wallMs() - this.#wallMs", "0"),
   "send a fenced write without its fence": edit(
     "client/engines/etcd/store.js",
-    "{ compare: [standing(fence)], success }",
+    "{ compare: [fenceHolds(fence)], success }",
     "{ success }",
   ),
   "retry a write whose outcome is unknown": edit(

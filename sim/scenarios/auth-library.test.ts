@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { marks } from "../../src/base/coverage.js";
 import { Auth } from "../../src/protocol/generated/auth_pb.js";
-import { TOKEN_TTL_MS } from "../gate.js";
+import { TOKEN_TTL_MS } from "../authenticator.js";
 import { simulate } from "../script.js";
 import { begin, callsIn, passwordOf, prefix, READ, READWRITE } from "./auth.fixture.js";
 import { every } from "./scenario.fixture.js";

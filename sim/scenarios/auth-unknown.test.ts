@@ -14,7 +14,7 @@ const basic = (user) => ({ authorization: `Basic ${btoa(`${user}:${passwordOf(us
 const UNAVAILABLE = /out of service|no leader|timed out/;
 
 function ask(world, { member, run }, path, metadata = {}) {
-  const route = adminRoutes(member, new Metrics(), run.gate).get(path);
+  const route = adminRoutes(member, new Metrics(), run.authenticator).get(path);
   return world.settle(Promise.resolve(route.answer({}, metadata)));
 }
 

@@ -1,15 +1,15 @@
 import { expect, test } from "vitest";
 import { Metrics } from "../../src/api/admin/metrics.js";
 import { adminRoutes } from "../../src/api/admin/routes.js";
-import { FAILURE_PERIOD_MS, FAILURES_BURST } from "../../src/api/auth/failures.js";
-import { LANE_WAITING_MAX, WAITING_MAX } from "../../src/api/auth/turns.js";
+import { FAILURE_PERIOD_MS, FAILURES_BURST } from "../../src/api/auth/failure-limiter.js";
+import { LANE_WAITING_MAX, WAITING_MAX } from "../../src/api/auth/hash-queue.js";
 import { STATUS_PATH } from "../../src/protocol/admin.js";
 import { Auth } from "../../src/protocol/generated/auth_pb.js";
 import { Cluster, KV, Lease, Maintenance } from "../../src/protocol/generated/etcd_pb.js";
 import { Lock } from "../../src/protocol/generated/lock_pb.js";
 import { LAST_TOKEN } from "../../src/protocol/login.js";
+import { HASH_MS, TOKEN_TTL_MS } from "../authenticator.js";
 import { alter } from "../corruption.js";
-import { HASH_MS, TOKEN_TTL_MS } from "../gate.js";
 import { simulate } from "../script.js";
 import {
   BAD_TOKEN,
@@ -275,7 +275,7 @@ test("with no quorum a user can still log in and see the status, and a stranger 
     await enable("ann");
     const [last, ...others] = world.machines;
     for (const machine of others) machine.crash();
-    const status = adminRoutes(last.member, new Metrics(), last.run.gate).get(STATUS_PATH);
+    const status = adminRoutes(last.member, new Metrics(), last.run.authenticator).get(STATUS_PATH);
     const as = async (pair) =>
       (await world.settle(status.answer({}, pair && { authorization: `Basic ${btoa(pair)}` }))).status;
     expect([await as(`ann:${passwordOf("ann")}`), await as(undefined)]).toEqual([200, 401]);

@@ -1,7 +1,7 @@
 // Who may do what on Consul's API, and what etcd's clients cannot do to it.
 import { expect, test } from "vitest";
 import { KV, Lease } from "../../src/protocol/generated/etcd_pb.js";
-import { TOKEN_TTL_MS } from "../gate.js";
+import { TOKEN_TTL_MS } from "../authenticator.js";
 import { simulate } from "../script.js";
 import { callsIn, key, passwordOf, prefix, READ, ROOT } from "./auth.fixture.js";
 import { apiOf, begin, consulIn } from "./consul.fixture.js";

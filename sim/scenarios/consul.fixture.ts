@@ -5,7 +5,10 @@ const apis = new WeakMap();
 
 export function apiOf(world, { run }) {
   if (!apis.has(run))
-    apis.set(run, new ConsulApi(run.member, run.gate, { settings: run.settings, random: world.dice.random }));
+    apis.set(
+      run,
+      new ConsulApi(run.member, run.authenticator, { settings: run.settings, random: world.dice.random }),
+    );
   return apis.get(run);
 }
 

@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
-import { VIEWER_TOKEN_TTL_MS } from "../../src/api/auth/gate.js";
+import { VIEWER_TOKEN_TTL_MS } from "../../src/api/auth/authenticator.js";
 import { Traffic } from "../../src/api/traffic/traffic.js";
 import { dashboardRoutes } from "../../src/api/ui/routes.js";
 import { SAMPLE_PERIOD_MS } from "../../src/api/ui/traffic.js";
-import { ANSWER_KEPT_MS } from "../../src/member/peers/roll-call.js";
+import { ANSWER_KEPT_MS } from "../../src/member/peers/status-poll.js";
 import { viewPath } from "../../src/protocol/dashboard.js";
 import { Auth } from "../../src/protocol/generated/auth_pb.js";
 import { KV } from "../../src/protocol/generated/etcd_pb.js";
@@ -16,7 +16,7 @@ const VIEWS = ["overview", "elections", "timeline", "keys", "key", "nodes"];
 
 /** Returns a way to call one member's routes. */
 function dashboardAt(world, { member, run }, traffic = new Traffic(), warnings = []) {
-  const routes = dashboardRoutes(member, run.gate, {
+  const routes = dashboardRoutes(member, run.authenticator, {
     requests: () => traffic.totals(),
     transportWarnings: () => warnings,
   });
@@ -83,7 +83,7 @@ test("a member whose disk hangs says so to a viewer, and that is no sign of life
     const look = dashboardAt(world, leader);
     sick.disk.hang();
     await world.put("k", "v");
-    const stop = every(world, 500, () => void leader.member.rollCall.call());
+    const stop = every(world, 500, () => void leader.member.statusPoll.call());
     await world.advance(6000);
     stop();
     const view = await look();
@@ -165,11 +165,11 @@ test("a viewer's token follows its user's roles at once, and ends with the user 
     await ok(Auth.method.userAdd, { name: "ann", password: passwordOf("ann") }, ROOT);
     expect(await look("overview", {}, ann)).toMatchObject({ status: 401 });
 
-    const { gate } = world.machines[0].run;
-    const nowMs = gate.wallMs();
-    gate.wallMs = () => nowMs + VIEWER_TOKEN_TTL_MS - 60_000;
+    const { authenticator } = world.machines[0].run;
+    const nowMs = authenticator.wallMs();
+    authenticator.wallMs = () => nowMs + VIEWER_TOKEN_TTL_MS - 60_000;
     expect(await look("overview", {}, root)).toMatchObject({ status: 200 });
-    gate.wallMs = () => nowMs + VIEWER_TOKEN_TTL_MS;
+    authenticator.wallMs = () => nowMs + VIEWER_TOKEN_TTL_MS;
     expect(await look("overview", {}, root)).toMatchObject({ status: 401 });
   }));
 

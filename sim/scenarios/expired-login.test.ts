@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { Lease } from "../../src/protocol/generated/etcd_pb.js";
 import { load } from "../../src/state/state.fixture.js";
-import { TOKEN_TTL_MS } from "../gate.js";
+import { TOKEN_TTL_MS } from "../authenticator.js";
 import { simulate } from "../script.js";
 import { BAD_TOKEN, callsIn, open, passwordOf, ROOT } from "./auth.fixture.js";
 

@@ -1,6 +1,6 @@
 // A large read takes many turns of the event loop, and the member goes on meanwhile.
 import { expect, onTestFinished, test, vi } from "vitest";
-import { Sight } from "../../src/api/consul/sight.js";
+import { SharedRead } from "../../src/api/consul/shared-read.js";
 import { Slicer } from "../../src/api/slicer.js";
 import { KV, Lease } from "../../src/protocol/generated/etcd_pb.js";
 import { Status } from "../../src/protocol/grpc.js";
@@ -132,7 +132,7 @@ test("Consul: a query does not fail for sharing its view with one whose client h
   simulate({ members: 1, settings }, async (world) => {
     const { member } = await world.leader();
     const view = { indexes: () => inOneStep(() => [7, 7]) };
-    const sight = new Sight(member, new Slicer(member), view, undefined);
-    expect(await world.settle(sight.study(7, { gone: true }))).toBeUndefined();
-    expect(await world.settle(sight.study(7, { gone: false }))).toEqual({ told: 7 });
+    const read = new SharedRead(member, new Slicer(member), view, undefined);
+    expect(await world.settle(read.inSlices(7, { gone: true }))).toBeUndefined();
+    expect(await world.settle(read.inSlices(7, { gone: false }))).toEqual({ reported: 7 });
   }));

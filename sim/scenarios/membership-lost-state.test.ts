@@ -5,7 +5,7 @@ import { change, haltOf, idOf, join, roleOf } from "./membership.fixture.js";
 const advice = ({ name }) => expect.stringMatching(`tenure member remove ${name}.*--join`);
 
 // Its name and address are a voter's, but it has forgotten that voter's promises.
-test.each(["found", "knock", "wait"])(
+test.each(["found", "ask", "wait"])(
   "a wiped member that is started to %s halts with advice, and the advice works",
   (entry) =>
     simulate({ settings: { stableAfterMs: 200 } }, async (world) => {

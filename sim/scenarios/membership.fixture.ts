@@ -35,7 +35,7 @@ export async function join(world, flags = {}, machine = world.addMachine(world.m
 export async function add(world, role) {
   const { run } = await world.leader();
   const machine = world.addMachine(run.settings);
-  machine.entry = "knock";
+  machine.entry = "ask";
   machine.initialCluster = world.machines.map(({ name, peerUrl }) => ({ name, peerUrls: [peerUrl] }));
   expect(await world.settle(addMember(run, { peerUrls: [machine.peerUrl], role }))).toMatchObject({
     status: 200,

@@ -7,7 +7,7 @@ import {
   WatchRequestSchema,
   WatchResponseSchema,
 } from "../../src/protocol/generated/etcd_pb.js";
-import { StandingSchema } from "../../src/protocol/generated/integrity_pb.js";
+import { IntegrityNoteSchema } from "../../src/protocol/generated/integrity_pb.js";
 import { ActorSchema, AuthChangeSchema } from "../../src/protocol/generated/users_pb.js";
 import { readSurvivor } from "../../src/server/backup/survivor.js";
 import { Refusal } from "../../src/state/refusal.js";
@@ -303,8 +303,8 @@ test("a survivor that was found to differ comes with a warning", () =>
     const clock = world.newClock(1);
     const options = { clock, random: world.dice.fork().random, logger: silentLogger, onSnapshotChunk() {} };
     const { storage } = await world.settle(Storage.open({ ...options, disk: a.disk.mount(clock) }));
-    const standing = create(StandingSchema, { quarantine: { index: 2n } });
-    await world.settle(storage.saveNote(toBinary(StandingSchema, standing)));
+    const standing = create(IntegrityNoteSchema, { quarantine: { index: 2n } });
+    await world.settle(storage.saveNote(toBinary(IntegrityNoteSchema, standing)));
     const { doubts } = await world.settle(readSurvivor(a.disk.mount(clock)));
     expect(doubts).toEqual([expect.stringContaining("differed from the others' at index 2")]);
   }));

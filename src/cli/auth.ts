@@ -1,9 +1,9 @@
 import type { Command } from "commander";
 import { systemClock } from "../base/clock.js";
 import { systemRandom } from "../base/random.js";
-import type { CallAuth } from "../client/engines/etcd/users.js";
 import { AuthError } from "../client/errors.js";
 import type { Auth } from "../protocol/generated/auth_pb.js";
+import type { CallAuth } from "../tools/cluster/auth-service.js";
 import { clientCommand, targetOf } from "./client-command.js";
 import type { ClientOptions } from "./options.js";
 import { jsonOf, print, printable } from "./output.js";
@@ -62,7 +62,7 @@ export async function manage(
 ): Promise<void> {
   const [{ origins, dial, auth }, { withAuthService }, { Auth }] = await Promise.all([
     targetOf(options),
-    import("../client/engines/etcd/users.js"),
+    import("../tools/cluster/auth-service.js"),
     import("../protocol/generated/auth_pb.js"),
   ]);
   const settings = { endpoints: origins, dial, auth, clock: systemClock, random: systemRandom };

@@ -60,5 +60,5 @@ export function logLevelOption(): Option {
 }
 
 export async function loggerFor(role: string, name: string, logLevel: LogLevel): Promise<Logger> {
-  return (await import("../server/logger.js")).createLogger({ name, logLevel }, role);
+  return (await import("../server/logging/logger.js")).createLogger({ name, logLevel }, role);
 }

@@ -63,7 +63,7 @@ async function show(merged: Merged, json: boolean | undefined): Promise<void> {
 async function serve({ options, notices }: Merged, json: boolean | undefined): Promise<void> {
   const stopRequested = firstSignal();
   const config = (await import("../server/config/config.js")).configure(options);
-  const logger = (await import("../server/logger.js")).createLogger(config);
+  const logger = (await import("../server/logging/logger.js")).createLogger(config);
   for (const notice of notices) logger.warn({}, notice);
   const server = await (await import("../server/start.js")).start(config);
   void stopRequested.then(server.stop);

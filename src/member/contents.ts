@@ -3,7 +3,7 @@ import { fromBinary } from "@bufbuild/protobuf";
 import { CommandCodec } from "../protocol/generated/command_codec.js";
 import type { Command } from "../protocol/generated/command_pb.js";
 import { ConfigurationSchema, IdentitySchema } from "../protocol/generated/configuration_pb.js";
-import { StandingSchema } from "../protocol/generated/integrity_pb.js";
+import { IntegrityNoteSchema } from "../protocol/generated/integrity_pb.js";
 import { type Entry, EntryKind } from "../raft/durable.js";
 import type { Inspection } from "../storage/recovery.js";
 
@@ -16,7 +16,7 @@ export const CONTENT_CHECKS: Inspection = {
   checkEntry,
   checkManifest({ identity, note }) {
     if (identity) fromBinary(IdentitySchema, identity);
-    if (note) fromBinary(StandingSchema, note);
+    if (note) fromBinary(IntegrityNoteSchema, note);
   },
 };
 

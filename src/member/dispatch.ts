@@ -4,7 +4,7 @@ import { toCount, toRaft } from "./peers/codec.js";
 
 /** Hands a frame from a member of this cluster to the parts that it concerns. */
 export function dispatch(frame: Frame, parts: Parts): void {
-  if (parts.rollCall.receive(frame)) return;
+  if (parts.statusPoll.receive(frame)) return;
   const { raft } = parts.context;
   const { from, body } = frame;
   const term = toCount(frame.term);

@@ -15,7 +15,7 @@ import { handOver, retire } from "./membership/handover.js";
 import { buildParts, type Parts } from "./parts.js";
 import { AWAITS_INIT, type Formation } from "./peers/formation.js";
 import type { PeerInbox } from "./peers/network.js";
-import type { RollCall } from "./peers/roll-call.js";
+import type { StatusPoll } from "./peers/status-poll.js";
 import { type MemberOptions, type Recovered, recover } from "./recovery.js";
 import { Replica } from "./replica.js";
 import type { Settings } from "./settings.js";
@@ -153,8 +153,8 @@ export class Member {
     return this.#parts.consul;
   }
 
-  get rollCall(): RollCall {
-    return this.#parts.rollCall;
+  get statusPoll(): StatusPoll {
+    return this.#parts.statusPoll;
   }
 
   get inbox(): PeerInbox {

@@ -6,6 +6,7 @@ import type { Context } from "./context.js";
 import { AuthWatermark } from "./disk/auth-watermark.js";
 import { DiskScrubber } from "./disk/scrubber.js";
 import { Alarms } from "./integrity/alarms.js";
+import { HashChecker } from "./integrity/checker.js";
 import { Evidence } from "./integrity/evidence.js";
 import { Integrity } from "./integrity/integrity.js";
 import { Quarantine } from "./integrity/quarantine.js";
@@ -13,7 +14,6 @@ import { Rebuilder } from "./integrity/rebuilder.js";
 import { RepairSender } from "./integrity/repair-sender.js";
 import { Scrubber } from "./integrity/scrubber.js";
 import { IntegrityStatus } from "./integrity/status.js";
-import { HashChecker } from "./integrity/verdicts.js";
 import { LeaderWatch } from "./leader-watch.js";
 import { Maintenance } from "./leases/maintenance.js";
 import { Renewals } from "./leases/renewals.js";
@@ -21,7 +21,7 @@ import type { Loop, Part } from "./loop.js";
 import { MembershipManager } from "./membership/manager.js";
 import { Outbox } from "./peers/outbox.js";
 import { Peers } from "./peers/peers.js";
-import { RollCall } from "./peers/roll-call.js";
+import { StatusPoll } from "./peers/status-poll.js";
 import { RaftOutput } from "./raft-output.js";
 import { Reads } from "./reads/reads.js";
 import type { MemberOptions, Recovered } from "./recovery.js";
@@ -60,7 +60,7 @@ export interface Parts {
   readonly integrity: Integrity;
   readonly output: RaftOutput;
   readonly reporter: StatusReporter;
-  readonly rollCall: RollCall;
+  readonly statusPoll: StatusPoll;
   /** In the order in which they tick, withdraw, resume and stop. */
   readonly lifecycle: readonly Part[];
 }
@@ -154,7 +154,7 @@ export function buildParts(options: MemberOptions, recovered: Recovered, loop: L
     integrity,
     events,
   );
-  const rollCall = new RollCall(context, membership.health, reporter);
+  const statusPoll = new StatusPoll(context, membership.health, reporter);
 
   return {
     ...{
@@ -180,7 +180,7 @@ export function buildParts(options: MemberOptions, recovered: Recovered, loop: L
       integrity,
       output,
       reporter,
-      rollCall,
+      statusPoll,
     },
     lifecycle: [
       ...[output, applier.leaseClock, peers, renewals, proposals, reads, membership, events, integrity],

@@ -1,4 +1,4 @@
-// The backup file, as docs/backup.md lays it out. It passes through gRPC unchanged, so it is a wire format too.
+// The backup file, as docs/internals/formats.md lays it out. It passes through gRPC unchanged, so it is a wire format too.
 import { createHash } from "node:crypto";
 import { toBinary } from "@bufbuild/protobuf";
 import { assert } from "../base/assert.js";

@@ -14,7 +14,7 @@ import { join } from "./join.js";
 import { ClientPorts } from "./listeners/client-ports.js";
 import { listenOn } from "./listeners/listen.js";
 import { ProbePorts } from "./listeners/probe-ports.js";
-import { createLogger } from "./logger.js";
+import { createLogger } from "./logging/logger.js";
 import { TcpNetwork } from "./peers/tcp-network.js";
 import { openTls } from "./tls/index.js";
 import { CertificateReloader } from "./tls/reloader.js";
@@ -97,7 +97,7 @@ function checkEntry(
   logger: Logger,
 ): void {
   if (member.formed) {
-    const members = member.members(member.raft.membership.configuration);
+    const members = member.members(member.latestConfiguration);
     if (nonVoter && members.find(({ id }) => id === member.id)?.role !== "non-voter") {
       logger.warn(
         {},

@@ -1,4 +1,4 @@
-// A log segment is a row of records, one for each group commit. docs/storage.md gives the layout.
+// A log segment is a row of records, one for each group commit. docs/internals/formats.md gives the layout.
 import { assert } from "../base/assert.js";
 import type { Entry, Position } from "../raft/durable.js";
 import { checksum, readUint64, writeUint64 } from "./bytes.js";

@@ -1,4 +1,4 @@
-// Changes a data directory's files and gives them good checksums again, by the layouts in docs/storage.md.
+// Changes a data directory's files and gives them good checksums again, by the layouts in docs/internals/formats.md.
 import { fromBinary, toBinary } from "@bufbuild/protobuf";
 import { checksum } from "../../src/storage/bytes.js";
 import { decodeManifest, encodeManifest } from "../../src/storage/manifest.js";

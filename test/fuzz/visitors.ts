@@ -126,8 +126,8 @@ const CONSUL_VERBS =
 const CONSUL_QUERY =
   "acquire release cas flags index wait keys recurse raw separator stale consistent pretty id address dc token";
 
-export function consulVisitor(dice, { member, gate, settings }): () => Visit {
-  const api = new ConsulApi(member, gate, { settings, random: dice.fork().random });
+export function consulVisitor(dice, { member, authenticator, settings }): () => Visit {
+  const api = new ConsulApi(member, authenticator, { settings, random: dice.fork().random });
   const sessions = ["00000000-0000-0000-0000-000000000000"];
   const session = () => (dice.chance(0.8) ? dice.pick(sessions) : wildText(dice));
   const count = () => Number(wildInteger(dice));
@@ -175,13 +175,16 @@ export function consulVisitor(dice, { member, gate, settings }): () => Visit {
 const ADMIN_QUERY = "api key skip prefix from limit waiters name only before serializable exclude verbose";
 const metrics = new Metrics();
 
-export function adminVisitor(dice, { member, gate }): () => Visit {
+export function adminVisitor(dice, { member, authenticator }): () => Visit {
   const sources = {
     file: async () => json(404, {}),
     requests: () => metrics.traffic.totals(),
     transportWarnings: () => [],
   };
-  const routes = new Map([...adminRoutes(member, metrics, gate), ...dashboardRoutes(member, gate, sources)]);
+  const routes = new Map([
+    ...adminRoutes(member, metrics, authenticator),
+    ...dashboardRoutes(member, authenticator, sources),
+  ]);
   const posts = [...routes].filter(([, { method }]) => method === "POST");
   const handle = httpHandler(routes, undefined);
   const fields = () => ({

@@ -1,9 +1,9 @@
 import { Unavailable } from "../../member/unavailable.js";
 import type { Access } from "../../state/auth/access.js";
 import { Refusal } from "../../state/refusal.js";
+import type { TokenIssuer } from "../auth/authenticator.js";
 import { ANY_USER, type Credentials, ROOT_ONLY } from "../auth/authorized-call.js";
 import { BASIC, credentialsIn, textIn } from "../auth/credentials.js";
-import type { TokenIssuer } from "../auth/gate.js";
 import { LEVELS, type Level } from "../auth/permissions.js";
 import type { ApiMember } from "../member.js";
 import type { Metadata } from "../service.js";
@@ -15,13 +15,13 @@ export const TOO_MANY_LOGINS = "too many logins have failed or are waiting. Try 
 /** Puts every route behind the permission that is declared for it. */
 export function guardRoutes(
   member: ApiMember,
-  gate: TokenIssuer,
+  authenticator: TokenIssuer,
   routes: ReadonlyMap<string, Route>,
 ): Map<string, Route> {
   const guard = (level: Level | undefined, route: Route): Route => ({
     ...route,
     answer: async (body, metadata = {}) => {
-      const verdict = await judge(member, gate, level, metadata);
+      const verdict = await judge(member, authenticator, level, metadata);
       return verdict && "status" in verdict ? verdict : route.answer(body, metadata, verdict);
     },
   });
@@ -31,7 +31,7 @@ export function guardRoutes(
 /** An answer is a refusal. */
 async function judge(
   member: ApiMember,
-  gate: TokenIssuer,
+  authenticator: TokenIssuer,
   level: Level | undefined,
   metadata: Metadata,
 ): Promise<Answer | Access | undefined> {
@@ -46,10 +46,10 @@ async function judge(
   let user = "";
   try {
     if (level === "root-now") await member.confirmRead();
-    const credentials = await credentialsOf(member, gate, metadata);
+    const credentials = await credentialsOf(member, authenticator, metadata);
     if (credentials === undefined)
       return failure(401, "unauthenticated", "the user or the password is wrong");
-    const authorized = gate.authenticate(credentials);
+    const authorized = authenticator.authenticate(credentials);
     // With no quorum, an operator is better served by what this member knows than by "try later".
     await authorized.catchUpFor(need)?.catch((error) => {
       if (!(error instanceof Unavailable)) throw error;
@@ -69,7 +69,7 @@ async function judge(
 /** A password is as good as a token here, so that `curl -u` works. Undefined if it is wrong. */
 async function credentialsOf(
   member: ApiMember,
-  gate: TokenIssuer,
+  authenticator: TokenIssuer,
   metadata: Metadata,
 ): Promise<Credentials | undefined> {
   const credentials = credentialsIn(metadata);
@@ -77,7 +77,7 @@ async function credentialsOf(
   if (encoded === undefined) return credentials;
   if (!member.state.auth.enabled && !member.authUnknown) return {};
   const [user = "", ...rest] = Buffer.from(encoded, "base64").toString().split(":");
-  const result = await gate.logIn({
+  const result = await authenticator.logIn({
     user,
     password: rest.join(":"),
     address: textIn(metadata, ":client-address"),

@@ -1,6 +1,6 @@
 import { Counter, collectDefaultMetrics, exponentialBuckets, Gauge, Histogram, Registry } from "prom-client";
 import { hex } from "../../base/hex.js";
-import { CHECKS } from "../../member/integrity/verdicts.js";
+import { CHECKS } from "../../member/integrity/checker.js";
 import { labelOf } from "../../member/membership/edits.js";
 import type { MemberStatus } from "../../member/status.js";
 import { COMPARISON_RESULTS } from "../../protocol/admin.js";

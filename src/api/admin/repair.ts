@@ -29,8 +29,8 @@ async function trust(member: AdminMember, wanted: unknown): Promise<Answer> {
       "could-not-compare",
       `${name} took no part in the scrub. See that it runs, and try again`,
     );
-  if (finding.trusted !== chosen.id && !finding.witnesses.includes(chosen.id)) {
-    const majority = members.filter(({ id }) => finding.witnesses.includes(id)).map(labelOf);
+  if (finding.trusted !== chosen.id && !finding.agreeing.includes(chosen.id)) {
+    const majority = members.filter(({ id }) => finding.agreeing.includes(id)).map(labelOf);
     return failure(409, "majority", `${majority.join(", ")} agree, and a majority is never overruled`);
   }
   const differing = members.filter(({ id }) =>

@@ -9,7 +9,7 @@ import { adminRoutes } from "./routes.js";
 const metrics = new Metrics();
 
 async function get(world, { member, run }, path) {
-  const answer = Promise.resolve(adminRoutes(member, metrics, run.gate).get(path).answer({}));
+  const answer = Promise.resolve(adminRoutes(member, metrics, run.authenticator).get(path).answer({}));
   const { status, body } = await world.settle(answer, REQUEST_TIMEOUT_MS + TICK_MS);
   return { status, ...JSON.parse(body) };
 }

@@ -2,7 +2,7 @@ import { hex } from "../../base/hex.js";
 import { VERSION } from "../../base/version.js";
 import { STATUS_PATH, type StatusReport } from "../../protocol/admin.js";
 import type { Access } from "../../state/auth/access.js";
-import type { Gate } from "../auth/gate.js";
+import type { Authenticator } from "../auth/authenticator.js";
 import { ETCD_VERSION } from "../etcd/version.js";
 import { guardRoutes } from "./guard.js";
 import { historyRoute } from "./history-route.js";
@@ -19,7 +19,7 @@ import { untimedSessions } from "./sessions.js";
 export function adminRoutes(
   member: AdminMember,
   metrics: Metrics,
-  gate: Gate,
+  authenticator: Authenticator,
   /** What a member cannot know, as it sees no sockets or certificates. */
   transportWarnings = (): string[] => [],
 ): ReadonlyMap<string, Route> {
@@ -38,7 +38,7 @@ export function adminRoutes(
     repairRoute(member),
     historyRoute(member),
   ]);
-  return guardRoutes(member, gate, routes);
+  return guardRoutes(member, authenticator, routes);
 }
 
 async function report(

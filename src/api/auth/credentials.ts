@@ -1,6 +1,6 @@
 import type { Metadata } from "../service.js";
+import type { Authenticator } from "./authenticator.js";
 import type { AuthorizedCall, Credentials } from "./authorized-call.js";
-import type { Gate } from "./gate.js";
 
 /** When a call began that makes further calls, perhaps for longer than its token lasts. No client can send it. */
 export const BEGAN_MS = ":began-ms";
@@ -16,7 +16,7 @@ export function credentialsIn(metadata: Metadata): Credentials {
   return { token, certificateName: textIn(metadata, ":client-name") };
 }
 
-export function authenticate(gate: Gate, metadata: Metadata): AuthorizedCall {
+export function authenticate(authenticator: Authenticator, metadata: Metadata): AuthorizedCall {
   const began = metadata[BEGAN_MS];
-  return gate.authenticate(credentialsIn(metadata), began === undefined ? undefined : Number(began));
+  return authenticator.authenticate(credentialsIn(metadata), began === undefined ? undefined : Number(began));
 }

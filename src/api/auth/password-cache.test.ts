@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { HASH_MS } from "../../../sim/gate.js";
+import { HASH_MS } from "../../../sim/authenticator.js";
 import { callsIn, passwordOf, WRONG } from "../../../sim/scenarios/auth.fixture.js";
 import { simulate } from "../../../sim/script.js";
 import { Auth } from "../../protocol/generated/auth_pb.js";

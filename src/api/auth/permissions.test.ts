@@ -60,9 +60,11 @@ test("every method of the protocol is served, and every route has a declared per
     const methods = [...RPCS, ...Library.methods].map(pathOf).sort();
     expect([...run.service.keys()].sort()).toEqual(methods);
     expect(methods).toEqual(expect.arrayContaining([...GATEWAY_ROUTES.values()].map(pathOf)));
-    const routes = adminRoutes(member, new Metrics(), run.gate).keys();
-    const consul = new ConsulApi(member, run.gate, run).routes.map(([path]) => path);
-    const dashboard = dashboardRoutes(member, run.gate, { requests: () => new Metrics().requests() }).keys();
+    const routes = adminRoutes(member, new Metrics(), run.authenticator).keys();
+    const consul = new ConsulApi(member, run.authenticator, run).routes.map(([path]) => path);
+    const dashboard = dashboardRoutes(member, run.authenticator, {
+      requests: () => new Metrics().requests(),
+    }).keys();
     expect([...LEVELS.keys()].sort()).toEqual([...methods, ...routes, ...dashboard, ...consul].sort());
   }));
 
@@ -70,12 +72,12 @@ test("a route with no declared permission is denied even to root", () =>
   lone(async ({ machine: { run, member } }) => {
     const unary = { kind: "unary", call: expect.unreachable };
     const stream = { kind: "stream", open: expect.unreachable };
-    const service = guardService(member, run.gate, new Map(Object.entries({ unary, stream })));
+    const service = guardService(member, run.authenticator, new Map(Object.entries({ unary, stream })));
     await expect(service.get("unary").call(new Uint8Array(), ROOT)).rejects.toThrow(DENIED);
     expect(() => service.get("stream").open({}, ROOT)).toThrow(DENIED);
     const routes = guardRoutes(
       member,
-      run.gate,
+      run.authenticator,
       new Map([["/new", { method: "GET", answer: expect.unreachable }]]),
     );
     expect(await routes.get("/new").answer({}, ROOT)).toMatchObject({ status: 403 });
@@ -105,7 +107,7 @@ test("every method and route refuses strangers, and users who lack the permissio
         const answer = await call(rpc, requestFor(rpc), metadata);
         expect(answer.cancelReason ?? answer, pathOf(rpc)).toContain(text);
       }
-      for (const [path, route] of adminRoutes(member, new Metrics(), run.gate)) {
+      for (const [path, route] of adminRoutes(member, new Metrics(), run.authenticator)) {
         const answer = await world.settle(route.answer({}, metadata));
         expect(answer.status, path).toBe(passes(path) ? 200 : status);
         if (answer.status === 403)

@@ -3,10 +3,10 @@
 import { createHmac, timingSafeEqual } from "node:crypto";
 import { ANONYMOUS, type Auth } from "../../state/auth/auth.js";
 import { Refusal } from "../../state/refusal.js";
+import type { Authenticator } from "../auth/authenticator.js";
 import { ANY_USER, type AuthorizedCall } from "../auth/authorized-call.js";
 import { catchUpOrFail } from "../auth/catch-up.js";
 import { BASIC, credentialsIn, textIn } from "../auth/credentials.js";
-import type { Gate } from "../auth/gate.js";
 import { Tokens } from "../auth/tokens.js";
 import type { ApiMember } from "../member.js";
 import type { Metadata } from "../service.js";
@@ -24,7 +24,7 @@ export class Identities {
 
   constructor(
     private readonly member: ApiMember,
-    private readonly gate: Gate,
+    private readonly authenticator: Authenticator,
   ) {
     this.#tokens = new Tokens(member);
   }
@@ -35,8 +35,9 @@ export class Identities {
     const given = query.get("token") || textIn(metadata, "x-consul-token") || bearer;
     const token = given && BASIC.test(given) ? undefined : given;
     if (token === undefined || !LASTING.test(token))
-      return this.gate.authenticate({ token, certificateName });
-    const callWith = (login = token): AuthorizedCall => this.gate.authenticateLasting({ token: login });
+      return this.authenticator.authenticate({ token, certificateName });
+    const callWith = (login = token): AuthorizedCall =>
+      this.authenticator.authenticateLasting({ token: login });
     const login = this.#loginFor(token);
     if (login !== undefined) return callWith(login);
     // This member may only be behind, on a new user or password.
@@ -53,12 +54,12 @@ export class Identities {
     const [user = "", ...rest] = given.split(":");
     if (rest.length === 0) throw new Rejection(400, "Bad request: give user:password, as `curl -u` does");
     const address = textIn(metadata, ":client-address");
-    const result = await this.gate.logIn({ user, password: rest.join(":"), address });
+    const result = await this.authenticator.logIn({ user, password: rest.join(":"), address });
     if (result === "auth-off")
       throw new Rejection(401, "ACL support disabled: auth is off, so no token is needed");
     if (result === "wrong") throw new Rejection(403, "Permission denied: the user or the password is wrong");
     // The password may have changed while it was being checked.
-    this.gate.authenticate(result).check(ANY_USER);
+    this.authenticator.authenticate(result).check(ANY_USER);
     const key = this.member.state.auth.user(user)?.password?.tokenKey;
     if (key === undefined) throw new Refusal("login-void");
     return json(call, { SecretID: lastingToken(user, key), Description: `user ${user}` });

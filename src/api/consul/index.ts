@@ -2,8 +2,8 @@ import type { Random } from "../../base/random.js";
 import type { Settings } from "../../member/settings.js";
 import { Unavailable } from "../../member/unavailable.js";
 import { Refusal } from "../../state/refusal.js";
+import type { Authenticator } from "../auth/authenticator.js";
 import { ANY_USER, ROOT_ONLY } from "../auth/authorized-call.js";
-import type { Gate } from "../auth/gate.js";
 import { LEVELS } from "../auth/permissions.js";
 import { AGENT_ROUTES } from "./agent.js";
 import { type Call, type ConsulRequest, decodePercents, parseQuery, type Route } from "./call.js";
@@ -26,10 +26,10 @@ export class ConsulApi {
 
   constructor(
     private readonly member: ConsulMember,
-    private readonly gate: Gate,
+    private readonly authenticator: Authenticator,
     { settings, random }: { readonly settings: Settings; readonly random: Random },
   ) {
-    this.#identities = new Identities(member, gate);
+    this.#identities = new Identities(member, authenticator);
     this.#queries = new Queries(member, random);
     this.routes = [
       kvRoute(this.#queries),
@@ -77,7 +77,9 @@ export class ConsulApi {
     checkRequestScope(query, metadata);
     const level = LEVELS.get(base);
     const authorized =
-      level === "anyone" ? this.gate.authenticate({}) : await this.#identities.authenticate(metadata, query);
+      level === "anyone"
+        ? this.authenticator.authenticate({})
+        : await this.#identities.authenticate(metadata, query);
     const rest = decodePercents(path.slice(base.length));
     const call: Call = { member: this.member, request, rest, query, pretty: query.has("pretty"), authorized };
     if (level === "user") await admitUser(call);

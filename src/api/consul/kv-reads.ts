@@ -9,7 +9,7 @@ import { ANY_USER } from "../auth/authorized-call.js";
 import type { Call } from "./call.js";
 import { checkAnswerSize, mayRead, showPair, showPairs } from "./pairs.js";
 import { json, jsonList, Rejection, type Reply, text, withHeaders } from "./reply.js";
-import type { Indexes, View } from "./sight.js";
+import type { Indexes, View } from "./shared-read.js";
 import { keyTopic } from "./topics.js";
 
 const NOT_FOUND: Reply = { status: 404, headers: {}, body: "" };

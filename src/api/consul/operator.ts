@@ -1,9 +1,8 @@
 import { VOTERS_FLOOR } from "../../member/membership/autopilot.js";
 import { remove } from "../../member/membership/edits.js";
-import { LAG_MAX_TICKS } from "../../member/membership/health.js";
+import { LAG_MAX_MS } from "../../member/membership/health.js";
 import type { Settings } from "../../member/settings.js";
 import { Unavailable } from "../../member/unavailable.js";
-import { TICK_MS } from "../../raft/timing.js";
 import { decoded } from "../../state/text.js";
 import { addressOf, CONSUL_VERSION, uuidOf, votes } from "./agent.js";
 import type { Call, Route } from "./call.js";
@@ -53,7 +52,7 @@ async function removePeer({ member, query }: Call): Promise<Reply> {
 function autopilot({ deadAfterMs, stableAfterMs }: Settings): object {
   return {
     CleanupDeadServers: deadAfterMs > 0,
-    LastContactThreshold: formatGoDuration(LAG_MAX_TICKS * TICK_MS),
+    LastContactThreshold: formatGoDuration(LAG_MAX_MS),
     MaxTrailingLogs: 250,
     MinQuorum: VOTERS_FLOOR,
     ServerStabilizationTime: formatGoDuration(stableAfterMs),

@@ -12,7 +12,7 @@ import type { Call } from "./call.js";
 import { NS_PER_MS, parseGoDuration } from "./duration.js";
 import type { ConsulMember } from "./member.js";
 import { type Headers, Rejection, type Reply, withHeaders } from "./reply.js";
-import { Sight, type View } from "./sight.js";
+import { SharedRead, type View } from "./shared-read.js";
 import { Waiters } from "./waiters.js";
 
 const WAIT_DEFAULT_MS = 5 * 60_000;
@@ -50,7 +50,7 @@ export class Queries {
   readonly #pacer: Pacer;
   readonly #slicer: Slicer;
   /** What the queries that one change woke have in common, so that each thing is worked out once. */
-  readonly #shared = new Map<string, Sight>();
+  readonly #shared = new Map<string, SharedRead>();
 
   constructor(
     private readonly member: ConsulMember,
@@ -74,7 +74,7 @@ export class Queries {
     // Only the first look: queries that wake together share their work within one turn.
     for (let pause = this.#pacer.pause(); pause; pause = this.#pacer.pause()) await pause;
     for (let woken = false; ; woken = true) {
-      const sight = this.#sight(call, view, woken);
+      const read = this.#readOf(call, view, woken);
       const leftMs = endMs - member.clock.monotonicMs();
       // An index that this cluster never made says nothing of what its client has missed.
       const known = seen > 0n && !member.state.history.jumps.skippedConsulIndex(Number(seen));
@@ -83,17 +83,17 @@ export class Queries {
       const nextChange = async (): Promise<void> => this.waiters.wait(view.topic, leftMs, request);
       let change: Promise<void> | undefined;
       try {
-        let shown = sight.glance(since);
+        let shown = read.atOnce(since);
         if (shown === undefined) {
           // It listens first, so as not to miss a change that comes while it reads.
           change = blocks ? nextChange() : undefined;
           change?.catch(() => {});
-          shown = await sight.study(since, request);
+          shown = await read.inSlices(since, request);
           if (shown === undefined) throw new Unavailable("timeout");
-          if (look(call, view.need)[1] !== sight.access) continue;
+          if (look(call, view.need)[1] !== read.access) continue;
         }
-        const { reply, told } = shown;
-        if (reply) return withHeaders(reply, { "X-Consul-Index": told, ...leaderHeaders(member, stale) });
+        const { reply, reported } = shown;
+        if (reply) return withHeaders(reply, { "X-Consul-Index": reported, ...leaderHeaders(member, stale) });
         await (change ?? nextChange());
         mark("consul: a blocking query woke");
       } finally {
@@ -109,15 +109,15 @@ export class Queries {
     return query.has("index") ? waitMs * (1 + this.random() * JITTER_SHARE) : waitMs;
   }
 
-  #sight(call: Call, view: View, woken: boolean): Sight {
+  #readOf(call: Call, view: View, woken: boolean): SharedRead {
     const [tables, access] = look(call, view.need);
-    if (!woken) return new Sight(this.member, this.#slicer, view, access);
+    if (!woken) return new SharedRead(this.member, this.#slicer, view, access);
     const name = JSON.stringify([view.name, call.pretty, access?.user]);
     const known = this.#shared.get(name);
     if (known?.holdsFor(tables, access)) return known;
     if (this.#shared.size === 0) this.member.clock.soon(() => this.#shared.clear());
-    const sight = new Sight(this.member, this.#slicer, view, access);
-    this.#shared.set(name, sight);
-    return sight;
+    const read = new SharedRead(this.member, this.#slicer, view, access);
+    this.#shared.set(name, read);
+    return read;
   }
 }

@@ -11,7 +11,7 @@ import { checkAnswerSize } from "./pairs.js";
 import type { Queries } from "./queries.js";
 import { json, jsonList, Rejection, type Reply } from "./reply.js";
 import { SERF_HEALTH, sessionFrom } from "./session-options.js";
-import type { View } from "./sight.js";
+import type { View } from "./shared-read.js";
 import { sessionTopic } from "./topics.js";
 
 const UUID_LENGTH = 36;

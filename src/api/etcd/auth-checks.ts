@@ -4,7 +4,7 @@ import { type EtcdErrorName, etcdError } from "../../protocol/etcd-errors.js";
 import { type Permission, Permission_Type } from "../../protocol/generated/auth_pb.js";
 import { GrpcError, Status } from "../../protocol/grpc.js";
 import { rangeOf } from "../../state/key-range.js";
-import { NAME_MAX_BYTES, PASSWORD_MAX_BYTES } from "../auth/gate.js";
+import { NAME_MAX_BYTES, PASSWORD_MAX_BYTES } from "../auth/authenticator.js";
 
 /** Each step of the cost doubles the time for which a login holds up the others. */
 const BCRYPT_HASH = /^\$2[aby]\$(0[4-9]|1[0-4])\$[./A-Za-z0-9]{53}$/;

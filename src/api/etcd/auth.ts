@@ -4,9 +4,9 @@ import { Auth } from "../../protocol/generated/auth_pb.js";
 import { AuthChangeSchema } from "../../protocol/generated/users_pb.js";
 import { LAST_TOKEN } from "../../protocol/login.js";
 import type { Auth as Users } from "../../state/auth/auth.js";
+import type { Authenticator } from "../auth/authenticator.js";
 import { type Need, ROOT_ONLY } from "../auth/authorized-call.js";
 import { authenticate, textIn } from "../auth/credentials.js";
-import type { Gate } from "../auth/gate.js";
 import { checkNewName, checkPermission, secretOf } from "./auth-checks.js";
 import { checkWriteSize } from "./checks.js";
 import type { EtcdMember } from "./member.js";
@@ -16,27 +16,27 @@ type Change = NonNullable<MessageInitShape<typeof AuthChangeSchema>["change"]>;
 
 const rpcs = Auth.method;
 
-export function authRoutes(member: EtcdMember, gate: Gate): Route[] {
+export function authRoutes(member: EtcdMember, authenticator: Authenticator): Route[] {
   return [
     unary(member, rpcs.authenticate, async ({ name: user, password }, _, metadata) => {
       const [address, lastToken] = [textIn(metadata, ":client-address"), textIn(metadata, LAST_TOKEN)];
-      const result = await gate.logIn({ user, password, address, lastToken });
+      const result = await authenticator.logIn({ user, password, address, lastToken });
       if (typeof result === "string") throw etcdError(result === "wrong" ? "authFailed" : "authNotEnabled");
       return () => create(rpcs.authenticate.output, result);
     }),
-    ...readingRoutes(member, gate),
-    ...changingRoutes(member, gate),
+    ...readingRoutes(member, authenticator),
+    ...changingRoutes(member, authenticator),
   ];
 }
 
-function readingRoutes(member: EtcdMember, gate: Gate): Route[] {
+function readingRoutes(member: EtcdMember, authenticator: Authenticator): Route[] {
   const read = <I extends DescMessage, O extends DescMessage>(
     rpc: Rpc<I, O>,
     needOf: (request: MessageShape<I>) => Need,
     answer: (users: Users, request: MessageShape<I>) => MessageInitShape<O>,
   ): Route =>
     unary(member, rpc, async (request, _, metadata) => {
-      const authorized = authenticate(gate, metadata);
+      const authorized = authenticate(authenticator, metadata);
       await member.confirmRead();
       return () => {
         authorized.check(needOf(request));
@@ -76,18 +76,18 @@ function readingRoutes(member: EtcdMember, gate: Gate): Route[] {
   ];
 }
 
-function changingRoutes(member: EtcdMember, gate: Gate): Route[] {
+function changingRoutes(member: EtcdMember, authenticator: Authenticator): Route[] {
   const change = <I extends DescMessage, O extends DescMessage>(
     rpc: Rpc<I, O>,
     changeOf: (request: MessageShape<I>) => Change | Promise<Change>,
   ): Route =>
     unary(member, rpc, async (request, requestBytes, metadata) => {
       checkWriteSize(requestBytes);
-      const authorized = authenticate(gate, metadata);
+      const authorized = authenticate(authenticator, metadata);
       const value = create(AuthChangeSchema, { change: await changeOf(request) });
       const by = authorized.actor.user;
       await authorized.write({ case: "auth", value });
-      gate.logger.info({ method: rpc.name, by }, "users or roles were changed");
+      authenticator.logger.info({ method: rpc.name, by }, "users or roles were changed");
       return () => create(rpc.output);
     });
   return [
@@ -95,11 +95,13 @@ function changingRoutes(member: EtcdMember, gate: Gate): Route[] {
     change(rpcs.authDisable, () => ({ case: "setEnabled", value: false })),
     change(rpcs.userAdd, async (request) => {
       checkNewName(request.name, "userEmpty");
-      const password = request.options?.noPassword ? undefined : await gate.passwordFrom(secretOf(request));
+      const password = request.options?.noPassword
+        ? undefined
+        : await authenticator.passwordFrom(secretOf(request));
       return { case: "addUser", value: { user: request.name, password } };
     }),
     change(rpcs.userChangePassword, async (request) => {
-      const password = await gate.passwordFrom(secretOf(request));
+      const password = await authenticator.passwordFrom(secretOf(request));
       return { case: "changePassword", value: { user: request.name, password } };
     }),
     change(rpcs.userDelete, ({ name }) => ({ case: "deleteUser", value: name })),

@@ -1,8 +1,8 @@
 import { etcdError } from "../../protocol/etcd-errors.js";
 import { AlarmRequest_AlarmAction, AlarmRequestSchema } from "../../protocol/generated/etcd_pb.js";
+import type { Authenticator } from "../auth/authenticator.js";
 import { ANY_USER, type Need, ROOT_ONLY } from "../auth/authorized-call.js";
 import { authenticate, BEGAN_MS } from "../auth/credentials.js";
-import type { Gate } from "../auth/gate.js";
 import { LEVELS } from "../auth/permissions.js";
 import type { Metadata, Method, Service, StreamHandler, StreamMethod, UnaryMethod } from "../service.js";
 import { deferRequests } from "./defer-requests.js";
@@ -13,21 +13,21 @@ import { decode } from "./method.js";
 const ALARM = "/etcdserverpb.Maintenance/Alarm";
 
 /** Puts every method behind the permission that is declared for it. */
-export function guardService(member: EtcdMember, gate: Gate, service: Service): Service {
-  return new Map([...service].map(([path, method]) => [path, guard(member, gate, path, method)]));
+export function guardService(member: EtcdMember, authenticator: Authenticator, service: Service): Service {
+  return new Map([...service].map(([path, method]) => [path, guard(member, authenticator, path, method)]));
 }
 
-function guard(member: EtcdMember, gate: Gate, path: string, method: Method): Method {
+function guard(member: EtcdMember, authenticator: Authenticator, path: string, method: Method): Method {
   const level = LEVELS.get(path);
   if (level === "anyone" || level === "by-request") return method;
   if (level === undefined) return withMetadata(method, deny);
   if (level === "by-calls")
-    return withMetadata(method, (metadata) => ({ ...metadata, [BEGAN_MS]: String(gate.wallMs()) }));
+    return withMetadata(method, (metadata) => ({ ...metadata, [BEGAN_MS]: String(authenticator.wallMs()) }));
   const need = level === "user" ? ANY_USER : ROOT_ONLY;
-  if (method.kind === "stream") return guardStream(gate, method, need);
+  if (method.kind === "stream") return guardStream(authenticator, method, need);
 
   const call: UnaryMethod["call"] = async (request, metadata) => {
-    const authorized = authenticate(gate, metadata);
+    const authorized = authenticate(authenticator, metadata);
     try {
       if (level === "root-now") await member.confirmRead();
       await authorized.admit(path === ALARM && listsAlarms(request) ? ANY_USER : need);
@@ -40,9 +40,9 @@ function guard(member: EtcdMember, gate: Gate, path: string, method: Method): Me
 }
 
 /** Judges each response too: the member may have caught up since the request, and with that learnt better. */
-function guardStream(gate: Gate, method: StreamMethod, need: Need): StreamMethod {
+function guardStream(authenticator: Authenticator, method: StreamMethod, need: Need): StreamMethod {
   const open: StreamMethod["open"] = (caller, metadata) => {
-    const authorized = authenticate(gate, metadata);
+    const authorized = authenticate(authenticator, metadata);
     const send = (response: Uint8Array): boolean => {
       const refusal = authorized.refusal(need);
       if (refusal === undefined) return caller.send(response);

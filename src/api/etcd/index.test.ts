@@ -10,7 +10,7 @@ import { Unavailable } from "../../member/unavailable.js";
 import { Cluster, KV, Lease, Watch } from "../../protocol/generated/etcd_pb.js";
 import { Status } from "../../protocol/grpc.js";
 import { State } from "../../state/state.js";
-import { Gate } from "../auth/gate.js";
+import { Authenticator } from "../auth/authenticator.js";
 import { etcdService } from "./index.js";
 import { RENEWALS_MAX } from "./keep-alive.js";
 
@@ -37,7 +37,7 @@ function setUp(overrides = {}) {
     },
     ...overrides,
   };
-  const service = etcdService(member, new Gate(member, { clock: systemClock }));
+  const service = etcdService(member, new Authenticator(member, { clock: systemClock }));
   const call = async (rpc, request, metadata = {}) =>
     (await service.get(pathOf(rpc)).call(encode(rpc, request), metadata))();
   const open = (rpc, metadata = {}) => {

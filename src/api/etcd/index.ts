@@ -1,4 +1,4 @@
-import type { Gate } from "../auth/gate.js";
+import type { Authenticator } from "../auth/authenticator.js";
 import type { Service } from "../service.js";
 import { authRoutes } from "./auth.js";
 import { awaitTurnRoute } from "./await-turn.js";
@@ -21,13 +21,17 @@ import { watchRoute } from "./watch.js";
 import { unlessWithdrawn } from "./withdrawn.js";
 
 /** etcd's v3 API, answered by this member. */
-export function etcdService(member: EtcdMember, gate: Gate, limits = REQUEST_LIMITS): Service {
+export function etcdService(
+  member: EtcdMember,
+  authenticator: Authenticator,
+  limits = REQUEST_LIMITS,
+): Service {
   const reads = new SlicedReads(member);
   const core = new Map([
-    ...kvRoutes(member, gate, reads, limits),
-    ...leaseRoutes(member, gate, reads),
-    watchRoute(member, gate),
-    ...authRoutes(member, gate),
+    ...kvRoutes(member, authenticator, reads, limits),
+    ...leaseRoutes(member, authenticator, reads),
+    watchRoute(member, authenticator),
+    ...authRoutes(member, authenticator),
     ...clusterRoutes(member),
     ...hashRoutes(member),
     ...maintenanceRoutes(member),
@@ -36,7 +40,7 @@ export function etcdService(member: EtcdMember, gate: Gate, limits = REQUEST_LIM
   ]);
   // Election and Lock need no permission of their own, as they reach the member only through `core`.
   const all = new Map([...core, ...electionRoutes(core), ...lockRoutes(core), ...healthRoutes(member)]);
-  return withLibraryMethods(unlessWithdrawn(member, guardService(member, gate, all)));
+  return withLibraryMethods(unlessWithdrawn(member, guardService(member, authenticator, all)));
 }
 
 /** The library's own methods call the finished service, so whatever guards a call guards it in them. */

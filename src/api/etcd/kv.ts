@@ -3,9 +3,9 @@ import { CompactionResponseSchema, KV, type TxnRequest } from "../../protocol/ge
 import { requireFor } from "../../state/auth/needs.js";
 import { isReadOnly } from "../../state/classify.js";
 import { rangeOf } from "../../state/key-range.js";
+import type { Authenticator } from "../auth/authenticator.js";
 import type { Need } from "../auth/authorized-call.js";
 import { authenticate } from "../auth/credentials.js";
-import type { Gate } from "../auth/gate.js";
 import {
   checkDelete,
   checkPut,
@@ -23,14 +23,14 @@ import type { SlicedReads } from "./sliced-reads.js";
 
 export function kvRoutes(
   member: EtcdMember,
-  gate: Gate,
+  authenticator: Authenticator,
   reads: SlicedReads,
   limits = REQUEST_LIMITS,
 ): Route[] {
   return [
     unary(member, KV.method.range, async (request, _, metadata) => {
       checkRange(request);
-      const authorized = authenticate(gate, metadata);
+      const authorized = authenticate(authenticator, metadata);
       const need: Need = (access) => access.require("read", rangeOf(request));
       // As in etcd, a refusal comes after the quorum has answered. Health checks take it as proof of one.
       if (!request.serializable) await member.confirmRead();
@@ -50,14 +50,14 @@ export function kvRoutes(
     unary(member, KV.method.put, async (request, requestBytes, metadata) => {
       checkPut(request);
       checkWriteSize(requestBytes, limits);
-      const response = await authenticate(gate, metadata).write({ case: "put", value: request });
+      const response = await authenticate(authenticator, metadata).write({ case: "put", value: request });
       return () => response;
     }),
 
     unary(member, KV.method.deleteRange, async (request, requestBytes, metadata) => {
       checkDelete(request);
       checkWriteSize(requestBytes, limits);
-      const authorized = authenticate(gate, metadata);
+      const authorized = authenticate(authenticator, metadata);
       const cost = new ReadCost(member, metadata).deletion(request);
       const need: Need = (access, state) =>
         requireFor(state, access, { case: "deleteRange", value: request });
@@ -73,7 +73,7 @@ export function kvRoutes(
 
     unary(member, KV.method.txn, async (request, requestBytes, metadata) => {
       checkTxn(request, limits);
-      const authorized = authenticate(gate, metadata);
+      const authorized = authenticate(authenticator, metadata);
       const need: Need = (access, state) => requireFor(state, access, { case: "txn", value: request });
       if (isReadOnly(request)) {
         if (!asksForStale(request)) await member.confirmRead();
@@ -95,7 +95,10 @@ export function kvRoutes(
     }),
 
     unary(member, KV.method.compact, async (request, _, metadata) => {
-      const { revision } = await authenticate(gate, metadata).write({ case: "compact", value: request });
+      const { revision } = await authenticate(authenticator, metadata).write({
+        case: "compact",
+        value: request,
+      });
       return () => create(CompactionResponseSchema, { header: { revision } });
     }),
   ];

@@ -13,9 +13,9 @@ import {
 } from "../../protocol/generated/etcd_pb.js";
 import { requireLease } from "../../state/auth/needs.js";
 import type { Steps } from "../../state/steps.js";
+import type { Authenticator } from "../auth/authenticator.js";
 import { ANY_USER } from "../auth/authorized-call.js";
 import { authenticate, credentialsIn } from "../auth/credentials.js";
-import type { Gate } from "../auth/gate.js";
 import { KeepAlive } from "./keep-alive.js";
 import type { EtcdMember } from "./member.js";
 import { encode, type Route, stream, unary } from "./method.js";
@@ -26,31 +26,32 @@ export const TTL_MIN_SECONDS = 2n;
 export const TTL_MAX_SECONDS = 9_000_000_000n;
 const PIECE_LEASES = 256;
 
-export function leaseRoutes(member: EtcdMember, gate: Gate, reads: SlicedReads): Route[] {
+export function leaseRoutes(member: EtcdMember, authenticator: Authenticator, reads: SlicedReads): Route[] {
   return [
     unary(member, Lease.method.leaseGrant, async ({ ID, TTL }, _, metadata) => {
       if (TTL > TTL_MAX_SECONDS) throw etcdError("leaseTtlTooLarge");
       const id = ID === 0n ? member.drawId() : ID;
       const ttlSeconds = TTL < TTL_MIN_SECONDS ? TTL_MIN_SECONDS : TTL;
       const value = create(GrantLeaseSchema, { id, ttlSeconds });
-      const { revision } = await authenticate(gate, metadata).write({ case: "grantLease", value });
+      const { revision } = await authenticate(authenticator, metadata).write({ case: "grantLease", value });
       return () => create(LeaseGrantResponseSchema, { header: { revision }, ID: id, TTL: ttlSeconds });
     }),
 
     unary(member, Lease.method.leaseRevoke, async ({ ID }, _, metadata) => {
       const value = create(RevokeLeaseSchema, { id: ID });
-      const { revision } = await authenticate(gate, metadata).write({ case: "revokeLease", value });
+      const { revision } = await authenticate(authenticator, metadata).write({ case: "revokeLease", value });
       return () => create(LeaseRevokeResponseSchema, { header: { revision } });
     }),
 
     stream(
       member,
       Lease.method.leaseKeepAlive,
-      (caller, metadata) => new KeepAlive(member, gate.authenticateRenewals(credentialsIn(metadata)), caller),
+      (caller, metadata) =>
+        new KeepAlive(member, authenticator.authenticateRenewals(credentialsIn(metadata)), caller),
     ),
 
     unary(member, Lease.method.leaseTimeToLive, async (request, _, metadata) => {
-      const authorized = authenticate(gate, metadata);
+      const authorized = authenticate(authenticator, metadata);
       await member.confirmRead();
       return () => {
         authorized.check((access, state) => request.keys && requireLease(state, access, "read", request.ID));
@@ -59,7 +60,7 @@ export function leaseRoutes(member: EtcdMember, gate: Gate, reads: SlicedReads):
     }),
 
     unary(member, Lease.method.leaseLeases, async (_request, _bytes, metadata) => {
-      const authorized = authenticate(gate, metadata);
+      const authorized = authenticate(authenticator, metadata);
       await member.confirmRead();
       return () =>
         reads.answer((keys) => {

@@ -2,9 +2,9 @@ import { watchedRange } from "../../member/watches/stream.js";
 import { cancelReasonOf } from "../../protocol/etcd-errors.js";
 import { Watch, type WatchRequest, type WatchResponse } from "../../protocol/generated/etcd_pb.js";
 import type { KeyRange } from "../../state/key-range.js";
+import type { Authenticator } from "../auth/authenticator.js";
 import type { Need } from "../auth/authorized-call.js";
 import { authenticate } from "../auth/credentials.js";
-import type { Gate } from "../auth/gate.js";
 import { AS_JSON } from "../response-limit.js";
 import type { Metadata } from "../service.js";
 import { deferRequests } from "./defer-requests.js";
@@ -14,11 +14,11 @@ import type { EtcdMember } from "./member.js";
 import { encode, type Route, stream, type TypedCaller, type TypedHandler } from "./method.js";
 import { WatchBudget } from "./watch-budget.js";
 
-export function watchRoute(member: EtcdMember, gate: Gate): Route {
+export function watchRoute(member: EtcdMember, authenticator: Authenticator): Route {
   const budget = new WatchBudget(member.settings);
   const rpc = Watch.method.watch;
   const start = (caller: TypedCaller<WatchResponse>, metadata: Metadata): TypedHandler<WatchRequest> => {
-    const authorized = authenticate(gate, metadata);
+    const authorized = authenticate(authenticator, metadata);
     const watches = member.watches.open({
       send: caller.send,
       limits: budget.limitsFor(AS_JSON in metadata),

@@ -3,7 +3,7 @@ import { labelOf } from "../../member/membership/edits.js";
 import type { Listed, MemberStatus } from "../../member/status.js";
 import { COMPARISON_RESULTS } from "../../protocol/admin.js";
 import type { ClusterView, Finding, MemberView } from "../../protocol/dashboard.js";
-import type { Condition, Observation } from "../../protocol/generated/peer_pb.js";
+import type { Observation, StatusReply } from "../../protocol/generated/peer_pb.js";
 import type { UiMember } from "./member.js";
 import { verdictOf } from "./verdict.js";
 
@@ -15,7 +15,7 @@ const QUOTA_WARNING_SHARE = 0.8;
 
 /** The cluster as this member can see it now. It waits for no quorum. */
 export async function clusterView(member: UiMember): Promise<ClusterView> {
-  const conditions = await member.rollCall.call();
+  const conditions = await member.statusPoll.call();
   const status = member.status();
   const listed = member.members();
   // A deposed leader may not know it yet.
@@ -72,7 +72,7 @@ export async function clusterView(member: UiMember): Promise<ClusterView> {
 
 function healthOf(
   { started }: Listed,
-  own: Condition | undefined,
+  own: StatusReply | undefined,
   observed: Observation | undefined,
   leads: boolean,
 ): MemberView["health"] {

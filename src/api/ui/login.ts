@@ -2,8 +2,8 @@ import { Unavailable } from "../../member/unavailable.js";
 import type { Views } from "../../protocol/dashboard.js";
 import { TOO_MANY_LOGINS } from "../admin/guard.js";
 import { type Answer, failure, json } from "../admin/route.js";
+import type { TokenIssuer } from "../auth/authenticator.js";
 import { textIn } from "../auth/credentials.js";
-import type { TokenIssuer } from "../auth/gate.js";
 import type { Metadata } from "../service.js";
 
 /** Both in base64. Not Basic, which a browser may remember and send along by itself. */

@@ -6,7 +6,7 @@ import { guardRoutes } from "../admin/guard.js";
 import { historyReport } from "../admin/history.js";
 import { type Answer, failure, json, type Route } from "../admin/route.js";
 import { untimedSessions } from "../admin/sessions.js";
-import type { Gate } from "../auth/gate.js";
+import type { Authenticator } from "../auth/authenticator.js";
 import type { RequestTotals } from "../traffic/traffic.js";
 import { clusterView, quotaWarnings } from "./cluster.js";
 import { keyDetail, keyPage } from "./keys.js";
@@ -41,9 +41,13 @@ export interface DashboardSources {
 }
 
 /** The dashboard's page and what feeds it. Each is a GET, answered from this member's state with no quorum. */
-export function dashboardRoutes(member: UiMember, gate: Gate, sources: DashboardSources): Map<string, Route> {
+export function dashboardRoutes(
+  member: UiMember,
+  authenticator: Authenticator,
+  sources: DashboardSources,
+): Map<string, Route> {
   const traffic = new TrafficLog(member, sources.requests);
-  member.rollCall.moreWarnings = () => [...sources.transportWarnings(), ...quotaWarnings(member)];
+  member.statusPoll.moreWarnings = () => [...sources.transportWarnings(), ...quotaWarnings(member)];
   const overview = async (access: Access | undefined): Promise<Overview> => ({
     ...(await clusterView(member)),
     user: access?.user ?? null,
@@ -55,7 +59,7 @@ export function dashboardRoutes(member: UiMember, gate: Gate, sources: Dashboard
   };
   const answers: [string, Route["answer"]][] = [
     [DASHBOARD_PATH, ({ file }) => sources.file(`${file}`)],
-    [viewPath("login"), (_, metadata = {}) => logIn(gate.viewers, metadata)],
+    [viewPath("login"), (_, metadata = {}) => logIn(authenticator.viewers, metadata)],
     [viewPath("overview"), async (_query, _, access) => json(200, await overview(access))],
     [viewPath("elections"), stored((query, access) => electionsReport(member, access, electionsIn(query)))],
     [viewPath("timeline"), stored((query, access) => historyReport(member, access, historyIn(query)))],
@@ -64,7 +68,7 @@ export function dashboardRoutes(member: UiMember, gate: Gate, sources: Dashboard
     [viewPath("nodes"), stored((query, access) => nodePage(member.state, query, access))],
   ];
   const routes = new Map(answers.map(([path, answer]): [string, Route] => [path, { method: "GET", answer }]));
-  const guarded = guardRoutes(member, gate.viewers, routes);
+  const guarded = guardRoutes(member, authenticator.viewers, routes);
   return new Map([...guarded].map(([path, route]) => [path, withHeaders(route)]));
 }
 

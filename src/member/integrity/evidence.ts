@@ -67,7 +67,7 @@ export class Evidence {
     const waitedMs = clock.monotonicMs() - atMs;
     if (waitedMs >= REQUEST_TIMEOUT_MS) this.#report(undefined);
     else if (waitedMs >= search.askedCount * RESEND_AFTER_MS) {
-      const peer = finding.witnesses[search.askedCount++ % finding.witnesses.length];
+      const peer = finding.agreeing[search.askedCount++ % finding.agreeing.length];
       const value = { firstIndex: BigInt(range.firstIndex), lastIndex: finding.index };
       if (peer) send(peer, { case: "digestsRequest", value });
     }
@@ -126,7 +126,7 @@ export class Evidence {
     };
     const report = {
       ...{ member: self.name, version: self.version, wallMs: Math.round(clock.wallMs()) },
-      ...{ ...summary, majority: finding.witnesses.map(hex), command: command?.whole },
+      ...{ ...summary, majority: finding.agreeing.map(hex), command: command?.whole },
     };
     void this.#keep(`report-${finding.index}.json`, [report]).then((path) => {
       this.path = path ?? this.path;

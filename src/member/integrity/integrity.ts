@@ -16,6 +16,7 @@ import { type Body, toCount } from "../peers/codec.js";
 import type { Piggyback } from "../peers/outbox.js";
 import { Unavailable } from "../unavailable.js";
 import type { Alarms } from "./alarms.js";
+import type { HashChecker } from "./checker.js";
 import { type Decision, HashComparer } from "./comparer.js";
 import type { Evidence } from "./evidence.js";
 import type { Quarantine } from "./quarantine.js";
@@ -23,7 +24,6 @@ import type { Rebuilder } from "./rebuilder.js";
 import type { RepairSender } from "./repair-sender.js";
 import type { Scrubber } from "./scrubber.js";
 import type { IntegrityStatus } from "./status.js";
-import type { HashChecker } from "./verdicts.js";
 
 /** Keeps a member's state the same as the majority's. It drives the comparing of hashes, and speaks to the peers. */
 export class Integrity {

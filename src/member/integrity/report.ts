@@ -5,8 +5,8 @@ import { AlarmKind } from "../../protocol/generated/integrity_pb.js";
 import { IN_DOUBT } from "../../protocol/inspect.js";
 import { NOBODY } from "../../raft/message.js";
 import type { Context } from "../context.js";
+import { CHECKS } from "./checker.js";
 import type { Integrity } from "./integrity.js";
-import { CHECKS } from "./verdicts.js";
 
 const KINDS: ReadonlyMap<AlarmKind, AlarmReport["kind"]> = new Map([
   [AlarmKind.QUARANTINED, "quarantined"],

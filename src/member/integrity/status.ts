@@ -1,6 +1,6 @@
 import { create, fromBinary, toBinary } from "@bufbuild/protobuf";
 import { messageOf } from "../../base/errors.js";
-import { StandingSchema } from "../../protocol/generated/integrity_pb.js";
+import { IntegrityNoteSchema } from "../../protocol/generated/integrity_pb.js";
 import { StorageError } from "../../storage/errors.js";
 import type { Storage } from "../../storage/storage.js";
 import type { Context } from "../context.js";
@@ -9,7 +9,7 @@ const RETRY_AFTER_MS = 1000;
 /** Only a long outage with many changes of membership could name more. The latest are kept. */
 const SOURCES_MAX = 64;
 
-/** As `IntegrityStatus` in integrity.proto describes them. */
+/** As `IntegrityNote` in integrity.proto describes them. */
 interface Facts {
   readonly quarantine?: { readonly index: bigint; readonly trusted: bigint } | undefined;
   readonly sources: readonly bigint[];
@@ -34,7 +34,7 @@ export class IntegrityStatus {
     private readonly storage: Storage,
     note: Uint8Array | undefined,
   ) {
-    this.#facts = fromBinary(StandingSchema, note ?? new Uint8Array());
+    this.#facts = fromBinary(IntegrityNoteSchema, note ?? new Uint8Array());
   }
 
   get facts(): Facts {
@@ -98,8 +98,14 @@ export class IntegrityStatus {
     const { disputed } = this;
     const sources = union(this.#facts.sources, this.#storedSources);
     const copiedByChoice = this.#facts.copiedByChoice && this.#storedSources.length === 0;
-    const note = create(StandingSchema, { quarantine, sources, copiedByChoice, disputed, recentRepairs });
-    return this.storage.saveNote(toBinary(StandingSchema, note));
+    const note = create(IntegrityNoteSchema, {
+      quarantine,
+      sources,
+      copiedByChoice,
+      disputed,
+      recentRepairs,
+    });
+    return this.storage.saveNote(toBinary(IntegrityNoteSchema, note));
   }
 }
 

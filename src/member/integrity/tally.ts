@@ -38,8 +38,8 @@ export function tally({ voters, quorum }: Pick<Membership, "voters" | "quorum">,
   const sound = opinions.filter(({ quarantined }) => !quarantined);
   const hashes = new Set(sound.map(({ hash }) => hash));
   const decide = (hash: bigint, trusted = 0n): Finding => {
-    const witnesses = opinions.filter((each) => each.hash === hash).map(({ id }) => id);
-    return create(FindingSchema, { index, outcome: Outcome.MAJORITY, hash, witnesses, trusted });
+    const agreeing = opinions.filter((each) => each.hash === hash).map(({ id }) => id);
+    return create(FindingSchema, { index, outcome: Outcome.MAJORITY, hash, agreeing, trusted });
   };
 
   for (const hash of hashes) {

@@ -5,6 +5,7 @@ import type { Context } from "../context.js";
 
 /** A follower is caught up if it has all that was committed this long ago. */
 export const LAG_MAX_TICKS = 20;
+export const LAG_MAX_MS = LAG_MAX_TICKS * TICK_MS;
 /** How long a survey waits for the slowest answer. */
 const SURVEY_MAX_MS = 500;
 const SURVEY_POLL_MS = 2;

@@ -20,10 +20,10 @@ import { agree, differentBackups, foundersOf, notRestored, replaced } from "./re
 /**
  * How a new data directory comes by a cluster.
  * - found: with the others in `--initial-cluster`.
- * - knock: it asks them for the place that an operator has added for it.
+ * - ask: it asks them for the place that an operator has added for it.
  * - wait: its server joins by other means and hands it the welcome.
  */
-export type EntryMode = "found" | "knock" | "wait";
+export type EntryMode = "found" | "ask" | "wait";
 
 export const AWAITS_INIT =
   "its data directory is empty, and it may have had peers, so it founds no cluster unasked. If this is the " +
@@ -100,7 +100,7 @@ export class Formation {
 
   /** What to say to the expected members until it is in. */
   get greeting(): Body {
-    if (this.entry === "knock") return { case: "joinRequest", value: { nonVoter: this.#nonVoter } };
+    if (this.entry === "ask") return { case: "joinRequest", value: { nonVoter: this.#nonVoter } };
     const { restoration } = this.identity;
     return { case: "hello", value: { initialCluster: spell(this.expected), restoration } };
   }

@@ -4,7 +4,7 @@ import { type Configuration, ConfigurationSchema } from "../../protocol/generate
 import { EventSchema } from "../../protocol/generated/timeline_pb.js";
 import type { EventKind } from "../../protocol/timeline.js";
 import { NOBODY } from "../../raft/message.js";
-import type { Told } from "../../state/timeline/events.js";
+import type { EventFields } from "../../state/timeline/events.js";
 import type { Applier } from "../applier.js";
 import type { Context } from "../context.js";
 import { Unavailable } from "../unavailable.js";
@@ -23,7 +23,7 @@ export interface ChangeReason {
 }
 
 interface PendingEvent {
-  readonly event: Told;
+  readonly event: EventFields;
   /** Set if another member knows more of it. */
   readonly secondHandAtMs: number | undefined;
   sent: boolean;
@@ -89,7 +89,7 @@ export class EventRecorder {
     }
   }
 
-  #add(event: Told, secondHandAtMs?: number): void {
+  #add(event: EventFields, secondHandAtMs?: number): void {
     const [oldest] = this.#pending;
     if (oldest && this.#pending.size >= PENDING_MAX) this.#pending.delete(oldest);
     const pending = { event, secondHandAtMs, sent: false };

@@ -12,7 +12,7 @@ import {
   type Identity,
   IdentitySchema,
 } from "../../protocol/generated/configuration_pb.js";
-import { StandingSchema } from "../../protocol/generated/integrity_pb.js";
+import { IntegrityNoteSchema } from "../../protocol/generated/integrity_pb.js";
 import { type Entry, EntryKind } from "../../raft/durable.js";
 import { StateLoader } from "../../state/loader.js";
 import { operationOf } from "../../state/operation.js";
@@ -75,7 +75,7 @@ export async function readSurvivor(disk: Disk, progress?: Progress): Promise<Sur
 
 /** These do not refuse it, as it may be the only survivor. */
 function* doubtsAbout({ ending }: Identity, note: Uint8Array = new Uint8Array()): Generator<string> {
-  const { quarantine, disputed } = fromBinary(StandingSchema, note);
+  const { quarantine, disputed } = fromBinary(IntegrityNoteSchema, note);
   if (ending) yield "its member had left the cluster, and got no writes after that";
   if (quarantine)
     yield `its state differed from the others' at index ${quarantine.index}, and was not repaired`;

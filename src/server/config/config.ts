@@ -115,7 +115,7 @@ function entryOf({
     if (initialCluster === undefined) return "wait";
     throw new OptionError("--join takes the place of --initial-cluster. Give one of them");
   }
-  if (initialClusterState === "existing") return "knock";
+  if (initialClusterState === "existing") return "ask";
   // A founder is a voter, so this directory must already belong to a cluster.
   return nonVoter ? "wait" : "found";
 }

@@ -1,6 +1,6 @@
 import { createRequire } from "node:module";
 import { Worker } from "node:worker_threads";
-import type { Hasher } from "../../api/auth/gate.js";
+import type { Hasher } from "../../api/auth/authenticator.js";
 
 /** A thread costs memory, and most members seldom see a login. */
 const IDLE_MAX_MS = 30_000;

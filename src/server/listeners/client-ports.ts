@@ -1,6 +1,6 @@
 import type { Metrics } from "../../api/admin/metrics.js";
 import { adminRoutes } from "../../api/admin/routes.js";
-import { Gate } from "../../api/auth/gate.js";
+import { Authenticator } from "../../api/auth/authenticator.js";
 import { ConsulApi } from "../../api/consul/index.js";
 import { etcdService, withLibraryMethods } from "../../api/etcd/index.js";
 import { meteredConsul } from "../../api/traffic/consul.js";
@@ -50,8 +50,14 @@ export class ClientPorts {
     const { hosts, limits } = config;
     const { tokenTtlMs, bcryptCost } = config.auth;
     const hasher = new BcryptHasher(bcryptCost);
-    const gate = new Gate(member, { clock: member.clock, random: systemRandom, hasher, logger, tokenTtlMs });
-    const etcd = etcdService(member, gate, config.requestLimits);
+    const authenticator = new Authenticator(member, {
+      clock: member.clock,
+      random: systemRandom,
+      hasher,
+      logger,
+      tokenTtlMs,
+    });
+    const etcd = etcdService(member, authenticator, config.requestLimits);
     // Added anew, so that the calls in a batch are counted, and not the batch.
     const service = withLibraryMethods(meteredService(etcd, metrics.traffic, "grpc", member.clock));
     this.#gateway = new Gateway(
@@ -59,12 +65,12 @@ export class ClientPorts {
       logger,
       limits,
     );
-    const consul = new ConsulApi(member, gate, { settings: config.settings, random: systemRandom });
+    const consul = new ConsulApi(member, authenticator, { settings: config.settings, random: systemRandom });
     this.#consul = new ConsulPort(meteredConsul(consul, metrics.traffic, member.clock), logger, limits);
     const sources = { file: dashboardFile, requests: () => metrics.requests(), transportWarnings: warnings };
     const routes = new Map([
-      ...adminRoutes(member, metrics, gate, warnings),
-      ...dashboardRoutes(member, gate, sources),
+      ...adminRoutes(member, metrics, authenticator, warnings),
+      ...dashboardRoutes(member, authenticator, sources),
     ]);
     const http = httpHandler(routes, this.#gateway, this.#consul);
     const listen = async (

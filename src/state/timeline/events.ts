@@ -6,7 +6,7 @@ export const EVENTS_MAX = 2000;
 const TEXT_MAX_CHARACTERS = 400;
 
 /** What befell the cluster, in words for an operator. See timeline.proto. */
-export interface Told {
+export interface EventFields {
   readonly id: string;
   readonly kind: string;
   readonly member: string;
@@ -14,7 +14,7 @@ export interface Told {
   readonly reason: string;
 }
 
-export interface Event extends Told {
+export interface Event extends EventFields {
   readonly sequence: number;
   readonly atMs: number;
 }
@@ -25,7 +25,11 @@ function shortened(text: string): string {
   return [...text.slice(0, 2 * TEXT_MAX_CHARACTERS)].slice(0, TEXT_MAX_CHARACTERS).join("");
 }
 
-export function eventOf({ id, kind, member, summary, reason }: Told, sequence: number, atMs: number): Event {
+export function eventOf(
+  { id, kind, member, summary, reason }: EventFields,
+  sequence: number,
+  atMs: number,
+): Event {
   return {
     id: shortened(id),
     kind: shortened(kind),
@@ -49,7 +53,7 @@ export function withEvent(events: readonly Event[], event: Event): readonly Even
   return [...events.filter((each) => each !== dropped), event];
 }
 
-export function eventBytes({ id, kind, member, summary, reason }: Told): number {
+export function eventBytes({ id, kind, member, summary, reason }: EventFields): number {
   return id.length + kind.length + member.length + summary.length + reason.length;
 }
 

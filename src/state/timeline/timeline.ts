@@ -3,7 +3,7 @@ import { Ending, Layout } from "../../protocol/generated/timeline_pb.js";
 import type { Digest } from "../digest.js";
 import { ascending, type Text } from "../text.js";
 import { Archive } from "./archive.js";
-import { type Event, eventOf, feedEvent, includes, type Told, withEvent } from "./events.js";
+import { type Event, type EventFields, eventOf, feedEvent, includes, withEvent } from "./events.js";
 import { type Contender, Queues } from "./queues.js";
 import {
   type Claim,
@@ -125,8 +125,8 @@ export class Timeline {
     if (digest) feedTenure(digest, tenure);
   }
 
-  recordEvent(told: Told, digest: Digest): void {
-    const event = eventOf(told, this.#sequence + 1, this.#timeMs);
+  recordEvent(fields: EventFields, digest: Digest): void {
+    const event = eventOf(fields, this.#sequence + 1, this.#timeMs);
     if (this.hasEvent(event.id)) return;
     this.#sequence++;
     this.addEvent(event);
@@ -138,12 +138,12 @@ export class Timeline {
     const earlier = this.#undatedRestore;
     if (earlier) this.#events = this.#events.slice(0, -1);
     const upTo = this.#timeMs > 0 ? `, whose last write was at ${new Date(this.#timeMs).toISOString()}` : "";
-    const told = {
+    const fields = {
       ...{ id: `restore ${revision}`, kind: "restore", member: "" },
       summary: `the cluster began anew at revision ${revision}`,
       reason: `it was restored from a backup${upTo}; whatever happened after that is not in this record`,
     };
-    this.addEvent(eventOf(told, earlier?.sequence ?? ++this.#sequence, 0));
+    this.addEvent(eventOf(fields, earlier?.sequence ?? ++this.#sequence, 0));
   }
 
   /** Safe from later changes. */

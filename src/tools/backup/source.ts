@@ -103,7 +103,7 @@ export class Source {
       try {
         return await this.#attempt(rpc, request, receive, limitMs, pass);
       } catch (error) {
-        if (logins === LOGINS_MAX || !this.#login.mends(error, pass))
+        if (logins === LOGINS_MAX || !this.#login.needsRenewal(error, pass))
           throw isDenied(error) ? this.#login.denial("the root role", error) : error;
         await this.#login.renew(pass, this.options.signal);
       }

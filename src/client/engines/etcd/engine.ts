@@ -1,12 +1,11 @@
 import { splitKey } from "../../../protocol/lock-keys.js";
-import type { Capabilities, Client, Holder } from "../../api.js";
-import { createClient } from "../../client.js";
+import type { Capabilities, Holder } from "../../api.js";
 import { type Engine, type Following, TIMEOUT_DEFAULT_MS } from "../../engine.js";
 import type { UnavailableError } from "../../errors.js";
 import { textOf } from "../../kv.js";
 import { type MaybeSignal, scoped } from "../../signals.js";
 import { AwaitTurnCalls } from "./await-turn.js";
-import { grant } from "./campaign.js";
+import { grant } from "./claim.js";
 import { Failover, type Network } from "./failover.js";
 import { RANGE } from "./methods.js";
 import { findOldest, holderOf, queueRange } from "./queue.js";
@@ -51,12 +50,6 @@ export async function openRequests(
     throw error;
   }
   return { failover, requests };
-}
-
-export async function connectEtcd(
-  settings: EtcdSettings & { readonly processName: string; warn(error: unknown): void },
-): Promise<Client> {
-  return createClient(await openEtcd(settings), settings);
 }
 
 /** Makes an engine that touches the world only through its settings, so a simulator can run it too. */

@@ -51,7 +51,7 @@ export class Login {
   ) {}
 
   /** Whether a call that carried this pass should be made again after `renew`. */
-  mends(error: unknown, pass: Metadata): boolean {
+  needsRenewal(error: unknown, pass: Metadata): boolean {
     // With no token a certificate may have named us, as someone else.
     return wantsLogin(error) || (this.auth !== undefined && !pass.token && isDenied(error));
   }

@@ -96,7 +96,9 @@ export class Requests {
           const result = await this.#attempt(link, method, bytes, pass, sending, scope);
           if ("response" in result) return result.response;
           refused =
-            !sending.metadata && result.error instanceof GrpcError && this.login.mends(result.error, pass);
+            !sending.metadata &&
+            result.error instanceof GrpcError &&
+            this.login.needsRenewal(result.error, pass);
           if (!refused && isDenied(result.error))
             throw this.login.denial(describeNeeds(method.path, bytes), result.error);
           if (!refused) throwIfFinal(result.error, link, sending.repeatable);

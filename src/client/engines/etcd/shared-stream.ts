@@ -56,7 +56,7 @@ export class SharedStream<Request, Response> {
 
   /** If a new token may fix this refusal, starts on a new stream that has one, and returns true. */
   retryWithNewToken(refusal: Error): boolean {
-    if (!this.#open || !this.login.mends(refusal, this.#open.pass)) return false;
+    if (!this.#open || !this.login.needsRenewal(refusal, this.#open.pass)) return false;
     this.#open.scope.abort(refusal);
     return true;
   }
@@ -81,7 +81,7 @@ export class SharedStream<Request, Response> {
       await scoped([signal, link.retired], (scope) => this.#serve(link, pass, scope)).catch(async (error) => {
         if (signal.aborted) return;
         this.problem = `${link.endpoint}: ${messageOf(error)}`;
-        if (this.login.mends(error, pass)) await this.#logIn(pass, signal);
+        if (this.login.needsRenewal(error, pass)) await this.#logIn(pass, signal);
         else if (isDenied(error)) this.user.denied?.(error);
         else if (error !== SILENT) this.failover.suspect(link);
       });

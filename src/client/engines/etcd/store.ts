@@ -44,7 +44,7 @@ export interface Fence {
 }
 
 /** Holds only while the key is just as it was written: neither deleted, made anew, nor moved to another lease. */
-export function standing({ key, token }: Fence): Compare {
+export function fenceHolds({ key, token }: Fence): Compare {
   return compareOf({ key, operator: "=", field: "modRevision", operand: token });
 }
 
@@ -108,7 +108,7 @@ export class EtcdStore implements Store {
       : plan.success.map(operationOf);
     const response = await this.requests.send(
       TXN,
-      { compare: [standing(fence)], success },
+      { compare: [fenceHolds(fence)], success },
       {
         ...sending,
         unsentSignal: lease.signal,

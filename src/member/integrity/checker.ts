@@ -158,7 +158,7 @@ export class HashChecker {
 }
 
 function resultOf(
-  { outcome, hash, witnesses }: Finding,
+  { outcome, hash, agreeing }: Finding,
   own: bigint | undefined,
   self: bigint,
 ): ComparisonResult {
@@ -166,5 +166,5 @@ function resultOf(
   if (outcome !== Outcome.MAJORITY || own === undefined) return "could-not-compare";
   if (own !== hash) return "differed";
   // To agree with oneself is no comparison.
-  return witnesses.some((id) => id !== self) ? "agreed" : "could-not-compare";
+  return agreeing.some((id) => id !== self) ? "agreed" : "could-not-compare";
 }

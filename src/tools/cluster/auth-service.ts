@@ -1,7 +1,7 @@
 import type { DescMessage, MessageInitShape, MessageShape } from "@bufbuild/protobuf";
-import { codecOf } from "../../../protocol/protobuf/codec-of.js";
-import { type EtcdSettings, openRequests } from "./engine.js";
-import { method } from "./methods.js";
+import { type EtcdSettings, openRequests } from "../../client/engines/etcd/engine.js";
+import { method } from "../../client/engines/etcd/methods.js";
+import { codecOf } from "../../protocol/protobuf/codec-of.js";
 
 /** Calls a method of etcd's Auth service, as the generated code describes it. */
 export type CallAuth = <I extends DescMessage, O extends DescMessage>(

@@ -7,11 +7,11 @@ import { Unavailable } from "../../member/unavailable.js";
 import { type Actor, ActorSchema, type Password, PasswordSchema } from "../../protocol/generated/users_pb.js";
 import { AuthorizedCall, type Credentials } from "./authorized-call.js";
 import { catchUp } from "./catch-up.js";
-import { FailureLimiter } from "./failures.js";
+import { FailureLimiter } from "./failure-limiter.js";
+import { HashQueue } from "./hash-queue.js";
 import type { AuthMember } from "./member.js";
 import { PasswordCache } from "./password-cache.js";
 import { type Token, Tokens } from "./tokens.js";
-import { HashQueue } from "./turns.js";
 
 export const NAME_MAX_BYTES = 256;
 /** bcrypt reads no further. */
@@ -30,7 +30,7 @@ export interface Hasher {
   matches(password: string, hash: string): Promise<boolean>;
 }
 
-export interface GateOptions {
+export interface AuthenticatorOptions {
   readonly clock: Clock;
   /** Token keys are drawn from it. */
   readonly random: Random;
@@ -56,17 +56,17 @@ export interface TokenIssuer {
 }
 
 /** Says who a client is, for every API of one member. It knows nothing of their protocols. */
-export class Gate implements TokenIssuer {
+export class Authenticator implements TokenIssuer {
   /** For the dashboard. Its tokens open nothing else, so a web page never holds one that can write. */
   readonly viewers: TokenIssuer;
   readonly #member: AuthMember;
-  readonly #options: GateOptions;
+  readonly #options: AuthenticatorOptions;
   readonly #tokens: Tokens;
   readonly #hashes: HashQueue;
   readonly #failures: FailureLimiter;
   readonly #passwords = new PasswordCache();
 
-  constructor(member: AuthMember, options: GateOptions) {
+  constructor(member: AuthMember, options: AuthenticatorOptions) {
     this.#member = member;
     this.#options = options;
     this.#tokens = new Tokens(member);

@@ -9,7 +9,7 @@ import type { Reply } from "./reply.js";
 import type { Topic } from "./topics.js";
 
 /** The last index at which it may have changed, and the index to tell the client. */
-export type Indexes = [changed: number, told: number];
+export type Indexes = [changed: number, reported: number];
 
 /** What a read shows. */
 export interface View {
@@ -23,7 +23,7 @@ export interface View {
 }
 
 export interface Shown {
-  readonly told: number;
+  readonly reported: number;
   /** There is none if nothing has changed since the index that was given. */
   readonly reply?: Reply | undefined;
 }
@@ -31,19 +31,19 @@ export interface Shown {
 type Found = [Indexes, Reply | undefined];
 
 /** Those who wait for one reading in slices. */
-interface Study {
-  readonly askers: { readonly since: number; readonly request: ConsulRequest }[];
+interface SlicedRead {
+  readonly readers: { readonly since: number; readonly request: ConsulRequest }[];
   readonly found: Promise<Found | undefined>;
 }
 
 /** One view of the present state, which queries may share. */
-export class Sight {
+export class SharedRead {
   readonly #tables: TablesView;
   readonly #index: number;
   #indexes: Indexes | undefined;
   #reply: Reply | undefined;
   #large = false;
-  #study: Study | undefined;
+  #pending: SlicedRead | undefined;
 
   constructor(
     private readonly member: ApiMember,
@@ -60,43 +60,43 @@ export class Sight {
   }
 
   /** Undefined if it is too large to be read at once. */
-  glance(since: number): Shown | undefined {
+  atOnce(since: number): Shown | undefined {
     this.#indexes ??= this.#slice(this.view.indexes(this.#tables));
     if (this.#indexes === undefined) return undefined;
-    const [changed, told] = this.#indexes;
-    if (changed <= since) return { told };
+    const [changed, reported] = this.#indexes;
+    if (changed <= since) return { reported };
     this.#reply ??= this.#slice(this.#render(this.#tables));
-    return this.#reply && { told, reply: this.#reply };
+    return this.#reply && { reported, reply: this.#reply };
   }
 
   /** Reads a later state, in slices, and with the same access. Undefined if every client has gone. */
-  async study(since: number, request: ConsulRequest): Promise<Shown | undefined> {
-    this.#study ??= this.#enqueue();
-    this.#study.askers.push({ since, request });
-    const found = await this.#study.found;
+  async inSlices(since: number, request: ConsulRequest): Promise<Shown | undefined> {
+    this.#pending ??= this.#enqueue();
+    this.#pending.readers.push({ since, request });
+    const found = await this.#pending.found;
     if (found === undefined) return undefined;
-    const [[changed, told], reply] = found;
-    return { told, reply: changed > since ? reply : undefined };
+    const [[changed, reported], reply] = found;
+    return { reported, reply: changed > since ? reply : undefined };
   }
 
-  #enqueue(): Study {
-    const askers: Study["askers"] = [];
+  #enqueue(): SlicedRead {
+    const readers: SlicedRead["readers"] = [];
     const begin = (): Steps<Found> => {
-      this.#study = undefined;
-      return this.#read(this.member.state.consul.tables.clone(), askers);
+      this.#pending = undefined;
+      return this.#read(this.member.state.consul.tables.clone(), readers);
     };
     const wanted = (): boolean => {
-      if (askers.some(({ request }) => !request.gone)) return true;
+      if (readers.some(({ request }) => !request.gone)) return true;
       // Nobody may join one that is given up before it began.
-      if (this.#study?.askers === askers) this.#study = undefined;
+      if (this.#pending?.readers === readers) this.#pending = undefined;
       return false;
     };
-    return { askers, found: this.slicer.run(begin, wanted) };
+    return { readers, found: this.slicer.run(begin, wanted) };
   }
 
-  *#read(tables: TablesView, askers: Study["askers"]): Steps<Found> {
+  *#read(tables: TablesView, readers: SlicedRead["readers"]): Steps<Found> {
     const indexes = yield* this.view.indexes(tables);
-    const needed = askers.some(({ since }) => indexes[0] > since);
+    const needed = readers.some(({ since }) => indexes[0] > since);
     return [indexes, needed ? yield* this.#render(tables) : undefined];
   }
 

@@ -1,6 +1,6 @@
 import { destination, pino, stdTimeFunctions } from "pino";
-import type { Logger } from "../base/logger.js";
-import type { Config } from "./config/config.js";
+import type { Logger } from "../../base/logger.js";
+import type { Config } from "../config/config.js";
 
 /** Kept while stderr cannot be written. Later lines are dropped. */
 const BACKLOG_MAX_BYTES = 1024 * 1024;

@@ -12,7 +12,7 @@ import { GRANT, RANGE, REVOKE, type RequestOf, revisionOf, TXN } from "./methods
 import { findAhead, findOldest, holderOf, queueRange, type ReadPage } from "./queue.js";
 import { refusedWith } from "./requests.js";
 import { nextChange, type Services, type Since } from "./services.js";
-import { compareOf, EtcdStore, type Fence, standing } from "./store.js";
+import { compareOf, EtcdStore, type Fence, fenceHolds } from "./store.js";
 
 export async function grant(services: Services, { ttlMs, signal }: GrantRequest): Promise<Grant> {
   const { clock, requests, renewals } = services;
@@ -135,7 +135,7 @@ class EtcdClaim implements Claim {
   async #readFenced(fence: Fence, value: RequestOf<typeof RANGE>, signal: Signal): Promise<RangeResponse> {
     const response = await this.services.requests.sendUntilAnswered(
       TXN,
-      { compare: [standing(fence)], success: [{ request: { case: "requestRange", value } }] },
+      { compare: [fenceHolds(fence)], success: [{ request: { case: "requestRange", value } }] },
       signal,
     );
     const page = response.responses[0]?.response;
