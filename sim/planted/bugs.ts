@@ -95,11 +95,15 @@ const WATCHES = {
     "this.#wakeAll(fromRevision + 1)",
     "this.#wakeAll(toRevision + 1)",
   ),
-  "repeat a revision when a watch resumes": edit(
-    "client/engines/etcd/watcher.js",
-    "this.nextRevision = revision + 1n;\n        }",
-    "this.nextRevision = revision;\n        }",
-  ),
+  "repeat a revision when a watch resumes": [
+    ...edit(
+      "client/engines/etcd/watcher.js",
+      "this.nextRevision = revision + 1n;\n        }",
+      "this.nextRevision = revision;\n        }",
+    ),
+    // Or a progress notice just before the resumption would hide it.
+    ...edit("client/engines/etcd/watcher.js", "this.#partial.length === 0 &&", "false &&"),
+  ],
 };
 
 const CLIENT = {
