@@ -5,7 +5,7 @@ import { promisify } from "node:util";
 import { makeDirectory } from "../harness/directory.js";
 import type { ServerProcess } from "../harness/servers.js";
 import type { Method } from "../src/client/engines/etcd/methods.js";
-import { frame } from "../src/protocol/grpc.js";
+import { frame } from "../src/net/grpc.js";
 import { check } from "./measure.js";
 import type { Pace } from "./pace.js";
 

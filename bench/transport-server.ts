@@ -4,7 +4,7 @@ import { createServer, type ServerHttp2Stream } from "node:http2";
 import type { AddressInfo } from "node:net";
 import { silentLogger } from "../src/base/logger.js";
 import { PUT } from "../src/client/engines/etcd/methods.js";
-import { frame } from "../src/protocol/grpc.js";
+import { frame } from "../src/net/grpc.js";
 import { listenForClients } from "../src/server/listeners/client-listener.js";
 
 const HOST = "127.0.0.1";

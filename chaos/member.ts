@@ -3,7 +3,7 @@ import type { Server } from "node:net";
 import { join } from "node:path";
 import { type Address, reserveAddress, ServerProcess } from "../harness/servers.js";
 import { openTarget } from "../src/client/engines/etcd/target.js";
-import { GrpcError } from "../src/protocol/grpc.js";
+import { GrpcError } from "../src/net/grpc.js";
 import { ANSWER_MAX_MS, type MemberClient } from "../src/tools/doctor/etcd/member-client.js";
 import { withSession } from "../src/tools/doctor/etcd/session.js";
 import type { Journal } from "./journal.js";

@@ -5,7 +5,7 @@ import { join, posix } from "node:path";
 
 const CLIENT_HALF = ["tools", "curator", "client"];
 const SERVER_HALF = ["server", "api", "member", "storage", "state", "raft"];
-const LAYERS = ["cli", ...CLIENT_HALF, ...SERVER_HALF, "net", "protocol", "base"];
+const LAYERS = ["cli", ...CLIENT_HALF, ...SERVER_HALF, "protocol", "net", "base"];
 const PURE = ["state", "raft"];
 const SIMULATED = ["member", "storage", ...PURE];
 

@@ -3,7 +3,7 @@ import { messageOf } from "../src/base/errors.js";
 import type { Client, Tenure } from "../src/client/api.js";
 import { createClient } from "../src/client/client.js";
 import { type EtcdSettings, openEtcd } from "../src/client/engines/etcd/engine.js";
-import type { Credentials } from "../src/net/access.js";
+import type { Credentials } from "../src/protocol/access.js";
 import { SimulatedConnection } from "./connection.js";
 import type { Machine } from "./machine.js";
 import { wrap } from "./observer.js";

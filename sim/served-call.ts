@@ -1,5 +1,5 @@
 import type { Caller, Metadata, Method, Reply, StreamHandler } from "../src/api/service.js";
-import { GrpcError } from "../src/protocol/grpc.js";
+import { GrpcError } from "../src/net/grpc.js";
 import type { SimulatedClock } from "./time.js";
 
 interface Transport {

@@ -2,12 +2,13 @@
 
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { startServer } from "../harness/servers.js";
+import { until } from "../harness/until.js";
 import { systemClock } from "../src/base/clock.js";
 import { systemRandom } from "../src/base/random.js";
 import { createClient } from "../src/client/client.js";
 import { openEtcd } from "../src/client/engines/etcd/engine.js";
 import { dial } from "../src/client/engines/etcd/http2.js";
-import { LONG, queueUp, until } from "./engine-suite/scene.js";
+import { LONG, queueUp } from "./engine-suite/scene.js";
 
 const shared = {};
 beforeAll(async () => {

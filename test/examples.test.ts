@@ -2,8 +2,8 @@ import { readdirSync, readFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { startServer } from "../harness/servers.js";
+import { until } from "../harness/until.js";
 import { connect } from "../src/client/index.js";
-import { until } from "./engine-suite/scene.js";
 import { launch } from "./support/child.js";
 
 const ROOT = fileURLToPath(new URL("..", import.meta.url));

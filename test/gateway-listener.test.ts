@@ -4,13 +4,13 @@ import { createServer } from "node:http";
 import { connect } from "node:net";
 import { create, toBinary } from "@bufbuild/protobuf";
 import { expect, onTestFinished, test } from "vitest";
+import { until } from "../harness/until.js";
 import { RESPONSE_MAX_BYTES } from "../src/api/etcd/gateway/responses.js";
 import { RangeResponseSchema, WatchResponseSchema } from "../src/protocol/generated/etcd_pb.js";
 import { Gateway } from "../src/server/listeners/gateway.js";
 import { CLIENT_LIMITS } from "../src/server/listeners/grpc/limits.js";
 import { httpHandler } from "../src/server/listeners/http.js";
 import { openJson, postJson } from "./support/gateway.js";
-import { until } from "./support/members.js";
 
 const MIB = 2 ** 20;
 const RANGE = "/etcdserverpb.KV/Range";

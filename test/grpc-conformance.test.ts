@@ -3,7 +3,7 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import { beforeEach, describe, expect, onTestFinished, test, vi } from "vitest";
 import { WORK_MAX_MS } from "../src/api/pacer.js";
 import { silentLogger } from "../src/base/logger.js";
-import { frame, GrpcError, Status } from "../src/protocol/grpc.js";
+import { frame, GrpcError, Status } from "../src/net/grpc.js";
 import {
   ACK,
   block,

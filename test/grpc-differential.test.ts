@@ -5,7 +5,7 @@ import { buffer } from "node:stream/consumers";
 import { expect, onTestFinished, test } from "vitest";
 import { Dice } from "../sim/random.js";
 import { silentLogger } from "../src/base/logger.js";
-import { frame } from "../src/protocol/grpc.js";
+import { frame } from "../src/net/grpc.js";
 import { listenForClients } from "../src/server/listeners/client-listener.js";
 import { RawCall } from "./support/grpc.js";
 

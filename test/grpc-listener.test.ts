@@ -7,7 +7,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { marks } from "../src/base/coverage.js";
 import { silentLogger } from "../src/base/logger.js";
-import { frame, GrpcError, Status } from "../src/protocol/grpc.js";
+import { frame, GrpcError, Status } from "../src/net/grpc.js";
 import { listenForClients } from "../src/server/listeners/client-listener.js";
 import { dial, PREFACE } from "./support/grpc.js";
 

@@ -3,8 +3,8 @@ import { expect, onTestFinished, test } from "vitest";
 import { dataKey, fill } from "../bench/fill.js";
 import { startServer } from "../harness/servers.js";
 import { connect } from "../src/client/index.js";
+import { frame } from "../src/net/grpc.js";
 import { KV } from "../src/protocol/generated/etcd_pb.js";
-import { frame } from "../src/protocol/grpc.js";
 import { base64, postJson } from "./support/gateway.js";
 import { dial, encode, pathOf } from "./support/grpc.js";
 

@@ -1,6 +1,7 @@
 // The Election, Lock and Health services. test/interop/ compares their answers with etcd's.
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { type ServerProcess, startServer } from "../harness/servers.js";
+import { until } from "../harness/until.js";
 import { awaitTurn, join } from "../src/api/etcd/lock-queue.js";
 import { deferred } from "../src/base/deferred.js";
 import { connect } from "../src/client/index.js";
@@ -10,7 +11,7 @@ import { Health } from "../src/protocol/generated/health_pb.js";
 import { Lock } from "../src/protocol/generated/lock_pb.js";
 import { base64, openJson } from "./support/gateway.js";
 import { dial } from "./support/grpc.js";
-import { call, freeUrl, keysUnder, prepared, until } from "./support/members.js";
+import { call, freeUrl, keysUnder, prepared } from "./support/members.js";
 
 let server: ServerProcess;
 beforeAll(async () => {

@@ -8,8 +8,8 @@ import { LOOPBACK, serverFlags } from "../harness/pki.js";
 import { startCluster } from "../harness/servers.js";
 import { connect } from "../src/client/index.js";
 import { createHttpClient } from "../src/curator/http/client.js";
-import { callAdmin } from "../src/net/admin-call.js";
 import { Certificates } from "../src/net/tls/certificates.js";
+import { callAdmin } from "../src/protocol/admin-call.js";
 import { makeAuthority } from "./support/chain.js";
 import { scratchDirectory } from "./support/scratch.js";
 

@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import type { ServerProcess } from "../../harness/servers.js";
 import { PUT, RANGE } from "../../src/client/engines/etcd/methods.js";
-import { frame } from "../../src/protocol/grpc.js";
+import { frame } from "../../src/net/grpc.js";
 import { h2load, type Shape } from "../h2load.js";
 import { BOTH, check, type Measure, membersText, ratioAtLeast, VALUE_BYTES } from "../measure.js";
 import { type Pace, paceFigures, paceOf } from "../pace.js";

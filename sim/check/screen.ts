@@ -1,8 +1,8 @@
 import { create, toBinary } from "@bufbuild/protobuf";
 import type { Caller, LongReply } from "../../src/api/service.js";
+import { GrpcError } from "../../src/net/grpc.js";
 import { etcdError } from "../../src/protocol/etcd-errors.js";
 import { RangeRequestSchema } from "../../src/protocol/generated/etcd_pb.js";
-import { GrpcError } from "../../src/protocol/grpc.js";
 import { INSPECT_HEADER } from "../../src/protocol/inspect.js";
 import type { Run } from "../machine.js";
 import { wrap } from "../observer.js";

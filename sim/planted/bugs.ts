@@ -98,8 +98,8 @@ const WATCHES = {
   "repeat a revision when a watch resumes": [
     ...edit(
       "client/engines/etcd/watcher.js",
-      "this.nextRevision = revision + 1n;\n        }",
-      "this.nextRevision = revision;\n        }",
+      "this.#quietSince = revision + 1n;\n            this.nextRevision = revision + 1n;",
+      "this.#quietSince = revision;\n            this.nextRevision = revision;",
     ),
     // Or a progress notice just before the resumption would hide it.
     ...edit("client/engines/etcd/watcher.js", "this.#partial.length === 0 &&", "false &&"),

@@ -2,8 +2,8 @@
 import { expect, onTestFinished, test, vi } from "vitest";
 import { SharedRead } from "../../src/api/consul/shared-read.js";
 import { Slicer } from "../../src/api/slicer.js";
+import { Status } from "../../src/net/grpc.js";
 import { KV, Lease } from "../../src/protocol/generated/etcd_pb.js";
-import { Status } from "../../src/protocol/grpc.js";
 import { Tables } from "../../src/state/consul/tables.js";
 import { grant, put, txn } from "../../src/state/state.fixture.js";
 import { inOneStep } from "../../src/state/steps.js";

@@ -2,7 +2,7 @@
 // on sockets, and a simulator can call one directly. Every expected failure is a `GrpcError`; any other
 // exception is a bug, which the caller must not swallow.
 
-import type { GrpcError } from "../protocol/grpc.js";
+import type { GrpcError } from "../net/grpc.js";
 import type { Steps } from "../state/steps.js";
 
 /** The methods by path, such as `/etcdserverpb.KV/Put`. */

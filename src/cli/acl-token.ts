@@ -1,7 +1,7 @@
 import { Option } from "commander";
+import { readPasswordFile } from "../base/password-file.js";
 import { splitEndpoints } from "../client/engines/endpoints.js";
 import { engineOf } from "../client/engines/open.js";
-import { readPasswordFile } from "../net/password-file.js";
 
 export interface AclTokenFlags {
   readonly endpoints: string;

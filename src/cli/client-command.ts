@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import { parseEndpoints } from "../client/engines/endpoints.js";
 import type { Target } from "../client/engines/etcd/target.js";
 import type { Client } from "../client/index.js";
-import type { Access } from "../net/access.js";
+import type { Access } from "../protocol/access.js";
 import { aclTokenOf } from "./acl-token.js";
 import { complain } from "./failure.js";
 import { accessOptions, type ClientOptions, endpointsOption, jsonOption } from "./options.js";

@@ -1,7 +1,7 @@
 import { createInterface } from "node:readline";
 import { OptionError } from "../base/errors.js";
-import type { Credentials } from "../net/access.js";
-import { readPasswordFile } from "../net/password-file.js";
+import { readPasswordFile } from "../base/password-file.js";
+import type { Credentials } from "../protocol/access.js";
 
 export interface CredentialFlags {
   /** NAME, or NAME:PASSWORD as etcdctl takes it. */

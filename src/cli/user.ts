@@ -1,7 +1,7 @@
 import { text } from "node:stream/consumers";
 import { type Command, Option } from "commander";
 import { OptionError } from "../base/errors.js";
-import { readPasswordFile } from "../net/password-file.js";
+import { readPasswordFile } from "../base/password-file.js";
 import { change, manage } from "./auth.js";
 import { accessOf, clientCommand } from "./client-command.js";
 import { type ClientOptions, nameArgument } from "./options.js";

@@ -1,6 +1,6 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 // The public face of elections and locks. Every duration is in milliseconds.
-import type { Access } from "../net/access.js";
+import type { Access } from "../protocol/access.js";
 import type { UnavailableError } from "./errors.js";
 import type { KeyValueStore, RequestOptions } from "./kv-api.js";
 

@@ -1,5 +1,5 @@
 export { OptionError } from "../base/errors.js";
-export type { Credentials, TlsOptions } from "../net/access.js";
+export type { Credentials, TlsOptions } from "../protocol/access.js";
 export type {
   CandidateOptions,
   Capabilities,

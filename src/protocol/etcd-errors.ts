@@ -1,5 +1,5 @@
 // etcd's errors. Clients match on the texts, so they are part of the protocol.
-import { GrpcError, Status } from "./grpc.js";
+import { GrpcError, Status } from "../net/grpc.js";
 
 export const ETCD_ERRORS = {
   emptyKey: [Status.INVALID_ARGUMENT, "etcdserver: key is not provided"],

@@ -3,13 +3,14 @@ import { once } from "node:events";
 import http from "node:http";
 import { connect } from "node:net";
 import { expect } from "vitest";
+import { until } from "../../harness/until.js";
 import { SimulatedClock, VirtualTime } from "../../sim/time.js";
 import { endpointOf } from "../../src/base/urls.js";
 import { FORWARDS_MAX } from "../../src/curator/registry/curator.js";
 import { PERMIT_MAX_MS } from "../../src/curator/service/forward-limiter.js";
 import { PIPELINED_MAX } from "../../src/curator/service/pipeline.js";
 import { LONG } from "../engine-suite/scene.js";
-import { ManualNode, open, playOn, send, until } from "./stage.js";
+import { ManualNode, open, playOn, send } from "./stage.js";
 
 /** Sends the requests without waiting for an answer. */
 function pipeline({ address }, paths) {

@@ -2,8 +2,9 @@
 import { once } from "node:events";
 import { expect } from "vitest";
 import { reservePort } from "../../harness/ports.js";
+import { until } from "../../harness/until.js";
 import { systemClock } from "../../src/base/clock.js";
-import { follow, ManualNode, open, read, send, until } from "./stage.js";
+import { follow, ManualNode, open, read, send } from "./stage.js";
 
 const whoLeads = async ({ address }) => (await send(`${address}/_tenure/leader`)).json.leader;
 

@@ -1,8 +1,9 @@
 import { statSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
+import { until } from "../../harness/until.js";
 import { deferred } from "../../src/base/deferred.js";
-import { follow, ManualNode, STATUS, send, until } from "./stage.js";
+import { follow, ManualNode, STATUS, send } from "./stage.js";
 
 const TOKENS = { operatorToken: "operator-0123456789", joinToken: "join-0123456789abc" };
 

@@ -4,13 +4,14 @@ import { createServer } from "node:net";
 import { buffer } from "node:stream/consumers";
 import { expect } from "vitest";
 import { reservePort } from "../../harness/ports.js";
+import { until } from "../../harness/until.js";
 import { SimulatedClock, VirtualTime } from "../../sim/time.js";
 import { systemClock } from "../../src/base/clock.js";
 import { deferred } from "../../src/base/deferred.js";
 import { ANSWER_MAX_MS, DEPOSED_GRACE_MS } from "../../src/curator/service/forwarder.js";
 import { WAIT_MAX_MS } from "../../src/curator/service/router.js";
 import { LONG } from "../engine-suite/scene.js";
-import { open, read, send, until } from "./stage.js";
+import { open, read, send } from "./stage.js";
 
 const naming = (tenure) => (_request, response) => response.end(`${tenure.id} ${tenure.token}`);
 const digestOf = (bytes) => createHash("sha256").update(bytes).digest("hex");

@@ -1,7 +1,8 @@
 import { getEventListeners } from "node:events";
 import { expect } from "vitest";
+import { until } from "../../harness/until.js";
 import { systemClock } from "../../src/base/clock.js";
-import { follow, ManualNode, send, until } from "./stage.js";
+import { follow, ManualNode, send } from "./stage.js";
 
 /** The real clock, with a count of the timers that are set on it. */
 function countingClock() {

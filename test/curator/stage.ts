@@ -15,8 +15,6 @@ import { startCuratorOn } from "../../src/curator/registry/curator.js";
 import { startCopy } from "../../src/curator/service/service.js";
 import { LONG, Scene } from "../engine-suite/scene.js";
 
-export { until };
-
 export const STATUS = { address: "10.0.0.1", version: "1" };
 
 /** A clock on which no limit runs out, however slow the machine is. Short pauses still end. */

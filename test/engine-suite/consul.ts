@@ -2,13 +2,14 @@
 
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect } from "vitest";
+import { until } from "../../harness/until.js";
 import { systemClock } from "../../src/base/clock.js";
 import { createClient } from "../../src/client/client.js";
 import { openConsul } from "../../src/client/engines/consul/engine.js";
 import { openTransport } from "../../src/client/engines/consul/http.js";
 import { Failure } from "../../src/client/engines/consul/transport.js";
 import { callConsul } from "../support/consul.js";
-import { collect, ended, LONG, queueUp, renewal, SHORT, until } from "./scene.js";
+import { collect, ended, LONG, queueUp, renewal, SHORT } from "./scene.js";
 
 const LONGEST = { ttl: 60_000 };
 

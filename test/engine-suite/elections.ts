@@ -1,5 +1,6 @@
 import { expect } from "vitest";
-import { campaign, collect, ended, LONG, queueUp, SHORT, until } from "./scene.js";
+import { until } from "../../harness/until.js";
+import { campaign, collect, ended, LONG, queueUp, SHORT } from "./scene.js";
 
 export function elections(scenario) {
   const queued = scenario.given({ fairQueue: true });

@@ -1,6 +1,7 @@
 import { expect } from "vitest";
 import { reservePort } from "../../harness/ports.js";
-import { campaign, ended, LONG, renewal, SHORT, until } from "./scene.js";
+import { until } from "../../harness/until.js";
+import { campaign, ended, LONG, renewal, SHORT } from "./scene.js";
 
 export function faults(scenario) {
   scenario("after an outage longer than the TTL, exactly one of two candidates leads", async (scene) => {

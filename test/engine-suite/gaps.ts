@@ -1,7 +1,8 @@
 // A store with no history.
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect } from "vitest";
-import { collect, until } from "./scene.js";
+import { until } from "../../harness/until.js";
+import { collect } from "./scene.js";
 
 const pairs = ({ entries }) => entries.map(({ key, value }) => [key.split("/")[1], value]);
 const brief = (events) => events.map(({ type, key, value }) => [type, key.split("/")[1], value]);

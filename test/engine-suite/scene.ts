@@ -14,8 +14,6 @@ export const LONG = { ttl: 300_000 };
 
 const CONTENDER = fileURLToPath(new URL("contender.js", import.meta.url));
 
-export { until };
-
 /** Resolves to the reason of a tenure's signal. */
 export async function ended({ signal }) {
   if (!signal.aborted) await once(signal, "abort");

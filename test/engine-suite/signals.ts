@@ -1,7 +1,8 @@
 // Node keeps a signal from `AbortSignal.any` or `timeout` alive while it has a listener, so none may be left.
 import { getEventListeners } from "node:events";
 import { expect } from "vitest";
-import { LONG, queueUp, until } from "./scene.js";
+import { until } from "../../harness/until.js";
+import { LONG, queueUp } from "./scene.js";
 
 /** Gives the call a signal of its own, and checks that the client has let go of it afterwards. */
 async function using(call) {

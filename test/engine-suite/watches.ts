@@ -1,5 +1,6 @@
 import { expect } from "vitest";
-import { collect, ended, LONG, queueUp, until } from "./scene.js";
+import { until } from "../../harness/until.js";
+import { collect, ended, LONG, queueUp } from "./scene.js";
 
 export function watches(scenario) {
   const historic = scenario.given({ watchHistory: true });

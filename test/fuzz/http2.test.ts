@@ -3,9 +3,9 @@ import assert from "node:assert/strict";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { test } from "vitest";
 import type { Dice } from "../../sim/random.js";
+import { frame, Status } from "../../src/net/grpc.js";
 import { HeaderDecoder } from "../../src/net/http2/header-decoder.js";
 import { Http2Error } from "../../src/net/http2/protocol.js";
-import { frame, Status } from "../../src/protocol/grpc.js";
 import { fuzz } from "../support/fuzz.js";
 import {
   cancel,

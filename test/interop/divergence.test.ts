@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { flipInMemory } from "../../harness/memory.js";
 import { startCluster, TENURE } from "../../harness/servers.js";
+import { until } from "../../harness/until.js";
 import { ROOT, secured } from "../support/auth.js";
 import {
   clientOf,
@@ -19,7 +20,7 @@ import {
   urlsOf,
 } from "../support/commands.js";
 import { restartFaulty } from "../support/faulty.js";
-import { get, leaderOf, MANY_STARTS, statusOf, until } from "../support/members.js";
+import { get, leaderOf, MANY_STARTS, statusOf } from "../support/members.js";
 import { scratchDirectory } from "../support/scratch.js";
 
 async function holding(value) {

@@ -5,8 +5,8 @@ import { Etcd3, EtcdAuthenticationFailedError, EtcdLockFailedError, EtcdPermissi
 import { expect, onTestFinished, test } from "vitest";
 import { LOOPBACK, makePki, serverFlags } from "../../harness/pki.js";
 import { startCluster } from "../../harness/servers.js";
+import { until } from "../../harness/until.js";
 import { isolated } from "../support/isolated.js";
-import { until } from "../support/members.js";
 import { scratchDirectory } from "../support/scratch.js";
 
 isolated(import.meta.url, () => {

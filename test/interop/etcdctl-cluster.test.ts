@@ -1,8 +1,9 @@
 import { execFile } from "node:child_process";
 import { promisify } from "node:util";
 import { expect, test } from "vitest";
+import { until } from "../../harness/until.js";
 import { isolated } from "../support/isolated.js";
-import { leaderOf, started, statusOf, until } from "../support/members.js";
+import { leaderOf, started, statusOf } from "../support/members.js";
 
 /** Resolves to the lines that it printed, and rejects if it fails. */
 async function etcdctl({ url }, ...args) {

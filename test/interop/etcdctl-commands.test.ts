@@ -2,8 +2,9 @@
 import { once } from "node:events";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { type Cluster, startCluster } from "../../harness/servers.js";
+import { until } from "../../harness/until.js";
 import { isolated } from "../support/isolated.js";
-import { keysUnder, leaderOf, started, statusOf, until } from "../support/members.js";
+import { keysUnder, leaderOf, started, statusOf } from "../support/members.js";
 import { Program } from "../support/programs.js";
 import { useAuth, useKeys, useMaintenance, useMembers } from "./etcdctl-commands.js";
 

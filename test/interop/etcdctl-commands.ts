@@ -2,7 +2,8 @@
 import { statSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
-import { freeUrl, leaderOf, statusOf, until } from "../support/members.js";
+import { until } from "../../harness/until.js";
+import { freeUrl, leaderOf, statusOf } from "../support/members.js";
 import { scratchDirectory } from "../support/scratch.js";
 
 const lines = (text) => text.trimEnd().split("\n");

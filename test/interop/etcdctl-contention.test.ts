@@ -1,7 +1,8 @@
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { startServer } from "../../harness/servers.js";
+import { until } from "../../harness/until.js";
 import { connect } from "../../src/client/index.js";
-import { campaign, LONG, queueUp, until } from "../engine-suite/scene.js";
+import { campaign, LONG, queueUp } from "../engine-suite/scene.js";
 import { launch } from "../support/child.js";
 import { isolated } from "../support/isolated.js";
 

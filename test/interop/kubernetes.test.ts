@@ -4,10 +4,10 @@ import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { makeDirectory } from "../../harness/directory.js";
 import { type Files, LOOPBACK, makePki, serverFlags } from "../../harness/pki.js";
 import { type Cluster, startCluster } from "../../harness/servers.js";
+import { until } from "../../harness/until.js";
 import { base64, leaderByJson, postJson } from "../support/gateway.js";
 import { isolated } from "../support/isolated.js";
 import { type ApiServer, startApiServer } from "../support/kubernetes.js";
-import { until } from "../support/members.js";
 import { Program } from "../support/programs.js";
 
 const SLOW = { timeout: 300_000 };

@@ -1,8 +1,9 @@
 // The Lock service on three members, with etcdctl in the same queue.
 import { expect, onTestFinished, test } from "vitest";
+import { until } from "../../harness/until.js";
 import { base64, postJson } from "../support/gateway.js";
 import { isolated } from "../support/isolated.js";
-import { keysUnder, leaderOf, started, until } from "../support/members.js";
+import { keysUnder, leaderOf, started } from "../support/members.js";
 import { Program } from "../support/programs.js";
 
 isolated(import.meta.url, () => {

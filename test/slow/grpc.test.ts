@@ -6,6 +6,7 @@ import { connect } from "node:net";
 import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, onTestFinished, test } from "vitest";
 import { type ServerProcess, startServer } from "../../harness/servers.js";
 import { Dice } from "../../sim/random.js";
+import { frame, Status } from "../../src/net/grpc.js";
 import {
   Cluster,
   Compare_CompareTarget,
@@ -14,7 +15,6 @@ import {
   Maintenance,
   Watch,
 } from "../../src/protocol/generated/etcd_pb.js";
-import { frame, Status } from "../../src/protocol/grpc.js";
 import { dial, encode, PREFACE, pathOf } from "../support/grpc.js";
 
 const MIB = 1024 * 1024;

@@ -3,8 +3,9 @@ import { readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished } from "vitest";
 import { TENURE } from "../../harness/servers.js";
+import { until } from "../../harness/until.js";
 import { connect } from "../../src/client/index.js";
-import { prepared, statusOf, until } from "./members.js";
+import { prepared, statusOf } from "./members.js";
 
 export const urlsOf = (members) => [members].flat().map(({ url }) => url);
 

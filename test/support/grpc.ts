@@ -1,7 +1,7 @@
 // A bare gRPC client that checks nothing and hides nothing, so that tests can send what no real one would.
 import { connect } from "node:http2";
 import { create, fromBinary, toBinary } from "@bufbuild/protobuf";
-import { decodeStatusText, FrameReader, frame } from "../../src/protocol/grpc.js";
+import { decodeStatusText, FrameReader, frame } from "../../src/net/grpc.js";
 
 /** How an HTTP/2 client begins: the preface, and empty settings. */
 export const PREFACE = Buffer.from("PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\0\0\0\x04\0\0\0\0\0", "latin1");

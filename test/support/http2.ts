@@ -3,8 +3,8 @@ import assert from "node:assert/strict";
 import { Duplex } from "node:stream";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { silentLogger } from "../../src/base/logger.js";
+import { decodeStatusText, FrameReader } from "../../src/net/grpc.js";
 import { HeaderDecoder } from "../../src/net/http2/header-decoder.js";
-import { decodeStatusText, FrameReader } from "../../src/protocol/grpc.js";
 import { CLIENT_LIMITS } from "../../src/server/listeners/grpc/limits.js";
 import { GrpcServer } from "../../src/server/listeners/grpc/server.js";
 

@@ -6,8 +6,6 @@ import { STATUS_PATH } from "../../src/protocol/admin.js";
 import { KV } from "../../src/protocol/generated/etcd_pb.js";
 import { dial } from "./grpc.js";
 
-export { until };
-
 /** For a test that starts many processes in turn. Like the default, it only catches a hang. */
 export const MANY_STARTS = { timeout: 180_000 };
 

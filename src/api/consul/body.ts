@@ -1,4 +1,4 @@
-import { GrpcError } from "../../protocol/grpc.js";
+import { GrpcError } from "../../net/grpc.js";
 import { jsonValues } from "../etcd/gateway/json-values.js";
 import { Rejection } from "./reply.js";
 

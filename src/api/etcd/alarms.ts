@@ -1,4 +1,5 @@
 import { create } from "@bufbuild/protobuf";
+import { GrpcError, Status } from "../../net/grpc.js";
 import {
   AlarmRequest_AlarmAction as Action,
   type AlarmMember,
@@ -7,7 +8,6 @@ import {
   AlarmType,
   Maintenance,
 } from "../../protocol/generated/etcd_pb.js";
-import { GrpcError, Status } from "../../protocol/grpc.js";
 import type { EtcdMember } from "./member.js";
 import { type Route, unary } from "./method.js";
 

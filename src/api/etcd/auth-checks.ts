@@ -1,8 +1,8 @@
 // What makes a request of the Auth service invalid whatever users there are. No error quotes a secret.
 
+import { GrpcError, Status } from "../../net/grpc.js";
 import { type EtcdErrorName, etcdError } from "../../protocol/etcd-errors.js";
 import { type Permission, Permission_Type } from "../../protocol/generated/auth_pb.js";
-import { GrpcError, Status } from "../../protocol/grpc.js";
 import { rangeOf } from "../../state/key-range.js";
 import { NAME_MAX_BYTES, PASSWORD_MAX_BYTES } from "../auth/authenticator.js";
 

@@ -3,6 +3,7 @@
 
 import { mark } from "../../base/coverage.js";
 import { DEFAULT_SETTINGS } from "../../member/settings.js";
+import { GrpcError, Status } from "../../net/grpc.js";
 import { BATCH_MAX_BYTES, BATCH_MAX_CALLS, BATCHED_PATHS } from "../../protocol/batch.js";
 import { etcdError } from "../../protocol/etcd-errors.js";
 import {
@@ -11,7 +12,6 @@ import {
   LibraryMethods,
 } from "../../protocol/generated/library_codec.js";
 import { type BatchedCall, BatchRequestSchema } from "../../protocol/generated/library_pb.js";
-import { GrpcError, Status } from "../../protocol/grpc.js";
 import type { Metadata, Reply, Service } from "../service.js";
 import { readCostSoFar } from "../slicer.js";
 import { toGrpcError } from "./errors.js";

@@ -2,6 +2,7 @@
 // error as from etcd, so the order of the checks is part of the protocol.
 
 import { countRefusal } from "../../base/refusals.js";
+import { GrpcError, Status } from "../../net/grpc.js";
 import { etcdError } from "../../protocol/etcd-errors.js";
 import {
   type DeleteRangeRequest,
@@ -13,7 +14,6 @@ import {
   type ResponseOp,
   type TxnRequest,
 } from "../../protocol/generated/etcd_pb.js";
-import { GrpcError, Status } from "../../protocol/grpc.js";
 import { RESPONSE_MAX_BYTES, responseBytes } from "../../state/response-size.js";
 import { checkOverlaps } from "./overlaps.js";
 

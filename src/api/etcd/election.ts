@@ -1,3 +1,4 @@
+import { GrpcError, Status } from "../../net/grpc.js";
 import { Election, type LeaderKey, type LeaderResponseSchema } from "../../protocol/generated/election_pb.js";
 import {
   KV,
@@ -7,7 +8,6 @@ import {
   RangeRequest_SortTarget as SortTarget,
 } from "../../protocol/generated/etcd_pb.js";
 import { Event_EventType as EventType } from "../../protocol/generated/mvcc_pb.js";
-import { GrpcError, Status } from "../../protocol/grpc.js";
 import type { Service } from "../service.js";
 import { compositeRoute, type LocalClient } from "./local-client.js";
 import { awaitTurn, type Generation, isCurrent, join, queueOf, revisionOf } from "./lock-queue.js";

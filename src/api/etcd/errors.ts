@@ -1,7 +1,7 @@
 import { type ChangeRefusalKind, ChangeRefused } from "../../member/membership/edits.js";
 import { Unavailable, type UnavailableReason } from "../../member/unavailable.js";
+import { GrpcError, Status } from "../../net/grpc.js";
 import { type EtcdErrorName, etcdError } from "../../protocol/etcd-errors.js";
-import { GrpcError, Status } from "../../protocol/grpc.js";
 import { Refusal, type RefusalReason } from "../../state/refusal.js";
 
 const REFUSALS: Record<RefusalReason, EtcdErrorName> = {

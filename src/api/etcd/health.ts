@@ -1,7 +1,7 @@
 // gRPC's health checks. Like etcd, a member knows only the empty service name.
 import { sleep } from "../../base/clock.js";
+import { GrpcError, Status } from "../../net/grpc.js";
 import { Health, HealthCheckResponse_ServingStatus as Serving } from "../../protocol/generated/health_pb.js";
-import { GrpcError, Status } from "../../protocol/grpc.js";
 import type { ApiMember } from "../member.js";
 import { longCall } from "./long-call.js";
 import type { Route } from "./method.js";

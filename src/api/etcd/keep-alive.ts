@@ -1,11 +1,11 @@
 import { create } from "@bufbuild/protobuf";
 import { mark } from "../../base/coverage.js";
+import { GrpcError } from "../../net/grpc.js";
 import {
   type LeaseKeepAliveRequest,
   type LeaseKeepAliveResponse,
   LeaseKeepAliveResponseSchema,
 } from "../../protocol/generated/etcd_pb.js";
-import { GrpcError } from "../../protocol/grpc.js";
 import { RENEWAL_DENIED, requireRenewal } from "../../state/auth/needs.js";
 import { Refusal } from "../../state/refusal.js";
 import type { AuthorizedCall, Need } from "../auth/authorized-call.js";

@@ -3,6 +3,7 @@
 import type { DescMessage, MessageInitShape, MessageShape } from "@bufbuild/protobuf";
 import { assert } from "../../base/assert.js";
 import { deferred } from "../../base/deferred.js";
+import { GrpcError, Status } from "../../net/grpc.js";
 import { errorOfCancelReason } from "../../protocol/etcd-errors.js";
 import { WatchRequestCodec, WatchResponseCodec } from "../../protocol/generated/etcd_codec.js";
 import {
@@ -10,7 +11,6 @@ import {
   type WatchCreateRequestSchema,
   type WatchResponse,
 } from "../../protocol/generated/etcd_pb.js";
-import { GrpcError, Status } from "../../protocol/grpc.js";
 import { codecOf } from "../../protocol/protobuf/codec-of.js";
 import type { Metadata, Service } from "../service.js";
 import { type LongCall, longCall } from "./long-call.js";

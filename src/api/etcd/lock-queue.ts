@@ -2,6 +2,7 @@
 
 import type { MessageInitShape } from "@bufbuild/protobuf";
 import { mark } from "../../base/coverage.js";
+import { GrpcError, Status } from "../../net/grpc.js";
 import {
   type CompareSchema,
   Compare_CompareTarget as CompareTarget,
@@ -14,7 +15,6 @@ import {
   type TxnResponse,
 } from "../../protocol/generated/etcd_pb.js";
 import type { KeyValue } from "../../protocol/generated/mvcc_pb.js";
-import { GrpcError, Status } from "../../protocol/grpc.js";
 import { contenderKeyBytes } from "../../protocol/lock-keys.js";
 import type { LocalClient } from "./local-client.js";
 

@@ -1,7 +1,7 @@
 // Methods that take one request and may then wait for as long as their client does.
 import type { DescMessage, MessageInitShape, MessageShape } from "@bufbuild/protobuf";
 import { deferred } from "../../base/deferred.js";
-import { GrpcError, Status } from "../../protocol/grpc.js";
+import { GrpcError, Status } from "../../net/grpc.js";
 import { codecOf } from "../../protocol/protobuf/codec-of.js";
 import type { Caller, Metadata, StreamHandler } from "../service.js";
 import { decode, pathOf, type Route, type Rpc } from "./method.js";

@@ -1,12 +1,12 @@
 // What a request would read, judged before anything is built or proposed. The state cannot refuse it later:
 // members differ in memory, and must apply an entry alike.
 import { countRefusal } from "../../base/refusals.js";
+import { GrpcError, Status } from "../../net/grpc.js";
 import {
   RangeRequest_SortOrder as SortOrder,
   RangeRequest_SortTarget as SortTarget,
 } from "../../protocol/generated/etcd_codec.js";
 import type { DeleteRangeRequest, RangeRequest, TxnRequest } from "../../protocol/generated/etcd_pb.js";
-import { GrpcError, Status } from "../../protocol/grpc.js";
 import { rangeOf } from "../../state/key-range.js";
 import type { ApiMember } from "../member.js";
 import { AS_JSON, responseFits } from "../response-limit.js";

@@ -1,4 +1,4 @@
-import { GrpcError, Status } from "../../protocol/grpc.js";
+import { GrpcError, Status } from "../../net/grpc.js";
 import type { KeyView } from "../../state/keyspace.js";
 import type { Steps } from "../../state/steps.js";
 import type { ApiMember } from "../member.js";

@@ -1,5 +1,5 @@
 import type { Clock } from "../../base/clock.js";
-import { GrpcError, Status } from "../../protocol/grpc.js";
+import { GrpcError, Status } from "../../net/grpc.js";
 import type { Method, Service, StreamMethod, UnaryMethod } from "../service.js";
 import type { Api, Kind, Meter, Result, Traffic } from "./traffic.js";
 

@@ -1,6 +1,6 @@
 import { OptionError } from "../../base/errors.js";
 import { isSecure } from "../../base/urls.js";
-import type { TlsOptions } from "../../net/access.js";
+import type { TlsOptions } from "../../protocol/access.js";
 import { needs, textOf } from "./option-values.js";
 import type { ServeOptions } from "./options.js";
 

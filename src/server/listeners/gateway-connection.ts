@@ -8,8 +8,8 @@ import type { Metadata, Service } from "../../api/service.js";
 import { countRefusal } from "../../base/refusals.js";
 import { VERSION } from "../../base/version.js";
 import { readBody } from "../../net/body.js";
+import { GrpcError, Status } from "../../net/grpc.js";
 import { etcdError } from "../../protocol/etcd-errors.js";
-import { GrpcError, Status } from "../../protocol/grpc.js";
 import type { ClientLimits } from "./grpc/limits.js";
 
 const HEADERS = {

@@ -2,7 +2,7 @@
 // checksum is too weak to trust with bytes that become replicated state. An empty frame is a sign of life.
 import type { Socket } from "node:net";
 import { crc32 } from "node:zlib";
-import { FrameReader, GrpcError } from "../../protocol/grpc.js";
+import { FrameReader, GrpcError } from "../../net/grpc.js";
 
 /** Well above a full batch plus the largest entry. */
 const FRAME_MAX_BYTES = 16 * 1024 * 1024;

@@ -14,11 +14,11 @@ import { isDenied } from "../../client/engines/etcd/denials.js";
 import { Login } from "../../client/engines/etcd/login.js";
 import type { Target } from "../../client/engines/etcd/target.js";
 import { abortable, type Signal } from "../../client/signals.js";
+import { GrpcError, Status } from "../../net/grpc.js";
 import { BackupError } from "../../protocol/backup.js";
 import { ETCD_ERRORS, type EtcdErrorName } from "../../protocol/etcd-errors.js";
 import { Auth } from "../../protocol/generated/auth_pb.js";
 import { Maintenance } from "../../protocol/generated/etcd_pb.js";
-import { GrpcError, Status } from "../../protocol/grpc.js";
 import type { Rpc } from "../rpc.js";
 
 const GREETING_MAX_MS = 5000;

@@ -1,6 +1,5 @@
 import type { Target } from "../../client/engines/etcd/target.js";
 import { UnknownOutcomeError } from "../../client/errors.js";
-import { AdminError } from "../../net/admin-call.js";
 import {
   type AddRequest,
   type ChangeReport,
@@ -8,6 +7,7 @@ import {
   memberPath,
   STATUS_PATH,
 } from "../../protocol/admin.js";
+import { AdminError } from "../../protocol/admin-call.js";
 import { noneAnswered } from "./overview.js";
 
 /** Longer than a member takes to give up by itself, so that its reason is heard. */

@@ -1,6 +1,6 @@
 import type { Target } from "../../client/engines/etcd/target.js";
 import { UnsupportedError } from "../../client/errors.js";
-import { AdminError } from "../../net/admin-call.js";
+import { AdminError } from "../../protocol/admin-call.js";
 import { HISTORY_PATH, type HistoryAnswer } from "../../protocol/timeline.js";
 import { noneAnswered } from "./overview.js";
 

@@ -1,7 +1,7 @@
 import type { Target } from "../../client/engines/etcd/target.js";
 import { UnavailableError } from "../../client/errors.js";
-import { AdminError } from "../../net/admin-call.js";
 import { type MemberReport, STATUS_PATH, type StatusReport } from "../../protocol/admin.js";
+import { AdminError } from "../../protocol/admin-call.js";
 
 /** A member answers from memory, and a leader after a survey of half a second at most. */
 const STATUS_MAX_MS = 2000;

@@ -1,7 +1,7 @@
 import type { Target } from "../../client/engines/etcd/target.js";
 import { UnavailableError, UnknownOutcomeError } from "../../client/errors.js";
-import { AdminError } from "../../net/admin-call.js";
 import { REPAIR_PATH, type TrustReport } from "../../protocol/admin.js";
+import { AdminError } from "../../protocol/admin-call.js";
 import { overview } from "./overview.js";
 
 /** The answer waits for a scrub of the whole state. */

@@ -6,7 +6,7 @@ import type { CandidateOptions, Client, Holder, Tenure } from "../../client/api.
 import { connect } from "../../client/connect.js";
 import { CandidacyEndedError, RequestError, UnavailableError } from "../../client/errors.js";
 import { scoped } from "../../client/signals.js";
-import type { Access } from "../../net/access.js";
+import type { Access } from "../../protocol/access.js";
 import { ETCD_ERRORS } from "../../protocol/etcd-errors.js";
 import { exitCodeFor } from "./prepared-command.js";
 import { RunError } from "./run-error.js";

@@ -1,9 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, onTestFinished, test } from "vitest";
+import { until } from "../../../harness/until.js";
 import { connect } from "../../../src/client/index.js";
 import { KV, Maintenance } from "../../../src/protocol/generated/etcd_pb.js";
 import { ANN, manage, ROOT, secured, tokenOf } from "../../support/auth.js";
-import { call, pair, until } from "../../support/members.js";
+import { call, pair } from "../../support/members.js";
 
 async function connected(endpoints, auth) {
   const client = await connect(endpoints, { auth, timeout: 30_000 });

@@ -4,6 +4,7 @@ import { mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync }
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { TENURE } from "../../../harness/servers.js";
+import { until } from "../../../harness/until.js";
 import { KV } from "../../../src/protocol/generated/etcd_pb.js";
 import { everything, restored, snapshot, snapshotJson, stateOf } from "../../support/backup.js";
 import { clientOf, etcdctl, ok, refused, respawn, run, start, tenure, wipe } from "../../support/commands.js";
@@ -16,7 +17,6 @@ import {
   prepared,
   started,
   statusOf,
-  until,
 } from "../../support/members.js";
 import { scratchDirectory } from "../../support/scratch.js";
 

@@ -1,9 +1,9 @@
 import { expect, onTestFinished, test } from "vitest";
 import { clientFlags, LOOPBACK, makePki, serverFlags } from "../../../harness/pki.js";
 import { startCluster } from "../../../harness/servers.js";
+import { until } from "../../../harness/until.js";
 import { etcdctl, ok } from "../../support/commands.js";
 import { doctor, findingsOf } from "../../support/doctor.js";
-import { until } from "../../support/members.js";
 import { scratchDirectory } from "../../support/scratch.js";
 
 test.each(["etcd", "tenure"])(

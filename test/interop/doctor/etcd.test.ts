@@ -2,13 +2,14 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { reserveAddress, ServerProcess } from "../../../harness/servers.js";
+import { until } from "../../../harness/until.js";
 import { openTarget } from "../../../src/client/engines/etcd/target.js";
 import { KV, Maintenance } from "../../../src/protocol/generated/etcd_pb.js";
 import { FIRST_KEY, Pager } from "../../../src/tools/doctor/etcd/pages.js";
 import { withSession } from "../../../src/tools/doctor/etcd/session.js";
 import { etcdctl, ok, tenure } from "../../support/commands.js";
 import { clusterOf, doctor, expectHealthyUnderLoad, fill, findingsOf } from "../../support/doctor.js";
-import { call, pair, until } from "../../support/members.js";
+import { call, pair } from "../../support/members.js";
 
 const statusOf = async (member) => (await call(member, Maintenance.method.status)).response;
 

@@ -2,11 +2,12 @@ import { readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { TENURE } from "../../../harness/servers.js";
+import { until } from "../../../harness/until.js";
 import { KV } from "../../../src/protocol/generated/etcd_pb.js";
 import { clientOf, etcdctl, ok, refused, run, settled, tenure } from "../../support/commands.js";
 import { clusterOf, doctor, expectHealthyUnderLoad, findingsOf } from "../../support/doctor.js";
 import { restartFaulty } from "../../support/faulty.js";
-import { call, freeUrl, keysUnder, leaderOf, pair, statusOf, until } from "../../support/members.js";
+import { call, freeUrl, keysUnder, leaderOf, pair, statusOf } from "../../support/members.js";
 import { scratchDirectory } from "../../support/scratch.js";
 
 test("healthy under load; then a member down; then no quorum", async () => {

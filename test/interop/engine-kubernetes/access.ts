@@ -4,11 +4,12 @@ import { mkdirSync, readFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { expect, test } from "vitest";
 import { reservePort } from "../../../harness/ports.js";
+import { until } from "../../../harness/until.js";
 import { systemClock } from "../../../src/base/clock.js";
 import { createClient } from "../../../src/client/client.js";
 import { open } from "../../../src/client/engines/kubernetes/open.js";
 import { connect } from "../../../src/client/index.js";
-import { ended, LONG, queueUp, until } from "../../engine-suite/scene.js";
+import { ended, LONG, queueUp } from "../../engine-suite/scene.js";
 import { leasesOf } from "./cluster.js";
 
 const ACCOUNTS = "/api/v1/namespaces/default/serviceaccounts";

@@ -1,7 +1,8 @@
 // What is particular to Lease objects.
 import { expect, test } from "vitest";
 import { startRelay } from "../../../harness/relay.js";
-import { campaign, ended, LONG, queueUp, renewal, until } from "../../engine-suite/scene.js";
+import { until } from "../../../harness/until.js";
+import { campaign, ended, LONG, queueUp, renewal } from "../../engine-suite/scene.js";
 import { leasesOf } from "./cluster.js";
 
 export function leases(cluster) {

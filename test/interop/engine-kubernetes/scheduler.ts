@@ -1,7 +1,8 @@
 // client-go's election, as kube-scheduler runs it.
 import { expect, test } from "vitest";
 import { startRelay } from "../../../harness/relay.js";
-import { campaign, collect, LONG, queueUp, until } from "../../engine-suite/scene.js";
+import { until } from "../../../harness/until.js";
+import { campaign, collect, LONG, queueUp } from "../../engine-suite/scene.js";
 import { Program } from "../../support/programs.js";
 import { leasesOf } from "./cluster.js";
 

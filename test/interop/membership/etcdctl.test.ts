@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { until } from "../../../harness/until.js";
 import {
   etcdctl,
   joined,
@@ -10,7 +11,7 @@ import {
   start,
   tenure,
 } from "../../support/commands.js";
-import { failureOf, freeUrl, prepared, started, statusOf, until } from "../../support/members.js";
+import { failureOf, freeUrl, prepared, started, statusOf } from "../../support/members.js";
 
 /** Adds a place, and gives the member the flags that etcdctl prints for it. Resolves to its id. */
 async function add(through, member, ...flags) {

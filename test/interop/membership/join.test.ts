@@ -1,7 +1,8 @@
 import { expect, onTestFinished, test } from "vitest";
 import { startServer } from "../../../harness/servers.js";
+import { until } from "../../../harness/until.js";
 import { joined, logged, respawn, rolesAt, start } from "../../support/commands.js";
-import { failureOf, freeUrl, prepared, started, statusOf, until } from "../../support/members.js";
+import { failureOf, freeUrl, prepared, started, statusOf } from "../../support/members.js";
 
 test("one member grows to three by --join, which is harmless to repeat", async () => {
   const [a] = await started(1);

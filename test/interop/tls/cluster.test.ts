@@ -4,9 +4,10 @@ import { expect, onTestFinished, test } from "vitest";
 import { serve } from "../../../dist/server/index.js";
 import { clientFlags, LOOPBACK, makePki } from "../../../harness/pki.js";
 import { reserveAddress, TENURE } from "../../../harness/servers.js";
+import { until } from "../../../harness/until.js";
 import { connect } from "../../../src/client/index.js";
 import { logged, ok, refused, run, tenure, urlsOf } from "../../support/commands.js";
-import { failureOf, MANY_STARTS, until } from "../../support/members.js";
+import { failureOf, MANY_STARTS } from "../../support/members.js";
 import { scratchDirectory } from "../../support/scratch.js";
 import { leaderAmong, mutual, says, secureAddress, secureCluster, setting, spawned } from "./harness.js";
 

@@ -2,6 +2,7 @@ import { spawn } from "node:child_process";
 import { expect, onTestFinished, test } from "vitest";
 import { clientFlags, makePki } from "../../../harness/pki.js";
 import { startServer, TENURE } from "../../../harness/servers.js";
+import { until } from "../../../harness/until.js";
 import { ETCD_ONLY } from "../../../src/cli/serve/etcd-flags.js";
 import { FLAGS } from "../../../src/cli/serve/flags.js";
 import { plainName } from "../../../src/cli/serve/setting.js";
@@ -9,7 +10,7 @@ import { connect } from "../../../src/client/index.js";
 import { KV, Watch } from "../../../src/protocol/generated/etcd_pb.js";
 import { etcdctl, logged, ok, refused, run } from "../../support/commands.js";
 import { dial } from "../../support/grpc.js";
-import { call, freeUrl, get, pair, until } from "../../support/members.js";
+import { call, freeUrl, get, pair } from "../../support/members.js";
 import { leaderAmong, mutual, says, secureAddress, secureCluster, setting } from "./harness.js";
 
 test.each(["etcd", "tenure"])("our client speaks TLS to %s, and says what is wrong", async (program) => {

@@ -1,10 +1,10 @@
 import { onTestFinished } from "vitest";
 import { clientFlags, LOOPBACK, makePki, serverFlags } from "../../../harness/pki.js";
 import { reserveAddress, ServerProcess, secured, startCluster } from "../../../harness/servers.js";
+import { until } from "../../../harness/until.js";
 import { openTarget } from "../../../src/client/engines/etcd/target.js";
 import { STATUS_PATH } from "../../../src/protocol/admin.js";
 import { tenure } from "../../support/commands.js";
-import { until } from "../../support/members.js";
 import { scratchDirectory } from "../../support/scratch.js";
 
 /** A CA, a member's files and the client root's. */

@@ -1,7 +1,8 @@
 import { expect, onTestFinished, test } from "vitest";
 import { startCluster } from "../../../harness/servers.js";
+import { until } from "../../../harness/until.js";
 import { clientOf, logged, ok, rolesAt, settled, start, tenure } from "../../support/commands.js";
-import { failureOf, leaderOf, statusOf, until } from "../../support/members.js";
+import { failureOf, leaderOf, statusOf } from "../../support/members.js";
 
 const DEAD_AFTER_MS = 3000;
 

@@ -2,8 +2,9 @@ import { readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { TENURE } from "../../../harness/servers.js";
+import { until } from "../../../harness/until.js";
 import { ok, rolesAt, run, settled, start, urlsOf } from "../../support/commands.js";
-import { freeUrl, prepared, started, until } from "../../support/members.js";
+import { freeUrl, prepared, started } from "../../support/members.js";
 import { scratchDirectory } from "../../support/scratch.js";
 
 const PAGE = readFileSync(new URL("../../../docs/membership.md", import.meta.url), "utf8");

@@ -4,10 +4,11 @@ import { pathToFileURL } from "node:url";
 import { expect, onTestFinished, test } from "vitest";
 import { FIRST_RELEASE } from "../../../harness/installed.js";
 import { TENURE } from "../../../harness/servers.js";
+import { until } from "../../../harness/until.js";
 import { FEATURE_LEVEL } from "../../../src/base/version.js";
 import { askerAt } from "../../formats/answers.js";
 import { clientOf, start, tenure, urlsOf } from "../../support/commands.js";
-import { keysUnder, MANY_STARTS, prepared, statusOf, until } from "../../support/members.js";
+import { keysUnder, MANY_STARTS, prepared, statusOf } from "../../support/members.js";
 
 async function founders(releases) {
   const members = [];

@@ -1,7 +1,8 @@
 import { cpSync } from "node:fs";
 import { expect, test } from "vitest";
+import { until } from "../../../harness/until.js";
 import { joined, ok, respawn, rolesAt, settled, start, tenure, wipe } from "../../support/commands.js";
-import { failureOf, keysUnder, leaderOf, started, statusOf, until } from "../../support/members.js";
+import { failureOf, keysUnder, leaderOf, started, statusOf } from "../../support/members.js";
 import { scratchDirectory } from "../../support/scratch.js";
 
 const gaveUp = (cause, { name }) => ({

@@ -1,7 +1,8 @@
 import { expect, test } from "vitest";
+import { until } from "../../../harness/until.js";
 import { UnavailableError, UnknownOutcomeError } from "../../../src/client/index.js";
 import { clientOf, ok, rolesAt, settled, start, tenure, urlsOf } from "../../support/commands.js";
-import { keysUnder, leaderOf, prepared, started, until } from "../../support/members.js";
+import { keysUnder, leaderOf, prepared, started } from "../../support/members.js";
 
 const WRITERS = 4;
 

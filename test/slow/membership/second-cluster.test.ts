@@ -6,6 +6,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished, test } from "vitest";
 import { startRelay } from "../../../harness/relay.js";
 import { TENURE } from "../../../harness/servers.js";
+import { until } from "../../../harness/until.js";
 import { KV } from "../../../src/protocol/generated/etcd_pb.js";
 import { snapshot } from "../../support/backup.js";
 import {
@@ -30,7 +31,6 @@ import {
   prepared,
   started,
   statusOf,
-  until,
 } from "../../support/members.js";
 import { scratchDirectory } from "../../support/scratch.js";
 

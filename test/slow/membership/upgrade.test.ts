@@ -1,8 +1,9 @@
 import { expect, test } from "vitest";
 import { TENURE } from "../../../harness/servers.js";
+import { until } from "../../../harness/until.js";
 import { FEATURE_LEVEL, VERSION } from "../../../src/base/version.js";
 import { logged, ok, respawn, rolesAt, settled, start, tenure } from "../../support/commands.js";
-import { failureOf, keysUnder, prepared, started, statusOf, until } from "../../support/members.js";
+import { failureOf, keysUnder, prepared, started, statusOf } from "../../support/members.js";
 import { buildNextRelease, NEXT } from "./next-release.js";
 
 async function stopAndInstall(member, release) {

@@ -1,6 +1,7 @@
 import { closeSync, openSync, readdirSync, readFileSync, writeSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { until } from "../../../harness/until.js";
 import { KV } from "../../../src/protocol/generated/etcd_pb.js";
 import { dial } from "../../support/grpc.js";
 import {
@@ -13,7 +14,6 @@ import {
   prepared,
   started,
   statusOf,
-  until,
 } from "../../support/members.js";
 
 /** Writes until the member goes, and notes what it acknowledged. Ballast makes the log grow quickly. */

@@ -2,8 +2,9 @@ import { execFile, execFileSync } from "node:child_process";
 import { promisify } from "node:util";
 import { expect, onTestFinished, test } from "vitest";
 import { ServerError, serve } from "../../../dist/server/index.js";
+import { until } from "../../../harness/until.js";
 import { KV } from "../../../src/protocol/generated/etcd_pb.js";
-import { call, freeUrl, get, keysUnder, pair, until } from "../../support/members.js";
+import { call, freeUrl, get, keysUnder, pair } from "../../support/members.js";
 import { scratchDirectory } from "../../support/scratch.js";
 
 const ENTRY = JSON.stringify(new URL("../../../dist/server/index.js", import.meta.url));

@@ -1,10 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished, test } from "vitest";
+import { until } from "../../../harness/until.js";
 import { checkRegister } from "../../../sim/check/linearizability.js";
 import { Dice } from "../../../sim/random.js";
 import { Compare_CompareTarget, KV, Maintenance } from "../../../src/protocol/generated/etcd_pb.js";
 import { dial } from "../../support/grpc.js";
-import { call, leaderOf, MANY_STARTS, pair, started, statusOf, until } from "../../support/members.js";
+import { call, leaderOf, MANY_STARTS, pair, started, statusOf } from "../../support/members.js";
 
 const key = Buffer.from("register");
 

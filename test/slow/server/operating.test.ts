@@ -1,7 +1,8 @@
 import { expect, test } from "vitest";
+import { until } from "../../../harness/until.js";
 import { VERSION } from "../../../src/base/version.js";
 import { Cluster, KV, Maintenance } from "../../../src/protocol/generated/etcd_pb.js";
-import { call, get, leaderOf, pair, prepared, started, statusOf, until } from "../../support/members.js";
+import { call, get, leaderOf, pair, prepared, started, statusOf } from "../../support/members.js";
 
 test("health, version, metrics, status and member list answer with a quorum and without", async () => {
   const members = await started(3);

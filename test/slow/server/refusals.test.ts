@@ -3,18 +3,9 @@ import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { connect } from "node:net";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { until } from "../../../harness/until.js";
 import { KV } from "../../../src/protocol/generated/etcd_pb.js";
-import {
-  call,
-  failureOf,
-  freeUrl,
-  get,
-  keysUnder,
-  pair,
-  prepared,
-  started,
-  until,
-} from "../../support/members.js";
+import { call, failureOf, freeUrl, get, keysUnder, pair, prepared, started } from "../../support/members.js";
 
 function refusalOf(member) {
   member.spawn();

@@ -1,5 +1,5 @@
 import type { DescMethod } from "@bufbuild/protobuf";
-import { GrpcError, Status } from "../../../protocol/grpc.js";
+import { GrpcError, Status } from "../../../net/grpc.js";
 import type { Pacer } from "../../pacer.js";
 import type { Caller, LongReply, Metadata, Service, StreamHandler } from "../../service.js";
 import { toGrpcError } from "../errors.js";

@@ -1,5 +1,5 @@
 import { DEPTH_MAX } from "../../../base/nesting.js";
-import { GrpcError, Status } from "../../../protocol/grpc.js";
+import { GrpcError, Status } from "../../../net/grpc.js";
 
 /** Reading takes time by the value, and comes before any check of who is calling. */
 export const VALUES_MAX = 131_072;

@@ -1,8 +1,8 @@
 import { create, type DescMessage, fromBinary, toBinary, toJsonString } from "@bufbuild/protobuf";
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { GrpcError } from "../../../net/grpc.js";
 import { Cluster, KV, Lease, Watch } from "../../../protocol/generated/etcd_pb.js";
-import { GrpcError } from "../../../protocol/grpc.js";
 import { VALUES_MAX } from "./json-values.js";
 import { REQUESTS_MAX, readRequests } from "./requests.js";
 import { GATEWAY_ROUTES } from "./routes.js";

@@ -11,7 +11,7 @@ import {
 } from "@bufbuild/protobuf";
 import { type ReflectMessage, reflect } from "@bufbuild/protobuf/reflect";
 import { countRefusal } from "../../../base/refusals.js";
-import { GrpcError, Status } from "../../../protocol/grpc.js";
+import { GrpcError, Status } from "../../../net/grpc.js";
 import { badRequest, jsonValues } from "./json-values.js";
 
 export const REQUESTS_MAX = 10_000;

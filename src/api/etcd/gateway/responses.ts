@@ -10,7 +10,7 @@ import {
 import { BinaryReader } from "@bufbuild/protobuf/wire";
 import { present } from "../../../base/assert.js";
 import { countRefusal } from "../../../base/refusals.js";
-import { GrpcError, Status } from "../../../protocol/grpc.js";
+import { GrpcError, Status } from "../../../net/grpc.js";
 import type { Steps } from "../../../state/steps.js";
 import { TextPieces } from "../../pieces.js";
 

@@ -1,5 +1,5 @@
 import { OptionError } from "../../../base/errors.js";
-import type { Access } from "../../../net/access.js";
+import type { Access } from "../../../protocol/access.js";
 
 const PORT_DEFAULT = { http: 8500, https: 8501 };
 

@@ -5,8 +5,8 @@ import { createServer } from "node:tls";
 import { expect, onTestFinished, test } from "vitest";
 import { makeDirectory } from "../../../../harness/directory.js";
 import { LOOPBACK, makePki } from "../../../../harness/pki.js";
-import { callAdmin } from "../../../net/admin-call.js";
 import { Certificates } from "../../../net/tls/certificates.js";
+import { callAdmin } from "../../../protocol/admin-call.js";
 import { scoped } from "../../signals.js";
 import { openTransport } from "./http.js";
 

@@ -1,11 +1,11 @@
 import type { IncomingMessage } from "node:http";
 import { codeOf, messageOf } from "../../../base/errors.js";
-import type { Access } from "../../../net/access.js";
 import { readBody } from "../../../net/body.js";
 import { HttpClient, responseTo } from "../../../net/http-client.js";
 import { Certificates } from "../../../net/tls/certificates.js";
 import { handshakeCut, mayHaveArrived } from "../../../net/tls/dial.js";
 import { dialFault } from "../../../net/tls/faults.js";
+import type { Access } from "../../../protocol/access.js";
 import { onAbort, type Signal } from "../../signals.js";
 import { RELOAD_LISTENER } from "../certificate-reload.js";
 import { Failure, type Request, type Response, type Transport } from "./transport.js";

@@ -1,9 +1,9 @@
 import type { Clock } from "../../../base/clock.js";
 import { mark } from "../../../base/coverage.js";
 import { messageOf } from "../../../base/errors.js";
+import { GrpcError, Status } from "../../../net/grpc.js";
 import { BATCH_MAX_BYTES, BATCH_MAX_CALLS, BATCHED_PATHS } from "../../../protocol/batch.js";
 import type { BatchedResult } from "../../../protocol/generated/library_pb.js";
-import { GrpcError, Status } from "../../../protocol/grpc.js";
 import type { Signal } from "../../signals.js";
 import {
   type Call,

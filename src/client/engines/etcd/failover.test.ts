@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
+import { GrpcError, Status } from "../../../net/grpc.js";
 import { etcdError } from "../../../protocol/etcd-errors.js";
-import { GrpcError, Status } from "../../../protocol/grpc.js";
 import { connected, holding, scriptedWorld } from "../../client.fixture.js";
 import { textOf } from "../../kv.js";
 import { ConnectionError } from "./connection.js";

@@ -1,8 +1,8 @@
 import { Backoff } from "../../../base/backoff.js";
 import { mark } from "../../../base/coverage.js";
 import { messageOf } from "../../../base/errors.js";
-import type { Credentials } from "../../../net/access.js";
-import { GrpcError, Status } from "../../../protocol/grpc.js";
+import { GrpcError, Status } from "../../../net/grpc.js";
+import type { Credentials } from "../../../protocol/access.js";
 import { ClosedError, UnavailableError } from "../../errors.js";
 import { pause, type Runtime } from "../../runtime.js";
 import { type MaybeSignal, Notifier, Scope, type Signal, scoped, settlesWithin } from "../../signals.js";

@@ -7,12 +7,12 @@ import {
 } from "node:http2";
 import { codeOf, messageOf } from "../../../base/errors.js";
 import { isSecure } from "../../../base/urls.js";
-import { REFUSED_HEADER } from "../../../net/access.js";
+import { decodeStatusText, FrameReader, frame, GrpcError, Status } from "../../../net/grpc.js";
 import type { Certificates } from "../../../net/tls/certificates.js";
 import { handshakeCut, isHangUp, openSocket } from "../../../net/tls/dial.js";
 import { dialFault } from "../../../net/tls/faults.js";
+import { REFUSED_HEADER } from "../../../protocol/access.js";
 import { errorOfCancelReason } from "../../../protocol/etcd-errors.js";
-import { decodeStatusText, FrameReader, frame, GrpcError, Status } from "../../../protocol/grpc.js";
 import {
   type Connection,
   ConnectionError,

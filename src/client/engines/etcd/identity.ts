@@ -2,9 +2,9 @@
 // for as long as its token is from a later point of the log, as one from before a restore is.
 import type { Clock } from "../../../base/clock.js";
 import { formatDuration } from "../../../base/duration.js";
-import type { Credentials } from "../../../net/access.js";
+import { GrpcError, Status } from "../../../net/grpc.js";
+import type { Credentials } from "../../../protocol/access.js";
 import type { ResponseHeader } from "../../../protocol/generated/etcd_pb.js";
-import { GrpcError, Status } from "../../../protocol/grpc.js";
 import { abortable, type Signal, scoped } from "../../signals.js";
 import { type Connection, ConnectionError, callOnce, NotGrpcError } from "./connection.js";
 import { isDenied, isWrongPassword, wantsLogin } from "./denials.js";

@@ -1,7 +1,7 @@
 import type { Clock } from "../../../base/clock.js";
 import { mark } from "../../../base/coverage.js";
 import { messageOf } from "../../../base/errors.js";
-import type { Credentials } from "../../../net/access.js";
+import type { Credentials } from "../../../protocol/access.js";
 import { ETCD_ERRORS } from "../../../protocol/etcd-errors.js";
 import { LAST_TOKEN } from "../../../protocol/login.js";
 import { AuthError } from "../../errors.js";

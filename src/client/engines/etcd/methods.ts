@@ -1,4 +1,5 @@
 import { messageOf } from "../../../base/errors.js";
+import { GrpcError, Status } from "../../../net/grpc.js";
 import { AuthMethods } from "../../../protocol/generated/auth_codec.js";
 import {
   KVMethods,
@@ -8,7 +9,6 @@ import {
 } from "../../../protocol/generated/etcd_codec.js";
 import type { ResponseHeader } from "../../../protocol/generated/etcd_pb.js";
 import { LibraryMethods } from "../../../protocol/generated/library_codec.js";
-import { GrpcError, Status } from "../../../protocol/grpc.js";
 import type { Codec } from "../../../protocol/protobuf/codec.js";
 import { ConnectionError } from "./connection.js";
 

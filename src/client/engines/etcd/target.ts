@@ -1,7 +1,7 @@
 import { isSecure } from "../../../base/urls.js";
-import type { Access, Credentials } from "../../../net/access.js";
-import { type AdminOptions, callAdmin } from "../../../net/admin-call.js";
 import { Certificates } from "../../../net/tls/certificates.js";
+import type { Access, Credentials } from "../../../protocol/access.js";
+import { type AdminOptions, callAdmin } from "../../../protocol/admin-call.js";
 import { RELOAD_LISTENER } from "../certificate-reload.js";
 import type { Connection } from "./connection.js";
 import { type DialOptions, dialWith } from "./http2.js";

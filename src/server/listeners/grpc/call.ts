@@ -1,9 +1,9 @@
 import { mark } from "../../../base/coverage.js";
 import { countRefusal } from "../../../base/refusals.js";
+import { GrpcError, messageLengthAt, PREFIX_BYTES, Status } from "../../../net/grpc.js";
 import { ByteQueue } from "../../../net/http2/byte-queue.js";
 import type { Stream } from "../../../net/http2/stream.js";
 import { etcdError } from "../../../protocol/etcd-errors.js";
-import { GrpcError, messageLengthAt, PREFIX_BYTES, Status } from "../../../protocol/grpc.js";
 import type { Connection, OpenCall } from "./connection.js";
 import { HEADERS, OK, refusalOf, trailersOf } from "./status.js";
 

@@ -1,8 +1,8 @@
 import type { Metadata, Method, Service } from "../../../api/service.js";
+import { Status } from "../../../net/grpc.js";
 import type { RequestHead } from "../../../net/http2/head-reader.js";
 import type { EncodedField } from "../../../net/http2/header-encoder.js";
 import type { Stream } from "../../../net/http2/stream.js";
-import { Status } from "../../../protocol/grpc.js";
 import { AUTH_IS_OFF, type RemoteClient } from "../client-acceptor.js";
 import { CALL_BYTES } from "./call.js";
 import type { Connection, OpenCall } from "./connection.js";

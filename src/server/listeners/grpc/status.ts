@@ -1,7 +1,7 @@
 // The headers and trailers of gRPC's responses.
 
+import { encodeStatusText, type GrpcError } from "../../../net/grpc.js";
 import { commonField, type EncodedField, field } from "../../../net/http2/header-encoder.js";
-import { encodeStatusText, type GrpcError } from "../../../protocol/grpc.js";
 
 /** Escaping makes a character nine bytes at most, and the trailers must fit in one frame. */
 const TEXT_MAX_LENGTH = 1500;

@@ -1,8 +1,8 @@
 import type { Caller, Metadata, StreamHandler, StreamMethod } from "../../../api/service.js";
 import { mark } from "../../../base/coverage.js";
+import type { GrpcError } from "../../../net/grpc.js";
 import type { Stream } from "../../../net/http2/stream.js";
 import { etcdError } from "../../../protocol/etcd-errors.js";
-import type { GrpcError } from "../../../protocol/grpc.js";
 import { Call } from "./call.js";
 import type { Connection, OpenCall } from "./connection.js";
 

@@ -1,7 +1,7 @@
 import type { LongReply, Metadata, Reply, UnaryMethod } from "../../../api/service.js";
 import { present } from "../../../base/assert.js";
+import { GrpcError, Status } from "../../../net/grpc.js";
 import type { Stream } from "../../../net/http2/stream.js";
-import { GrpcError, Status } from "../../../protocol/grpc.js";
 import { Call } from "./call.js";
 import type { Connection, OpenCall } from "./connection.js";
 import type { Responder } from "./response-queue.js";

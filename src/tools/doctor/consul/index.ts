@@ -3,7 +3,7 @@ import { OptionError } from "../../../base/errors.js";
 import { originsOf } from "../../../client/engines/consul/address.js";
 import { openTransport } from "../../../client/engines/consul/http.js";
 import { scoped } from "../../../client/signals.js";
-import type { Access } from "../../../net/access.js";
+import type { Access } from "../../../protocol/access.js";
 import type { Report } from "../report.js";
 import { gather } from "./gather.js";
 import { judge } from "./judge.js";

@@ -1,6 +1,6 @@
 import { messageOf } from "../../../base/errors.js";
+import { GrpcError, Status } from "../../../net/grpc.js";
 import { Maintenance } from "../../../protocol/generated/etcd_pb.js";
-import { GrpcError, Status } from "../../../protocol/grpc.js";
 import type { Key } from "../facts.js";
 import { DifferenceCounter } from "./difference-counter.js";
 import type { ReachableMember } from "./discover.js";

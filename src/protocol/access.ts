@@ -1,4 +1,4 @@
-import type { TlsOptions } from "./tls/options.js";
+import type { TlsOptions } from "../net/tls/options.js";
 
 export type { TlsOptions };
 

@@ -1,13 +1,11 @@
 import type { IncomingMessage } from "node:http";
 import { codeOf, messageOf } from "../base/errors.js";
+import { readBody, readJson } from "../net/body.js";
+import { HttpClient, responseTo } from "../net/http-client.js";
+import type { Certificates } from "../net/tls/certificates.js";
+import { handshakeCut, mayHaveArrived } from "../net/tls/dial.js";
+import { dialFault } from "../net/tls/faults.js";
 import type { Credentials } from "./access.js";
-import { readBody, readJson } from "./body.js";
-import { HttpClient, responseTo } from "./http-client.js";
-import type { Certificates } from "./tls/certificates.js";
-import { handshakeCut, mayHaveArrived } from "./tls/dial.js";
-import { dialFault } from "./tls/faults.js";
-
-export { readJson };
 
 const BODY_MAX_BYTES = 1024 * 1024;
 

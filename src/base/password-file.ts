@@ -1,5 +1,5 @@
 import { readFile } from "node:fs/promises";
-import { codeOf, OptionError } from "../base/errors.js";
+import { codeOf, OptionError } from "./errors.js";
 
 /** Its first line. */
 export async function readPasswordFile(path: string): Promise<string> {
