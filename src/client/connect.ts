@@ -7,8 +7,8 @@ import type { Client, ConnectOptions } from "./api.js";
 import { aDuration, aSignal, checkOptions, someSecrets } from "./checks.js";
 import { createClient } from "./client.js";
 import { splitEndpoints } from "./engines/endpoints.js";
-import { ENDPOINT_DEFAULT } from "./engines/etcd/address.js";
 import { openEngine } from "./engines/open.js";
+import { ENDPOINT_DEFAULT } from "./engines/origins.js";
 
 const isText = (value: unknown): boolean => typeof value === "string" && value !== "";
 const OPTIONS = {

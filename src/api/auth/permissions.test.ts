@@ -121,7 +121,7 @@ test("every method and route refuses strangers, and users who lack the permissio
   }));
 
 test("each part of a request needs its permission, alone, in either branch and nested", () =>
-  lone(async ({ call, ok, permit, ann }) => {
+  lone(async ({ world, call, ok, permit, ann }) => {
     await permit("ann", READ, prefix("r/"));
     await permit("ann", WRITE, prefix("w/"));
     const { ID: theirs } = await ok(leaseGrant, { TTL: 600n }, ROOT);
@@ -165,8 +165,9 @@ test("each part of a request needs its permission, alone, in either branch and n
       await check(txn, nested({ compare: [keys] }), allowed);
     }
     await permit("ann", WRITE, { ...key("\0"), rangeEnd: Buffer.from("\0") });
-    await check(compact, { revision: 2n }, false);
-    await ok(compact, { revision: 2n }, ROOT);
+    const { revision } = world.ledger.state;
+    await check(compact, { revision }, false);
+    await ok(compact, { revision }, ROOT);
   }));
 
 test("a lease is for those who may use every one of its keys", () =>

@@ -1,8 +1,8 @@
 import { OptionError } from "../../base/errors.js";
 import { aString, refuse } from "../checks.js";
 import { UnsupportedError } from "../errors.js";
-import { ENDPOINT_DEFAULT, originsOf } from "./etcd/address.js";
 import { engineOf } from "./open.js";
+import { ENDPOINT_DEFAULT, originsOf } from "./origins.js";
 
 /** Reads a list of endpoints of any engine, or one string with commas. */
 export function splitEndpoints(endpoints: string | readonly string[]): string[] {

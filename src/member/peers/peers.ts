@@ -65,6 +65,7 @@ export class Peers {
   readonly #runs: Runs;
   readonly #forks: ForkDetector;
   #storing = false;
+  #formedInThisRun = false;
   #ticks = 0;
 
   constructor(
@@ -290,8 +291,8 @@ export class Peers {
     const { identity } = this.#formation;
     // A member that has moved greets its own old address, whoever is there now.
     if (from === to || !sameFounder(to, identity.member)) return;
-    // One member that is left of an earlier cluster must not end several. A leader shows that it has a quorum.
-    if (raft.membership.peers.length > 0 && body.case !== "append") return;
+    // What is left of an earlier cluster must not end an established one. So it takes a leader, and a fresh founding.
+    if (raft.membership.peers.length > 0 && !(body.case === "append" && this.#formedInThisRun)) return;
     // It was made to take the place of the caller's member.
     if (identity.restoration) return;
     const backup = body.case === "hello" ? body.value.restoration : undefined;
@@ -319,6 +320,7 @@ export class Peers {
         this.#found();
         return;
       }
+      this.#formedInThisRun = true;
       const configuration = present(identity.configuration, "a member enters by a configuration");
       const fields = {
         cluster: hex(identity.cluster),

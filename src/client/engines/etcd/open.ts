@@ -1,6 +1,6 @@
 import { resolveHost } from "../../../net/resolve.js";
 import type { Engine, EngineSettings } from "../../engine.js";
-import { originsOf } from "./address.js";
+import { originsOf } from "../origins.js";
 import { openEtcd } from "./engine.js";
 import { openTarget } from "./target.js";
 

@@ -1,4 +1,4 @@
-import { OptionError } from "../../../base/errors.js";
+import { OptionError } from "../../base/errors.js";
 
 export const ENDPOINT_DEFAULT = "127.0.0.1:2379";
 
