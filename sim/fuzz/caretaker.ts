@@ -89,6 +89,9 @@ export class Caretaker {
     for (const request of this.#shrinksUnanswered) {
       if (request.via.machine.run !== request.via && this.#shrinksUnanswered.delete(request)) this.#doubt();
     }
+    // A lone founder that a stranger has counted among its own waits for `tenure init`.
+    if (this.calm && membership.configuration === undefined)
+      for (const { run } of machines) run?.member.init();
     const via = this.#contact();
     if (via === undefined) return;
 
@@ -144,6 +147,11 @@ export class Caretaker {
         machine.wipe();
         this.enlist(machine);
       });
+      return true;
+    }
+    if (kind === "too-old" && committed === undefined) {
+      // It went back a release while founding, and is the first to have formed.
+      machine.upgrade(machine.release.featureLevel + 1);
       return true;
     }
     const tooOld = committed !== undefined && this.#tooOld(machine.lastRun, committed);

@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { SimulatedDisk } from "../disk.js";
 import { simulate } from "../script.js";
+import { haltOf } from "./membership.fixture.js";
 import { logged } from "./scenario.fixture.js";
 
 // Each founder's directory must be known before any vote, or a wiped one could pass for a late one.
@@ -49,6 +50,20 @@ test("a cluster forms when one founder goes back a release after the others have
     mend();
     await world.converge(5000);
     expect(world.machines.map(({ member }) => member.featureLevel)).toEqual([1, 1, 1]);
+  }));
+
+test("a founder that goes back a release after all have stored the list halts before it takes part", () =>
+  simulate({ members: 0 }, async (world) => {
+    const [a, ...others] = world.addFounders(3);
+    const stored = ({ run }) => run?.member.clusterId;
+    world.peerLinks.filters.add((_from, to) => to !== a || !stored(a) || a.release.featureLevel === 1);
+    for (const machine of world.machines) machine.start();
+    await world.until(() => others.every(({ formed }) => formed));
+    expect(a.formed).toBe(false);
+    a.upgrade(1);
+    a.restart();
+    expect(await haltOf(world, a)).toMatchObject({ kind: "too-old" });
+    expect(a.lastRun.member.term).toBe(0);
   }));
 
 // It has forgotten its votes and its entries, so counting it could lose an acknowledged write.

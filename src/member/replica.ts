@@ -7,7 +7,7 @@ import { TICK_MS } from "../raft/timing.js";
 import type { Storage } from "../storage/storage.js";
 import { dispatch } from "./dispatch.js";
 import type { Loop } from "./loop.js";
-import { checkLevel } from "./membership/manager.js";
+import { checkLevel } from "./membership/level.js";
 import type { Parts } from "./parts.js";
 import type { PeerInbox } from "./peers/network.js";
 import type { PeerHandler } from "./peers/peers.js";

@@ -10,17 +10,13 @@ import type { EventRecorder } from "../timeline/recorder.js";
 import { Unavailable } from "../unavailable.js";
 import { Autopilot } from "./autopilot.js";
 import { Changes } from "./changes.js";
-import { ChangeRefused, claim, type Description, labelOf, type Newcomer, recordIn, tooOld } from "./edits.js";
+import { ChangeRefused, claim, labelOf, type Newcomer, recordIn } from "./edits.js";
 import { Health } from "./health.js";
+import { checkLevel } from "./level.js";
 import { ChangeValidator } from "./validator.js";
 
 export function roleName(role: Role): RoleName {
   return role === Role.VOTER ? "voter" : role === Role.LEARNER ? "learner" : "non-voter";
-}
-
-/** A release that does not understand every entry must not apply any more. */
-export function checkLevel(self: Description, { featureLevel }: Configuration): void {
-  if (featureLevel > self.featureLevel) throw new HaltError("too-old", tooOld(self, featureLevel));
 }
 
 /** A member's part in membership: it asks for changes, validates them while it leads, and acts on the results. */

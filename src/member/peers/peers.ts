@@ -21,6 +21,7 @@ import type { Storage } from "../../storage/storage.js";
 import type { Context } from "../context.js";
 import { HaltError } from "../halt.js";
 import { type Newcomer, placeFor, recordIn } from "../membership/edits.js";
+import { checkLevel } from "../membership/level.js";
 import { type Body, decodeFrame, MalformedFrame } from "./codec.js";
 import { ForkDetector } from "./forks.js";
 import type { Formation } from "./formation.js";
@@ -322,6 +323,8 @@ export class Peers {
       }
       this.#formedInThisRun = true;
       const configuration = present(identity.configuration, "a member enters by a configuration");
+      // Its release may have gone back since it stored the list of founders.
+      checkLevel(this.#context.self, configuration);
       const fields = {
         cluster: hex(identity.cluster),
         id: hex(identity.member),
