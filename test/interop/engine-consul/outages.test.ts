@@ -41,13 +41,14 @@ isolated(import.meta.url, () => {
   );
 
   test.concurrent(
-    "D: when autopilot removes the holder's server, it stops before the rival starts",
+    "when autopilot removes the holder's server, it stops before the rival starts",
     LIMIT,
     async (context) => {
       const { members, remove } = await startConsul(5);
       context.onTestFinished(remove);
       await until(async () => (await callConsul(members[0], "GET", "status/peers")).length === 5, PATIENTLY);
       const [far, , , other, near] = await leaderFirst(members);
+      context.onTestFailed(() => console.log(far.program.output));
       const scene = new Scene(context, asConsul(near.url));
       const flags = ["--ttl", "30s"];
       scene.contend("run", "first", flags);
