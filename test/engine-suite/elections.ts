@@ -29,7 +29,7 @@ export function elections(scenario) {
     expect([...a.errors, ...b.errors]).toEqual([]);
   });
 
-  scenario("A: a leader that loses its lease and wins again gets a new tenure", async (scene) => {
+  scenario("a leader that loses its lease and wins again gets a new tenure", async (scene) => {
     const [direct, { client, relay }] = await Promise.all([scene.connect(), scene.remote()]);
     const observed = collect(direct.election(scene.name).observe());
     const leader = campaign(client, scene.name, { ...SHORT, id: "same" });
@@ -57,7 +57,7 @@ export function elections(scenario) {
   });
 
   scenario(
-    "A: an observer that missed a change of tenure under one id is told of the new one",
+    "an observer that missed a change of tenure under one id is told of the new one",
     async (scene) => {
       const [direct, { client, relay }] = await Promise.all([scene.connect(), scene.remote()]);
       const leader = campaign(direct, scene.name, { ...LONG, id: "same" });
@@ -74,7 +74,7 @@ export function elections(scenario) {
     },
   );
 
-  queued("A: a follower is called again for a new tenure under the same id", async (scene) => {
+  queued("a follower is called again for a new tenure under the same id", async (scene) => {
     const client = await scene.connect();
     const old = await client.lock(scene.name, { ...LONG, id: "same" });
     const next = await queueUp(client, scene.name, { ...LONG, id: "same" });
@@ -88,7 +88,7 @@ export function elections(scenario) {
     ]);
   });
 
-  queued("A: a restarted leader waits behind its stale key, without following it", async (scene) => {
+  queued("a restarted leader waits behind its stale key, without following it", async (scene) => {
     const client = await crashLeader(scene);
     const [stale] = await scene.queue(client);
     const restarted = campaign(client, scene.name, { ...LONG, id: "restarting" });
@@ -102,7 +102,7 @@ export function elections(scenario) {
   });
 
   scenario.given({ fairQueue: false })(
-    "A: only a restarted leader that opts in clears its key",
+    "only a restarted leader that opts in clears its key",
     async (scene) => {
       const client = await crashLeader(scene);
       const stale = await client.election(scene.name).leader();
@@ -113,7 +113,7 @@ export function elections(scenario) {
     },
   );
 
-  queued("A: a restarted leader that opts in clears its stale key, and nobody else's", async (scene) => {
+  queued("a restarted leader that opts in clears its stale key, and nobody else's", async (scene) => {
     const client = await crashLeader(scene);
     const other = campaign(client, scene.name, { ...LONG, id: "other" });
     await scene.contending(client, 2);

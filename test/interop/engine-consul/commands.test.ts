@@ -180,13 +180,13 @@ isolated(import.meta.url, () => {
     },
   );
 
-  scenario("C: doctor sees that Consul gave a non-voter a vote", async (scene, start) => {
+  scenario("doctor sees that Consul gave a non-voter a vote", async (scene, start) => {
     const quick = { autopilot: { server_stabilization_time: "1s" }, bootstrap_expect: 2 };
     await start(3, (at) => (at === 2 ? { ...quick, non_voting_server: true, bootstrap_expect: 0 } : quick));
     expect((await diagnosis(scene, ["non-voter-votes"])).findings[0].members).toEqual(["c"]);
   });
 
-  scenario("C: doctor sees a node that came back under another name", async (scene, start) => {
+  scenario("doctor sees a node that came back under another name", async (scene, start) => {
     const [a, , c] = await start(3, { autopilot: { cleanup_dead_servers: false } });
     await diagnosis(scene, []);
     await c.kill();

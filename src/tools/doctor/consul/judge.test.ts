@@ -27,16 +27,16 @@ const session = (TTL, delayS) => (facts) =>
 test.each([
   ["nothing wrong", () => {}, ["healthy", 1]],
   [
-    "C: a marked server that leads",
+    "a marked server that leads",
     (f) => (f.agents[0].Tags.nonvoter = "1"),
     ["problems", 1, "learner-leads a"],
   ],
   [
-    "C: a marked server that votes",
+    "a marked server that votes",
     (f) => (f.agents[1].Tags.read_replica = "1"),
     ["problems", 1, "non-voter-votes b"],
   ],
-  ["C: a dead alias", alias(4), ["problems", 1, "duplicate-id c,temp"]],
+  ["a dead alias", alias(4), ["problems", 1, "duplicate-id c,temp"]],
   ["an alias that has left", alias(3), ["healthy", 1]],
   ["another version", (f) => (f.agents[2].Tags.build = "1.7.3+ent:ab"), ["problems", 1, "mixed-versions"]],
   ["a failed server", (f) => (f.agents[2].Status = 4), ["problems", 0, "tolerance-lost c"]],
@@ -57,7 +57,7 @@ test.each([
   ["a server that gossip hides", (f) => f.agents.pop(), ["unknown", 1, "unread c"]],
   ["no leader", (f) => (f.hasLeader = false), ["problems", null, "no-quorum"]],
   ["another cluster's endpoint", (f) => f.foreign.push("x"), ["problems", 1, "foreign-endpoint"]],
-  ["D: a delay below the TTL", session("30s", 10), ["problems", 1, "lock-delay-short"]],
+  ["a delay below the TTL", session("30s", 10), ["problems", 1, "lock-delay-short"]],
   ["a delay above Consul's cap", session("1m30s", 90), ["problems", 1, "lock-delay-short"]],
   ["a delay of the TTL", session("15000000000ns", 15), ["healthy", 1]],
   ["no TTL", session("", 15), ["healthy", 1, "session-without-ttl"]],
